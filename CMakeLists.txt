@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpuharness VERSION 0.1.0 DESCRIPTION "A test harness for GPU code" LANGUAGES C)
+
+option(GPUHARNESS_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(GPUHARNESS_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Targets.cmake)
+include(cmake/Embed.cmake)
+include(cmake/Toolkit.cmake)
+
+foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu runtime/cuda kernels runtime/core
+               runtime/triton bindings bindings/host)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(GPUHARNESS_TESTS)
+  enable_testing()
+  add_subdirectory(spec)
+endif()

@@ -1,0 +1,41 @@
+// What the program needs from the Lua bindings. Several Lua states may share one runtime, one after another.
+#pragma once
+
+#include <lua.h>
+
+#include "runtime/core/runtime.h"
+
+// Makes `require "gpuharness"` work in a state that has the standard libraries. Call it in protected mode. Close the
+// state before the runtime.
+void gh_lua_install(lua_State *L, gh_runtime *runtime);
+
+typedef GH_VEC(gh_report *) gh_report_list;
+
+// How a test ended, apart from any Lua error that it raised.
+typedef struct gh_verdict {
+    gh_report_list failures; // findings left, and faults, callback failures, held work or idle rules that nobody saw
+    size_t allowed;          // findings that gpu.allow accepted
+} gh_verdict;
+
+void gh_verdict_free(gh_verdict *verdict);
+
+// A file's top level and each test run between these two, and none of them raises.
+//
+// `seed` decides gpu.random, injected faults and the emulator's schedules until the next call. What a top level sets up
+// (guards, rules, gpu.allow scopes) is in force for each test after it; what a test sets up ends with it. Ending waits
+// for the device, runs callbacks, checks every zone and resets the streams. With the stop flag up it does not wait.
+void gh_lua_begin_test(lua_State *L, uint64_t seed, bool is_top_level);
+gh_verdict gh_lua_end_test(lua_State *L);
+
+// For the REPL, after each line: waits for the work that no gate holds, without creating an order that the scenario can
+// see, and hands over the findings so far. Does not raise.
+gh_verdict gh_lua_collect_findings(lua_State *L);
+
+// The report inside the error or finding object at `index`, which that object owns; NULL for any other value.
+const gh_report *gh_lua_to_report(lua_State *L, int index);
+
+// The reason, if the error value at `index` is the one by which gpu.expect and gpu.requires skip a test; else NULL.
+const char *gh_lua_to_skip(lua_State *L, int index);
+
+// Every object of the API has a metatable with `__name` ("gpuharness.buffer") and `__members`, a list of the names of
+// its fields and methods, for completion. Its `tostring` is readable, trips no guard and records no finding.

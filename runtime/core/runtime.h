@@ -1,0 +1,52 @@
+// The runtime: one backend, its devices, and everything queued on them.
+//
+// Every function of the core may be called from any thread. Objects are counted: a function that returns one through
+// `out` gives the caller a reference, and all references must be released before the runtime is closed.
+#pragma once
+
+#include "runtime/backend.h"
+
+typedef struct gh_runtime gh_runtime;
+typedef struct gh_device gh_device;
+
+// How the runtime talks to the program around it. Any function may be NULL. None may call back into the runtime.
+typedef struct gh_runtime_hooks {
+    void *context;
+    // A warning or a logged transfer, without a final newline. Without this hook it goes to standard error.
+    void (*warning)(void *context, const char *message);
+    // Brackets each compilation, which a timeout does not count.
+    void (*compiling)(void *context, bool active);
+    // An emulated launch that is taking a while; the last call has done == total.
+    void (*progress)(void *context, const char *kernel, uint64_t blocks_done, uint64_t blocks_total);
+    // One event of the timeline, as a JSON object in Chrome's trace format. Times are gh_now() in microseconds, so that
+    // the events of several processes can share a file.
+    void (*trace)(void *context, const char *event);
+} gh_runtime_hooks;
+
+typedef enum gh_backend_choice { GH_BACKEND_AUTO, GH_BACKEND_CUDA, GH_BACKEND_EMU } gh_backend_choice;
+
+typedef struct gh_runtime_options {
+    gh_backend_choice backend;
+    int ordinal; // of the chosen device
+    gh_emu_options emu;
+    gh_runtime_hooks hooks;
+} gh_runtime_options;
+
+GH_MUST_USE gh_status gh_runtime_open(const gh_runtime_options *options, gh_runtime **out);
+// Drops work that is still held, and waits for the rest unless the device is lost or the stop flag is up.
+void gh_runtime_close(gh_runtime *runtime);
+
+const gh_backend *gh_runtime_backend(const gh_runtime *runtime);
+// Whether a fault has happened. Only a new process can use the device again.
+bool gh_runtime_is_lost(gh_runtime *runtime);
+// Whether a report of this kind can arise with the checks in force. `space` narrows the question, or is NULL.
+bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *space);
+
+// Devices last as long as the runtime. NULL if there is no such ordinal.
+gh_device *gh_runtime_device(gh_runtime *runtime, int ordinal);
+gh_device *gh_runtime_chosen_device(gh_runtime *runtime);
+int gh_device_ordinal(const gh_device *device);
+const gh_device_info *gh_device_describe(const gh_device *device);
+
+// Names the script line on whose behalf this thread's next calls are made. `where` is interned, or NULL.
+void gh_set_caller(const char *where);

@@ -1,0 +1,6 @@
+# Each folder with a CMakeLists.txt registers its own tests.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list ${lists})
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

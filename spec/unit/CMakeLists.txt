@@ -1,0 +1,14 @@
+# Every NAME_test.c is a cmocka program of its own.
+find_library(GH_CMOCKA cmocka)
+if(NOT GH_CMOCKA)
+  message(WARNING "cmocka not found, so the C unit tests are left out: install libcmocka-dev, or run scripts/setup")
+  return()
+endif()
+
+file(GLOB tests CONFIGURE_DEPENDS *_test.c)
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE gh_layers ${GH_CMOCKA})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
