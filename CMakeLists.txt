@@ -10,6 +10,7 @@ endif()
 
 include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Lua.cmake)
 include(cmake/Toolkit.cmake)
 
 foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu runtime/cuda kernels runtime/core
