@@ -1,0 +1,36 @@
+// Comparing results with expectations, in host memory.
+#pragma once
+
+#include "runtime/base/report.h"
+#include "runtime/base/type.h"
+
+typedef struct gh_elements {
+    gh_type type;
+    const void *data; // at any alignment
+    size_t count;
+} gh_elements;
+
+// All zeros asks for the defaults.
+typedef struct gh_compare_options {
+    // `rtol` defaults to gh_default_rtol(actual's type), and `atol` to `rtol` times the root mean square of expected's
+    // finite values.
+    bool has_rtol, has_atol;
+    double rtol, atol;
+    bool equal_nan;        // whether a NaN matches a NaN
+    const uint64_t *shape; // `rank` sizes, outermost first, for coordinates in the message
+    size_t rank;
+    const char *name; // of `actual`, for the message and the report's `buffer`; may be NULL
+} gh_compare_options;
+
+// f64 1e-12, f32 1e-5, f16 2e-3, bf16 1.6e-2, f8e4m3 0.125, f8e5m2 0.25; 0 for integers.
+double gh_default_rtol(gh_type type);
+
+// Requires |actual - expected| <= atol + rtol * |expected| of each pair. The two may differ in type. An infinity
+// matches only itself, and the difference of 64-bit integers is exact.
+//
+// Fails with GH_MISMATCH: `count` is how many differ, `element` and `byte_offset` are the first's, and the message
+// shows the worst. Unequal lengths are a GH_MISMATCH with none of those. A tolerance that is negative or not finite, or
+// a shape that does not hold the elements, is GH_INVALID_ARGUMENT. `options` may be NULL.
+GH_MUST_USE gh_status gh_compare_close(gh_elements actual, gh_elements expected, const gh_compare_options *options);
+// The same with no tolerance, whatever `options` says. Values are compared, not bits: -0.0 equals 0.
+GH_MUST_USE gh_status gh_compare_equal(gh_elements actual, gh_elements expected, const gh_compare_options *options);
