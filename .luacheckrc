@@ -1,0 +1,7 @@
+std = "lua54"
+max_line_length = 120
+exclude_files = { "build*/" }
+
+-- LuaUnit finds its tests and fixtures among the globals.
+files["spec"] = { ignore = { "11[123]/[Tt]est.*", "11[123]/setupSuite", "11[123]/teardownSuite" }, self = false }
+files["**/*_spec.lua"] = files["spec"]

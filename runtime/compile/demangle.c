@@ -1,0 +1,66 @@
+#include "runtime/compile/demangle.h"
+
+#include "runtime/base/text.h"
+
+// The C++ ABI's demangler, from the compiler's support library.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
+
+static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
+static void erase(char *from, const char *to) { memmove(from, to, strlen(to) + 1); }
+
+static void erase_scopes(char *text, const char *prefix) {
+    for (char *scope = text; (scope = strstr(scope, prefix));) {
+        char *end = scope + strlen(prefix);
+        end += strcspn(end, ":<>(), ");
+        if (starts_with(end, "::"))
+            erase(scope, end + 2);
+        else
+            scope = end;
+    }
+}
+
+// Drops each parameter list that is outside all brackets.
+static void erase_parameters(char *text) {
+    int angles = 0, parentheses = 0;
+    char *list = NULL;
+    for (char *at = text; *at; at++) {
+        if (*at == '(' && parentheses++ == 0) list = at;
+        if (parentheses == 0) angles += (*at == '<') - (*at == '>' && angles > 0);
+        if (*at == ')' && parentheses > 0 && --parentheses == 0 && angles == 0 && list != text) {
+            erase(list, at + 1);
+            at = list - 1;
+        }
+    }
+}
+
+// Static kernels in relocatable code are `__nv_static_N_`, then N characters that name the file, then the symbol.
+static const char *without_static_prefix(const char *symbol) {
+    const char *mangled = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
+    return mangled ? mangled + 1 : symbol;
+}
+
+// NULL if `symbol` is not a mangled name.
+static char *demangle(const char *symbol) {
+    symbol = without_static_prefix(symbol);
+    int status = 0;
+    char *text = starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    if (!text) return NULL;
+    erase_scopes(text, "(anonymous namespace)");
+    erase_scopes(text, "_INTERNAL_");
+    if (starts_with(text, "void ")) erase(text, text + strlen("void "));
+    return text;
+}
+
+char *gh_demangle(const char *symbol) {
+    char *text = demangle(symbol);
+    return text ? text : gh_copy_string(symbol);
+}
+
+char *gh_demangle_name(const char *symbol) {
+    char *text = demangle(symbol);
+    if (!text) return gh_copy_string(symbol);
+    erase_parameters(text);
+    return text;
+}

@@ -1,0 +1,105 @@
+// A program: CUDA C++, PTX, a cubin or a fatbin, made ready to load and independent of any device.
+//
+// A program holds images. Image 0 is the file as it stands; asking for a template instance that it lacks compiles a
+// further one. Programs are counted, and opening unchanged input again gives the same one, so an image may be there on
+// another user's behalf: load only those that a lookup names.
+//
+// Every function may be called from any thread. Whatever a program hands out lasts as long as the program.
+#pragma once
+
+#include "runtime/backend.h"
+
+typedef struct gh_program gh_program;
+struct ptx_function;
+
+typedef struct gh_strings {
+    const char *const *items;
+    size_t count;
+} gh_strings;
+
+// Brackets each run of a compiler; an answer from a cache has none. `compiling` may be NULL.
+typedef struct gh_compile_hook {
+    void (*compiling)(void *context, bool active);
+    void *context;
+} gh_compile_hook;
+
+// Nothing here needs to outlast the call. The lists apply to CUDA C++ alone.
+typedef struct gh_compile_options {
+    gh_strings defines; // "NAME" or "NAME=value"; keep them in a fixed order, since the order is part of a cache key
+    gh_strings include; // folders
+    gh_strings options; // spelt as for nvcc
+    gh_strings kernels; // expressions to instantiate in image 0
+    int arch;           // 80 for sm_80
+    bool wants_binary;  // a cubin beside the PTX, if the compiler knows `arch`
+    gh_compile_hook hook;
+} gh_compile_options;
+
+// The form is told by content and extension. Failures: GH_INVALID_ARGUMENT for a file that cannot be read or a name in
+// `kernels` that is none, GH_COMPILE_ERROR, GH_BAD_FORMAT for a damaged binary, GH_UNSUPPORTED if no compiler is
+// installed, GH_INTERRUPTED, and whatever the PTX parser says.
+GH_MUST_USE gh_status gh_program_open(const char *path, const gh_compile_options *options, gh_program **out);
+// `name` stands for the file in messages and findings. `#include "x.h"` looks in the working directory.
+GH_MUST_USE gh_status gh_program_from_text(const char *name, const void *text, size_t size,
+                                           const gh_compile_options *options, gh_program **out);
+gh_program *gh_program_retain(gh_program *program);
+void gh_program_release(gh_program *program);
+// Drops the programs that are kept in memory for the next open.
+void gh_program_forget_all(void);
+
+// `image` is 0, or comes from a kernel or a variable. The code of a cubin or fatbin has no `ptx` and no `tree`.
+const gh_code *gh_program_code(gh_program *program, size_t image);
+// A new string with the text of a line, without its ending; NULL if unknown. `file` is spelt as in the PTX.
+char *gh_program_quote(gh_program *program, const char *file, int line);
+
+typedef enum gh_parameter_class {
+    GH_PARAMETER_OPAQUE, // a struct, an enum, `__half`, or a name that the signature does not resolve
+    GH_PARAMETER_POINTER,
+    GH_PARAMETER_CONST_POINTER, // to const
+    GH_PARAMETER_BOOL,
+    GH_PARAMETER_SIGNED,
+    GH_PARAMETER_UNSIGNED,
+    GH_PARAMETER_FLOAT,
+} gh_parameter_class;
+
+// What the C++ signature shows of a parameter. Its size is the PTX's or the backend's to say.
+typedef struct gh_declared_parameter {
+    gh_parameter_class kind;
+    const char *type; // "const float *"
+    const char *name; // NULL if unknown
+} gh_declared_parameter;
+
+typedef struct gh_program_kernel {
+    size_t image;
+    const char *symbol;
+    const char *name;                    // as a user would write it, without parameters
+    const struct ptx_function *function; // NULL in a cubin or fatbin
+    // NULL if no signature is known. Otherwise there is one for each parameter of `function`, if that is there.
+    const gh_declared_parameter *parameters;
+    size_t parameter_count;
+} gh_program_kernel;
+
+// A cubin or fatbin has no kernels until it is told the symbols that a backend found in it. Only the first call counts.
+void gh_program_supply_symbols(gh_program *program, gh_strings symbols);
+// Kernel number `index` of image 0; NULL past the last.
+const gh_program_kernel *gh_program_kernel_at(gh_program *program, size_t index);
+// `name` is a symbol, a C++ expression, or a name with parameter types to choose an overload: `fill(float *, int)`.
+// Fails with GH_INVALID_ARGUMENT, listing the nearest names, or as gh_program_open does if an instance is compiled.
+GH_MUST_USE gh_status gh_program_find_kernel(gh_program *program, const char *name, gh_compile_hook hook,
+                                             const gh_program_kernel **out);
+
+// A `.global` or `.const` variable. What a compiler adds for itself, such as string literals, is not listed.
+typedef struct gh_program_variable {
+    size_t image;
+    const char *symbol;
+    const char *name; // the same in every image, and unique within one
+    uint64_t size;    // 0 in a cubin or fatbin
+    bool is_constant;
+    bool holds_code; // it starts out with addresses of functions, which mean nothing in another image
+} gh_program_variable;
+
+// Variable number `index` of an image; NULL past the last.
+const gh_program_variable *gh_program_variable_at(gh_program *program, size_t image, size_t index);
+// By name or symbol. A variable that image 0 lacks (a template's, or a static one that nothing there uses) is compiled
+// into a further image. In a cubin or fatbin any name is found, and it is for the backend to refuse its symbol.
+GH_MUST_USE gh_status gh_program_find_variable(gh_program *program, const char *name, gh_compile_hook hook,
+                                               const gh_program_variable **out);
