@@ -3,13 +3,11 @@
 
 #include <lua.h>
 
-#include "runtime/core/runtime.h"
+#include "runtime/core/checks.h"
 
 // Makes `require "gpuharness"` work in a state that has the standard libraries. Call it in protected mode. Close the
 // state before the runtime.
 void gh_lua_install(lua_State *L, gh_runtime *runtime);
-
-typedef GH_VEC(gh_report *) gh_report_list;
 
 // How a test ended, apart from any Lua error that it raised.
 typedef struct gh_verdict {
@@ -21,9 +19,10 @@ void gh_verdict_free(gh_verdict *verdict);
 
 // A file's top level and each test run between these two, and none of them raises.
 //
-// `seed` decides gpu.random, injected faults and the emulator's schedules until the next call. What a top level sets up
-// (guards, rules, gpu.allow scopes) is in force for each test after it; what a test sets up ends with it. Ending waits
-// for the device, runs callbacks, checks every zone and resets the streams. With the stop flag up it does not wait.
+// `seed` decides gpu.random, injected faults and the emulator's schedules until the next call. The transfer guards
+// and gpu.allow scopes of a top level are in force for each test after it; all else ends with whatever set it up.
+// Ending waits for the device, runs callbacks, checks every zone and resets the streams. With the stop flag up it does
+// not wait.
 void gh_lua_begin_test(lua_State *L, uint64_t seed, bool is_top_level);
 gh_verdict gh_lua_end_test(lua_State *L);
 

@@ -73,8 +73,7 @@ gh_status gh_first_failure(gh_status first, gh_status second) {
     return first;
 }
 
-gh_report *gh_report_copy(const gh_report *report) {
-    if (!report) return NULL;
+static gh_report *copy_one(const gh_report *report) {
     gh_report *copy = GH_NEW(gh_report);
     *copy = *report;
     char **strings[] = {&copy->message, &copy->buffer, &copy->kernel, &copy->file,
@@ -84,13 +83,26 @@ gh_report *gh_report_copy(const gh_report *report) {
     return copy;
 }
 
-void gh_report_free(gh_report *report) {
-    if (!report) return;
+gh_report *gh_report_copy(const gh_report *report) {
+    gh_report *first = NULL;
+    for (gh_report **link = &first; report; report = report->next, link = &(*link)->next) *link = copy_one(report);
+    return first;
+}
+
+static void free_one(gh_report *report) {
     char *strings[] = {report->message, report->buffer, report->kernel, report->file,
                        report->quote,   report->stream, report->config};
     for (size_t i = 0; i < GH_COUNT(strings); i++) free(strings[i]);
     gh_report_free(report->other);
     free(report);
+}
+
+void gh_report_free(gh_report *report) {
+    while (report) {
+        gh_report *next = report->next;
+        free_one(report);
+        report = next;
+    }
 }
 
 static void add_indented(gh_text *out, const char *message) {
@@ -127,8 +139,10 @@ static void add_body(const gh_report *report, gh_text *out) {
 
 void gh_report_describe(const gh_report *report, gh_text *out) {
     gh_text raw = {0};
-    gh_text_printf(&raw, "%s: ", gh_kind_name(report->kind));
-    add_body(report, &raw);
+    for (; report; report = report->next) {
+        gh_text_printf(&raw, "%s%s: ", raw.length ? "\n" : "", gh_kind_name(report->kind));
+        add_body(report, &raw);
+    }
     gh_text_add_printable(out, raw.data, raw.length);
     gh_text_free(&raw);
 }

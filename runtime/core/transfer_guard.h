@@ -37,6 +37,7 @@ gh_guard_level gh_guard_action(gh_guard_level level, bool is_explicit);
 gh_guard_setting gh_guard_merge(gh_guard_setting outer, gh_guard_setting inner);
 // Changes the global value in the directions that `setting` sets.
 void gh_guard_set_global(gh_runtime *runtime, gh_guard_setting setting);
+gh_guard_setting gh_guard_global(gh_runtime *runtime);
 // Replaces the calling thread's override, and returns the one before.
 gh_guard_setting gh_guard_override(gh_guard_setting setting);
 // Hands over the logged transfers, oldest first.

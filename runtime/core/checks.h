@@ -1,0 +1,40 @@
+// Findings, and the harness's own waits that bring them in.
+#pragma once
+
+#include "runtime/core/view.h"
+#include "runtime/data/compare.h"
+
+typedef GH_VEC(gh_report *) gh_report_list;
+
+void gh_report_list_free(gh_report_list *list);
+
+// Waits for every device, running callbacks, and orders the host after the work. Fails with a fault or a callback's
+// failure that has not been delivered, or with GH_DEADLOCK if work stays behind a closed gate. Does nothing once the
+// device's loss has been delivered.
+GH_MUST_USE gh_status gh_wait_for_all(gh_runtime *runtime);
+// The same, and then checks every zone, also after a failure.
+GH_MUST_USE gh_status gh_check_all(gh_runtime *runtime);
+// Waits for submitted work alone and checks every zone. It runs no callback and creates no order.
+GH_MUST_USE gh_status gh_check_quietly(gh_runtime *runtime);
+
+// Hands over the findings so far, in the order of their operations.
+gh_report_list gh_take_findings(gh_runtime *runtime);
+// A serial number above that of every operation so far, and not above any to come. No finding spans it.
+uint64_t gh_operation_mark(gh_runtime *runtime);
+
+// Waits for all, then compares two views. Reading what is undefined is a finding of the same operation as the mismatch.
+GH_MUST_USE gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly,
+                                      const gh_compare_options *options);
+
+// `seed` decides injected faults and the emulator's schedules. Unnamed objects are numbered on from the last call with
+// `is_top_level`.
+void gh_begin_test(gh_runtime *runtime, uint64_t seed, bool is_top_level);
+// Checks all, cancels what is still held, resets every stream and closes every rule. What nobody saw becomes a finding:
+// a fault, a failed callback, held work, a rule that never fired.
+void gh_end_test(gh_runtime *runtime);
+// Takes every stream out of the error state.
+void gh_reset_streams(gh_runtime *runtime);
+
+// While this is on, the thread's allocations and copies are the harness's own: no rule, transfer guard, leak watch or
+// statistic counts them. Returns the state before.
+bool gh_set_own_work(bool on);
