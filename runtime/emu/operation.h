@@ -1,0 +1,122 @@
+// How a value instruction is written: one that turns registers into registers and does nothing else.
+//
+// A row of the instruction table has a decoder, which runs once for each instruction. It takes the modifiers that it
+// understands, declares the operands and picks a handler. Guards, divergence, immediates, special registers, negated
+// predicates, sinks and registers wider than the instruction's type are the engine's business.
+//
+//     EMU_VECTORISED(add_32) {
+//         uint32_t *d = operand[0];
+//         const uint32_t *a = operand[1], *b = operand[2];
+//         EMU_EACH_LANE(i) d[i] = a[i] + b[i];
+//     }
+//
+//     static void decode_add(emu_decoder *decoder, emu_form *form) {
+//         form->type = emu_take_type(decoder, EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32));
+//         emu_result(decoder, form->type);
+//         emu_source(decoder, form->type);
+//         emu_source(decoder, form->type);
+//         emu_computes(decoder, add_32[emu_level(decoder)]);
+//     }
+#pragma once
+
+#include "runtime/emu/lanes.h"
+#include "runtime/ptx/ptx.h"
+
+// An instruction's modifiers. It starts as zeros, and every field is the row's to use as it likes.
+typedef struct emu_form {
+    uint8_t type, source_type; // each a ptx_type
+    uint8_t rounding, mode;
+    uint32_t flags;
+    uint32_t detail[2];
+} emu_form;
+
+// A handler. `operand` has one array of 32 lanes for each declared operand, in order, aligned to 64 bytes.
+//
+// - A lane is a uint64_t if the operand's type has 64 bits, else a uint32_t. A predicate is 0 or 1.
+// - Of a type under 32 bits, read only the low bits; write it extended to 32 bits as its signedness says.
+// - Only the `active` lanes of a result are kept, so a cheap handler computes all 32 and a costly one may skip the
+//   others. Idle lanes hold anything, predicates too: no input may trap or be undefined behaviour.
+// - A single result may be the very array of a source. With more than one, or across the warp, none is.
+// - The floating-point environment is the default one, and must be left so.
+typedef void emu_handler(const emu_form *form, void *const *operand, emu_lanes active);
+
+// Defines `name`, a table of handlers by emu_vector_level, from the body that follows. It triples the code, so it is
+// for common instructions whose loops vectorise. Any other handler is a plain function.
+#define EMU_VECTORISED(name) \
+    EMU_INLINE emu_handler name##_body; \
+    static void name##_baseline(const emu_form *f, void *const *o, emu_lanes a) { name##_body(f, o, a); } \
+    EMU_FOR_AVX2 static void name##_avx2(const emu_form *f, void *const *o, emu_lanes a) { name##_body(f, o, a); } \
+    EMU_FOR_AVX512 static void name##_avx512(const emu_form *f, void *const *o, emu_lanes a) { name##_body(f, o, a); } \
+    static emu_handler *const name[EMU_VECTOR_LEVELS] = {name##_baseline, name##_avx2, name##_avx512}; \
+    EMU_INLINE void name##_body(__attribute__((unused)) const emu_form *form, void *const *operand, \
+                                __attribute__((unused)) emu_lanes active)
+
+// Says which bits of the results are undefined. It runs before the handler, and only if a source has undefined bits in
+// an active lane, so it need not be fast. `undefined` has the layout of `operand`, with a bit set for each undefined
+// bit; the results' arrays start as zeros. Of `operand`, only the sources may be read.
+//
+// Without one, a lane's results are wholly undefined if any bit within the type of one of its sources is.
+typedef void emu_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active);
+
+enum { EMU_MAX_OPERANDS = 48 };
+
+// The decoding of one instruction. After a refusal its functions do nothing and return harmless values, so a row need
+// not check for one. Modifiers or operands that a row leaves, or a missing handler, are a refusal too.
+typedef struct emu_decoder emu_decoder;
+
+// Makes every kernel that holds the instruction `unsupported`. The engine adds its spelling and line.
+GH_PRINTF(2, 3) void emu_refuse(emu_decoder *decoder, const char *format, ...);
+const ptx_instruction *emu_instruction_text(const emu_decoder *decoder);
+emu_vector_level emu_level(const emu_decoder *decoder);
+
+// Takes one modifier, if it is there.
+bool emu_take(emu_decoder *decoder, const char *modifier);
+// Takes the first modifier left that is among `choices`, such as "rn rz rm rp", and returns its place there, from 1;
+// else 0.
+unsigned emu_take_choice(emu_decoder *decoder, const char *choices);
+
+typedef uint64_t emu_types;
+
+#define EMU_TYPE(type) (UINT64_C(1) << (type))
+#define EMU_ANY_TYPE UINT64_MAX
+
+// Takes the first type left. If there is none, or it is not allowed, it refuses and returns the lowest allowed.
+ptx_type emu_take_type(emu_decoder *decoder, emu_types allowed);
+
+// Each of these declares the instruction's next operand. All results come before all sources.
+void emu_result(emu_decoder *decoder, ptx_type type);
+void emu_source(emu_decoder *decoder, ptx_type type);
+// A vector in braces, which gives the handler `count` operands.
+void emu_results(emu_decoder *decoder, ptx_type type, unsigned count);
+void emu_sources(emu_decoder *decoder, ptx_type type, unsigned count);
+// Either `d` or `d|p`, where p is a predicate. Returns whether p is there, and with it one more operand.
+bool emu_result_and_predicate(emu_decoder *decoder, ptx_type type);
+// An integer that must be written as a literal. The handler gets no operand for it.
+uint64_t emu_literal(emu_decoder *decoder);
+// The operand that the next declaration would take; NULL past the last.
+const ptx_operand *emu_next_operand(const emu_decoder *decoder);
+// The carry flag, as a predicate. These give the handler an operand, and take none from the text.
+void emu_carry_result(emu_decoder *decoder);
+void emu_carry_source(emu_decoder *decoder);
+
+void emu_computes(emu_decoder *decoder, emu_handler *handler);
+// For mma and its like: the engine first brings all 32 lanes to the instruction, and lanes may read each other.
+void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler);
+void emu_flows(emu_decoder *decoder, emu_flow *flow);
+
+// A row of the instruction table. `name` is an opcode, with any modifiers that must directly follow it, as in
+// "wmma.mma"; those count as taken, and the longest match wins.
+typedef struct emu_opcode {
+    const char *name;
+    void (*decode)(emu_decoder *decoder, emu_form *form);
+    const char *forms; // what is supported, for the manual
+} emu_opcode;
+
+// One file's rows, ended by a row of zeros.
+typedef struct emu_opcode_group {
+    const char *title;
+    const emu_opcode *rows;
+} emu_opcode_group;
+
+// The value instructions, ended by NULL.
+extern const emu_opcode_group *const emu_value_groups[];
