@@ -9,8 +9,10 @@
 // Text beyond one of these limits is a compile error.
 enum {
     PTX_MAX_TEXT_BYTES = 1 << 30,
-    PTX_MAX_NESTING = 200,  // of scopes, initialisers and expressions
-    PTX_MAX_MODIFIERS = 32, // of one instruction
+    PTX_MAX_INITIAL_BYTES = 1 << 28, // of all initialisers together
+    PTX_MAX_DIMENSIONS = 8,          // of an array
+    PTX_MAX_NESTING = 200,           // of scopes, and of expressions
+    PTX_MAX_MODIFIERS = 32,          // of one instruction
 };
 
 #define PTX_MAX_VARIABLE_BYTES (UINT64_C(1) << 40)

@@ -1,0 +1,1 @@
+gh_layer(gh_ptx gh_base)
