@@ -44,7 +44,7 @@ typedef struct gh_poke_bytes {
 // (uint8_t *address, uint32_t bit): inverts bit 0 to 7 of one byte, once.
 #define GH_KERNEL_FLIP_BIT "flip_bit"
 // (): loses the device.
-#define GH_KERNEL_TRAP "trap"
+#define GH_KERNEL_TRAP "raise_trap"
 
 // The kernels as NUL-terminated PTX, and as a fatbin with machine code for each architecture and PTX for later ones.
 extern const char gh_kernels_ptx[], gh_kernels_fatbin[];

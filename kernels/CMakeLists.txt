@@ -1,0 +1,32 @@
+# gh_kernels embeds the harness's device code twice: as PTX for the emulator, and as a fatbin for GPUs.
+
+execute_process(COMMAND ${GH_NVCC} --list-gpu-code OUTPUT_VARIABLE listed COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "sm_[0-9]+" architectures "${listed}")
+list(SORT architectures COMPARE NATURAL)
+list(REMOVE_DUPLICATES architectures)
+list(GET architectures 0 oldest)
+string(REPLACE sm_ compute_ GH_OLDEST_PTX_TARGET ${oldest})
+set(GH_OLDEST_PTX_TARGET ${GH_OLDEST_PTX_TARGET} PARENT_SCOPE)
+
+set(ptx ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)
+add_custom_command(OUTPUT ${ptx}
+  COMMAND ${GH_NVCC} -ptx -arch=${GH_OLDEST_PTX_TARGET} -Wno-deprecated-gpu-targets -Werror=all-warnings
+          -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${ptx}
+  DEPENDS kernels.cu abi.h
+  COMMENT "Compiling the harness's kernels" VERBATIM)
+
+# Assembling that one PTX for every architecture is quick, and a GPU then runs the very code that the emulator tests.
+set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
+list(JOIN architectures "," codes)
+add_custom_command(OUTPUT ${fatbin}
+  COMMAND ${GH_NVCC} -fatbin -arch=${GH_OLDEST_PTX_TARGET} -code=${codes},${GH_OLDEST_PTX_TARGET}
+          -Wno-deprecated-gpu-targets -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
+          ${ptx} -o ${fatbin}
+  DEPENDS ${ptx}
+  COMMENT "Assembling the harness's kernels for ${codes}" VERBATIM)
+
+add_library(gh_kernels STATIC)
+target_link_libraries(gh_kernels PUBLIC gh_settings)
+target_link_libraries(gh_layers INTERFACE gh_kernels)
+gh_embed(gh_kernels gh_kernels_ptx ${ptx})
+gh_embed(gh_kernels gh_kernels_fatbin ${fatbin})
