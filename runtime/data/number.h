@@ -24,6 +24,9 @@ static inline double gh_number_to_double(gh_number number) {
 // A u64 or ptr of 2^63 or more gives the negative integer with the same bits.
 gh_number gh_number_load(gh_type type, const void *element);
 
+// The nearest doubles to `count` elements. Here u64 and ptr are never negative.
+void gh_elements_to_doubles(gh_type type, const void *elements, size_t count, double *out);
+
 // A float type rounds to nearest even; what overflows is infinite, or NaN in f8e4m3. An integer type takes an integer
 // or an integral float within its range; u64 and ptr also take the bits of a negative integer. Anything else fails with
 // GH_INVALID_ARGUMENT, "300 does not fit u8 (0 to 255)", and leaves the element as it was.
@@ -40,3 +43,5 @@ typedef struct gh_number_text {
 gh_number_text gh_number_format(gh_number number);
 // The shortest that reads back as the same element: "0.1" for an f32, u64 without a sign, ptr in hexadecimal.
 gh_number_text gh_element_format(gh_type type, const void *element);
+// Three significant digits, for a figure that is not meant to be read back.
+gh_number_text gh_number_format_briefly(double value);
