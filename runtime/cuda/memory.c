@@ -112,7 +112,7 @@ gh_status cuda_release(gh_backend *backend, int device, gh_memory memory) {
 
 gh_status cuda_allocate_host(gh_backend *backend, size_t bytes, void **out) {
     cuda_backend *cuda = cuda_of(backend);
-    cuda_range block;
+    cuda_range block = {0};
     GH_RETURN_IF_FAILED(obtain(cuda, take_pinned_block, cuda->home, bytes, &block));
     *out = cuda_pointer(block.address);
     return NULL;

@@ -80,7 +80,7 @@ static const char *dtype_advice(span dtype) {
 // descr: a string of [byte order] kind size
 static gh_status parse_descr(span *rest, gh_npy *npy) {
     if (accept(rest, "[")) return gh_fail(GH_UNSUPPORTED, "a structured dtype cannot be loaded; save each field alone");
-    span descr = {0};
+    span descr = *rest;
     GH_RETURN_IF_FAILED(parse_string(rest, &descr));
     span dtype = descr;
     npy->big_endian = next_is_one_of(&dtype, ">");
@@ -133,7 +133,7 @@ static const struct {
 
 // field: string : value
 static gh_status parse_field(span *rest, gh_npy *npy, bool seen[]) {
-    span key = {0};
+    span key = *rest;
     GH_RETURN_IF_FAILED(parse_string(rest, &key));
     if (!accept(rest, ":")) return expected(*rest, "':'");
     for (size_t i = 0; i < GH_COUNT(fields); i++) {
