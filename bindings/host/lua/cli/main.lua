@@ -1,0 +1,40 @@
+-- The start of every command that is written in Lua.
+local flags = require "cli.flags"
+local refusal = require "cli.refusal"
+local stdout = require "cli.stdout"
+local sys = require "sys"
+
+--- What a module of `commands` returns.
+---@class host.command
+---@field flags table<string, boolean> the groups of flags that it takes
+---@field has_script boolean? whether the words after its first operand are a script's own
+---@field run fun(options: host.options): integer gives the exit status
+
+local function dispatch(module, program, words)
+  local command = require(module)
+  local options = flags.parse(words, command)
+  options.program = program
+  if options.help or options.version then
+    stdout.write(options.help and flags.help() or ("gpuharness %s\n"):format(sys.version))
+    return 0
+  end
+  -- Flags may come before a command's name, unless a script has that name.
+  local first = command.has_script and options.operands[1]
+  if first and first ~= "script" and sys.embedded("commands." .. first) and sys.kind_of(first) ~= "file" then
+    table.remove(words, #words - #options.operands + 1)
+    return dispatch("commands." .. first, program, words)
+  end
+  return command.run(options)
+end
+
+---@param module string
+---@param program string
+---@param ... string
+---@return integer status
+return function(module, program, ...)
+  local problem, status = refusal.catch(dispatch, module, program, { ... })
+  problem = problem or stdout.problem
+  if not problem then return status end
+  io.stderr:write("gpuharness: ", sys.printable(problem), "\n")
+  return 2
+end

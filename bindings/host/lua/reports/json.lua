@@ -1,0 +1,68 @@
+-- The JSON report. docs/cli.md describes it; VERSION changes only if a field goes or changes its meaning.
+local dkjson = require "dkjson"
+local file = require "reports.file"
+local format = require "reports.format"
+local sys = require "sys"
+
+local json = {}
+
+local VERSION = 1
+
+local KEY_ORDER = {}
+for key in ([[version program id backend ordinal kind message file name arch line repetition status reason device checks
+  seed transfer_guard seconds passed failed skipped allowed not_run error tests files failures where buffer byte_offset
+  element space kernel quote block thread count stream config fixture other text output warnings
+  command]]):gmatch "%S+" do
+  table.insert(KEY_ORDER, key)
+end
+
+-- JSON has no way to hold bytes that are not UTF-8.
+local function printable(value)
+  if type(value) == "string" then return sys.printable(value) end
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for key, item in pairs(value) do copy[key] = printable(item) end
+  return copy
+end
+
+local function rounded(seconds)
+  return math.floor(seconds * 1e6) / 1e6
+end
+
+local function test_of(result)
+  return {
+    file = result.file, name = result.name, line = result.line, repetition = result.repetition or 1,
+    status = result.status, reason = result.reason, device = result.device, seconds = rounded(result.seconds),
+    allowed = result.allowed, failures = result.failures, output = result.output, warnings = result.warnings,
+    command = result.command,
+  }
+end
+
+local function document(run)
+  local device, counts, tests = run.device, run.counts, {}
+  local tests_left, files_left = run.plan:left_over()
+  for position, result in ipairs(run.results) do tests[position] = test_of(result) end
+  return printable {
+    version = VERSION, program = "gpuharness " .. sys.version,
+    device = {
+      id = format.device_id(device), backend = device.backend, ordinal = device.ordinal, name = device.name,
+      arch = "sm_" .. device.arch,
+    },
+    checks = device.checks, seed = run.options.seed, transfer_guard = run.options.transfer_guard or "allow",
+    seconds = rounded(run.seconds), passed = counts.passed, failed = counts.failed, skipped = counts.skipped,
+    allowed = counts.allowed, not_run = { tests = tests_left, files = files_left }, error = run.problem, tests = tests,
+  }
+end
+
+---@param path string
+---@return host.reporter
+function json.new(path)
+  file.check(path)
+  return {
+    finish = function(run)
+      file.write(path, dkjson.encode(document(run), { indent = true, keyorder = KEY_ORDER }) .. "\n")
+    end,
+  }
+end
+
+return json

@@ -1,0 +1,17 @@
+-- A step's seed follows --seed, the file's name and the step's, and nothing else. Recorded seeds depend on this.
+local paths = require "paths"
+local sys = require "sys"
+
+local seeds = { TOP_LEVEL = "(top level)" }
+
+---@param options host.options
+---@param file host.source
+---@param step string
+---@param repetition integer?
+---@return integer
+function seeds.of(options, file, step, repetition)
+  local seed = sys.seed_for(sys.seed_for(options.seed, paths.base_name(file.path)), step)
+  return (repetition or 1) > 1 and sys.seed_for(seed, tostring(repetition)) or seed
+end
+
+return seeds

@@ -1,0 +1,52 @@
+-- --debug: pauses a step at its first failure, in a REPL that sees the failing frames' variables.
+local frames = require "worker.frames"
+local harness = require "harness"
+local link = require "worker.link"
+local repl = require "worker.repl"
+
+---@class host.debugger
+---@field step host.step
+---@field name string?
+---@field variables host.variables those that the watched function had as it returned
+---@field has_paused boolean?
+local Debugger = {}
+Debugger.__index = Debugger
+
+function Debugger:pause(variables)
+  local was_stopped = harness.is_stopped()
+  self.has_paused = true
+  debug.sethook()
+  self.step:add_verdict(harness.collect_findings()) -- they are the test's, and the first line would take them
+  local paused = self.step:outcome()
+  paused.debug = { name = self.name, variables = variables.names }
+  link.send(paused)
+  repl.serve(variables.values)
+  harness.set_stopped(was_stopped)
+end
+
+--- Findings fail a test after it has returned, so its variables are kept until then.
+---@param fn function
+---@return table closable
+function Debugger:watch(fn)
+  return frames.watch_return(fn, function(variables) self.variables = variables end)
+end
+
+--- Pauses if the step's final checks gave its first failure.
+---@param seed integer
+function Debugger:finish(seed)
+  if self.has_paused or not self.step.failures[1] then return end
+  harness.begin_test(seed, false)
+  self:pause(self.variables)
+  harness.end_test()
+end
+
+---@param step host.step
+---@param name string?
+---@return host.debugger
+function Debugger.attach(step, name)
+  local self = setmetatable({ step = step, name = name, variables = { names = {}, values = {} } }, Debugger)
+  step.on_failure = function() self:pause(frames.variables()) end
+  return self
+end
+
+return Debugger

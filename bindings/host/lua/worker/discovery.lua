@@ -1,0 +1,122 @@
+-- Finding a file's tests by LuaUnit's rules, and the tests that those rules would silently miss.
+local luaunit = require "worker.luaunit"
+
+local discovery = {}
+
+---@class host.found_test
+---@field name string
+---@field fn function
+---@field class string?
+---@field instance table?
+
+local function is_test_name(name)
+  return type(name) == "string" and name:sub(1, 4):lower() == "test"
+end
+
+local function sorted_test_names(container)
+  local names = {}
+  for name in next, container do
+    if is_test_name(name) then names[#names + 1] = name end
+  end
+  table.sort(names)
+  return names
+end
+
+-- Adds a function, or a class's methods. Any other value is a stray global, and no test.
+local function expand(tests, name, value)
+  if type(value) == "function" then table.insert(tests, { name = name, fn = value }) end
+  if type(value) ~= "table" then return end
+  for _, method in ipairs(sorted_test_names(value)) do
+    local fn = rawget(value, method)
+    if type(fn) == "function" then
+      table.insert(tests, { name = name .. "." .. method, fn = fn, class = name, instance = value })
+    end
+  end
+end
+
+-- Adds what was asked for by name, which must exist: a function, a class, or "class.method".
+local function expand_named(tests, name, value)
+  local class, method = name:match "^(.-)%.(.*)$"
+  if class and type(value) == "table" and type(value[method]) == "function" then
+    return table.insert(tests, { name = name, fn = value[method], class = class, instance = value })
+  end
+  local count = #tests
+  if not class or type(value) == "function" then expand(tests, name, value) end
+  if #tests == count then error(("LuaUnit was asked to run %s, which is no test and holds none"):format(name), 0) end
+end
+
+--- The tests among a table's fields, in order.
+---@param container table
+---@return host.found_test[]
+function discovery.tests_in(container)
+  local tests = {}
+  for _, name in ipairs(sorted_test_names(container)) do expand(tests, name, rawget(container, name)) end
+  return tests
+end
+
+--- The tests that a call of LuaUnit's runner asks for, and its suite fixtures.
+---@param options table from LuaUnit's parseCmdLine
+---@param instances table?
+---@return host.found_test[] tests
+---@return table<string, function> fixtures
+function discovery.tests_asked_for(options, instances)
+  local tests, fixtures = {}, {}
+  for _, pair in ipairs(instances or {}) do
+    local name, value = pair[1], pair[2]
+    local is_fixture = name == "setupSuite" or name == "teardownSuite"
+    if is_fixture then fixtures[name] = value else expand_named(tests, name, value) end
+  end
+  for _, name in ipairs(not instances and options.testNames or {}) do
+    expand_named(tests, name, rawget(_G, name:match "^[^.]*"))
+  end
+  local chosen = {}
+  for _, test in ipairs((instances or options.testNames) and tests or discovery.tests_in(_G)) do
+    if assert(luaunit.module).private.patternFilter(options.pattern, test.name) then table.insert(chosen, test) end
+  end
+  return chosen, fixtures
+end
+
+--- The line at which a test starts, if that is in the given chunk.
+---@param test host.found_test
+---@param chunk_name string
+---@return integer?
+function discovery.line_of(test, chunk_name)
+  local info = debug.getinfo(test.fn, "S")
+  return info.source == chunk_name and info.linedefined or nil
+end
+
+local function without_comments(source)
+  local function keep_lines(text) return (text:gsub("[^\n]", "")) end
+  return (source:gsub("%[(=*)%[(.-)%]%1%]", function(_, text) return keep_lines(text) end):gsub("%-%-[^\n]*", ""))
+end
+
+local function defined_name(line)
+  local name = line:match "^function%s+Test[%w_]*[.:]([%w_]+)%s*%(" or line:match "^function%s+([%w_]+)%s*%("
+    or line:match "^local%s+function%s+([%w_]+)%s*%("
+  return is_test_name(name) and name or nil
+end
+
+--- The definitions at the start of a line that look like tests, yet are not among `tests` and are mentioned nowhere
+--- else: they are local, or overwritten by a namesake, or the top level never got to them.
+---@param source string
+---@param chunk_name string
+---@param tests host.found_test[]
+---@return { name: string, line: integer }[]
+function discovery.lost_tests(source, chunk_name, tests)
+  local code, collected, definitions, candidates, number = without_comments(source), {}, {}, {}, 0
+  for _, test in ipairs(tests) do collected[discovery.line_of(test, chunk_name) or 0] = true end
+  for line in code:gmatch "[^\n]*" do
+    number = number + 1
+    local name = defined_name(line)
+    if name then definitions[name] = (definitions[name] or 0) + 1 end
+    if name and not collected[number] then table.insert(candidates, { name = name, line = number }) end
+  end
+  local mentions, lost = {}, {}
+  for word in (candidates[1] and code or ""):gmatch "[%w_]+" do mentions[word] = (mentions[word] or 0) + 1 end
+  for _, candidate in ipairs(candidates) do
+    if mentions[candidate.name] == definitions[candidate.name] then table.insert(lost, candidate) end
+  end
+  return lost
+end
+
+return discovery

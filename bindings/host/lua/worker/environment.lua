@@ -1,0 +1,94 @@
+-- What a script finds around it: the API, LuaUnit, `arg`, and paths that look beside the script first.
+local Step = require "worker.step"
+local frames = require "worker.frames"
+local harness = require "harness"
+local luaunit = require "worker.luaunit"
+local paths = require "paths"
+local sys = require "sys"
+
+local environment = {}
+
+local script_folder = ""
+
+-- The caller's folder, then those of its callers, and the working directory last.
+local function folders()
+  local list, seen = {}, { [""] = true }
+  local function add(folder)
+    if not seen[folder] then list[#list + 1], seen[folder] = folder, true end
+  end
+  for _, info in frames.each() do
+    local folder = info.source:find "^@" and paths.folder_of(info.source:sub(2))
+    if folder == "" and #list == 0 then list[1] = "" elseif folder then add(folder) end
+  end
+  add(script_folder)
+  if list[1] ~= "" then list[#list + 1] = "" end
+  return list
+end
+
+local function search(module)
+  -- A copy of LuaUnit in the user's tree would run the tests itself, unsupervised.
+  if ("." .. module):find "[./]luaunit$" then return luaunit.load, ":preload:" end
+  local stem, tried = module:gsub("%.", "/"), {}
+  for _, folder in ipairs(folders()) do
+    for _, path in ipairs { folder .. stem .. ".lua", folder .. stem .. "/init.lua" } do
+      if sys.kind_of(path) == "file" then
+        local chunk, problem = loadfile(path)
+        if not chunk then error(("error loading module '%s' from file '%s': %s"):format(module, path, problem), 0) end
+        return chunk, path
+      end
+      if folder ~= "" then tried[#tried + 1] = ("no file '%s'"):format(path) end
+    end
+  end
+  return tried[1] and table.concat(tried, "\n\t") or nil
+end
+
+local function beside_caller(path)
+  if type(path) ~= "string" or path:find "^/" then return path end
+  local near = folders()[1] .. path
+  return sys.kind_of(near) and near or path
+end
+
+local function look_beside_for_reading()
+  for library, names in pairs { [_G] = { "dofile", "loadfile" }, [_G.io] = { "lines", "input" } } do
+    for _, name in ipairs(names) do
+      local original = library[name]
+      library[name] = function(path, ...) return original(beside_caller(path), ...) end
+    end
+  end
+  _G.io.open = function(path, mode)
+    return io.open((mode == nil or mode == "r" or mode == "rb") and beside_caller(path) or path, mode)
+  end
+end
+
+--- Prepares the state for a job.
+---@param job table
+function environment.prepare(job)
+  harness.install(job.transfer_guard)
+  _G.os.exit = Step.exit
+  _G.package.preload.luaunit = luaunit.load
+  table.insert(_G.package.searchers, 2, search)
+  look_beside_for_reading()
+end
+
+--- Defines `gpu`, `dev` and `lu`.
+function environment.predefine()
+  _G.gpu = _G.require "gpuharness"
+  _G.dev = _G.gpu.device()
+  _G.lu = luaunit.load()
+end
+
+--- Sets `arg`, and compiles the script as `lua` would a file.
+---@param script host.source
+---@return function? chunk
+---@return string? problem
+function environment.load(script)
+  _G.arg = { [0] = script.path, table.unpack(script.arguments or {}) }
+  script_folder = script.chunk_name and "" or paths.folder_of(script.path)
+  if script.source:find "^\xFF\xFE" or script.source:find "^\xFE\xFF" then
+    return nil, script.path .. ": the file is in UTF-16; save it as UTF-8"
+  end
+  local text = script.source:gsub("^\xEF\xBB\xBF", "")
+  return load((text:gsub("^#[^\r\n]*", "")), script.chunk_name or "@" .. script.path, "t")
+end
+
+return environment

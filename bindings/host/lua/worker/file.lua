@@ -1,0 +1,172 @@
+-- The job of running a file. Only its top level can show whether it is a plain script or a suite.
+--
+-- If the top level calls LuaUnit's runner, the tests run inside that call, so what follows it runs after them.
+local Step = require "worker.step"
+local environment = require "worker.environment"
+local harness = require "harness"
+local link = require "worker.link"
+local luaunit = require "worker.luaunit"
+local paths = require "paths"
+
+---@class host.file_job: host.source
+---@field seed integer
+---@field debug boolean?
+---@field is_first boolean whether no worker has loaded the file before
+
+---@class host.file_run
+---@field job host.file_job
+---@field chunk_name string
+---@field step host.step the top level, before or after the tests
+---@field debugger host.debugger?
+---@field suite host.suite? once its tests have been offered
+---@field known table<string, boolean> the names of the global tests when LuaUnit's runner returned
+---@field called_runner boolean?
+local File = {}
+File.__index = File
+
+local SKIPPED = 77
+
+-- The flags of LuaUnit's that we cannot honour from inside a worker, and ours that do the same.
+local IGNORED_FLAGS = {
+  output = "--junit or --tap", shuffle = "--shuffle", exeRepeat = "--repeat", quitOnError = "--fail-fast",
+  quitOnFailure = "--fail-fast",
+}
+
+-- Loaded on demand, to keep a plain script's start short.
+local function discovery()
+  return require "worker.discovery"
+end
+
+local function names_of(tests)
+  local names = {}
+  for _, test in ipairs(tests) do names[test.name] = true end
+  return names
+end
+
+function File:warn(format, ...)
+  if self.job.is_first then harness.warn("warning: " .. format:format(...)) end
+end
+
+function File:lost_tests(tests)
+  return discovery().lost_tests(self.job.source, self.chunk_name, tests)
+end
+
+function File:finish_step()
+  self.step:finish()
+  if self.debugger then self.debugger:finish(self.job.seed) end
+  self.debugger, self.step.on_failure = nil, nil
+end
+
+-- Ends the top level's step, runs the tests, and begins the step that follows them.
+function File:run_suite(tests, fixtures)
+  local defined = discovery().tests_in(_G)
+  table.move(tests, 1, #tests, #defined + 1, defined)
+  for _, lost in ipairs(self.job.is_first and self:lost_tests(defined) or {}) do
+    self:warn("%s:%d: %s never runs: it is local, or a later test has its name", self.job.path, lost.line, lost.name)
+  end
+  self:finish_step()
+  local on_run = luaunit.on_run
+  self.suite, luaunit.on_run = require("worker.suite").new(tests, fixtures), nil
+  local finish = self.suite:serve(self.step:outcome(), self.chunk_name)
+  luaunit.on_run, self.known = on_run, names_of(discovery().tests_in(_G))
+  -- The chunk may still be running under this step, so it is emptied rather than replaced.
+  self.step.failures, self.step.allowed = Step.begin(finish.seed, true).failures, 0
+end
+
+function File:refuse_late_tests(tests, in_time)
+  for _, test in ipairs(tests) do
+    if not in_time[test.name] then
+      self.step:fail("not_run", test.name .. " came after LuaUnit's runner had run; call that once, on the last line")
+    end
+  end
+end
+
+function File:on_run(arguments, instances)
+  self.called_runner = true
+  local options = assert(luaunit.module).LuaUnit.parseCmdLine(arguments[1] and arguments or rawget(_G, "arg"))
+  for key, ours in pairs(IGNORED_FLAGS) do
+    if options[key] and not arguments[1] then self:warn("LuaUnit's flag is ignored; `gpuharness test` has %s", ours) end
+  end
+  local tests, fixtures = discovery().tests_asked_for(options, instances)
+  if self.suite then
+    self:refuse_late_tests(tests, names_of(self.suite.tests))
+  elseif tests[1] then
+    self:run_suite(tests, fixtures)
+  end
+  return self.suite and self.suite.failed or 0
+end
+
+function File:run_top_level()
+  local chunk, problem = environment.load(self.job)
+  if not chunk then return self.step:fail("lua_error", problem, problem:match "^(.-:%d+):") end
+  local _ <close> = self.debugger and self.debugger:watch(chunk)
+  return self.step:try(chunk, table.unpack(self.job.arguments or {}))
+end
+
+-- A file without tests is a plain script, a module that only has a spec's name, or a suite that went wrong.
+function File:role_without_tests(results)
+  local is_marked = paths.is_named_like_a_spec(self.job.path) or luaunit.module ~= nil
+  if self.called_runner or is_marked and self:lost_tests({})[1] then return "suite" end
+  if self.job.is_alone or not is_marked then return "script" end
+  local module = results and results[1]
+  return type(module) == "table" and not discovery().tests_in(module)[1] and "module" or "suite"
+end
+
+function File:accept_exit(exit)
+  if exit.status == SKIPPED then
+    self.step.skip = "os.exit(77)"
+  elseif exit.status ~= 0 then
+    self.step:fail("exit", ("os.exit(%d) was called"):format(exit.status), exit.where)
+  end
+end
+
+function File:refuse_emptiness()
+  local lost = self:lost_tests({})[1]
+  local hint = lost and ("%s is local, or was never reached"):format(lost.name)
+    or "tests are global functions and tables whose names begin with test"
+  self.step:fail("no_tests", "the file defines no test: " .. hint, lost and self.job.path .. ":" .. lost.line)
+end
+
+-- Decides what the file is, once its top level has ended without running tests, and runs them if it has some.
+function File:go_on(results, exit)
+  local may_be_suite = not self.job.is_alone or paths.is_named_like_a_spec(self.job.path) or luaunit.module
+  local tests = may_be_suite and not self.called_runner and discovery().tests_in(_G) or {}
+  local role = tests[1] and "suite" or self:role_without_tests(results)
+  if role == "script" then
+    if exit then self:accept_exit(exit) end
+  elseif exit and not self.called_runner then
+    self.step:refuse_exit(exit)
+  elseif role == "module" then
+    self:warn("%s defines no test; it is taken for a module", self.job.path)
+  elseif not self.step.failures[1] and not self.step.skip then
+    if tests[1] then self:run_suite(tests) else self:refuse_emptiness() end
+  end
+  return role
+end
+
+---@param job host.file_job
+function File.run(job)
+  if not (job.is_alone and job.is_first) then harness.capture_output() end
+  environment.prepare(job)
+  harness.open_scope()
+  local self = setmetatable({ job = job, chunk_name = job.chunk_name or "@" .. job.path }, File)
+  self.step = Step.begin(job.seed, true)
+  self.debugger = job.debug and require("worker.debugger").attach(self.step) or nil
+  if job.path == "-e" and job.chunk_name then environment.predefine() end
+  luaunit.on_run = function(...) return self:on_run(...) end
+  local results, exit = self:run_top_level()
+  local role = "suite"
+  if self.suite then
+    self:refuse_late_tests(discovery().tests_in(_G), self.known)
+    if exit and self.suite.failed == 0 then self:accept_exit(exit) end
+  else
+    role = self:go_on(results, exit)
+  end
+  self:finish_step()
+  self.step:add_verdict(harness.close_scope())
+  local outcome = self.step:outcome()
+  outcome.role = role
+  link.send(outcome)
+end
+
+return File

@@ -1,0 +1,104 @@
+-- The worker's half of the REPL: runs the chunks that the supervisor has read.
+local Step = require "worker.step"
+local display = require "worker.display"
+local environment = require "worker.environment"
+local frames = require "worker.frames"
+local harness = require "harness"
+local link = require "worker.link"
+local luaunit = require "worker.luaunit"
+
+local repl = {}
+
+-- Each chunk is a scope of its own, so a leading `local`, as pasted from a script, would be forgotten at once.
+local function without_local(code)
+  local rest = code:match "^%s*local%s+(.*)"
+  if not rest or rest:find "^function%s" then return rest or code end
+  local names, values = rest:match "^([%w_%s,<>]+)=(.*)"
+  return names and names:gsub("<%s*%l+%s*>", "") .. "=" .. values or code
+end
+
+-- Tries the code as an expression first. Blank lines in front give messages the session's line numbers.
+local function compile(command, scope)
+  local margin = ("\n"):rep(command.line - 1)
+  local chunk, problem = load(margin .. "return " .. command.code, "=stdin", "t", scope)
+  if chunk then return chunk end
+  local is_open_expression = problem:find "<eof>$"
+  chunk, problem = load(margin .. without_local(command.code), "=stdin", "t", scope)
+  return chunk, problem, not chunk and (is_open_expression or problem:find "<eof>$") and not command.is_last
+end
+
+local function print_values(results)
+  local texts = {}
+  for position = 1, results.n do texts[position] = display.show(results[position]) end
+  if texts[1] then io.stdout:write(table.concat(texts, "\t"), "\n") end
+end
+
+local function conclude(step, exit)
+  step:add_verdict(harness.collect_findings())
+  local outcome = step:outcome()
+  outcome.exit = exit and exit.status
+  return outcome
+end
+
+local function evaluate(command, scope)
+  local step, chunk, problem, is_incomplete = Step.new(), compile(command, scope)
+  if is_incomplete then return { failures = {}, is_incomplete = true } end
+  if not chunk then step:fail("lua_error", problem) end
+  local results, exit = step:try(chunk or function() end)
+  if results then step:call(print_values, results) end
+  return conclude(step, exit)
+end
+
+-- Runs the script of -i, and keeps its top level's locals for the prompt.
+local function run_script(script, scope)
+  local function keep(variables)
+    for name, value in pairs(variables.values) do rawset(scope, name, value) end
+  end
+  local step, chunk, problem = Step.new(), environment.load(script)
+  if not chunk then
+    step:fail("lua_error", problem)
+    return conclude(step)
+  end
+  step.on_failure = function() keep(frames.variables()) end
+  local _ <close> = frames.watch_return(chunk, keep)
+  local _, exit = step:try(chunk, table.unpack(script.arguments or {}))
+  if exit and exit.status ~= 0 then step:refuse_exit(exit) end
+  return conclude(step)
+end
+
+local function add_conveniences(scope)
+  local gpu = _G.require "gpuharness"
+  local function help(...) io.stdout:write(require("worker.help").explain(...), "\n") end
+  for name, value in pairs { gpu = gpu, dev = gpu.device(), lu = luaunit.load(), help = help } do
+    if rawget(scope, name) == nil and rawget(_G, name) == nil then rawset(scope, name, value) end
+  end
+end
+
+--- Serves the supervisor until it says to leave.
+---@param variables table? what to see in front of the globals
+function repl.serve(variables)
+  local scope = variables and setmetatable(variables, { __index = _G }) or _G
+  add_conveniences(scope)
+  while true do
+    local command = link.receive()
+    if command.leave then return end
+    if command.complete then
+      link.send { failures = {}, names = require("worker.completion").names(command.complete, scope) }
+    else
+      link.send(command.script and run_script(command.script, scope) or evaluate(command, scope))
+    end
+  end
+end
+
+--- The job: a session is one test.
+---@param job table
+function repl.run(job)
+  io.stdin:setvbuf "no" -- the supervisor reads the same input
+  environment.prepare(job)
+  local step = Step.begin(job.seed, false)
+  repl.serve()
+  step:finish()
+  link.send(step:outcome())
+end
+
+return repl

@@ -1,0 +1,18 @@
+// The worker process: one runtime, and a new Lua state for each job that its supervisor sends.
+#pragma once
+
+#include "runtime/core/runtime.h"
+
+// Opens the process's runtime, with hooks that report to the supervisor.
+GH_MUST_USE gh_status gh_worker_open_runtime(gh_runtime_options options, bool traced);
+// NULL until it is open.
+gh_runtime *gh_worker_runtime(void);
+
+// From now on standard output and error, warnings and progress go to the supervisor.
+void gh_worker_capture_output(void);
+void gh_worker_warn(const char *message);
+
+// Sends a message, after all output so far.
+void gh_worker_send(const char *message, size_t size);
+// Adds the next message to `out`; false if the supervisor has gone.
+bool gh_worker_receive(gh_text *out);
