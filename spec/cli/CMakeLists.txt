@@ -1,0 +1,23 @@
+# The Lua specs, run by the program, and the tests of the program itself.
+
+if(NOT TARGET gpuharness)
+  return()
+endif()
+
+foreach(checks all none)
+  add_test(NAME lua_specs_checks_${checks}
+    COMMAND gpuharness test --checks ${checks} spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+
+find_program(GH_PYTHON python3)
+if(NOT GH_PYTHON)
+  message(WARNING "python3 not found, so the command-line tests are left out: install it, or run scripts/setup")
+  return()
+endif()
+
+file(GLOB tests CONFIGURE_DEPENDS *_test.py)
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME cli_${name} COMMAND ${GH_PYTHON} -B -m unittest ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(cli_${name} PROPERTIES ENVIRONMENT GPUHARNESS=$<TARGET_FILE:gpuharness>)
+endforeach()
