@@ -18,3 +18,4 @@ function(gh_fuzz name)
 endfunction()
 
 gh_fuzz(npy spec/npy/*.npy)
+gh_fuzz(ptx spec/ptx/*.ptx)
