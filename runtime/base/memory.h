@@ -48,4 +48,4 @@ __attribute__((returns_nonnull)) void *gh_grow(void *items, size_t *capacity, si
 #define GH_VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 // Points `item` at each item in turn. The array must not grow meanwhile.
 #define GH_EACH(item, vec) \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+    for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)

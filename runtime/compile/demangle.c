@@ -1,12 +1,10 @@
 #include "runtime/compile/demangle.h"
 
-#include "runtime/base/text.h"
+#include "runtime/compile/words.h"
 
 // The C++ ABI's demangler, from the compiler's support library.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
-
-static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
 
 static void erase(char *from, const char *to) { memmove(from, to, strlen(to) + 1); }
 
@@ -14,7 +12,7 @@ static void erase_scopes(char *text, const char *prefix) {
     for (char *scope = text; (scope = strstr(scope, prefix));) {
         char *end = scope + strlen(prefix);
         end += strcspn(end, ":<>(), ");
-        if (starts_with(end, "::"))
+        if (gh_starts_with(end, "::"))
             erase(scope, end + 2);
         else
             scope = end;
@@ -37,7 +35,7 @@ static void erase_parameters(char *text) {
 
 // Static kernels in relocatable code are `__nv_static_N_`, then N characters that name the file, then the symbol.
 static const char *without_static_prefix(const char *symbol) {
-    const char *mangled = starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
+    const char *mangled = gh_starts_with(symbol, "__nv_static_") ? strstr(symbol, "__Z") : NULL;
     return mangled ? mangled + 1 : symbol;
 }
 
@@ -45,11 +43,11 @@ static const char *without_static_prefix(const char *symbol) {
 static char *demangle(const char *symbol) {
     symbol = without_static_prefix(symbol);
     int status = 0;
-    char *text = starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    char *text = gh_starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
     if (!text) return NULL;
     erase_scopes(text, "(anonymous namespace)");
     erase_scopes(text, "_INTERNAL_");
-    if (starts_with(text, "void ")) erase(text, text + strlen("void "));
+    if (gh_starts_with(text, "void ")) erase(text, text + strlen("void "));
     return text;
 }
 

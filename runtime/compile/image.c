@@ -1,0 +1,131 @@
+// The kernels and variables of one image.
+#include "runtime/compile/demangle.h"
+#include "runtime/compile/internal.h"
+
+enum { TREE_BYTES_PER_PTX_BYTE = 6 };
+
+// The place in the kernel's own body that comes first in its code.
+static const ptx_location *first_location(const ptx_function *function) {
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        const ptx_location *location = function->instructions[i].location;
+        while (location && location->inlined_at) location = location->inlined_at;
+        if (location && location->line && location->file->path) return location;
+    }
+    return NULL;
+}
+
+static gh_signature declared_signature(gh_program *program, const ptx_function *function) {
+    const ptx_location *location = first_location(function);
+    if (!location) return (gh_signature){0};
+    char *code = gh_blank_comments(gh_program_source(program, location->file->path));
+    gh_signature signature = gh_signature_in_source(code, function->name, location->line);
+    free(code);
+    return signature;
+}
+
+void gh_image_add_kernel(gh_program *program, gh_program_image *image, const char *symbol,
+                         const ptx_function *function) {
+    static const gh_declared_parameter no_parameters[1];
+    gh_signature signature = gh_signature_of_symbol(symbol);
+    if (!signature.is_known && program->form == GH_FORM_CUDA) signature = declared_signature(program, function);
+    if (function) gh_signature_check(&signature, function);
+    GH_PUSH(&image->signatures, signature);
+    GH_PUSH(&image->kernels,
+            (gh_program_kernel){
+                .image = image->index,
+                .symbol = gh_copy_string(symbol),
+                .name = gh_demangle_name(symbol),
+                .function = function,
+                .parameters =
+                    signature.is_known && !signature.parameters.count ? no_parameters : signature.parameters.items,
+                .parameter_count = signature.parameters.count,
+            });
+}
+
+// String literals, constant pools, vtables, type information and guards.
+static bool is_compilers_own(const char *symbol) {
+    static const char *const prefixes[] = {"$", "__unnamed_", "__const_$", "_ZT", "_ZG", "_$_"};
+    for (size_t i = 0; i < GH_COUNT(prefixes); i++) {
+        if (gh_starts_with(symbol, prefixes[i])) return true;
+    }
+    return false;
+}
+
+static bool holds_code(const ptx_variable *variable) {
+    for (size_t i = 0; i < variable->relocation_count; i++) {
+        const ptx_relocation *relocation = &variable->relocations[i];
+        if (relocation->function || gh_starts_with(relocation->variable->name, "_ZTV")) return true;
+    }
+    return false;
+}
+
+// A variable inside a function keeps the function's parameters, since another image may hold an overload. Two of one
+// name in one function differ only in their symbols.
+static char *variable_name(const char *symbol, const gh_map *taken) {
+    char *name = gh_demangle(symbol);
+    if (!gh_map_get(taken, name, strlen(name))) return name;
+    free(name);
+    return gh_copy_string(symbol);
+}
+
+static void list_variables(gh_program_image *image) {
+    gh_map taken = {0};
+    for (size_t i = 0; i < image->tree->variable_count; i++) {
+        const ptx_variable *variable = image->tree->variables[i];
+        bool is_memory = variable->space == PTX_GLOBAL || variable->space == PTX_CONST;
+        if (!is_memory || variable->owner || variable->linkage == PTX_EXTERN || variable->type >= PTX_TEXREF) continue;
+        if (is_compilers_own(variable->name)) continue;
+        char *name = variable_name(variable->name, &taken);
+        gh_map_set(&taken, name, strlen(name), name);
+        GH_PUSH(&image->variables, (gh_program_variable){image->index, variable->name, name, variable->size,
+                                                         variable->space == PTX_CONST, holds_code(variable)});
+    }
+    gh_map_clear(&taken, NULL);
+}
+
+static gh_status parse(gh_program *program, gh_program_image *image, const char *ptx, size_t size) {
+    char *name = gh_format(program->form == GH_FORM_CUDA ? "%s (as PTX)" : "%s", program->name);
+    gh_status status = ptx_parse(name, ptx, size, &image->tree);
+    free(name);
+    if (status) return status;
+    image->code.ptx = image->tree->text;
+    image->code.tree = image->tree;
+    for (size_t i = 0; i < image->tree->function_count; i++) {
+        const ptx_function *function = image->tree->functions[i];
+        if (function->is_kernel && function->is_defined) gh_image_add_kernel(program, image, function->name, function);
+    }
+    list_variables(image);
+    return NULL;
+}
+
+gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size, gh_text *binary) {
+    gh_program_image *image = GH_NEW(gh_program_image);
+    image->index = program->images.count;
+    image->binary = *binary;
+    image->code =
+        (gh_code){.name = program->name, .binary = binary->length ? binary->data : NULL, .binary_size = binary->length};
+    *binary = (gh_text){0};
+    gh_status status = ptx ? parse(program, image, ptx, size) : NULL;
+    if (status) {
+        gh_image_free(image);
+        return status;
+    }
+    GH_PUSH(&program->images, image);
+    program->weight += size * TREE_BYTES_PER_PTX_BYTE + image->binary.length;
+    return NULL;
+}
+
+void gh_image_free(gh_program_image *image) {
+    GH_EACH (kernel, &image->kernels) {
+        free((char *)kernel->symbol);
+        free((char *)kernel->name);
+    }
+    GH_EACH (signature, &image->signatures) gh_signature_free(signature);
+    GH_EACH (variable, &image->variables) free((char *)variable->name);
+    GH_VEC_FREE(&image->kernels);
+    GH_VEC_FREE(&image->signatures);
+    GH_VEC_FREE(&image->variables);
+    if (image->tree) ptx_free(image->tree);
+    gh_text_free(&image->binary);
+    free(image);
+}

@@ -1,0 +1,58 @@
+// A program's insides. Functions here expect its lock to be held, or the program not to be shared yet.
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/compile/build.h"
+#include "runtime/compile/form.h"
+#include "runtime/compile/signature.h"
+#include "runtime/ptx/ptx.h"
+
+typedef struct gh_program_image {
+    size_t index;
+    gh_code code;
+    ptx_module *tree;
+    gh_text binary;
+    // These own their names, and do not grow once anything has been handed out.
+    GH_VEC(gh_program_kernel) kernels;
+    GH_VEC(gh_signature) signatures; // one for each kernel
+    GH_VEC(gh_program_variable) variables;
+} gh_program_image;
+
+struct gh_program {
+    atomic_int references;
+    atomic_size_t weight; // roughly the bytes that it holds
+    pthread_mutex_t lock;
+    char *name, *path; // for messages, and absolute
+    bool has_file;
+    gh_form form;
+    char *text; // of CUDA C++
+    gh_settings settings;
+    gh_toolkit toolkit;
+    gh_inputs inputs;
+    bool by_nvcc, has_symbols;
+    GH_VEC(gh_program_image *) images;
+    gh_map kernels, variables; // answers to earlier lookups, by the name asked for; each owns its `name`
+    gh_map sources;            // the text of files, by their spelling in the PTX
+};
+
+// image.c. `binary` is taken, and may be empty.
+GH_MUST_USE gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size, gh_text *binary);
+void gh_image_add_kernel(gh_program *program, gh_program_image *image, const char *symbol,
+                         const ptx_function *function);
+void gh_image_free(gh_program_image *image);
+
+// sources.c. The text of a file that the PTX names; empty if it cannot be read.
+const char *gh_program_source(gh_program *program, const char *file);
+// Whether an identifier appears anywhere in the program's CUDA C++.
+bool gh_program_mentions(const gh_program *program, const char *word);
+// Adds `name<...>` for each kernel template that the main text declares.
+void gh_program_list_templates(const gh_program *program, gh_words *out);
+
+// lookup.c. Compiles image 0, with the instances that `names` asks for.
+GH_MUST_USE gh_status gh_program_compile(gh_program *program, gh_strings names, gh_compile_hook hook);
+void gh_program_forget_answers(gh_program *program);
+
+// recent.c, which locks for itself. Finding gives a reference, to a program whose inputs have not changed.
+gh_program *gh_recent_find(gh_digest key);
+void gh_recent_add(gh_digest key, gh_program *program);

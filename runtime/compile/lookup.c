@@ -1,0 +1,301 @@
+// Finding kernels and variables by name. What the symbols of image 0 cannot settle is put to the compiler.
+#include "runtime/compile/demangle.h"
+#include "runtime/compile/internal.h"
+#include "runtime/compile/nearest.h"
+
+// Spaces are ignored, and so are the suffixes that a demangler gives to literals: `k<4>` matches `k<4u>`.
+static char *comparable(const char *name) {
+    gh_text text = {0};
+    name = gh_skip_blanks(name);
+    name += strspn(name, "&: ");
+    for (size_t length; *name; name += length) {
+        length = GH_MAX(gh_word_length(name), 1);
+        size_t digits = strspn(name, "0123456789");
+        bool is_literal = digits && digits + strspn(name + digits, "uUlL") == length;
+        if (!gh_is_blank(*name)) gh_text_add_bytes(&text, name, is_literal ? digits : length);
+    }
+    return gh_text_take(&text);
+}
+
+static bool same_name(const char *comparable_name, const char *other) {
+    char *text = comparable(other);
+    bool same = strcmp(comparable_name, text) == 0;
+    free(text);
+    return same;
+}
+
+// What to ask a compiler for the address of; NULL for a name that would not stay on one line of C++.
+static char *expression_for(const char *name) {
+    name = gh_skip_blanks(name);
+    if (!*name || strpbrk(name, ";#\\\"\r\n") || strstr(name, "//") || strstr(name, "/*")) return NULL;
+    if (*name == '&' || *name == '(' || gh_is_word(name, "static_cast")) return gh_copy_string(name);
+    const char *list = gh_find_outside_brackets(name, "(");
+    if (!*list) return gh_format("&%s", name);
+    return gh_format("static_cast<void (*)%s>(&%.*s)", list, (int)(list - name), name);
+}
+
+// A misspelt name should not cost a compile.
+static bool is_worth_asking(const gh_program *program, const char *name) {
+    if (program->form != GH_FORM_CUDA) return false;
+    if (strpbrk(name, "<(")) return true;
+    const char *start = gh_unqualified_name(name);
+    char *word = gh_copy_bytes(start, gh_word_length(start));
+    bool mentioned = gh_program_mentions(program, word);
+    free(word);
+    return mentioned;
+}
+
+static gh_status build(gh_program *program, const gh_words *expressions, gh_compile_hook hook, gh_build *out) {
+    gh_unit unit = {program->path,     program->has_file, program->text,   &program->settings,
+                    &program->toolkit, expressions,       program->by_nvcc};
+    GH_RETURN_IF_FAILED(gh_build_unit(&unit, hook, out));
+    gh_inputs_add_all(&program->inputs, &out->inputs);
+    return NULL;
+}
+
+static const gh_program_kernel *kernel_with_symbol(const gh_program_image *image, const char *symbol) {
+    GH_EACH (kernel, &image->kernels) {
+        if (strcmp(kernel->symbol, symbol) == 0) return kernel;
+    }
+    return NULL;
+}
+
+static const gh_program_variable *variable_with_symbol(const gh_program_image *image, const char *symbol) {
+    GH_EACH (variable, &image->variables) {
+        if (strcmp(variable->symbol, symbol) == 0) return variable;
+    }
+    return NULL;
+}
+
+// Finds the symbol that a name stands for, and an image that has it. A miss is GH_NOT_FOUND, with the reason or none.
+static gh_status ask_compiler(gh_program *program, const char *name, gh_compile_hook hook, char **out_symbol,
+                              const gh_program_image **out_image) {
+    char *expression = is_worth_asking(program, name) ? expression_for(name) : NULL;
+    if (!expression) return gh_fail(GH_NOT_FOUND, "%s", "");
+    const char *changed = gh_inputs_find_change(&program->inputs);
+    gh_build result = {0};
+    gh_status status = changed ? gh_fail(GH_INVALID_ARGUMENT,
+                                         "cannot compile \"%s\", because %s has changed since the "
+                                         "module was loaded; load it again",
+                                         name, gh_path_for_display(changed))
+                               : build(program, &(gh_words){&expression, 1, 1}, hook, &result);
+    free(expression);
+    if (status) return status;
+    *out_symbol = gh_copy_string(result.symbols.items[0]);
+    *out_image = program->images.items[0];
+    if (!kernel_with_symbol(*out_image, *out_symbol) && !variable_with_symbol(*out_image, *out_symbol)) {
+        status = gh_program_add_image(program, result.ptx.data, result.ptx.length, &result.binary);
+        *out_image = program->images.items[program->images.count - 1];
+    }
+    gh_build_free(&result);
+    return status;
+}
+
+// Takes `reason` and `names`.
+static gh_status miss(const gh_program *program, const char *what, const char *name, gh_status reason,
+                      gh_words *names) {
+    gh_text text = {0};
+    gh_text_printf(&text, "%s has no %s \"%s\"", program->name, what, name);
+    if (reason && *reason->message) gh_text_printf(&text, " (%s)", reason->message);
+    gh_text_add(&text, names->count ? "; nearest: " : ", nor any other");
+    gh_add_nearest_names(&text, name, names);
+    gh_status failure = gh_fail(GH_INVALID_ARGUMENT, "%s", text.data);
+    gh_text_free(&text);
+    gh_words_free(names);
+    gh_report_free(reason);
+    return failure;
+}
+
+static gh_status no_such_kernel(const gh_program *program, const char *name, gh_status reason) {
+    gh_words names = {0};
+    if (program->images.count)
+        GH_EACH (kernel, &program->images.items[0]->kernels) gh_words_add(&names, kernel->name);
+    if (program->form == GH_FORM_CUDA) gh_program_list_templates(program, &names);
+    return miss(program, "kernel", name, reason, &names);
+}
+
+static const gh_program_kernel *remember_kernel(gh_program *program, const char *asked, const gh_program_kernel *kernel,
+                                                const char *shown) {
+    gh_program_kernel *answer = gh_map_get(&program->kernels, asked, strlen(asked));
+    if (answer) return answer;
+    answer = gh_copy_bytes(kernel, sizeof *kernel);
+    answer->name = gh_copy_trimmed(shown, shown + strlen(shown));
+    gh_map_set(&program->kernels, asked, strlen(asked), answer);
+    return answer;
+}
+
+// An instance keeps the user's spelling, which has `TYPE_Q4` where the symbol has `(Type)1`.
+static const char *shown_name(const char *asked, const gh_program_kernel *kernel) {
+    asked = gh_skip_blanks(asked);
+    bool is_plain = gh_is_word_character(*asked) && !*gh_find_outside_brackets(asked, "(");
+    return is_plain && strchr(asked, '<') ? asked : kernel->name;
+}
+
+// `out` is NULL if nothing matches.
+static gh_status match_kernel(const gh_program *program, const char *name, const gh_program_kernel **out) {
+    *out = kernel_with_symbol(program->images.items[0], name);
+    if (*out) return NULL;
+    char *wanted = comparable(name);
+    gh_text overloads = {0};
+    size_t count = 0;
+    GH_EACH (kernel, &program->images.items[0]->kernels) {
+        char *signature = gh_demangle(kernel->symbol);
+        if (same_name(wanted, kernel->name) || same_name(wanted, signature)) {
+            gh_text_printf(&overloads, "\n  %s", signature);
+            *out = kernel;
+            count++;
+        }
+        free(signature);
+    }
+    gh_status status = count > 1 ? gh_fail(GH_INVALID_ARGUMENT, "\"%s\" is overloaded in %s; ask for one of:%s", name,
+                                           program->name, overloads.data)
+                                 : NULL;
+    gh_text_free(&overloads);
+    free(wanted);
+    return status;
+}
+
+static gh_status find_kernel(gh_program *program, const char *name, gh_compile_hook hook,
+                             const gh_program_kernel **out) {
+    *out = gh_map_get(&program->kernels, name, strlen(name));
+    if (*out) return NULL;
+    const gh_program_kernel *kernel;
+    GH_RETURN_IF_FAILED(match_kernel(program, name, &kernel));
+    char *symbol = NULL;
+    const gh_program_image *image = NULL;
+    gh_status status = kernel ? NULL : ask_compiler(program, name, hook, &symbol, &image);
+    if (!status && image) kernel = kernel_with_symbol(image, symbol);
+    free(symbol);
+    if (status && status->kind != GH_NOT_FOUND) return status;
+    if (!kernel) return no_such_kernel(program, name, status);
+    *out = remember_kernel(program, name, kernel, shown_name(name, kernel));
+    return NULL;
+}
+
+gh_status gh_program_find_kernel(gh_program *program, const char *name, gh_compile_hook hook,
+                                 const gh_program_kernel **out) {
+    pthread_mutex_lock(&program->lock);
+    gh_status status = find_kernel(program, name, hook, out);
+    pthread_mutex_unlock(&program->lock);
+    return status;
+}
+
+// Only a template's instances need asking for; `out_names` gets the name behind each expression.
+static void list_instances(gh_strings names, gh_words *out_names, gh_words *out_expressions) {
+    for (size_t i = 0; i < names.count; i++) {
+        char *expression = strchr(names.items[i], '<') ? expression_for(names.items[i]) : NULL;
+        if (!expression) continue;
+        gh_words_add(out_names, names.items[i]);
+        gh_words_take(out_expressions, expression);
+    }
+}
+
+static gh_status compile_first_image(gh_program *program, const gh_words *names, const gh_words *expressions,
+                                     gh_compile_hook hook) {
+    gh_build result;
+    GH_RETURN_IF_FAILED(build(program, expressions, hook, &result));
+    program->by_nvcc = result.by_nvcc;
+    gh_status status = gh_program_add_image(program, result.ptx.data, result.ptx.length, &result.binary);
+    for (size_t i = 0; !status && i < names->count; i++) {
+        const gh_program_kernel *kernel = kernel_with_symbol(program->images.items[0], result.symbols.items[i]);
+        if (kernel) remember_kernel(program, names->items[i], kernel, shown_name(names->items[i], kernel));
+    }
+    gh_build_free(&result);
+    return status;
+}
+
+gh_status gh_program_compile(gh_program *program, gh_strings names, gh_compile_hook hook) {
+    gh_words instances = {0}, expressions = {0};
+    list_instances(names, &instances, &expressions);
+    gh_status status = compile_first_image(program, &instances, &expressions, hook);
+    if (status && status->kind == GH_NOT_FOUND) { // one of them is wrong, and the lookups below will say which
+        gh_report_free(status);
+        status = compile_first_image(program, &(gh_words){0}, &(gh_words){0}, hook);
+    }
+    const gh_program_kernel *kernel;
+    for (size_t i = 0; !status && i < names.count; i++) status = find_kernel(program, names.items[i], hook, &kernel);
+    gh_words_free(&instances);
+    gh_words_free(&expressions);
+    return status;
+}
+
+static const gh_program_variable *match_variable(const gh_program_image *image, const char *name) {
+    const gh_program_variable *found = variable_with_symbol(image, name);
+    char *wanted = comparable(name);
+    GH_EACH (variable, &image->variables) {
+        if (!found && same_name(wanted, variable->name)) found = variable;
+    }
+    free(wanted);
+    return found;
+}
+
+static gh_status no_such_variable(const gh_program *program, const char *name, gh_status reason) {
+    gh_words names = {0};
+    GH_EACH (variable, &program->images.items[0]->variables) gh_words_add(&names, variable->name);
+    return miss(program, "__device__ or __constant__ variable", name, reason, &names);
+}
+
+// `a::b` is _ZN1a1bE, and any other name is its own symbol.
+static char *guess_symbol(const char *name) {
+    if (!strstr(name, "::")) return gh_copy_string(name);
+    gh_text symbol = {0};
+    gh_text_add(&symbol, "_ZN");
+    for (const char *at = name; *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+        gh_text_printf(&symbol, "%zu%.*s", strcspn(at, ":"), (int)strcspn(at, ":"), at);
+    }
+    gh_text_add(&symbol, "E");
+    return gh_text_take(&symbol);
+}
+
+// Takes `symbol`.
+static const gh_program_variable *remember_variable(gh_program *program, const char *asked,
+                                                    gh_program_variable variable, char *symbol) {
+    variable.symbol = symbol;
+    variable.name = gh_copy_string(variable.name);
+    gh_program_variable *answer = gh_copy_bytes(&variable, sizeof variable);
+    gh_map_set(&program->variables, asked, strlen(asked), answer);
+    return answer;
+}
+
+static gh_status find_variable(gh_program *program, const char *name, gh_compile_hook hook,
+                               const gh_program_variable **out) {
+    *out = gh_map_get(&program->variables, name, strlen(name));
+    if (!*out) *out = match_variable(program->images.items[0], name);
+    if (!*out && program->form == GH_FORM_BINARY) {
+        *out = remember_variable(program, name, (gh_program_variable){.name = name}, guess_symbol(name));
+    }
+    if (*out) return NULL;
+    char *symbol = NULL;
+    const gh_program_image *image = NULL;
+    gh_status status = ask_compiler(program, name, hook, &symbol, &image);
+    const gh_program_variable *variable = status ? NULL : variable_with_symbol(image, symbol);
+    if (variable) *out = remember_variable(program, name, *variable, gh_copy_string(symbol));
+    free(symbol);
+    if (status && status->kind != GH_NOT_FOUND) return status;
+    return variable ? NULL : no_such_variable(program, name, status);
+}
+
+gh_status gh_program_find_variable(gh_program *program, const char *name, gh_compile_hook hook,
+                                   const gh_program_variable **out) {
+    pthread_mutex_lock(&program->lock);
+    gh_status status = find_variable(program, name, hook, out);
+    pthread_mutex_unlock(&program->lock);
+    return status;
+}
+
+static void free_kernel_answer(void *value) {
+    free((char *)((gh_program_kernel *)value)->name);
+    free(value);
+}
+
+static void free_variable_answer(void *value) {
+    gh_program_variable *variable = value;
+    free((char *)variable->symbol);
+    free((char *)variable->name);
+    free(variable);
+}
+
+void gh_program_forget_answers(gh_program *program) {
+    gh_map_clear(&program->kernels, free_kernel_answer);
+    gh_map_clear(&program->variables, free_variable_answer);
+}

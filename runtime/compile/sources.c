@@ -1,0 +1,77 @@
+// The source text behind a program.
+#include "runtime/compile/internal.h"
+
+enum { MAX_SOURCE_BYTES = 1 << 26 };
+
+// A path from a PTX file may name anything, and reading a pipe would hang.
+static char *read_source(const char *path) {
+    gh_text file = {0};
+    if (gh_file_stamp(path)) gh_report_free(gh_file_read(path, MAX_SOURCE_BYTES, &file));
+    char *text = file.data ? gh_copy_string(gh_skip_byte_order_mark(file.data)) : NULL;
+    gh_text_free(&file);
+    return text;
+}
+
+// PTX is often compiled elsewhere, and kept beside its source.
+static char *read_beside(const gh_program *program, const char *file) {
+    const char *slash = strrchr(file, '/');
+    char *folder = gh_folder_of(program->path), *path = gh_format("%s/%s", folder, slash ? slash + 1 : file);
+    char *text = read_source(path);
+    free(path);
+    free(folder);
+    return text;
+}
+
+const char *gh_program_source(gh_program *program, const char *file) {
+    bool is_main = strcmp(file, program->path) == 0 || strcmp(file, program->name) == 0;
+    if (is_main && program->form == GH_FORM_CUDA) return program->text;
+    if (is_main && program->form == GH_FORM_PTX && program->images.count) return program->images.items[0]->code.ptx;
+    char *text = gh_map_get(&program->sources, file, strlen(file));
+    if (text) return text;
+    text = read_source(file);
+    if (!text && program->form == GH_FORM_PTX && program->has_file) text = read_beside(program, file);
+    if (!text) text = gh_copy_string("");
+    gh_map_set(&program->sources, file, strlen(file), text);
+    program->weight += strlen(text);
+    return text;
+}
+
+char *gh_program_quote(gh_program *program, const char *file, int line) {
+    if (!file || line < 1) return NULL;
+    pthread_mutex_lock(&program->lock);
+    const char *start = gh_find_line(gh_program_source(program, file), (size_t)line);
+    char *quote = start ? gh_copy_trimmed(start, start + strcspn(start, "\n")) : NULL;
+    pthread_mutex_unlock(&program->lock);
+    return quote;
+}
+
+bool gh_program_mentions(const gh_program *program, const char *word) {
+    bool found = gh_find_word(program->text, program->text, word);
+    GH_EACH (macro, &program->settings.macros) found |= strstr(*macro, word) != NULL;
+    GH_EACH (input, &program->inputs.files) {
+        char *text = input->exists && !found ? read_source(input->path) : NULL;
+        found |= text && gh_find_word(text, text, word);
+        free(text);
+    }
+    return found;
+}
+
+// The first identifier that is called, past attributes such as __launch_bounds__(256).
+static const char *declared_name(const char *at) {
+    for (int depth = 0; *at && *at != ';' && *at != '{'; at += GH_MAX(gh_word_length(at), 1)) {
+        depth += (*at == '(') - (*at == ')');
+        size_t length = gh_word_length(at);
+        if (length && !depth && !gh_starts_with(at, "__") && *gh_skip_blanks(at + length) == '(') return at;
+    }
+    return NULL;
+}
+
+void gh_program_list_templates(const gh_program *program, gh_words *out) {
+    char *code = gh_blank_comments(program->text);
+    for (const char *at = code; (at = gh_find_word(code, at, "template")); at++) {
+        const char *name = declared_name(at),
+                   *keyword = name ? memmem(at, (size_t)(name - at), "__global__", 10) : NULL;
+        if (keyword) gh_words_take(out, gh_format("%.*s<...>", (int)gh_word_length(name), name));
+    }
+    free(code);
+}
