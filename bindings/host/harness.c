@@ -213,6 +213,13 @@ static int harness_capture_output(lua_State *L) {
     return 0;
 }
 
+static int harness_set_boundary(lua_State *L) {
+    size_t size = 0;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    gh_worker_set_boundary(bytes, size);
+    return 0;
+}
+
 static int harness_close_input(lua_State *L) {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (nothing < 0) return luaL_fileresult(L, false, "/dev/null");
@@ -257,6 +264,7 @@ int gh_open_harness(lua_State *L) {
         {"set_stopped", harness_set_stopped},
         {"set_unwinding", harness_set_unwinding},
         {"capture_output", harness_capture_output},
+        {"set_boundary", harness_set_boundary},
         {"close_input", harness_close_input},
         {"warn", harness_warn},
         {"send", harness_send},

@@ -4,6 +4,7 @@
 #include <lauxlib.h>
 
 int gh_open_sys(lua_State *L);
+int gh_open_message(lua_State *L);
 int gh_open_process(lua_State *L);
 int gh_open_editor(lua_State *L);
 int gh_open_harness(lua_State *L);

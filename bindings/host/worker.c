@@ -1,5 +1,6 @@
 #include "bindings/host/worker.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -15,6 +16,7 @@
 static struct {
     int channel, capture;
     bool capturing;
+    gh_text boundary;
     pthread_mutex_t sending;
     gh_runtime *runtime;
 } worker = {.sending = PTHREAD_MUTEX_INITIALIZER};
@@ -27,10 +29,15 @@ static void send_frame(const char *type, const char *payload, size_t size) {
 
 static void send_note(const char *type, const char *text) { send_frame(type, text, strlen(text)); }
 
-void gh_worker_send(const char *message, size_t size) {
+void gh_worker_set_boundary(const char *bytes, size_t size) { gh_text_add_bytes(&worker.boundary, bytes, size); }
+
+static void reply(const char *type, const char *payload, size_t size) {
     fflush(stdout);
-    send_frame("message", message, size);
+    while (write(worker.capture, worker.boundary.data, worker.boundary.length) < 0 && errno == EINTR) continue;
+    send_frame(type, payload, size);
 }
+
+void gh_worker_send(const char *message, size_t size) { reply("message", message, size); }
 
 bool gh_worker_receive(gh_text *out) { return gh_channel_receive(worker.channel, out); }
 
@@ -110,7 +117,8 @@ static void on_lua_warning(void *context, const char *piece, int continues) {
 }
 
 static int serve_one_job(void) {
-    static const luaL_Reg libraries[] = {{"sys", gh_open_sys}, {"harness", gh_open_harness}, {NULL, NULL}};
+    static const luaL_Reg libraries[] = {
+        {"sys", gh_open_sys}, {"message", gh_open_message}, {"harness", gh_open_harness}, {NULL, NULL}};
     gh_text warning = {0};
     lua_State *L = gh_state_create();
     lua_setwarnf(L, on_lua_warning, &warning);
@@ -119,8 +127,7 @@ static int serve_one_job(void) {
     gh_stop_watch(NULL);
     lua_close(L);
     gh_text_free(&warning);
-    fflush(stdout);
-    if (status == GH_EXIT_PASSED) send_note("idle", "");
+    if (status == GH_EXIT_PASSED) reply("idle", "", 0);
     return status;
 }
 
@@ -142,5 +149,6 @@ int gh_worker_main(int argc, char **argv) {
     int status = GH_EXIT_PASSED;
     while (status == GH_EXIT_PASSED && gh_channel_wait(worker.channel)) status = serve_one_job();
     if (worker.runtime) gh_runtime_close(worker.runtime);
+    gh_text_free(&worker.boundary);
     return status;
 }

@@ -12,7 +12,9 @@ gh_runtime *gh_worker_runtime(void);
 void gh_worker_capture_output(void);
 void gh_worker_warn(const char *message);
 
-// Sends a message, after all output so far.
+// Sets the bytes that mark, in the captured output, the place of each reply. Call it once.
+void gh_worker_set_boundary(const char *bytes, size_t size);
+// Sends a reply, after all output so far.
 void gh_worker_send(const char *message, size_t size);
 // Adds the next message to `out`; false if the supervisor has gone.
 bool gh_worker_receive(gh_text *out);

@@ -136,7 +136,7 @@ class OnATerminal(Case):
         terminal.expect("Ctrl-C again")
         terminal.send(CTRL_C)
         terminal.expect("variables are gone(.|\n)*> ")
-        self.assertEqual(terminal.enter(UP * 2), "nil\n")
+        self.assertRegex(terminal.enter(UP * 2), "(^|\n)nil\n$")
 
     def test_a_fault_restarts_the_worker(self):
         terminal = self.open("-i", self.write("s.lua", DEVICE))

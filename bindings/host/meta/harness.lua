@@ -58,6 +58,9 @@ function harness.set_unwinding(unwinding) end
 
 function harness.capture_output() end
 
+---@param bytes string
+function harness.set_boundary(bytes) end
+
 --- Leaves standard input empty.
 ---@return boolean?
 ---@return string problem

@@ -43,14 +43,14 @@ local function is_due(task, ready, now)
 end
 
 local function resume_the_due(tasks)
-  local descriptors, deadline = {}, math.huge
+  local descriptors, deadline, is_awaited = {}, math.huge, false
   for _, task in ipairs(tasks) do
     if task.descriptors then
       table.move(task.descriptors, 1, #task.descriptors, #descriptors + 1, descriptors)
-      deadline = math.min(deadline, task.deadline)
+      deadline, is_awaited = math.min(deadline, task.deadline), true
     end
   end
-  if #descriptors == 0 then return end
+  if not is_awaited then return end
   local ready, signal = poll(descriptors, deadline)
   local now = sys.now()
   for _, task in ipairs(tasks) do

@@ -134,9 +134,9 @@ function prompt.debug(worker, file, paused)
   prompt.show(paused)
   stdout.line(("variables: %s. Ctrl-D goes on with the run."):format(
     paused.debug.variables[1] and table.concat(paused.debug.variables, ", ") or "none"))
-  worker.echoes = true
+  worker.capture.echoes = true
   prompt.converse(worker, "debug> ", function() return worker.fate end)
-  worker.echoes = false
+  worker.capture.echoes = false
   editor.close()
   if worker.fate then stdout.line "the worker is gone, and its variables with it" else worker:send { leave = true } end
 end

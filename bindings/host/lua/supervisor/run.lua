@@ -81,18 +81,19 @@ end
 ---@param name string
 ---@param test host.test?
 function Run:record(visit, outcome, name, test)
-  local worker, file, capture = visit.worker, visit.file, visit.worker:take_capture()
+  local worker, file, now = visit.worker, visit.file, sys.now()
+  local output, warnings = worker.capture:take()
   local details = test or outcome
   local list = failures_of(outcome, self.options, details.line and file.path .. ":" .. details.line)
   local status = list[1] and "failed" or outcome.skip and "skipped" or "passed"
   local result = {
     file = file.path, name = name, class = details.class, line = details.line, repetition = details.repetition,
     status = status, reason = status == "skipped" and outcome.skip or nil, failures = list,
-    output = capture:output(), warnings = capture.warnings, allowed = outcome.allowed or 0,
+    output = output, warnings = warnings, allowed = outcome.allowed or 0,
     device = format.device_id(worker.device), worker = worker.pid,
-    started = visit.started, seconds = sys.now() - visit.started,
+    started = outcome.started or visit.started, seconds = outcome.seconds or now - visit.started,
   }
-  visit.started = sys.now()
+  visit.started = now
   if list[1] then result.command = require("supervisor.rerun").command(self.options, file, test, result) end
   self.counts[status], self.counts.allowed = self.counts[status] + 1, self.counts.allowed + result.allowed
   table.insert(self.results, result)
@@ -105,7 +106,7 @@ end
 ---@param name string
 function Run:pass_over(visit, outcome, name)
   self.counts.allowed = self.counts.allowed + (outcome.allowed or 0)
-  self:notify("passed_step", visit.file, name, visit.worker:take_capture():output())
+  self:notify("passed_step", visit.file, name, (visit.worker.capture:take()))
 end
 
 --- Opens the REPL in a worker that has paused at a failure.

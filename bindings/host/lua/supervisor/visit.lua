@@ -14,6 +14,7 @@ local Visit = {}
 Visit.__index = Visit
 
 local TOP_LEVEL = seeds.TOP_LEVEL
+local BATCH = 200
 
 local function passed(outcome)
   return #outcome.failures == 0 and not outcome.skip
@@ -77,15 +78,42 @@ function Visit:leave_class()
   self.class = nil
 end
 
-function Visit:run_test(test)
+-- `first`, and the tests after it that need no fixture in between. With several workers, none may hoard tests.
+function Visit:batch_from(first)
+  local file, options, batch = self.file, self.run.options, {}
+  local test = first
+  while test do
+    if test.class ~= first.class and (self.class or file.fixtures.classes[test.class]) then break end
+    local seed = seeds.of(options, file, test.name, test.repetition)
+    batch[#batch + 1] = { index = test.index, name = test.name, seed = seed }
+    test = options.jobs == 1 and #batch < BATCH and file.queue[file.taken + #batch]
+  end
+  return batch
+end
+
+-- The worker ends a batch early if a test fails, skips or loses the device, and marks the last outcome.
+function Visit:run_batch(test)
+  local file, worker = self.file, self.worker
+  self.started = sys.now()
+  worker:send { step = "tests", tests = self:batch_from(test), debug = self.run.wants_debugger }
+  while true do
+    self.run:notify("starting", file, test)
+    local outcome = self:await()
+    self:record(outcome, test.name, test)
+    if outcome.is_last or worker.fate then return end
+    file.taken = file.taken + 1
+    test = file.queue[file.taken]
+    worker:let_replies_gather()
+  end
+end
+
+function Visit:run_from(test)
   local file, class = self.file, test.class
   local needs_set_up = file.fixtures.classes[class] and self.class ~= class
   if needs_set_up and not (file.blocked[true] or file.blocked[class]) and self:set_up(class) then self.class = class end
   local blocked = file.blocked[true] or file.blocked[class]
   if blocked then return self:record({ failures = blocked.failures, skip = blocked.skip }, test.name, test) end
-  self.run:notify("starting", file, test)
-  local command = { step = "test", index = test.index, name = test.name }
-  self:record(self:request(command, test.name, test.repetition), test.name, test)
+  self:run_batch(test)
 end
 
 -- Takes at least one test, so that a file whose set-up spends every worker still comes to an end.
@@ -103,7 +131,7 @@ function Visit:run_tests()
       self:leave_class()
     else
       file.taken = file.taken + 1
-      self:run_test(test)
+      self:run_from(test)
     end
   until worker.fate or worker.lost
   self:leave_class()
@@ -183,7 +211,7 @@ function Visit.make(run, worker, file)
     if is_first then self:accept_ending(outcome) else self:abandon_file(outcome) end
     return
   end
-  if is_first then self:accept_list(outcome) else worker:take_capture() end
+  if is_first then self:accept_list(outcome) else worker.capture:take() end
   self:run_tests()
   self:finish_suite()
 end

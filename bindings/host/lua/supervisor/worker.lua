@@ -5,7 +5,6 @@ local loop = require "supervisor.loop"
 local message = require "message"
 local process = require "process"
 local refusal = require "cli.refusal"
-local stdout = require "cli.stdout"
 local sys = require "sys"
 
 ---@class host.worker_setup
@@ -19,7 +18,6 @@ local sys = require "sys"
 ---@field devices host.device[]
 ---@field device host.device the chosen one
 ---@field capture host.capture
----@field echoes boolean? whether output goes to standard output at once, rather than to `capture`
 ---@field lost boolean? whether its device is lost
 ---@field fate string? how the process ended
 ---@field private setup host.worker_setup
@@ -38,6 +36,7 @@ Worker.__index = Worker
 
 -- Seconds. A driver can be slow to start and to close, which is no test's fault.
 local START_LIMIT, EXIT_LIMIT = 300, 60
+local GATHERING = 0.001
 
 -- A worker that must stop is asked to, then told to give up, then killed. Each has some seconds to take effect.
 local ESCALATION = { { "stop", 1 }, { "give_up", 0.5 }, { "kill", math.huge } }
@@ -47,7 +46,7 @@ function Worker:read_output()
     local bytes = self.pipe and process.read(self.pipe)
     if self.pipe and not bytes then self.pipe = process.close(self.pipe) end
     if not bytes or bytes == "" then return end
-    if self.echoes then stdout.write(bytes) else self.capture:add_output(bytes) end
+    self.capture:feed(bytes)
   end
 end
 
@@ -135,6 +134,11 @@ local function explain_stop(outcome, kind, limit, where)
   table.insert(outcome.failures, failures.new(kind, headline, where))
 end
 
+--- Lets a worker that is running a batch get ahead. Waking the supervisor takes longer than a small test does.
+function Worker:let_replies_gather()
+  if self.at > #self.unread then loop.wait({}, sys.now() + GATHERING) end
+end
+
 --- Waits for the worker's next reply. If the worker had to be stopped, the outcome has `stopped` and says why.
 ---@param limit number seconds, compiling not counted
 ---@param on_slow fun()? if given, a first Ctrl-C only asks the worker to stop, and this is called if it does not
@@ -145,6 +149,7 @@ function Worker:await(limit, on_slow)
   local reply = self:take_reply()
   while not reply and self:listen(self:press(stop, on_slow)) do reply = self:take_reply() end
   if not reply then self:kill() end
+  self.capture:pass_boundary()
   local outcome = reply or { failures = {} }
   self.lost = self.lost or outcome.lost
   if stop.kind then
@@ -161,13 +166,6 @@ function Worker:send(command)
   process.send(self.channel, message.encode(command))
 end
 
----@return host.capture
-function Worker:take_capture()
-  local capture = self.capture
-  self.capture = Capture.new()
-  return capture
-end
-
 --- Lets an idle worker close the device and exit.
 ---@return host.failure? failure if it did not exit well
 function Worker:shut_down()
@@ -176,6 +174,7 @@ function Worker:shut_down()
   local deadline = sys.now() + EXIT_LIMIT
   while sys.now() < deadline and not loop.signals[1] and self:listen(deadline) do self:take_reply() end
   self:reap()
+  self.capture:pass_boundary()
   if self.exited_well or loop.signals[1] then return nil end
   return failures.new("crash", ("the worker %s while closing the device"):format(self.fate))
 end
@@ -184,7 +183,7 @@ function Worker:open_device(options)
   local ordinal = self.setup.ordinal or 0
   self:send {
     job = "open", backend = self.setup.backend, ordinal = ordinal, has_input = self.setup.has_input,
-    checks = options.checks, arch = options.arch, traced = options.trace ~= nil,
+    checks = options.checks, arch = options.arch, traced = options.trace ~= nil, boundary = self.capture.boundary,
     threads = options.threads or options.jobs > 1 and math.max(1, sys.cores() // options.jobs) or 0,
   }
   local opened = self:await(START_LIMIT)

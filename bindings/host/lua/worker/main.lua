@@ -4,6 +4,7 @@ local link = require "worker.link"
 
 local function open(job)
   if not job.has_input then assert(harness.close_input()) end
+  harness.set_boundary(job.boundary)
   local problem = harness.open(job)
   link.send { failures = {}, problem = problem, devices = not problem and harness.devices() or nil }
 end

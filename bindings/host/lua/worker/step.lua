@@ -120,14 +120,14 @@ end
 ---@param list host.failure[]
 ---@param allowed integer
 function Step:add_verdict(list, allowed)
-  failures.merge(self, { failures = list, allowed = allowed })
+  if list[1] or allowed > 0 then failures.merge(self, { failures = list, allowed = allowed }) end
   self:refuse_exit(take_exit()) -- from a host callback
 end
 
 --- What to tell the supervisor.
 ---@return table
 function Step:outcome()
-  return { failures = self.failures, skip = self.skip, allowed = self.allowed, lost = harness.is_lost() }
+  return { failures = self.failures, skip = self.skip, allowed = self.allowed, lost = harness.is_lost() or nil }
 end
 
 ---@return host.step

@@ -1,8 +1,9 @@
--- Runs a loaded file's fixtures and tests, one at each word from the supervisor.
+-- Runs a loaded file's fixtures and tests, as the supervisor asks.
 local Step = require "worker.step"
 local discovery = require "worker.discovery"
 local harness = require "harness"
 local link = require "worker.link"
+local sys = require "sys"
 
 ---@class host.suite
 ---@field tests host.found_test[]
@@ -96,6 +97,25 @@ function Suite:run_test(command)
   return step
 end
 
+function Suite:outcome_of(step)
+  if step.failures[1] then self.failed = self.failed + 1 end
+  return step:outcome()
+end
+
+-- Stops at anything that the supervisor may have to act on.
+function Suite:run_batch(batch)
+  for position, command in ipairs(batch.tests) do
+    local started = sys.now()
+    command.debug = batch.debug
+    local outcome = self:outcome_of(self:run_test(command))
+    outcome.started, outcome.seconds = started, sys.now() - started
+    local is_eventful = outcome.failures[1] or outcome.skip or outcome.lost or harness.is_stopped()
+    outcome.is_last = (is_eventful or position == #batch.tests) and true or nil
+    link.send(outcome)
+    if outcome.is_last then return end
+  end
+end
+
 --- Sends the list of tests with the top level's outcome, and serves the supervisor until it has no more to run.
 ---@param outcome table
 ---@param chunk_name string
@@ -111,9 +131,11 @@ function Suite:serve(outcome, chunk_name)
   while true do
     local command = link.receive()
     if command.step == "finish" then return command end
-    local step = command.step == "test" and self:run_test(command) or self:run_fixture(command)
-    if step.failures[1] then self.failed = self.failed + 1 end
-    link.send(step:outcome())
+    if command.step == "tests" then
+      self:run_batch(command)
+    else
+      link.send(self:outcome_of(self:run_fixture(command)))
+    end
   end
 end
 
