@@ -5,3 +5,5 @@ exclude_files = { "build*/" }
 -- LuaUnit finds its tests and fixtures among the globals.
 files["spec"] = { ignore = { "11[123]/[Tt]est.*", "11[123]/setupSuite", "11[123]/teardownSuite" }, self = false }
 files["**/*_spec.lua"] = files["spec"]
+-- Definitions for editors have no bodies.
+files["**/meta/*.lua"] = { unused_args = false }

@@ -90,7 +90,7 @@ static int editor_open(lua_State *L) {
     el_set(editor.line, EL_HIST, history, editor.history);
     el_set(editor.line, EL_PROMPT, prompt);
     el_set(editor.line, EL_GETCFN, read_character);
-    el_set(editor.line, EL_ADDFN, "complete", "Complete a name", complete);
+    el_wset(editor.line, EL_ADDFN, L"complete", L"Complete a name", complete); // el_set would leak both strings
     el_set(editor.line, EL_BIND, "^I", "complete", NULL);
     el_set(editor.line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(editor.line, EL_BIND, "^W", "ed-delete-prev-word", NULL);

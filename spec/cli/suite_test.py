@@ -64,7 +64,7 @@ class Discovery(Case):
     def test_a_top_level_that_ends_early(self):
         self.write("z_spec.lua", "function testOther() end")
         for line, verdict in (("x = = 1", "lua_error"), ("error 'no'", "lua_error"), ("os.exit(0)", "exit"),
-                              ("pcall(os.exit)", "exit"), ("lu.skip 'why'", "skipped")):
+                              ("pcall(os.exit)", "exit"), ("lu.success()", "exit"), ("lu.skip 'why'", "skipped")):
             with self.subTest(line):
                 self.suite(f"function testA() end\n{line}\nfunction testB() end")
                 results = self.results(".", status=0 if verdict == "skipped" else 1)

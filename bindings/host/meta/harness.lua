@@ -11,7 +11,7 @@ local harness = {}
 ---@field checks string[]
 ---@field detects string[]
 
----@param settings { backend: string, ordinal: integer, checks: table, threads: integer, arch: integer, traced: boolean }
+---@param settings table backend, ordinal, checks, threads, arch and traced
 ---@return string? problem
 function harness.open(settings) end
 

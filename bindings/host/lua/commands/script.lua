@@ -7,7 +7,8 @@ local function script_of(options)
   local path = options.operands[1]
   if options.execute then
     if path then refusal.raise("-e runs one chunk, and does not go with the file %s", path) end
-    return { path = "-e", chunk_name = "=(command line)", source = table.concat(options.execute, "\n") }
+    local source = table.concat(options.execute, "\n")
+    return { path = "-e", chunk_name = "=(command line)", source = source, has_usual_names = true }
   end
   local script = path and sources.read(path)
   if script then script.arguments = table.move(options.operands, 2, #options.operands, 1, {}) end

@@ -27,7 +27,7 @@ end
 
 local function search(module)
   -- A copy of LuaUnit in the user's tree would run the tests itself, unsupervised.
-  if ("." .. module):find "[./]luaunit$" then return luaunit.load, ":preload:" end
+  if ("." .. module):find "[./]luaunit$" then return luaunit.require, ":preload:" end
   local stem, tried = module:gsub("%.", "/"), {}
   for _, folder in ipairs(folders()) do
     for _, path in ipairs { folder .. stem .. ".lua", folder .. stem .. "/init.lua" } do
@@ -65,16 +65,18 @@ end
 function environment.prepare(job)
   harness.install(job.transfer_guard)
   _G.os.exit = Step.exit
-  _G.package.preload.luaunit = luaunit.load
   table.insert(_G.package.searchers, 2, search)
   look_beside_for_reading()
 end
 
---- Defines `gpu`, `dev` and `lu`.
-function environment.predefine()
-  _G.gpu = _G.require "gpuharness"
-  _G.dev = _G.gpu.device()
-  _G.lu = luaunit.load()
+--- Defines `gpu`, `dev`, `lu` and `help`, unless the script has other uses for those names.
+---@param scope table
+function environment.define_usual_names(scope)
+  local gpu = _G.require "gpuharness"
+  local function help(...) io.stdout:write(require("worker.help").explain(...), "\n") end
+  for name, value in pairs { gpu = gpu, dev = gpu.device(), lu = luaunit.load(), help = help } do
+    if rawget(scope, name) == nil and rawget(_G, name) == nil then rawset(scope, name, value) end
+  end
 end
 
 --- Sets `arg`, and compiles the script as `lua` would a file.

@@ -103,9 +103,13 @@ function File:run_top_level()
   return self.step:try(chunk, table.unpack(self.job.arguments or {}))
 end
 
+function File:is_marked()
+  return paths.is_named_like_a_spec(self.job.path) or luaunit.was_required
+end
+
 -- A file without tests is a plain script, a module that only has a spec's name, or a suite that went wrong.
 function File:role_without_tests(results)
-  local is_marked = paths.is_named_like_a_spec(self.job.path) or luaunit.module ~= nil
+  local is_marked = self:is_marked()
   if self.called_runner or is_marked and self:lost_tests({})[1] then return "suite" end
   if self.job.is_alone or not is_marked then return "script" end
   local module = results and results[1]
@@ -129,13 +133,15 @@ end
 
 -- Decides what the file is, once its top level has ended without running tests, and runs them if it has some.
 function File:go_on(results, exit)
-  local may_be_suite = not self.job.is_alone or paths.is_named_like_a_spec(self.job.path) or luaunit.module
+  local may_be_suite = not self.job.is_alone or self:is_marked()
   local tests = may_be_suite and not self.called_runner and discovery().tests_in(_G) or {}
   local role = tests[1] and "suite" or self:role_without_tests(results)
   if role == "script" then
     if exit then self:accept_exit(exit) end
   elseif exit and not self.called_runner then
     self.step:refuse_exit(exit)
+  elseif not (results or exit or self.step.failures[1] or self.step.skip) then
+    self.step:fail("exit", "lu.success ended the top level early")
   elseif role == "module" then
     self:warn("%s defines no test; it is taken for a module", self.job.path)
   elseif not self.step.failures[1] and not self.step.skip then
@@ -152,7 +158,7 @@ function File.run(job)
   local self = setmetatable({ job = job, chunk_name = job.chunk_name or "@" .. job.path }, File)
   self.step = Step.begin(job.seed, true)
   self.debugger = job.debug and require("worker.debugger").attach(self.step) or nil
-  if job.path == "-e" and job.chunk_name then environment.predefine() end
+  if job.has_usual_names then environment.define_usual_names(_G) end
   luaunit.on_run = function(...) return self:on_run(...) end
   local results, exit = self:run_top_level()
   local role = "suite"

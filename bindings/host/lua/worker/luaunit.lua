@@ -4,9 +4,11 @@ local sys = require "sys"
 
 local luaunit = {}
 
---- The module, once a script has required it.
+--- The module, once it is loaded.
 ---@type table?
 luaunit.module = nil
+
+luaunit.was_required = false
 
 --- If set, it is called in place of LuaUnit's runner, with the runner's arguments and any instances, and gives the
 --- number of failures.
@@ -74,7 +76,6 @@ local function replace_runner(runner)
   end
 end
 
---- The loader of `require "luaunit"`.
 ---@return table
 function luaunit.load()
   if luaunit.module then return luaunit.module end
@@ -87,6 +88,13 @@ function luaunit.load()
   replace_runner(lu.LuaUnit)
   luaunit.module = lu
   return lu
+end
+
+--- The loader of `require "luaunit"`.
+---@return table
+function luaunit.require()
+  luaunit.was_required = true
+  return luaunit.load()
 end
 
 return luaunit

@@ -5,7 +5,6 @@ local environment = require "worker.environment"
 local frames = require "worker.frames"
 local harness = require "harness"
 local link = require "worker.link"
-local luaunit = require "worker.luaunit"
 
 local repl = {}
 
@@ -66,19 +65,11 @@ local function run_script(script, scope)
   return conclude(step)
 end
 
-local function add_conveniences(scope)
-  local gpu = _G.require "gpuharness"
-  local function help(...) io.stdout:write(require("worker.help").explain(...), "\n") end
-  for name, value in pairs { gpu = gpu, dev = gpu.device(), lu = luaunit.load(), help = help } do
-    if rawget(scope, name) == nil and rawget(_G, name) == nil then rawset(scope, name, value) end
-  end
-end
-
 --- Serves the supervisor until it says to leave.
 ---@param variables table? what to see in front of the globals
 function repl.serve(variables)
   local scope = variables and setmetatable(variables, { __index = _G }) or _G
-  add_conveniences(scope)
+  environment.define_usual_names(scope)
   while true do
     local command = link.receive()
     if command.leave then return end
