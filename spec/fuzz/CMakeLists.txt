@@ -19,3 +19,4 @@ endfunction()
 
 gh_fuzz(npy spec/npy/*.npy)
 gh_fuzz(ptx spec/ptx/*.ptx)
+gh_fuzz(triton spec/triton/*.hlo spec/triton/*.mlir spec/triton/*.bin spec/triton/*.pb)

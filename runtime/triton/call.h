@@ -1,0 +1,84 @@
+// A Triton kernel call, as JAX stores it in a compiled program.
+//
+// Each struct owns what it holds, and all zeros is empty. Text may hold any bytes; read it through gh_triton_string.
+#pragma once
+
+#include "runtime/data/number.h"
+
+enum {
+    GH_TRITON_MAX_INFLATED_BYTES = 256 << 20, // of one call
+    GH_TRITON_MAX_FILE_BYTES = 1 << 30,       // of a dump, and of all its calls once inflated
+};
+
+// These are the schema's field numbers.
+typedef enum gh_triton_kind {
+    GH_TRITON_UNKNOWN,
+    GH_TRITON_ARRAY,
+    GH_TRITON_BOOL,
+    GH_TRITON_I32,
+    GH_TRITON_U32,
+    GH_TRITON_I64,
+    GH_TRITON_U64,
+    GH_TRITON_F32,
+    GH_TRITON_F64,
+} gh_triton_kind;
+
+// Indexed by kind, and ended by NULL.
+extern const char *const gh_triton_kind_names[];
+// The type in which a scalar is passed.
+gh_type gh_triton_scalar_type(gh_triton_kind kind);
+
+typedef struct gh_triton_parameter {
+    gh_triton_kind kind;
+    uint8_t value[8];                         // a scalar, as an element of its type
+    uint64_t bytes_to_zero, ptr_divisibility; // an array
+} gh_triton_parameter;
+
+typedef struct gh_triton_kernel {
+    gh_text name, ptx, ttir;
+    gh_text cubin; // used only if there is no PTX
+    uint32_t num_warps, shared_bytes;
+    uint32_t compute_capability; // 80 for sm_80
+    uint32_t cluster[3];         // each at least 1
+    uint32_t scratch_bytes;      // of global memory, for each block
+    uint32_t scratch_align;
+} gh_triton_kernel;
+
+typedef struct gh_triton_config {
+    gh_text description;
+    gh_triton_kernel kernel;
+    uint32_t grid[3];
+    GH_VEC(gh_triton_parameter) parameters;
+} gh_triton_config;
+
+// What a dump says of an operand or result.
+typedef struct gh_triton_buffer {
+    char type_name[24]; // gpuharness's name for it if `has_type`, else the dump's; "bool" is stored as u8
+    bool has_type;
+    gh_type type;
+    bool has_shape; // false if any size is dynamic
+    GH_VEC(uint64_t) shape;
+    uint64_t count;
+    bool is_result;
+    size_t alias; // for a result that is an operand's memory, that operand's number from 1; otherwise 0
+} gh_triton_buffer;
+
+typedef struct gh_triton_call {
+    gh_text name, metadata;
+    bool is_autotuned;
+    GH_VEC(gh_triton_config) configs; // at least one
+    GH_VEC(gh_triton_buffer) buffers; // one for each array parameter if a dump gave them, else none
+    size_t line;                      // in the dump, or 0
+    size_t inflated_bytes;
+} gh_triton_call;
+
+static inline const char *gh_triton_string(const gh_text *text) { return text->data ? text->data : ""; }
+
+size_t gh_triton_count_arrays(const gh_triton_config *config);
+void gh_triton_kernel_free(gh_triton_kernel *kernel);
+void gh_triton_call_free(gh_triton_call *call);
+
+// Fails with GH_BAD_FORMAT, or with GH_UNSUPPORTED for a Pallas or ROCm call; `out` is then empty.
+GH_MUST_USE gh_status gh_triton_decode(const void *bytes, size_t size, gh_triton_call *out);
+// Adds the opaque. A call that is not autotuned has one config. An unknown parameter is written as an empty one.
+void gh_triton_encode(const gh_triton_call *call, gh_text *out);

@@ -1,0 +1,16 @@
+// Short names for the types that protobuf-c generates from proto/triton.proto.
+#pragma once
+
+#include <triton.pb-c.h>
+
+typedef JaxTriton__TritonAnyKernelCall pb_any_call;
+typedef JaxTriton__TritonAutotunedKernelCall pb_autotuned_call;
+typedef JaxTriton__TritonAutotunedKernelCall__Config pb_config;
+typedef JaxTriton__TritonKernelCall pb_call;
+typedef JaxTriton__TritonKernelCall__Parameter pb_parameter;
+typedef JaxTriton__TritonKernelCall__Parameter__Array pb_array;
+typedef JaxTriton__TritonKernel pb_kernel;
+typedef JaxTriton__ModuleImageProto pb_module_image;
+
+#define PB_PLAIN JAX_TRITON__TRITON_ANY_KERNEL_CALL__VALUE_KERNEL_CALL
+#define PB_AUTOTUNED JAX_TRITON__TRITON_ANY_KERNEL_CALL__VALUE_AUTOTUNED_KERNEL_CALL
