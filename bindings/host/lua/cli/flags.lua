@@ -95,6 +95,8 @@ local function any_text(text)
   return text
 end
 
+--- Each group lists flags: the name, the value's name if it takes one, and the help.
+---@type table[]
 local GROUPS = {
   {
     name = "run", title = "Any run",

@@ -18,7 +18,11 @@ local function history_path()
   local state, home = os.getenv "XDG_STATE_HOME" or "", os.getenv "HOME" or ""
   if state == "" and home == "" then return nil end
   local path = (state ~= "" and state or home .. "/.local/state") .. "/gpuharness/history"
-  for slash in path:gmatch ".()/" do sys.make_folder(path:sub(1, slash)) end
+  local folder = ""
+  for part in path:gmatch ".-/" do
+    folder = folder .. part
+    sys.make_folder(folder)
+  end
   return path
 end
 

@@ -36,7 +36,7 @@ local sys = require "sys"
 ---@field status fun(text: string)? what a worker is busy with; empty when that is over
 ---@field trace fun(event: string)?
 ---@field pause fun()? something else is about to use the terminal
----@field finish fun(run: host.run)? may raise a refusal
+---@field finish fun(run: host.run?)? may raise a refusal
 
 ---@class host.run
 ---@field options host.options

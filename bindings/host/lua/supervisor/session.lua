@@ -41,6 +41,7 @@ end
 local function use_worker(options, trace, script, is_first)
   local worker <close> = start_worker(options, trace, script)
   if is_first then greet(options, worker) end
+  if trace then trace.opened { device = worker.device, options = options } end
   local clean = not script or #prompt.run(worker, { script = script }).failures == 0
   local typed_well, exit = prompt.converse(worker, "> ", function() return worker.fate or worker.lost end)
   -- A slip of the finger is no failure, but a session on a pipe is a test.

@@ -55,9 +55,9 @@ local function look_beside_for_reading()
       library[name] = function(path, ...) return original(beside_caller(path), ...) end
     end
   end
-  _G.io.open = function(path, mode)
+  rawset(_G.io, "open", function(path, mode)
     return io.open((mode == nil or mode == "r" or mode == "rb") and beside_caller(path) or path, mode)
-  end
+  end)
 end
 
 --- Prepares the state for a job.
@@ -79,6 +79,12 @@ function environment.define_usual_names(scope)
   end
 end
 
+---@param script host.source
+---@return string
+function environment.chunk_name(script)
+  return script.chunk_name or ("@" .. script.path)
+end
+
 --- Sets `arg`, and compiles the script as `lua` would a file.
 ---@param script host.source
 ---@return function? chunk
@@ -90,7 +96,7 @@ function environment.load(script)
     return nil, script.path .. ": the file is in UTF-16; save it as UTF-8"
   end
   local text = script.source:gsub("^\xEF\xBB\xBF", "")
-  return load((text:gsub("^#[^\r\n]*", "")), script.chunk_name or "@" .. script.path, "t")
+  return load((text:gsub("^#[^\r\n]*", "")), environment.chunk_name(script), "t")
 end
 
 return environment

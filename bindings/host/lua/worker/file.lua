@@ -98,7 +98,7 @@ end
 
 function File:run_top_level()
   local chunk, problem = environment.load(self.job)
-  if not chunk then return self.step:fail("lua_error", problem, problem:match "^(.-:%d+):") end
+  if not chunk then return self.step:fail_to_compile(problem) end
   local _ <close> = self.debugger and self.debugger:watch(chunk)
   return self.step:try(chunk, table.unpack(self.job.arguments or {}))
 end
@@ -155,7 +155,7 @@ function File.run(job)
   if not (job.is_alone and job.is_first) then harness.capture_output() end
   environment.prepare(job)
   harness.open_scope()
-  local self = setmetatable({ job = job, chunk_name = job.chunk_name or "@" .. job.path }, File)
+  local self = setmetatable({ job = job, chunk_name = environment.chunk_name(job) }, File)
   self.step = Step.begin(job.seed, true)
   self.debugger = job.debug and require("worker.debugger").attach(self.step) or nil
   if job.has_usual_names then environment.define_usual_names(_G) end

@@ -80,7 +80,7 @@ end
 function luaunit.load()
   if luaunit.module then return luaunit.module end
   local exit, reseed = _G.os.exit, _G.math.randomseed
-  _G.math.randomseed = function() end -- it would seed from the clock
+  rawset(_G.math, "randomseed", function() end) -- it would seed from the clock
   local lu = assert(load(assert(sys.embedded "luaunit"), "=gpuharness.luaunit"))()
   _G.os.exit, _G.math.randomseed = exit, reseed
   replace_skips(lu)

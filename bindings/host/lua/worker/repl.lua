@@ -16,14 +16,18 @@ local function without_local(code)
   return names and names:gsub("<%s*%l+%s*>", "") .. "=" .. values or code
 end
 
+local function ends_too_soon(problem)
+  return problem and problem:find "<eof>$"
+end
+
 -- Tries the code as an expression first. Blank lines in front give messages the session's line numbers.
 local function compile(command, scope)
   local margin = ("\n"):rep(command.line - 1)
   local chunk, problem = load(margin .. "return " .. command.code, "=stdin", "t", scope)
   if chunk then return chunk end
-  local is_open_expression = problem:find "<eof>$"
+  local is_open_expression = ends_too_soon(problem)
   chunk, problem = load(margin .. without_local(command.code), "=stdin", "t", scope)
-  return chunk, problem, not chunk and (is_open_expression or problem:find "<eof>$") and not command.is_last
+  return chunk, problem, not chunk and (is_open_expression or ends_too_soon(problem)) and not command.is_last
 end
 
 local function print_values(results)
@@ -42,7 +46,7 @@ end
 local function evaluate(command, scope)
   local step, chunk, problem, is_incomplete = Step.new(), compile(command, scope)
   if is_incomplete then return { failures = {}, is_incomplete = true } end
-  if not chunk then step:fail("lua_error", problem) end
+  if not chunk then step:fail_to_compile(problem) end
   local results, exit = step:try(chunk or function() end)
   if results then step:call(print_values, results) end
   return conclude(step, exit)
@@ -55,7 +59,7 @@ local function run_script(script, scope)
   end
   local step, chunk, problem = Step.new(), environment.load(script)
   if not chunk then
-    step:fail("lua_error", problem)
+    step:fail_to_compile(problem)
     return conclude(step)
   end
   step.on_failure = function() keep(frames.variables()) end

@@ -104,6 +104,11 @@ function Step:fail(kind, message, where)
   table.insert(self.failures, failures.new(kind, message, where))
 end
 
+---@param problem any from `load`
+function Step:fail_to_compile(problem)
+  self:fail("lua_error", problem, problem:match "^(.-:%d+):")
+end
+
 ---@param exit host.exit?
 function Step:refuse_exit(exit)
   if exit then self:fail("exit", ("os.exit(%d) was called before the end"):format(exit.status), exit.where) end
