@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "bindings/host/inspect.h"
 #include "bindings/host/libraries.h"
 #include "bindings/host/state.h"
 #include "runtime/base/memory.h"
@@ -17,6 +18,7 @@ typedef struct command {
 static const command commands[] = {
     {"test", .module = "commands.test"},
     {"devices", .module = "commands.devices"},
+    {"inspect", .function = gh_inspect_main},
     {"--worker", .function = gh_worker_main},
 };
 

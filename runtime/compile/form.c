@@ -1,7 +1,6 @@
 #include "runtime/compile/form.h"
 
 #include <elf.h>
-#include <strings.h>
 
 #include "runtime/compile/words.h"
 
@@ -69,13 +68,8 @@ static gh_status check_cubin(const char *name, const gh_text *content) {
     return is_whole_cubin(content, &header) ? NULL : cut_short(name, "cubin", content);
 }
 
-static bool has_extension(const char *name, const char *extension) {
-    const char *dot = strrchr(name, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
-}
-
 static gh_status check_text(const char *name, const gh_text *content) {
-    if (has_extension(name, "cubin") || has_extension(name, "fatbin")) {
+    if (gh_has_extension(name, "cubin") || gh_has_extension(name, "fatbin")) {
         return gh_fail(GH_BAD_FORMAT, "%s does not start as a cubin or fatbin does", name);
     }
     if (gh_starts_with(content->data, "\xFF\xFE") || gh_starts_with(content->data, "\xFE\xFF")) {
@@ -102,6 +96,6 @@ gh_status gh_form_of(const char *name, const gh_text *content, gh_form *out) {
     if (gh_starts_with(content->data, FATBIN_MAGIC)) {
         return is_whole_fatbin(content) ? NULL : cut_short(name, "fatbin", content);
     }
-    *out = has_extension(name, "ptx") || starts_as_ptx(content->data) ? GH_FORM_PTX : GH_FORM_CUDA;
+    *out = gh_has_extension(name, "ptx") || starts_as_ptx(content->data) ? GH_FORM_PTX : GH_FORM_CUDA;
     return check_text(name, content);
 }

@@ -14,27 +14,30 @@ static const ptx_location *first_location(const ptx_function *function) {
     return NULL;
 }
 
-static gh_signature declared_signature(gh_program *program, const ptx_function *function) {
-    const ptx_location *location = first_location(function);
+static gh_signature declared_signature(gh_program *program, const ptx_function *function, const char *name) {
+    const ptx_location *location = program->form == GH_FORM_CUDA ? first_location(function) : NULL;
     if (!location) return (gh_signature){0};
-    char *code = gh_blank_comments(gh_program_source(program, location->file->path));
-    gh_signature signature = gh_signature_in_source(code, function->name, location->line);
-    free(code);
+    const char *start = gh_unqualified_name(name);
+    char *word = gh_copy_bytes(start, gh_word_length(start));
+    gh_signature signature =
+        gh_signature_in_source(gh_program_bare_source(program, location->file->path), word, location->line);
+    free(word);
     return signature;
 }
 
 void gh_image_add_kernel(gh_program *program, gh_program_image *image, const char *symbol,
                          const ptx_function *function) {
     static const gh_declared_parameter no_parameters[1];
-    gh_signature signature = gh_signature_of_symbol(symbol);
-    if (!signature.is_known && program->form == GH_FORM_CUDA) signature = declared_signature(program, function);
+    char *name = gh_demangle_name(symbol);
+    gh_signature signature =
+        gh_signature_merge(gh_signature_of_symbol(symbol), declared_signature(program, function, name));
     if (function) gh_signature_check(&signature, function);
     GH_PUSH(&image->signatures, signature);
     GH_PUSH(&image->kernels,
             (gh_program_kernel){
                 .image = image->index,
                 .symbol = gh_copy_string(symbol),
-                .name = gh_demangle_name(symbol),
+                .name = name,
                 .function = function,
                 .parameters =
                     signature.is_known && !signature.parameters.count ? no_parameters : signature.parameters.items,

@@ -27,13 +27,14 @@ struct gh_program {
     bool has_file;
     gh_form form;
     char *text; // of CUDA C++
+    gh_words templates;
     gh_settings settings;
     gh_toolkit toolkit;
     gh_inputs inputs;
     bool by_nvcc, has_symbols;
     GH_VEC(gh_program_image *) images;
-    gh_map kernels, variables; // answers to earlier lookups, by the name asked for; each owns its `name`
-    gh_map sources;            // the text of files, by their spelling in the PTX
+    gh_map kernels, variables;    // answers to earlier lookups, by the name asked for; each owns its `name`
+    gh_map sources, bare_sources; // the text of files, by their spelling in the PTX
 };
 
 // image.c. `binary` is taken, and may be empty.
@@ -44,10 +45,11 @@ void gh_image_free(gh_program_image *image);
 
 // sources.c. The text of a file that the PTX names; empty if it cannot be read.
 const char *gh_program_source(gh_program *program, const char *file);
+// The same without its comments.
+const char *gh_program_bare_source(gh_program *program, const char *file);
 // Whether an identifier appears anywhere in the program's CUDA C++.
 bool gh_program_mentions(const gh_program *program, const char *word);
-// Adds `name<...>` for each kernel template that the main text declares.
-void gh_program_list_templates(const gh_program *program, gh_words *out);
+void gh_program_list_templates(gh_program *program);
 
 // lookup.c. Compiles image 0, with the instances that `names` asks for.
 GH_MUST_USE gh_status gh_program_compile(gh_program *program, gh_strings names, gh_compile_hook hook);

@@ -108,9 +108,8 @@ static gh_status miss(const gh_program *program, const char *what, const char *n
 
 static gh_status no_such_kernel(const gh_program *program, const char *name, gh_status reason) {
     gh_words names = {0};
-    if (program->images.count)
-        GH_EACH (kernel, &program->images.items[0]->kernels) gh_words_add(&names, kernel->name);
-    if (program->form == GH_FORM_CUDA) gh_program_list_templates(program, &names);
+    GH_EACH (kernel, &program->images.items[0]->kernels) gh_words_add(&names, kernel->name);
+    gh_words_add_all(&names, &program->templates);
     return miss(program, "kernel", name, reason, &names);
 }
 

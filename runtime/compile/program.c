@@ -11,6 +11,8 @@ void gh_program_release(gh_program *program) {
     GH_EACH (image, &program->images) gh_image_free(*image);
     GH_VEC_FREE(&program->images);
     gh_map_clear(&program->sources, free);
+    gh_map_clear(&program->bare_sources, free);
+    gh_words_free(&program->templates);
     gh_inputs_free(&program->inputs);
     gh_toolkit_free(&program->toolkit);
     gh_settings_free(&program->settings);
@@ -54,6 +56,7 @@ static gh_status prepare(gh_program *program, const char *name, gh_text *content
     if (program->form == GH_FORM_PTX) return gh_program_add_image(program, text, strlen(text), &(gh_text){0});
     program->text = gh_copy_string(text);
     program->weight += content->length;
+    gh_program_list_templates(program);
     GH_RETURN_IF_FAILED(gh_report_prefix(gh_toolkit_find(&program->toolkit), "cannot compile %s: ", program->name));
     return gh_program_compile(program, options->kernels, options->hook);
 }
@@ -101,6 +104,10 @@ const gh_code *gh_program_code(gh_program *program, size_t image) { return &imag
 const gh_program_kernel *gh_program_kernel_at(gh_program *program, size_t index) {
     const gh_program_image *image = image_at(program, 0);
     return index < image->kernels.count ? &image->kernels.items[index] : NULL;
+}
+
+const char *gh_program_template_at(const gh_program *program, size_t index) {
+    return index < program->templates.count ? program->templates.items[index] : NULL;
 }
 
 const gh_program_variable *gh_program_variable_at(gh_program *program, size_t image_index, size_t index) {

@@ -82,6 +82,8 @@ typedef struct gh_program_kernel {
 void gh_program_supply_symbols(gh_program *program, gh_strings symbols);
 // Kernel number `index` of image 0; NULL past the last.
 const gh_program_kernel *gh_program_kernel_at(gh_program *program, size_t index);
+// The kernel templates that the main text seems to declare, as `scale<...>`; NULL past the last.
+const char *gh_program_template_at(const gh_program *program, size_t index);
 // `name` is a symbol, a C++ expression, or a name with parameter types to choose an overload: `fill(float *, int)`.
 // Fails with GH_INVALID_ARGUMENT, listing the nearest names, or as gh_program_open does if an instance is compiled.
 GH_MUST_USE gh_status gh_program_find_kernel(gh_program *program, const char *name, gh_compile_hook hook,

@@ -125,6 +125,18 @@ gh_signature gh_signature_in_source(const char *code, const char *name, size_t l
     return list ? parse_list(list) : (gh_signature){0};
 }
 
+gh_signature gh_signature_merge(gh_signature of_symbol, gh_signature in_source) {
+    if (!of_symbol.is_known) return in_source; // extern "C"
+    for (size_t i = 0; i < of_symbol.parameters.count && of_symbol.parameters.count == in_source.parameters.count;
+         i++) {
+        const char *name = in_source.parameters.items[i].name;
+        in_source.parameters.items[i].name = of_symbol.parameters.items[i].name;
+        of_symbol.parameters.items[i].name = name;
+    }
+    gh_signature_free(&in_source);
+    return of_symbol;
+}
+
 static bool agrees(gh_parameter_class kind, const ptx_variable *parameter) {
     bool is_float = ptx_type_is_float(parameter->type);
     if (kind == GH_PARAMETER_OPAQUE) return true;

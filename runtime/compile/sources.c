@@ -36,6 +36,15 @@ const char *gh_program_source(gh_program *program, const char *file) {
     return text;
 }
 
+const char *gh_program_bare_source(gh_program *program, const char *file) {
+    char *code = gh_map_get(&program->bare_sources, file, strlen(file));
+    if (code) return code;
+    code = gh_blank_comments(gh_program_source(program, file));
+    gh_map_set(&program->bare_sources, file, strlen(file), code);
+    program->weight += strlen(code);
+    return code;
+}
+
 char *gh_program_quote(gh_program *program, const char *file, int line) {
     if (!file || line < 1) return NULL;
     pthread_mutex_lock(&program->lock);
@@ -66,12 +75,13 @@ static const char *declared_name(const char *at) {
     return NULL;
 }
 
-void gh_program_list_templates(const gh_program *program, gh_words *out) {
-    char *code = gh_blank_comments(program->text);
+void gh_program_list_templates(gh_program *program) {
+    const char *code = gh_program_bare_source(program, program->path);
     for (const char *at = code; (at = gh_find_word(code, at, "template")); at++) {
-        const char *name = declared_name(at),
-                   *keyword = name ? memmem(at, (size_t)(name - at), "__global__", 10) : NULL;
-        if (keyword) gh_words_take(out, gh_format("%.*s<...>", (int)gh_word_length(name), name));
+        const char *name = declared_name(at);
+        if (!name || !memmem(at, (size_t)(name - at), "__global__", strlen("__global__"))) continue;
+        char *shown = gh_format("%.*s<...>", (int)gh_word_length(name), name);
+        if (!gh_words_contain(&program->templates, shown)) gh_words_add(&program->templates, shown);
+        free(shown);
     }
-    free(code);
 }

@@ -1,6 +1,7 @@
 #include "runtime/compile/words.h"
 
 #include <limits.h>
+#include <strings.h>
 #include <unistd.h>
 
 void gh_words_take(gh_words *words, char *word) { GH_PUSH(words, word); }
@@ -147,4 +148,9 @@ bool gh_lies_below(const gh_words *folders, const char *path) {
         if (gh_starts_with(path, *folder) && path[strlen(*folder)] == '/') return true;
     }
     return false;
+}
+
+bool gh_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot + 1, extension) == 0;
 }

@@ -49,4 +49,7 @@ void gh_add_quoted(gh_text *out, const char *text);
 // for headers beside a symbolic link and not beside its target.
 char *gh_absolute_path(const char *path);
 char *gh_folder_of(const char *path);
+
 bool gh_lies_below(const gh_words *folders, const char *path);
+// In either case of letters; `extension` has no dot.
+bool gh_has_extension(const char *path, const char *extension);

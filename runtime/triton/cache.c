@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <jansson.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "runtime/base/files.h"
@@ -16,11 +15,6 @@ enum {
 #define GROUP_PREFIX "__grp__" // of the index that Triton writes beside NAME.json
 
 static const char *file_name(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
-
-static bool is_json(const char *path) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ".json") == 0;
-}
 
 static bool is_file(const char *path) {
     struct stat info;
@@ -48,7 +42,7 @@ static void search(const char *folder, int depth, gh_words *out) {
     for (struct dirent *item; (item = readdir(listing));) {
         if (item->d_name[0] == '.') continue;
         char *path = gh_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", item->d_name);
-        char *code = is_json(path) && is_file(path) ? code_beside(path) : NULL;
+        char *code = gh_has_extension(path, "json") && is_file(path) ? code_beside(path) : NULL;
         if (code) gh_words_add(out, path);
         if (item->d_type == DT_DIR || item->d_type == DT_UNKNOWN) search(path, depth + 1, out);
         free(code);
@@ -64,7 +58,7 @@ gh_status gh_triton_list_cache(const char *path, gh_words *out) {
     if (stat(path, &info) != 0) return gh_fail(GH_INVALID_ARGUMENT, "cannot read %s: %s", path, strerror(errno));
     if (S_ISDIR(info.st_mode)) {
         search(path, 0, out);
-    } else if (is_json(path)) {
+    } else if (gh_has_extension(path, "json")) {
         const char *name = file_name(path);
         size_t skipped = gh_starts_with(name, GROUP_PREFIX) ? strlen(GROUP_PREFIX) : 0;
         gh_words_take(out, gh_format("%.*s%s", (int)(name - path), path, name + skipped));

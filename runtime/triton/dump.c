@@ -84,8 +84,7 @@ static gh_status add_instruction(dump_scan *scan, const char *start, const char 
     return status;
 }
 
-// The line's instruction may start on an earlier one. So that a damaged one cannot swallow those after it, the scan
-// goes on from its target and not from its end.
+// The scan goes on from a call's target and not from its end, so that a damaged call cannot swallow those after it.
 static gh_status scan_text(dump_scan *scan, const char *text) {
     static const char *const triton[] = {"triton_kernel_call", "triton_kernel_call_ffi", NULL};
     static const char *const pallas[] = {"__gpu$xla.gpu.triton", "mosaic_gpu", "mosaic_gpu_v2", "tpu_custom_call",

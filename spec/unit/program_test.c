@@ -141,6 +141,7 @@ TEST(signatures_show_what_ptx_does_not) {
     assert_classes(kernel_of(program, "disguised"), "unknown");
     assert_string_equal(kernel_of(program, "plain")->parameters[1].type, "const float *");
     assert_string_equal(kernel_of(program, "plain")->parameters[1].name, "b");
+    assert_string_equal(kernel_of(program, "mangled")->parameters[1].name, "b");
     assert_null(kernel_of(program, "plain")->parameters[12].name);
 }
 

@@ -150,6 +150,7 @@ Usage:
   gpuharness test [flags] PATH...   run files, and *_spec.lua, *_test.lua and test_*.lua below folders
   gpuharness [flags]                open the REPL
   gpuharness devices                list the devices and what each detects
+  gpuharness inspect [flags] FILE   show a Triton call, dump or cache, or a file's kernels; see inspect --help
 ]]
 
 local EXIT_STATUS = "\nExit status: 0 passed, 1 something failed, 2 could not run, 77 a plain script was skipped.\n"
