@@ -5,21 +5,25 @@ string(REGEX MATCHALL "sm_[0-9]+" architectures "${listed}")
 list(SORT architectures COMPARE NATURAL)
 list(REMOVE_DUPLICATES architectures)
 list(GET architectures 0 oldest)
-string(REPLACE sm_ compute_ GH_OLDEST_PTX_TARGET ${oldest})
-set(GH_OLDEST_PTX_TARGET ${GH_OLDEST_PTX_TARGET} PARENT_SCOPE)
+string(REPLACE sm_ compute_ ptx_target ${oldest})
 
+foreach(name kernels defects)
+  add_custom_command(OUTPUT ${name}.ptx
+    COMMAND ${GH_NVCC} -ptx -arch=${ptx_target} -Wno-deprecated-gpu-targets -Werror=all-warnings
+            -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -o ${name}.ptx
+    DEPENDS ${name}.cu abi.h
+    COMMENT "Compiling ${name}.cu" VERBATIM)
+endforeach()
 set(ptx ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)
-add_custom_command(OUTPUT ${ptx}
-  COMMAND ${GH_NVCC} -ptx -arch=${GH_OLDEST_PTX_TARGET} -Wno-deprecated-gpu-targets -Werror=all-warnings
-          -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${ptx}
-  DEPENDS kernels.cu abi.h
-  COMMENT "Compiling the harness's kernels" VERBATIM)
+
+# The program embeds defects.ptx for its selftest.
+add_custom_target(gh_defects DEPENDS defects.ptx)
 
 # Assembling that one PTX for every architecture is quick, and a GPU then runs the very code that the emulator tests.
 set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
 list(JOIN architectures "," codes)
 add_custom_command(OUTPUT ${fatbin}
-  COMMAND ${GH_NVCC} -fatbin -arch=${GH_OLDEST_PTX_TARGET} -code=${codes},${GH_OLDEST_PTX_TARGET}
+  COMMAND ${GH_NVCC} -fatbin -arch=${ptx_target} -code=${codes},${ptx_target}
           -Wno-deprecated-gpu-targets -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
           ${ptx} -o ${fatbin}
   DEPENDS ${ptx}

@@ -44,6 +44,8 @@ endmacro()
 
 embed_folder("" ${CMAKE_CURRENT_SOURCE_DIR}/lua)
 embed_folder("meta." ${PROJECT_SOURCE_DIR}/bindings/lua/meta)
+embed_module(selftest.ptx ${PROJECT_BINARY_DIR}/kernels/defects.ptx)
+add_dependencies(gh_host gh_defects)
 embed_package(luaunit lua-unit)
 embed_package(dkjson lua-dkjson)
 configure_file(embedded.c.in embedded.c @ONLY)

@@ -151,6 +151,7 @@ Usage:
   gpuharness [flags]                open the REPL
   gpuharness devices                list the devices and what each detects
   gpuharness inspect [flags] FILE   show a Triton call, dump or cache, or a file's kernels; see inspect --help
+  gpuharness selftest               plant each kind of defect, and show which the device catches
 ]]
 
 local EXIT_STATUS = "\nExit status: 0 passed, 1 something failed, 2 could not run, 77 a plain script was skipped.\n"
