@@ -1,0 +1,36 @@
+// Prints the seconds that one of N launches takes with nothing but the CUDA Runtime.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "timing.cu"
+
+static void require(cudaError_t error) {
+    if (error == cudaSuccess) return;
+    std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
+    std::exit(1);
+}
+
+int main(int, char **argv) {
+    const long launches = std::strtol(argv[1], nullptr, 10);
+    float *buffer;
+    cudaStream_t stream;
+    cudaEvent_t start, end;
+    require(cudaMalloc(&buffer, 1024));
+    require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    require(cudaEventCreate(&start));
+    require(cudaEventCreate(&end));
+
+    float best = INFINITY;
+    for (int round = 0; round < 3; round++) {
+        float milliseconds;
+        require(cudaEventRecord(start, stream));
+        for (long i = 0; i < launches; i++) nothing<<<1, 32, 0, stream>>>(buffer, buffer);
+        require(cudaGetLastError());
+        require(cudaEventRecord(end, stream));
+        require(cudaEventSynchronize(end));
+        require(cudaEventElapsedTime(&milliseconds, start, end));
+        best = std::min(best, milliseconds);
+    }
+    std::printf("%g\n", best / 1e3 / launches);
+}
