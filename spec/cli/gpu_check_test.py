@@ -1,0 +1,49 @@
+"""What scripts/gpu-check makes of a program's answers. The program here is a shell script that plays a GPU."""
+
+import subprocess
+
+from support import HERE, PATIENCE, Case
+
+PROGRAM = r"""
+    #!/bin/sh
+    case "$*" in
+      *devices) [ ! -e "$0.absent" ] || { echo "no NVIDIA driver"; exit 2; } ;;
+      *selftest) echo "1 missed"; exit 1 ;;
+      *probes.lua) echo printf_after_polling; echo variable_of_a_library ;;
+      *printf_after_polling) printf 'host\ndevice\n' ;;
+      *"--checks none"*) printf 'ok 1 - a\nnot ok 2 - b\nok 3 - c\n' ;;
+      *"--device emu spec/lua") printf 'ok 1 - a\nok 2 - b\nok 3 - c\nok 4 - d\n' ;;
+      *" spec/lua") printf 'ok 1 - a\nnot ok 2 - b\nok 3 - c # SKIP needs oob_read\n'; exit 1 ;;
+      *"--device emu"*) echo "add 1 2 = 3" ;;
+      *) echo "add 1 2 = 4" ;;
+    esac
+"""
+
+
+class GpuCheck(Case):
+    def check(self, status):
+        program = self.folder / self.write("fake", PROGRAM)
+        program.chmod(0o755)
+        # With no toolkit on the path, the benchmarks compile nothing.
+        environment = {"PATH": "/usr/bin:/bin", "CUDA_HOME": str(self.folder), "GPUHARNESS": "./fake"}
+        done = subprocess.run([HERE / "../../scripts/gpu-check", "my report"], cwd=self.folder, env=environment,
+                              capture_output=True, encoding="utf-8", timeout=PATIENCE, check=False)
+        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        return (self.folder / "my report/report.txt").read_text()
+
+    def test_each_failure_is_reported_and_the_rest_go_on(self):
+        report = self.check(status=1)
+        for step in ("selftest", "driver-printf_after_polling", "driver-new_worker_after_a_fault_or_hang",
+                     "specs-gpu", "verdicts-emu", "instructions"):
+            self.assertIn(f"\nFAILED {step} (", report)
+        for step in ("driver-variable_of_a_library", "specs-emu", "verdicts-emu-unchecked"):
+            self.assertIn(f"\nok     {step} (", report)
+        for line in ("b: failed on gpu, passed on emu", "d: missing on gpu, passed on emu",
+                     "1 agree, 2 differ, 1 skipped on one side", "> add 1 2 = 4"):
+            self.assertIn(line, report)
+
+    def test_without_a_gpu_it_stops_at_once(self):
+        self.write("fake.absent", "")
+        report = self.check(status=2)
+        self.assertIn("no NVIDIA driver", report)
+        self.assertNotIn("selftest", report)
