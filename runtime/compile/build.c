@@ -18,7 +18,7 @@ void gh_build_free(gh_build *build) {
 
 static bool suits_nvrtc(const gh_unit *unit, const gh_headers *headers) {
     if (!unit->toolkit->nvrtc || unit->settings->needs_nvcc) return false;
-    return !unit->toolkit->nvcc || !(unit->skips_nvrtc || headers->unfollowed);
+    return !unit->toolkit->nvcc || !(unit->skips_nvrtc || headers->has_unfollowed || headers->depends_on_compiler);
 }
 
 static gh_status without_nvcc(const gh_unit *unit, gh_status refusal) {
@@ -44,7 +44,7 @@ static gh_status run_compilers(const gh_unit *unit, const gh_headers *headers, g
     gh_status refusal = NULL;
     if (suits_nvrtc(unit, headers)) {
         refusal = gh_nvrtc_compile(unit, headers, out);
-        if (!refusal) out->inputs.incomplete |= headers->unfollowed != NULL;
+        if (!refusal) out->inputs.incomplete |= headers->has_unfollowed;
         if (!refusal || refusal->kind == GH_INTERRUPTED || refusal->kind == GH_NOT_FOUND) return refusal;
         drop_outputs(out);
     }

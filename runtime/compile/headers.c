@@ -93,23 +93,26 @@ static const char *operand_of(const char *text, const char *word) {
     return word > text && word[-1] == '#' ? next : NULL;
 }
 
-static void give_up(header_scan *scan, const source_file *file, const char *text, const char *at) {
-    if (!file->alias || scan->out->unfollowed) return;
-    int line = 1;
-    for (; text < at; text++) line += *text == '\n';
-    scan->out->unfollowed = gh_format("%s:%d", gh_path_for_display(file->path), line);
+// NVRTC lacks these macros, and computes these functions in float where C++ makes (float, int) a double.
+static bool depends_on_compiler(const char *code) {
+    static const char *const words[] = {"__NVCC__", "__GNUC__", "pow", "fmod", "atan2", "hypot"};
+    for (size_t i = 0; i < GH_COUNT(words); i++) {
+        if (gh_find_word(code, code, words[i])) return true;
+    }
+    return false;
 }
 
 // Follows each header that `file` names, and adds its text to `out` with the user's headers under their aliases.
 static void scan_text(header_scan *scan, const source_file *file, const char *text, gh_text *out) {
     char *code = gh_blank_comments(text), *folder = gh_folder_of(file->path);
+    if (file->alias) scan->out->depends_on_compiler |= depends_on_compiler(code);
     size_t copied = 0;
     for (const char *at = code; *at; at += GH_MAX(gh_word_length(at), 1)) {
         const char *operand = operand_of(code, at);
         if (!operand) continue;
         const char *end = end_of_header_name(operand);
         if (!end || gh_starts_with(at, "include_next") || gh_starts_with(at, "__has_include_next")) {
-            give_up(scan, file, code, at);
+            scan->out->has_unfollowed |= file->alias != NULL;
             continue;
         }
         const char *spelling = text + (operand - code);
@@ -166,5 +169,4 @@ void gh_headers_free(gh_headers *headers) {
     gh_words_free(&headers->names);
     gh_words_free(&headers->texts);
     gh_words_free(&headers->preincludes);
-    free(headers->unfollowed);
 }

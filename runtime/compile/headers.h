@@ -9,8 +9,9 @@
 typedef struct gh_headers {
     // The first is the unit itself. Each text starts with a #line for its real path, and includes others by `names`.
     gh_words names, texts;
-    gh_words preincludes; // the settings' own, by their invented names
-    char *unfollowed;     // the place of a directive that only a preprocessor can follow, or NULL
+    gh_words preincludes;     // the settings' own, by their invented names
+    bool has_unfollowed;      // a directive that only a preprocessor can follow, such as `#include MACRO`
+    bool depends_on_compiler; // NVRTC might accept it, and yet make something else of it than nvcc
 } gh_headers;
 
 // Lists in `inputs` every header of the user's, and every place where a new file would take precedence. `out` needs

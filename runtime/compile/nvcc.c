@@ -182,7 +182,7 @@ static void list_dependencies(const nvcc_run *run, const gh_headers *headers, do
     inputs->incomplete |= !is_listed;
     gh_words folders = {0};
     gh_words_add_all(&folders, &run->unit->settings->folders);
-    if (headers->unfollowed) gh_words_take(&folders, gh_folder_of(run->unit->path));
+    if (headers->has_unfollowed) gh_words_take(&folders, gh_folder_of(run->unit->path));
     for (char *name; (name = next_dependency(&cursor)); free(name)) {
         char *path = gh_absolute_path(name);
         if (!gh_starts_with(name, run->scratch)) {

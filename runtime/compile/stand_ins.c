@@ -21,6 +21,7 @@ const gh_stand_in gh_stand_ins[] = {
     {"cstdint", "#include <stdint.h>\n"},
     {"inttypes.h", "#include <stdint.h>\n"},
     {"cinttypes", "#include <stdint.h>\n"},
+    {"cuda.h", "#define CUDA_VERSION CUDART_VERSION\n"},
     {"limits.h", ""},
     {"climits", ""},
     {"math.h", ""},

@@ -172,7 +172,7 @@ TEST(nvrtc_takes_ordinary_headers) {
     gh_program *program = open_source(
         "#define NDEBUG\n#include <cassert>\n#include <cfloat>\n#include <cmath>\n#include <cstdint>\n#include "
         "<cstdio>\n"
-        "#include <cuda_runtime.h>\n#include \"h.h\"\n  #  include \"./h.h\" // again\n"
+        "#include <cuda.h>\n#include <cuda_runtime.h>\n#include \"h.h\"\n  #  include \"./h.h\" // again\n"
         "static_assert(FLT_MAX == 0x1.fffffep127f && FLT_MIN == 0x1p-126f && FLT_EPSILON == 0x1p-23f);\n"
         "static_assert(DBL_MAX == 0x1.fffffffffffffp1023 && DBL_MIN == 0x1p-1022 && DBL_EPSILON == 0x1p-52);\n"
         "static_assert(-INFINITY < -DBL_MAX && UINT64_MAX + 1 == 0 && INT32_MIN == -2147483648LL);\n"
@@ -180,6 +180,10 @@ TEST(nvrtc_takes_ordinary_headers) {
     assert_true(ptx_has(program, "4242") && ptx_has(program, "sqrt.rn.f32"));
     assert_true(ptx_has(program, "/h.h\""));
     assert_false(ptx_has(program, "assertfail"));
+}
+
+TEST(code_that_nvrtc_would_read_otherwise_goes_to_nvcc) {
+    assert_true(ptx_has(open_source("__global__ void k(int *p) { *p = 1111 * sizeof(pow(1.0f, 2)); }"), "8888"));
 }
 
 TEST(text_is_quoted_without_a_file) {
@@ -292,6 +296,7 @@ int main(void) {
         IN_FOLDER(signatures_show_what_ptx_does_not),
         IN_FOLDER(host_code_goes_to_nvcc_with_its_options_intact),
         IN_FOLDER(nvrtc_takes_ordinary_headers),
+        IN_FOLDER(code_that_nvrtc_would_read_otherwise_goes_to_nvcc),
         IN_FOLDER(text_is_quoted_without_a_file),
         IN_FOLDER(a_real_error_is_reported_once),
         IN_FOLDER(bad_requests_are_explained),
