@@ -91,11 +91,10 @@ void gh_inputs_add_read_since(gh_inputs *inputs, const char *path, double since)
 // Only the first missing part of the path is listed, so one entry stands for everything below a missing folder.
 void gh_inputs_add_absent(gh_inputs *inputs, const char *folder, const char *name) {
     char *path = gh_format("%s/%s", folder, name);
-    for (char *end = path + strlen(folder); end; end = strchr(end + 1, '/')) {
-        *end = '\0';
-        bool exists = end == path || access(path, F_OK) == 0;
-        if (!exists) break;
-        *end = '/';
+    for (size_t end = strlen(folder); path[end]; end += 1 + strcspn(path + end + 1, "/")) {
+        path[end] = '\0';
+        if (end > 0 && access(path, F_OK) != 0) break;
+        path[end] = '/';
     }
     if (access(path, F_OK) != 0) add(inputs, path, (gh_input){0});
     free(path);
