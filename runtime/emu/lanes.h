@@ -1,7 +1,12 @@
 // A warp's 32 lanes, and how to build code that runs over them for more than one instruction set.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 enum { EMU_LANES = 32 };
 
@@ -15,6 +20,29 @@ static inline unsigned emu_first_lane(emu_lanes lanes) { return (unsigned)__buil
 static inline unsigned emu_last_lane(emu_lanes lanes) { return EMU_LANES - 1 - (unsigned)__builtin_clz(lanes); }
 
 static inline emu_lanes emu_lane_bit(unsigned lane) { return UINT32_C(1) << lane; }
+
+// `count` lanes, from `first` on.
+static inline emu_lanes emu_lane_range(unsigned first, unsigned count) {
+    return (emu_lanes)(((UINT64_C(1) << count) - 1) << first);
+}
+
+// The lanes whose predicate is 1. The answer for a lane that is not 0 or 1 is arbitrary.
+static inline emu_lanes emu_true_lanes(const uint32_t *predicate) {
+    emu_lanes lanes = 0;
+#ifdef __x86_64__
+    for (unsigned half = 0; half < 2; half++) {
+        const __m128i *from = (const __m128i *)predicate + 4 * half;
+        __m128i bytes = _mm_packs_epi16(_mm_packs_epi32(from[0], from[1]), _mm_packs_epi32(from[2], from[3]));
+        lanes |= (emu_lanes)_mm_movemask_epi8(_mm_slli_epi16(bytes, 7)) << 16 * half;
+    }
+#else
+    for (unsigned lane = 0; lane < EMU_LANES; lane++) lanes |= (predicate[lane] & 1) << lane;
+#endif
+    return lanes;
+}
+
+// Element i is emu_lane_bit(i). Loops that test lanes against it vectorise on every processor.
+extern const emu_lanes emu_lane_bits[EMU_LANES];
 
 #ifdef __clang__
 #define EMU_INDEPENDENT_ITERATIONS
@@ -47,3 +75,6 @@ typedef enum emu_vector_level { EMU_BASELINE, EMU_AVX2, EMU_AVX512, EMU_VECTOR_L
 
 // The best level that this processor has.
 emu_vector_level emu_best_vector_level(void);
+
+// Zeroed memory, aligned for lane arrays and apart from any other in the cache. Never NULL; released with free().
+__attribute__((returns_nonnull)) void *emu_alloc_lanes(size_t bytes);

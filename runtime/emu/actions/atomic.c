@@ -1,0 +1,209 @@
+// Atomic operations and fences. In a form, `mode` is the space, `rounding` the operation and `flags` the ordering.
+#include <math.h>
+
+#include "runtime/data/minifloat.h"
+#include "runtime/emu/actions/actions.h"
+
+#define OPERATIONS "add min max inc dec and or xor exch cas"
+typedef enum operation { ADD = 1, MIN, MAX, INC, DEC, AND, OR, XOR, EXCH, CAS } operation;
+
+static uint64_t combine_integers(operation op, ptx_type type, uint64_t old, uint64_t value) {
+    uint64_t sign = ptx_type_is_signed(type) ? UINT64_C(1) << (ptx_type_bits(type) - 1) : 0;
+    switch (op) {
+    case ADD: return old + value;
+    case MIN: return (old ^ sign) < (value ^ sign) ? old : value;
+    case MAX: return (old ^ sign) > (value ^ sign) ? old : value;
+    case INC: return old >= value ? 0 : old + 1;
+    case DEC: return old == 0 || old > value ? value : old - 1;
+    case AND: return old & value;
+    case OR: return old | value;
+    case XOR: return old ^ value;
+    default: return value;
+    }
+}
+
+static float flushed(float value) { return fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value; }
+
+// Only global memory flushes subnormal numbers.
+static uint32_t add_f32(uint32_t old, uint32_t value, ptx_space space) {
+    float a = gh_float_from_bits(old), b = gh_float_from_bits(value);
+    float sum = space == PTX_SHARED ? a + b : flushed(flushed(a) + flushed(b));
+    return isnan(sum) ? INT32_MAX : gh_float_bits(sum);
+}
+
+static uint64_t add_f64(uint64_t old, uint64_t value) {
+    double a, b;
+    memcpy(&a, &old, sizeof a);
+    memcpy(&b, &value, sizeof b);
+    a += b;
+    memcpy(&old, &a, sizeof a);
+    return old;
+}
+
+static uint16_t combine_halves(operation op, gh_type type, uint16_t old, uint16_t value) {
+    double a = gh_minifloat_decode(type, old), b = gh_minifloat_decode(type, value);
+    double result = op == ADD ? a + b : op == MIN ? fmin(a, b) : fmax(a, b);
+    return gh_minifloat_encode(type, result, GH_ROUND_NEAREST_EVEN, false);
+}
+
+static uint64_t combine(operation op, ptx_type type, uint64_t old, uint64_t value, ptx_space space) {
+    if (!ptx_type_is_float(type)) return combine_integers(op, type, old, value);
+    if (type == PTX_F32) return add_f32((uint32_t)old, (uint32_t)value, space);
+    if (type == PTX_F64) return add_f64(old, value);
+    gh_type half = type == PTX_F16 || type == PTX_F16X2 ? GH_F16 : GH_BF16;
+    return combine_halves(op, half, (uint16_t)old, (uint16_t)value) |
+           (uint32_t)combine_halves(op, half, (uint16_t)(old >> 16), (uint16_t)(value >> 16)) << 16;
+}
+
+// `context` holds what a compare-and-swap expects.
+static bool update_any(emu_transfer *transfer, unsigned lane, uint8_t *memory, ptx_space space) {
+    const emu_form *form = &transfer->instruction->form;
+    const uint8_t *values = transfer->stored->bytes + lane * transfer->size;
+    const emu_payload *expected = transfer->context;
+    unsigned size = ptx_type_size(form->type);
+    if (form->rounding == CAS && memcmp(memory, expected->bytes + lane * size, size)) return false;
+    bool changed = false;
+    for (unsigned at = 0; at < transfer->size; at += size) {
+        uint64_t old = 0, value = 0;
+        memcpy(&old, memory + at, size);
+        memcpy(&value, values + at, size);
+        uint64_t updated = combine(form->rounding, form->type, old, value, space);
+        changed |= memcmp(&updated, &old, size) != 0;
+        memcpy(memory + at, &updated, size);
+    }
+    return changed;
+}
+
+static bool update_counter(emu_transfer *transfer, unsigned lane, uint8_t *memory, EMU_UNUSED ptx_space space) {
+    uint32_t value = ((const uint32_t *)transfer->stored->bytes)[lane];
+    *(uint32_t *)memory += value;
+    return value;
+}
+
+static bool update_sum(emu_transfer *transfer, unsigned lane, uint8_t *memory, ptx_space space) {
+    uint32_t old = *(uint32_t *)memory, sum = add_f32(old, ((const uint32_t *)transfer->stored->bytes)[lane], space);
+    *(uint32_t *)memory = sum;
+    return sum != old;
+}
+
+static emu_updater *updater_for(const emu_form *form, unsigned count) {
+    if (form->rounding != ADD || count > 1) return update_any;
+    return form->type == PTX_U32 || form->type == PTX_S32 ? update_counter
+           : form->type == PTX_F32                        ? update_sum
+                                                          : update_any;
+}
+
+// The operands are any results, the address, any expected value, and the values.
+static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_form *form = &instruction->form;
+    const emu_operand *address = instruction->operands + instruction->result_count;
+    unsigned count = form->detail[0], size = address[1].bits / 8;
+    emu_transfer transfer;
+    emu_payload old, values, expected;
+    emu_transfer_begin(&transfer, warp, instruction, lanes, *address, instruction->displacement);
+    emu_transfer_shape(&transfer, form->mode, EMU_UPDATE, count * size);
+    emu_payload_init(&old);
+    emu_payload_gather(&values, warp->frame, address + 1 + (form->rounding == CAS), count, size, lanes);
+    if (form->rounding == CAS) {
+        emu_require_defined(warp, instruction, address[1], lanes, "decides a compare-and-swap");
+        emu_payload_gather(&expected, warp->frame, address + 1, 1, size, lanes);
+    }
+    transfer.ordering = form->flags;
+    transfer.loaded = &old;
+    transfer.stored = &values;
+    transfer.update = updater_for(form, count);
+    transfer.context = &expected;
+    if (!emu_transfer_run(&transfer)) return false;
+    if (!instruction->result_count) return true;
+    emu_note_transfer_poll(&transfer);
+    emu_payload_scatter(&old, warp->frame, instruction->operands, count, form->type, lanes);
+    return true;
+}
+
+static bool is_used(const emu_decoder *decoder, const ptx_operand *result) {
+    if (result->kind == PTX_OPERAND_REGISTER) return decoder->facts[result->reg].mentions > 1;
+    return result->kind != PTX_OPERAND_SINK;
+}
+
+static emu_types types_for(operation op) {
+    const emu_types integers = EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32) | EMU_TYPE(PTX_U64) | EMU_TYPE(PTX_S64);
+    const emu_types halves = EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F16X2) | EMU_TYPE(PTX_BF16) | EMU_TYPE(PTX_BF16X2);
+    if (op == ADD) return integers | halves | EMU_TYPE(PTX_F32) | EMU_TYPE(PTX_F64);
+    if (op == MIN || op == MAX) return integers | halves;
+    return integers | EMU_TYPE(PTX_B16) | EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64);
+}
+
+static unsigned take_ordering(emu_decoder *decoder, operation op, bool has_result) {
+    static const unsigned stated[] = {0, 0, EMU_ACQUIRES, EMU_RELEASES, EMU_ACQUIRES | EMU_RELEASES};
+    unsigned choice = emu_take_choice(decoder, "relaxed acquire release acq_rel");
+    unsigned ordering = stated[choice] | emu_take_scope(decoder) | EMU_PUBLISHES | (op == EXCH ? EMU_REPLACES : 0);
+    if (has_result || ordering & EMU_ACQUIRES) ordering |= EMU_OBSERVES;
+    // NVIDIA's own last-block example draws a ticket from a counter and reads on with no fence, and much code follows
+    // it.
+    if (has_result && !choice && (op == ADD || op == INC || op == DEC)) ordering |= EMU_ACQUIRES;
+    return ordering;
+}
+
+static void note_order(emu_decoder *decoder, const emu_form *form) {
+    bool commutes =
+        !ptx_type_is_float(form->type) && form->rounding != INC && form->rounding != DEC && form->rounding < EXCH;
+    if (!commutes || form->flags & EMU_OBSERVES) emu_note_visible_order(decoder, form->mode);
+    if (form->mode != PTX_SHARED) decoder->builder->reductions |= 1U << form->rounding;
+}
+
+static void decode_update(emu_decoder *decoder, emu_form *form, bool has_result) {
+    operation op = form->rounding = (uint8_t)emu_take_choice(decoder, OPERATIONS);
+    if (!op) emu_refuse(decoder, "it names no operation that is supported");
+    form->mode = (uint8_t)emu_take_space(decoder);
+    form->flags = take_ordering(decoder, op, has_result);
+    emu_take(decoder, "noftz");
+    bool has_policy = emu_take_cache_hints(decoder);
+    unsigned count = form->detail[0] = emu_take_vector(decoder);
+    ptx_type type = form->type = emu_take_type(decoder, types_for(op));
+    if (count > 1 && (!ptx_type_is_float(type) || count * ptx_type_size(type) > 16))
+        emu_refuse(decoder, "there is no such vector");
+    if (has_result) emu_results(decoder, type, count);
+    emu_address(decoder, form->mode);
+    if (op == CAS) emu_source(decoder, type);
+    emu_sources(decoder, type, count);
+    if (has_policy && emu_next_operand(decoder)) emu_take_operand(decoder);
+    note_order(decoder, form);
+    emu_acts(decoder, update);
+}
+
+static void decode_red(emu_decoder *decoder, emu_form *form) { decode_update(decoder, form, false); }
+
+static void decode_atom(emu_decoder *decoder, emu_form *form) {
+    bool has_result = !emu_next_operand(decoder) || is_used(decoder, emu_next_operand(decoder));
+    if (!has_result) emu_take_operand(decoder);
+    decode_update(decoder, form, has_result);
+}
+
+static bool fence(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_order_fence(warp, lanes, instruction->form.flags);
+    return true;
+}
+
+static void decode_fence(emu_decoder *decoder, emu_form *form) {
+    unsigned choice = emu_take_choice(decoder, "acquire release sc acq_rel");
+    emu_take(decoder, "mbarrier_init");
+    form->flags = emu_take_scope(decoder) | (choice == 2 ? 0 : EMU_ACQUIRES) | (choice == 1 ? 0 : EMU_RELEASES);
+    if (!(form->flags & EMU_BLOCK_ONLY)) emu_note_visible_order(decoder, PTX_GLOBAL);
+    emu_acts(decoder, fence);
+}
+
+static void decode_proxy_fence(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+    while (emu_take_choice(decoder, "alias async global shared::cta shared::cluster")) continue;
+    decoder->is_expanded = true;
+}
+
+static const emu_opcode rows[] = {
+    {"atom", decode_atom, "every operation, scope and type up to 64 bits; vectors"},
+    {"red", decode_red, "as `atom`"},
+    {"fence", decode_fence, "`.sc`, `.acq_rel`, `.acquire`, `.release`; every scope"},
+    {"membar", decode_fence, "every level"},
+    {"fence.proxy", decode_proxy_fence, "`.alias` and `.async`; no effect"},
+    {0},
+};
+
+const emu_opcode_group emu_atomic_opcodes = {"Atomics and fences", rows};

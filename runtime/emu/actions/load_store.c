@@ -1,0 +1,200 @@
+// Loads and stores. In their forms, `mode` is the space, `rounding` the emu_access and `flags` the ordering.
+#include "runtime/emu/actions/actions.h"
+
+void emu_note_transfer_poll(const emu_transfer *transfer) {
+    unsigned lane = emu_first_lane(transfer->lanes);
+    uint64_t value = 0;
+    memcpy(&value, transfer->loaded->bytes + lane * transfer->size, GH_MIN(transfer->size, sizeof value));
+    emu_note_poll(transfer->warp, transfer->instruction, transfer->address[lane], value);
+}
+
+static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_form *form = &instruction->form;
+    unsigned count = instruction->result_count, size = instruction->operands[0].bits / 8;
+    emu_transfer transfer;
+    emu_payload payload;
+    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[count], instruction->displacement);
+    emu_transfer_shape(&transfer, form->mode, form->rounding, count * size);
+    emu_payload_aim(&payload, warp->frame, instruction->operands, count, size);
+    transfer.ordering = form->flags;
+    transfer.loaded = &payload;
+    if (!emu_transfer_run(&transfer)) return false;
+    if (transfer.access == EMU_STRONG_READ) emu_note_transfer_poll(&transfer);
+    emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
+    return true;
+}
+
+static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_form *form = &instruction->form;
+    unsigned count = instruction->operand_count - 1, size = instruction->operands[1].bits / 8;
+    emu_transfer transfer;
+    emu_payload payload;
+    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
+    emu_transfer_shape(&transfer, form->mode, form->rounding, count * size);
+    emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
+    transfer.ordering = form->flags;
+    transfer.stored = &payload;
+    return emu_transfer_run(&transfer);
+}
+
+// Reads a kernel's argument, at a place that has been checked.
+static bool load_argument(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const uint8_t *from = warp->worker->launch->request->arguments + instruction->displacement;
+    emu_operand to = instruction->operands[0];
+    uint64_t value = 0, sign = instruction->form.detail[0];
+    switch (to.bits) {
+    case 64: memcpy(&value, from, 8); break;
+    case 32: memcpy(&value, from, 4); break;
+    default: memcpy(&value, from, to.bits / 8); break;
+    }
+    emu_set_uniform(warp, to, (value ^ sign) - sign, lanes);
+    return true;
+}
+
+void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
+    emu_operand base = emu_temporary(decoder, 64);
+    emu_emit(decoder, emu_local_address(*emu_local_number(decoder, parameter), 0), &base);
+    for (uint64_t offset = 0, size; offset < parameter->size && !emu_refused(decoder); offset += size) {
+        size = parameter->size - offset < 4 ? 1 : 4;
+        emu_operand value = emu_temporary(decoder, 8 * size);
+        emu_emit_parameter_read(decoder, value, PTX_B8, parameter, offset);
+        emu_instruction spill = {.act = store,
+                                 .form = {.mode = PTX_LOCAL, .rounding = EMU_WRITE},
+                                 .displacement = (int64_t)offset,
+                                 .operand_count = 2};
+        emu_emit(decoder, spill, (emu_operand[]){base, value});
+    }
+}
+
+unsigned emu_take_scope(emu_decoder *decoder) {
+    unsigned scope = emu_take_choice(decoder, "cta cluster gpu sys gl");
+    return scope == 1 || scope == 2 ? EMU_BLOCK_ONLY : 0;
+}
+
+void emu_note_visible_order(emu_decoder *decoder, ptx_space space) {
+    if (space == PTX_GLOBAL || space == PTX_GENERIC) decoder->builder->program->order_matters = true;
+}
+
+// What `ld` and `st` have in common.
+typedef struct access {
+    ptx_type type;
+    unsigned count;
+    const ptx_operand *values, *address;
+    const ptx_variable *parameter; // if the address is a fixed place in one
+    uint64_t offset;
+} access;
+
+static void find_parameter(emu_decoder *decoder, access *a) {
+    const ptx_operand *base =
+        a->address->kind == PTX_OPERAND_ADDRESS && a->address->count == 1 ? a->address->items : NULL;
+    if (!base || base->kind != PTX_OPERAND_VARIABLE || base->variable->space != PTX_PARAM) return;
+    if (emu_local_number(decoder, base->variable)) return;
+    uint64_t offset = (uint64_t)a->address->offset + (uint64_t)base->offset, size = ptx_type_size(a->type);
+    if (offset % size == 0 && offset <= base->variable->size && a->count * size <= base->variable->size - offset) {
+        a->parameter = base->variable;
+        a->offset = offset;
+    } else if (!decoder->function->is_kernel || base->variable->role != PTX_PARAMETER) {
+        emu_refuse(decoder, "it is misaligned, or outside %s", base->variable->name);
+    }
+}
+
+static access decode_access(emu_decoder *decoder, emu_form *form, bool is_store) {
+    enum { WEAK = 1, VOLATILE, RELAXED, SYNCHRONISING };
+    unsigned strength =
+        emu_take_choice(decoder, is_store ? "weak volatile relaxed release" : "weak volatile relaxed acquire");
+    ptx_space space = emu_take_space(decoder);
+    form->mode = space == PTX_PARAM && !decoder->function->is_kernel ? PTX_LOCAL : space;
+    form->rounding = is_store ? EMU_WRITE : EMU_READ;
+    if (strength > WEAK) {
+        emu_take(decoder, "mmio");
+        emu_note_visible_order(decoder, space);
+        form->rounding = is_store ? EMU_STRONG_WRITE : EMU_STRONG_READ;
+        form->flags = emu_take_scope(decoder) | (is_store ? EMU_PUBLISHES : EMU_OBSERVES);
+        if (strength == SYNCHRONISING) form->flags |= is_store ? EMU_RELEASES : EMU_ACQUIRES;
+    }
+    bool has_policy = emu_take_cache_hints(decoder);
+    access a = {.count = emu_take_vector(decoder)};
+    form->type = a.type = emu_take_type(decoder, EMU_STORED_TYPES);
+    if (a.count * ptx_type_size(a.type) > EMU_MAX_ACCESS_BYTES) emu_refuse(decoder, "the vector is too long");
+    *(is_store ? &a.address : &a.values) = emu_take_operand(decoder);
+    *(is_store ? &a.values : &a.address) = emu_take_operand(decoder);
+    if (has_policy && emu_next_operand(decoder)) emu_take_operand(decoder);
+    find_parameter(decoder, &a);
+    return a;
+}
+
+static bool is_kernel_argument(const emu_decoder *decoder, const access *a) {
+    return decoder->function->is_kernel && a->parameter->role == PTX_PARAMETER;
+}
+
+static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to, uint64_t offset) {
+    if (!is_kernel_argument(decoder, a)) {
+        emu_emit_parameter_read(decoder, to, a->type, a->parameter, offset);
+        return;
+    }
+    uint32_t sign = ptx_type_is_signed(a->type) && to.bits < 32 ? UINT32_C(1) << (to.bits - 1) : 0;
+    emu_instruction read = {.act = load_argument,
+                            .form.detail = {sign},
+                            .displacement = (int64_t)(a->parameter->offset + offset),
+                            .result_count = 1,
+                            .operand_count = 1};
+    emu_emit_guarded(decoder, read, &to);
+}
+
+// `old = *p` before a compare-and-swap loop only guesses what the swap then checks, so it is as good as volatile.
+static bool is_guess(const emu_decoder *decoder, const access *a) {
+    return a->values->kind == PTX_OPERAND_REGISTER && decoder->facts[a->values->reg].is_compared;
+}
+
+static void decode_ld(emu_decoder *decoder, emu_form *form) {
+    access a = decode_access(decoder, form, false);
+    for (unsigned i = 0; i < a.count; i++) {
+        emu_operand to = emu_write(decoder, emu_element(decoder, a.values, i, a.count), a.type);
+        if (a.parameter) load_parameter(decoder, &a, to, a.offset + i * ptx_type_size(a.type));
+        if (!a.parameter) emu_add_result(decoder, to);
+    }
+    decoder->is_expanded = a.parameter;
+    if (a.parameter) return;
+    if (is_guess(decoder, &a)) form->rounding = EMU_STRONG_READ;
+    emu_add_source(decoder, emu_read_address(decoder, a.address, form->mode, &decoder->instruction.displacement));
+    emu_acts(decoder, load);
+}
+
+static void decode_st(emu_decoder *decoder, emu_form *form) {
+    access a = decode_access(decoder, form, true);
+    if (a.parameter && is_kernel_argument(decoder, &a)) emu_refuse(decoder, "a kernel's parameters are read-only");
+    if (!a.parameter)
+        emu_add_source(decoder, emu_read_address(decoder, a.address, form->mode, &decoder->instruction.displacement));
+    for (unsigned i = 0; i < a.count; i++) {
+        emu_operand from = emu_read(decoder, emu_element(decoder, a.values, i, a.count), a.type);
+        if (a.parameter) emu_emit_parameter_write(decoder, a.parameter, a.offset + i * ptx_type_size(a.type), from);
+        if (!a.parameter) emu_add_source(decoder, from);
+    }
+    decoder->is_expanded = a.parameter;
+    emu_acts(decoder, store);
+}
+
+void emu_decode_hint(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+    decoder->taken_modifiers = UINT32_MAX;
+    while (emu_next_operand(decoder)) emu_take_operand(decoder);
+    decoder->is_expanded = true;
+}
+
+static void decode_createpolicy(emu_decoder *decoder, emu_form *form) {
+    emu_operand operands[] = {emu_write(decoder, emu_take_operand(decoder), PTX_B64), emu_constant(decoder, 0, 64)};
+    emu_emit_guarded(decoder, emu_move(decoder, 64), operands);
+    emu_decode_hint(decoder, form);
+}
+
+static const emu_opcode rows[] = {
+    {"ld", decode_ld, "every space, scope and cache hint; vectors up to 32 bytes; not `.b128`"},
+    {"ldu", decode_ld, "as `ld`"},
+    {"st", decode_st, "as `ld`"},
+    {"prefetch", emu_decode_hint, "no effect"},
+    {"prefetchu", emu_decode_hint, "no effect"},
+    {"applypriority", emu_decode_hint, "no effect"},
+    {"createpolicy", decode_createpolicy, "no effect"},
+    {0},
+};
+
+const emu_opcode_group emu_memory_opcodes = {"Loads and stores", rows};

@@ -1,0 +1,217 @@
+// Barriers that live in shared memory. The operands are any result, the address, and a number.
+#include "runtime/emu/actions/actions.h"
+
+// What the 8 bytes hold. The state that an arrival returns is a copy from just before it.
+typedef struct mbarrier {
+    uint64_t pending : 21, expected : 20, transactions : 22, phase : 1;
+} mbarrier;
+
+// A form's `flags`; its `mode` is the space.
+enum {
+    ARRIVES = 1,
+    DROPS = 2,
+    EXPECTS_BYTES = 4,
+    COMPLETES_BYTES = 8,
+    FOLLOWS_COPIES = 16,
+    BY_PARITY = 32,
+    IS_RELAXED = 64,
+};
+
+static mbarrier mbarrier_from(const void *bytes) {
+    mbarrier state;
+    memcpy(&state, bytes, sizeof state);
+    return state;
+}
+
+// The lanes that name the same mbarrier as the first of `lanes`.
+static emu_lanes neighbours(const emu_transfer *transfer, emu_lanes lanes) {
+    emu_lanes same = 0;
+    EMU_EACH_OF (lane, lanes)
+        same |= transfer->address[lane] == transfer->address[emu_first_lane(lanes)] ? emu_lane_bit(lane) : 0;
+    return same;
+}
+
+static void begin(emu_transfer *transfer, emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
+                  emu_access access) {
+    const emu_operand *sources = instruction->operands + instruction->result_count;
+    emu_transfer_begin(transfer, warp, instruction, lanes, sources[0], instruction->displacement);
+    emu_transfer_shape(transfer, instruction->form.mode, access, sizeof(mbarrier));
+    emu_require_defined(warp, instruction, sources[1], lanes, "is given to an mbarrier");
+}
+
+static uint64_t number_for(const emu_transfer *transfer, unsigned lane) {
+    const emu_instruction *instruction = transfer->instruction;
+    return emu_value(transfer->warp->frame, instruction->operands[instruction->result_count + 1], lane);
+}
+
+static bool run(emu_transfer *transfer) {
+    if (!emu_transfer_run(transfer)) return false;
+    EMU_EACH_OF (lane, transfer->loaded->undefined) {
+        emu_report_use(transfer->warp, emu_transfer_witness(transfer, lane), transfer->loaded->origins[lane],
+                       "is used as an mbarrier");
+    }
+    transfer->loaded->undefined = 0;
+    return true;
+}
+
+static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_transfer transfer;
+    emu_payload payload;
+    begin(&transfer, warp, instruction, lanes, EMU_WRITE);
+    emu_payload_init(&payload);
+    EMU_EACH_OF (lane, lanes) {
+        mbarrier state = {.pending = number_for(&transfer, lane), .expected = number_for(&transfer, lane)};
+        memcpy(payload.bytes + lane * sizeof state, &state, sizeof state);
+    }
+    transfer.stored = &payload;
+    return emu_transfer_run(&transfer);
+}
+
+// `context` collects the lanes that completed a phase.
+static bool apply(emu_transfer *transfer, unsigned lane, uint8_t *memory, EMU_UNUSED ptx_space space) {
+    mbarrier state = mbarrier_from(memory);
+    unsigned flags = transfer->instruction->form.flags;
+    uint64_t number = number_for(transfer, lane), count = flags & EXPECTS_BYTES ? 1 : number;
+    if (flags & EXPECTS_BYTES) state.transactions += number;
+    if (flags & COMPLETES_BYTES) state.transactions -= number;
+    if (flags & DROPS) state.expected -= count;
+    if (flags & ARRIVES) state.pending -= count;
+    if (!state.pending && !state.transactions) {
+        state.phase ^= 1;
+        state.pending = state.expected;
+        *(emu_lanes *)transfer->context |= emu_lane_bit(lane);
+    }
+    memcpy(memory, &state, sizeof state);
+    return true;
+}
+
+static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    unsigned flags = instruction->form.flags;
+    emu_transfer transfer;
+    emu_payload old, nothing;
+    emu_lanes completed = 0;
+    begin(&transfer, warp, instruction, lanes, EMU_UPDATE);
+    emu_payload_init(&old);
+    emu_payload_init(&nothing);
+    transfer.loaded = &old;
+    transfer.stored = &nothing;
+    transfer.update = apply;
+    transfer.context = &completed;
+    if (!run(&transfer)) return false;
+    for (emu_lanes left = lanes, same; left; left &= ~same) {
+        unsigned first = emu_first_lane(left);
+        uint32_t address = (uint32_t)transfer.address[first];
+        same = neighbours(&transfer, left);
+        if (flags & FOLLOWS_COPIES)
+            emu_entrust_copies(warp, same, address, mbarrier_from(old.bytes + first * sizeof(mbarrier)).phase);
+        if (!(flags & IS_RELAXED)) emu_order_phase_arrive(warp, same, address);
+        if (completed & same) emu_order_phase_complete(warp->block, address);
+    }
+    if (instruction->result_count) emu_payload_scatter(&old, warp->frame, instruction->operands, 1, PTX_B64, lanes);
+    return true;
+}
+
+static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_transfer transfer;
+    emu_payload now;
+    begin(&transfer, warp, instruction, lanes, EMU_STRONG_READ);
+    emu_payload_init(&now);
+    transfer.loaded = &now;
+    if (!run(&transfer)) return false;
+    emu_lanes passed = 0;
+    EMU_EACH_OF (lane, lanes) {
+        uint64_t given = number_for(&transfer, lane);
+        bool awaited = instruction->form.flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
+        if (mbarrier_from(now.bytes + lane * sizeof(mbarrier)).phase != awaited) passed |= emu_lane_bit(lane);
+    }
+    if (passed != lanes) emu_note_transfer_poll(&transfer);
+    for (emu_lanes left = passed, same; left; left &= ~same) {
+        unsigned first = emu_first_lane(left);
+        uint32_t address = (uint32_t)transfer.address[first];
+        same = neighbours(&transfer, left);
+        emu_order_phase_depart(warp, same, address);
+        emu_land_entrusted_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
+    }
+    emu_set_uniform(warp, instruction->operands[0], 0, lanes);
+    if (passed) emu_set_uniform(warp, instruction->operands[0], 1, passed);
+    return true;
+}
+
+static void pending_count(EMU_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
+    uint32_t *d = operand[0];
+    EMU_EACH_OF (i, active) d[i] = mbarrier_from((const uint64_t *)operand[1] + i).pending;
+}
+
+// Declares the address and the number, which is `usual` where the instruction has none.
+static void decode_sources(emu_decoder *decoder, emu_form *form, ptx_type type, uint64_t usual, emu_action *action) {
+    emu_take_choice(decoder, "release acquire relaxed");
+    emu_take_scope(decoder);
+    emu_take_type(decoder, EMU_TYPE(PTX_B64));
+    form->mode = (uint8_t)emu_take_space(decoder);
+    emu_address(decoder, form->mode);
+    if (emu_next_operand(decoder)) {
+        emu_source(decoder, type);
+    } else {
+        emu_add_source(decoder, emu_constant(decoder, usual, 32));
+    }
+    emu_acts(decoder, action);
+}
+
+static void decode_init(emu_decoder *decoder, emu_form *form) { decode_sources(decoder, form, PTX_U32, 0, initialise); }
+
+static void decode_arrive(emu_decoder *decoder, emu_form *form) {
+    form->flags |= ARRIVES | (emu_take(decoder, "expect_tx") ? EXPECTS_BYTES : 0);
+    emu_take(decoder, "noComplete");
+    emu_result(decoder, PTX_B64);
+    decode_sources(decoder, form, PTX_U32, 1, arrive);
+}
+
+static void decode_arrive_drop(emu_decoder *decoder, emu_form *form) {
+    form->flags = DROPS;
+    decode_arrive(decoder, form);
+}
+
+static void decode_expect(emu_decoder *decoder, emu_form *form) {
+    form->flags = EXPECTS_BYTES | IS_RELAXED;
+    decode_sources(decoder, form, PTX_U32, 0, arrive);
+}
+
+static void decode_complete(emu_decoder *decoder, emu_form *form) {
+    form->flags = COMPLETES_BYTES | IS_RELAXED;
+    decode_sources(decoder, form, PTX_U32, 0, arrive);
+}
+
+// The copies are done already, so without .noinc the count goes up and at once down again.
+static void decode_copy_arrive(emu_decoder *decoder, emu_form *form) {
+    form->flags = FOLLOWS_COPIES | (emu_take(decoder, "noinc") ? ARRIVES : 0);
+    decode_sources(decoder, form, PTX_U32, 1, arrive);
+}
+
+static void decode_wait(emu_decoder *decoder, emu_form *form) {
+    form->flags = emu_take(decoder, "parity") ? BY_PARITY : 0;
+    emu_result(decoder, PTX_PRED);
+    decode_sources(decoder, form, form->flags ? PTX_U32 : PTX_B64, 0, test);
+    if (emu_next_operand(decoder)) emu_take_operand(decoder); // how long try_wait may sleep
+}
+
+static void decode_pending_count(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+    emu_result(decoder, PTX_U32);
+    emu_source(decoder, emu_take_type(decoder, EMU_TYPE(PTX_B64)));
+    emu_computes(decoder, pending_count);
+}
+
+static const emu_opcode rows[] = {
+    {"mbarrier.init", decode_init, "all"},
+    {"mbarrier.inval", decode_init, "all"},
+    {"mbarrier.arrive", decode_arrive, "with a count, `.noComplete` or `.expect_tx`"},
+    {"mbarrier.arrive_drop", decode_arrive_drop, "as `mbarrier.arrive`"},
+    {"mbarrier.expect_tx", decode_expect, "all"},
+    {"mbarrier.complete_tx", decode_complete, "all"},
+    {"mbarrier.test_wait", decode_wait, "by state or by parity"},
+    {"mbarrier.try_wait", decode_wait, "as `mbarrier.test_wait`"},
+    {"mbarrier.pending_count", decode_pending_count, "all"},
+    {"cp.async.mbarrier.arrive", decode_copy_arrive, "all"},
+    {0},
+};
+
+const emu_opcode_group emu_mbarrier_opcodes = {"Barriers in memory", rows};

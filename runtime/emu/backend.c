@@ -1,0 +1,203 @@
+// The emulator as a backend. Work runs as it is submitted, so queues hold nothing and markers are timestamps.
+#include <sched.h>
+#include <stdio.h>
+
+#include "runtime/base/interrupt.h"
+#include "runtime/emu/machine.h"
+
+enum { MAX_HOST_THREADS = 256, DEFAULT_ARCH = 80 };
+
+struct gh_queue {
+    int device;
+};
+
+struct gh_marker {
+    double seconds;
+};
+
+static gh_status sticky_fault(gh_backend *backend) { return gh_report_copy(emu_machine_of(backend)->fault); }
+
+static void close_backend(gh_backend *backend) {
+    emu_machine *machine = emu_machine_of(backend);
+    for (int i = 0; i < machine->threads; i++) emu_arena_reset(&machine->arenas[i], 0);
+    emu_memory_free(&machine->memory);
+    gh_report_free(machine->fault);
+    free(machine->arenas);
+    free(machine);
+}
+
+// From the table of compute capabilities in NVIDIA's programming guide.
+static uint32_t shared_kibibytes(int arch) {
+    if (arch < 70) return 48;
+    if (arch < 80) return arch == 75 ? 64 : 96;
+    if (arch < 90) return arch == 80 || arch == 87 ? 163 : 99;
+    return arch < 120 ? 227 : 99;
+}
+
+static gh_status describe(gh_backend *backend, __attribute__((unused)) int device, gh_device_info *out) {
+    int arch = emu_machine_of(backend)->arch;
+    *out = (gh_device_info){.major = arch / 10,
+                            .minor = arch % 10,
+                            .memory_bytes = EMU_DEVICE_BYTES,
+                            .multiprocessors = EMU_MULTIPROCESSORS,
+                            .max_threads = EMU_MAX_THREADS,
+                            .max_block = {EMU_MAX_THREADS, EMU_MAX_THREADS, 64},
+                            .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},
+                            .max_shared_bytes = shared_kibibytes(arch) << 10};
+    snprintf(out->name, sizeof out->name, "PTX emulator (sm_%d)", arch);
+    return NULL;
+}
+
+static gh_status allocate(gh_backend *backend, int device, const gh_memory_request *request, gh_memory *out) {
+    emu_allocation *allocation;
+    GH_RETURN_IF_FAILED(emu_allocate(&emu_machine_of(backend)->memory, device, request, &allocation));
+    *out = (gh_memory){allocation->address, allocation};
+    return NULL;
+}
+
+static gh_status release(gh_backend *backend, __attribute__((unused)) int device, gh_memory memory) {
+    emu_release(&emu_machine_of(backend)->memory, memory.handle);
+    return NULL;
+}
+
+static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_image **out) {
+    emu_machine *machine = emu_machine_of(backend);
+    if (!code->tree) return gh_fail(GH_UNSUPPORTED, "%s holds no PTX, and the emulator runs nothing else", code->name);
+    *out = emu_image_create(&machine->memory, device, code->tree, machine->level);
+    return NULL;
+}
+
+static gh_status unload(__attribute__((unused)) gh_backend *backend, gh_image *image) {
+    emu_image_destroy(image);
+    return NULL;
+}
+
+static const char *kernel_name(__attribute__((unused)) gh_backend *backend, gh_image *image, size_t index) {
+    return index < image->kernels.count ? image->kernels.items[index]->name : NULL;
+}
+
+static gh_status find_function(__attribute__((unused)) gh_backend *backend, gh_image *image, const char *symbol,
+                               gh_function_info *out) {
+    const ptx_function *kernel = ptx_find_function(image->module, symbol);
+    if (!kernel || !kernel->is_kernel || !kernel->is_defined) return gh_fail(GH_NOT_FOUND, "no kernel %s", symbol);
+    if (!image->programs[kernel->index]) image->programs[kernel->index] = emu_program_build(image, kernel);
+    *out = image->programs[kernel->index]->info;
+    return NULL;
+}
+
+static gh_status find_variable(__attribute__((unused)) gh_backend *backend, gh_image *image, const char *symbol,
+                               gh_identity *identity, uint64_t *out_address) {
+    const ptx_variable *variable = ptx_find_variable(image->module, symbol);
+    if (!variable || (variable->space != PTX_GLOBAL && variable->space != PTX_CONST) ||
+        variable->linkage == PTX_EXTERN) {
+        return gh_fail(GH_NOT_FOUND, "no variable %s", symbol);
+    }
+    emu_allocation *allocation;
+    GH_RETURN_IF_FAILED(emu_image_variable(image, variable, &allocation));
+    identity->bytes = allocation->bytes;
+    gh_identity_retain(identity);
+    gh_identity_release(allocation->identity);
+    allocation->identity = identity;
+    *out_address = allocation->address;
+    return NULL;
+}
+
+static gh_status create_queue(__attribute__((unused)) gh_backend *backend, int device, gh_queue **out) {
+    *out = GH_NEW(gh_queue);
+    (*out)->device = device;
+    return NULL;
+}
+
+static gh_status destroy_queue(__attribute__((unused)) gh_backend *backend, gh_queue *queue) {
+    free(queue);
+    return NULL;
+}
+
+static gh_status poison(gh_backend *backend, __attribute__((unused)) gh_queue *queue, uint64_t address,
+                        uint64_t bytes) {
+    GH_RETURN_IF_FAILED(sticky_fault(backend));
+    return emu_poison(&emu_machine_of(backend)->memory, address, bytes);
+}
+
+static gh_status copy(gh_backend *backend, __attribute__((unused)) gh_queue *queue, gh_endpoint to, gh_endpoint from,
+                      uint64_t bytes) {
+    GH_RETURN_IF_FAILED(sticky_fault(backend));
+    return emu_copy(&emu_machine_of(backend)->memory, to, from, bytes);
+}
+
+static gh_status launch(gh_backend *backend, __attribute__((unused)) gh_queue *queue, const gh_launch *request) {
+    GH_RETURN_IF_FAILED(sticky_fault(backend));
+    gh_status status = emu_launch_run(emu_machine_of(backend), request);
+    if (status && gh_kind_loses_device(status->kind)) emu_machine_of(backend)->fault = gh_report_copy(status);
+    return status;
+}
+
+static gh_status record(__attribute__((unused)) gh_backend *backend, __attribute__((unused)) gh_queue *queue,
+                        bool timed, gh_marker **out) {
+    *out = GH_NEW(gh_marker);
+    if (timed) (*out)->seconds = gh_now();
+    return NULL;
+}
+
+static gh_status wait_for(__attribute__((unused)) gh_backend *backend, __attribute__((unused)) gh_queue *queue,
+                          __attribute__((unused)) gh_marker *marker) {
+    return NULL;
+}
+
+static gh_status poll_marker(gh_backend *backend, __attribute__((unused)) gh_marker *marker, bool *out_reached) {
+    *out_reached = true;
+    return sticky_fault(backend);
+}
+
+static gh_status elapsed(__attribute__((unused)) gh_backend *backend, gh_marker *start, gh_marker *end,
+                         double *out_milliseconds) {
+    *out_milliseconds = (end->seconds - start->seconds) * 1e3;
+    return NULL;
+}
+
+static gh_status release_marker(__attribute__((unused)) gh_backend *backend, gh_marker *marker) {
+    free(marker);
+    return NULL;
+}
+
+static const gh_backend_calls calls = {
+    .close = close_backend,
+    .describe = describe,
+    .allocate = allocate,
+    .release = release,
+    .load = load,
+    .unload = unload,
+    .kernel_name = kernel_name,
+    .find_function = find_function,
+    .find_variable = find_variable,
+    .create_queue = create_queue,
+    .destroy_queue = destroy_queue,
+    .poison = poison,
+    .copy = copy,
+    .launch = launch,
+    .record = record,
+    .wait = wait_for,
+    .poll = poll_marker,
+    .elapsed = elapsed,
+    .release_marker = release_marker,
+};
+
+static int usable_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+}
+
+gh_status gh_emu_open(const gh_emu_options *options, gh_backend **out) {
+    emu_machine *machine = GH_NEW(emu_machine);
+    int threads = options->threads > 0 ? options->threads : usable_cores();
+    machine->backend =
+        (gh_backend){.calls = &calls, .name = "emu", .device_count = EMU_DEVICES, .checks = options->checks};
+    machine->threads = GH_MIN(threads, MAX_HOST_THREADS);
+    machine->arch = options->arch ? options->arch : DEFAULT_ARCH;
+    machine->level = emu_best_vector_level();
+    machine->takes_shortcuts = true;
+    machine->arenas = emu_alloc_lanes((size_t)machine->threads * sizeof *machine->arenas);
+    emu_memory_init(&machine->memory, options->checks & GH_CHECK_INIT);
+    *out = &machine->backend;
+    return NULL;
+}

@@ -1,0 +1,154 @@
+// Where an address leads. With the check off, an access is still kept to what a GPU would have mapped.
+#include <inttypes.h>
+
+#include "runtime/emu/checks/checks.h"
+
+static gh_report *word_stray(const emu_finding *finding) {
+    const char *where = finding->kind == GH_USE_AFTER_FREE ? "in a buffer that was freed long ago"
+                        : finding->space == PTX_GLOBAL     ? "which is in no buffer"
+                        : finding->space == PTX_LOCAL      ? "which is in no frame that is still running"
+                                                           : "which is in no variable";
+    return gh_fail(finding->kind, "%u byte%s at %s address 0x%" PRIx64 ", %s", finding->size,
+                   finding->size == 1 ? "" : "s", ptx_space_name(finding->space), (uint64_t)finding->offset, where);
+}
+
+static gh_report *word(__attribute__((unused)) const emu_launch *launch, const emu_finding *finding) {
+    const gh_identity *identity = finding->identity;
+    if (!identity) return word_stray(finding);
+    gh_report *report = gh_report_access(finding->kind, identity, finding->offset, finding->size);
+    if (finding->space != PTX_GLOBAL) gh_report_append(report, " in %s memory", ptx_space_name(finding->space));
+    // A redzone would show an access that runs over the end from the first element outside, so this does too.
+    int64_t end = (int64_t)identity->bytes, element_size = (int64_t)gh_type_size(identity->type);
+    if (finding->kind != GH_USE_AFTER_FREE && finding->offset < end && finding->offset + finding->size > end) {
+        report->element = end / element_size;
+        report->byte_offset = report->element * element_size;
+    }
+    return report;
+}
+
+static emu_finding finding_for(gh_kind kind, const emu_transfer *transfer, const emu_span *span) {
+    return (emu_finding){.kind = kind,
+                         .by = emu_transfer_witness(transfer, span->lane),
+                         .identity = span->identity,
+                         .space = span->space,
+                         .offset = span->offset,
+                         .size = transfer->length,
+                         .count = 1,
+                         .word = word};
+}
+
+static emu_verdict drop(emu_span *span) {
+    span->count = 1;
+    span->length = 0;
+    return EMU_DROPPED;
+}
+
+static bool is_excused(const emu_transfer *transfer, const emu_span *span) {
+    return transfer->excused >> span->lane & 1;
+}
+
+static emu_verdict fault(gh_kind kind, const emu_transfer *transfer, emu_span *span, const char *remark) {
+    if (is_excused(transfer, span)) return drop(span);
+    emu_finding finding = finding_for(kind, transfer, span);
+    gh_report *report = gh_report_append(word(NULL, &finding), "%s", remark);
+    if (kind == GH_MISALIGNED) gh_report_append(report, ", is not aligned to %u bytes", transfer->size);
+    gh_report_prefix(report, transfer->update ? "an update of " : transfer->stored ? "a write of " : "a read of ");
+    report->space = ptx_space_name(span->space);
+    emu_stop_at(transfer->warp, transfer->instruction, span->lane, report);
+    return EMU_FAULTED;
+}
+
+static emu_verdict reject(gh_kind kind, const emu_transfer *transfer, emu_span *span) {
+    if (!(transfer->warp->checks & GH_CHECK_BOUNDS)) return fault(GH_ILLEGAL_ADDRESS, transfer, span, "");
+    emu_finding finding = finding_for(kind, transfer, span);
+    if (!is_excused(transfer, span)) emu_findings_add(&transfer->warp->worker->findings, &finding);
+    return drop(span);
+}
+
+static gh_kind out_of_bounds(const emu_transfer *transfer) { return transfer->stored ? GH_OOB_WRITE : GH_OOB_READ; }
+
+// Cuts the span to the offsets in [lowest, limit), and to its page. Of a lane that runs over the end, the part inside
+// is accessed, as on a GPU.
+static inline emu_verdict fit(const emu_transfer *transfer, emu_span *span, int64_t lowest, int64_t limit) {
+    if (span->offset & (transfer->size - 1)) return fault(GH_MISALIGNED, transfer, span, "");
+    if (span->offset < lowest || span->offset >= limit) return reject(out_of_bounds(transfer), transfer, span);
+    uint32_t room = (uint32_t)GH_MIN(limit - span->offset, EMU_PAGE_BYTES - span->at % EMU_PAGE_BYTES);
+    span->length = span->count * transfer->length;
+    if (span->length <= room) return EMU_INSIDE;
+    span->count = room / transfer->size;
+    span->length = span->count * transfer->size;
+    if (span->count) return EMU_INSIDE;
+    if (reject(out_of_bounds(transfer), transfer, span) == EMU_FAULTED) return EMU_FAULTED;
+    span->length = transfer->update || transfer->is_async ? 0 : room;
+    return span->length ? EMU_INSIDE : EMU_DROPPED;
+}
+
+static bool hits_guard_page(const emu_allocation *allocation, int64_t offset, uint32_t length) {
+    if (!allocation->leaves) return true;
+    return allocation->paging == GH_PAGES_BEHIND ? offset + length > allocation->limit : offset < 0;
+}
+
+static emu_verdict locate_unallocated(const emu_transfer *transfer, emu_span *span, uint64_t address) {
+    span->offset = (int64_t)address;
+    if (emu_was_plain_memory(&transfer->warp->worker->launch->machine->memory, address)) {
+        return reject(GH_USE_AFTER_FREE, transfer, span);
+    }
+    return fault(GH_ILLEGAL_ADDRESS, transfer, span, address < EMU_PAGE_BYTES ? ": a null pointer" : "");
+}
+
+static emu_verdict locate_global(const emu_transfer *transfer, emu_span *span, uint64_t address) {
+    const emu_launch *launch = transfer->warp->worker->launch;
+    const emu_allocation *allocation = span->allocation = emu_allocation_at(&launch->machine->memory, address);
+    if (!allocation) return locate_unallocated(transfer, span, address);
+    span->space = allocation->space;
+    span->identity = allocation->identity;
+    span->offset = emu_window_offset(address);
+    span->at = (uint32_t)(address % EMU_PAGE_BYTES);
+    if (allocation->paging && hits_guard_page(allocation, span->offset, transfer->length)) {
+        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", on a guard page");
+    }
+    if (!allocation->leaves) return reject(GH_USE_AFTER_FREE, transfer, span);
+    if (allocation->device != launch->program->image->device) {
+        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which is on another device");
+    }
+    if (allocation->space == PTX_CONST && transfer->stored && launch->request->observer) {
+        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which is read-only");
+    }
+    emu_verdict verdict = transfer->warp->checks & GH_CHECK_BOUNDS
+                              ? fit(transfer, span, 0, (int64_t)allocation->bytes)
+                              : fit(transfer, span, allocation->lowest, allocation->limit);
+    if (verdict == EMU_INSIDE) span->page = emu_page_at(allocation, span->offset);
+    return verdict;
+}
+
+static emu_verdict locate_variable(const emu_transfer *transfer, emu_span *span, uint64_t address) {
+    emu_storage storage = emu_storage_at(transfer->warp, span->space, address);
+    const emu_variable *variable = storage.variable;
+    span->offset = variable ? storage.offset : (int64_t)address;
+    if (!variable) return reject(out_of_bounds(transfer), transfer, span);
+    span->identity = variable->identity;
+    if (transfer->update ? span->space != PTX_SHARED : transfer->stored && span->space == PTX_PARAM) {
+        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which does not allow that");
+    }
+    if (span->space != PTX_SHARED) span->count = 1;
+    span->at = span->space == PTX_SHARED ? variable->start + (uint32_t)span->offset : 0;
+    int64_t start = variable->start;
+    emu_verdict verdict = transfer->warp->checks & GH_CHECK_BOUNDS ? fit(transfer, span, 0, variable->size)
+                                                                   : fit(transfer, span, -start, storage.size - start);
+    if (verdict != EMU_INSIDE) return verdict;
+    int64_t place = start + span->offset + (int64_t)span->lane * storage.lane_stride;
+    span->bytes = storage.bytes + place;
+    span->marks = storage.marks ? storage.marks + place : NULL;
+    return EMU_INSIDE;
+}
+
+emu_verdict emu_locate(const emu_transfer *transfer, emu_span *span) {
+    uint64_t address = transfer->address[span->lane];
+    span->space = transfer->space;
+    if (span->space == PTX_GENERIC) {
+        span->space = emu_space_of(address);
+        address -= emu_generic_base(span->space);
+    }
+    if (span->space == PTX_GLOBAL || span->space == PTX_CONST) return locate_global(transfer, span, address);
+    return locate_variable(transfer, span, address);
+}

@@ -1,0 +1,121 @@
+// The checks, as the engine calls them. Each observes; none changes what a correct kernel computes.
+#pragma once
+
+#include "runtime/emu/transfer.h"
+
+// findings.c: one finding for each kind, line and buffer, however many threads hit it.
+
+typedef struct emu_finding {
+    gh_kind kind;
+    emu_witness by;
+    const gh_identity *identity; // may be NULL
+    ptx_space space;
+    int64_t offset;
+    uint32_t size;
+    uint64_t count;
+    // For the check's own use, when it words the one that was kept.
+    gh_report *(*word)(const emu_launch *launch, const struct emu_finding *finding);
+    emu_witness other;
+    const char *action, *other_action;
+    emu_origin origin;
+} emu_finding;
+
+enum { EMU_MAX_FINDINGS = 1000 };
+
+// Of those that count as one, it keeps the lowest offset, then the lowest block and thread.
+void emu_findings_add(emu_findings *findings, const emu_finding *finding);
+// Leaves `from` empty.
+void emu_findings_merge(emu_findings *into, emu_findings *from);
+// Tells the launch's observer, and leaves `findings` empty.
+void emu_findings_report(emu_findings *findings, const emu_launch *launch);
+
+// bounds.c
+
+typedef enum emu_verdict { EMU_INSIDE, EMU_DROPPED, EMU_FAULTED } emu_verdict;
+
+// Fills in the span from its `lane` and `count`, and cuts it short where it would leave its page or its bounds. If it
+// is not inside, that has been reported, and it is one lane. `bytes` is left unset in global memory.
+emu_verdict emu_locate(const emu_transfer *transfer, emu_span *span);
+
+// init.c
+
+void emu_init_observe_load(const emu_transfer *transfer, const emu_span *span);
+// Follows emu_init_observe_load, for an update.
+void emu_init_observe_store(const emu_transfer *transfer, const emu_span *span);
+emu_lanes emu_report_undefined(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
+                               emu_operand operand, emu_lanes lanes, const char *use);
+void emu_report_use(emu_warp *warp, emu_witness by, emu_origin origin, const char *use);
+// The origin of values that arise at an instruction; `text` is a literal.
+emu_origin emu_origin_here(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
+                           const char *text);
+
+// Reports the lanes in which the operand is undefined, and returns them. `use` is a literal: "decides a branch".
+static inline emu_lanes emu_require_defined(emu_warp *warp, const emu_instruction *instruction, emu_operand operand,
+                                            emu_lanes lanes, const char *use) {
+    if (!warp->frame->undefined_slots || !(emu_suspect_lanes(warp->frame, operand) & lanes)) return 0;
+    return emu_report_undefined(warp, warp->frame, instruction, operand, lanes, use);
+}
+
+// race.c
+
+void emu_race_begin_launch(emu_launch *launch);
+// Before the bytes move.
+void emu_race_observe(const emu_transfer *transfer, const emu_span *span);
+
+// shared_watch.c
+
+// Whether an access to shared memory, at the given places in the block's storage, surely races with nothing so far. If
+// so the race check has seen it.
+bool emu_watch_defers(const emu_transfer *transfer, const uint32_t *at);
+// The shadow of the span's page, with all that was deferred in it.
+struct emu_shadow *emu_watch_admit(const emu_transfer *transfer, const emu_span *span);
+// Records what was deferred. It must precede any change in what is ordered.
+void emu_watch_flush(emu_block *block);
+// Forgets the accesses so far, but not the copies in flight.
+void emu_watch_reset(emu_block *block);
+void emu_watch_free(emu_shared_watch *watch);
+// A copy is in flight from its start until it lands. It becomes an ordinary write when its thread waits for it.
+void emu_watch_start_copy(const emu_transfer *transfer, const emu_span *span);
+void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy);
+void emu_watch_land_copy(emu_block *block, const emu_deferred *copy);
+// The copy in flight to the word at `at`, if there is one.
+bool emu_watch_copy_at(const emu_block *block, uint32_t at, emu_witness *out);
+
+// order.c: what is ordered before what.
+
+void emu_order_reset(emu_block *block);
+void emu_order_end_launch(emu_launch *launch);
+void emu_order_block_barrier(emu_block *block);
+void emu_order_warp_barrier(emu_warp *warp, emu_lanes lanes);
+// The two halves of any other barrier.
+void emu_order_arrive(emu_warp *warp, emu_lanes lanes, emu_knowledge *gathered);
+void emu_order_depart(emu_warp *warp, emu_lanes lanes, const emu_knowledge *gathered);
+void emu_knowledge_clear(emu_knowledge *knowledge);
+// `ordering` has EMU_ACQUIRES, EMU_RELEASES and EMU_BLOCK_ONLY.
+void emu_order_fence(emu_warp *warp, emu_lanes lanes, unsigned ordering);
+// Whether a strong access to shared memory could pass on, or pick up, any order.
+bool emu_order_has_releases(const emu_transfer *transfer);
+// After a strong access has been recorded.
+void emu_order_observe(const emu_transfer *transfer, const emu_span *span);
+// An mbarrier's lanes arrive, it completes a phase, and lanes see that it has.
+void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier);
+void emu_order_phase_complete(emu_block *block, uint32_t mbarrier);
+void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier);
+// Whether a lane has learnt, other than by a barrier of its whole block or warp, of a thread's accesses at `time`.
+bool emu_order_knows(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time);
+
+// footprint.c
+
+// Tells the launch's observer what the worker's pages have had, and takes their shadows away.
+void emu_footprint_report(emu_worker *worker);
+
+// sync.c: each of these returns false if it ended the launch.
+
+// For the first lanes at an aligned barrier, and for any that come to another instruction than those did.
+bool emu_sync_check_barrier(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_barrier *barrier);
+bool emu_sync_check_masks(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, const uint32_t *masks);
+bool emu_sync_check_whole_warp(emu_warp *warp, const emu_strand *strand);
+// Ends the launch, since no thread of the block can run.
+void emu_sync_report_stuck(emu_block *block);
+// Ends the launch, since the block will repeat itself for ever.
+void emu_sync_report_endless(emu_block *block);

@@ -1,0 +1,79 @@
+// The bytes that a launch read, wrote and updated, taken from the race check's shadows.
+#include "runtime/emu/checks/shadow.h"
+
+enum { MAX_PAGES_PER_CALL = 1 << 12 };
+
+typedef GH_VEC(uint32_t) bit_list;
+
+static const unsigned kinds_of[] = {[GH_READ] = 1U << EMU_READ | 1U << EMU_STRONG_READ,
+                                    [GH_WRITE] = 1U << EMU_WRITE | 1U << EMU_STRONG_WRITE,
+                                    [GH_ATOMIC] = 1U << EMU_UPDATE};
+
+static uint64_t address_of(const emu_touched_page *page) { return page->allocation->address + (uint64_t)page->offset; }
+
+static int compare_pages(const void *a, const void *b) {
+    return (address_of(a) > address_of(b)) - (address_of(a) < address_of(b));
+}
+
+// Whether the words from `first` to `last` have `count` bits set, with none missing between the two.
+static bool is_solid(const uint32_t *bits, uint64_t first, uint64_t last, uint64_t count) {
+    uint64_t set =
+        (uint64_t)__builtin_popcount(bits[first]) + (last > first ? (uint64_t)__builtin_popcount(bits[last]) : 0);
+    uint32_t all = UINT32_MAX;
+    for (uint64_t i = first + 1; i < last; i++, set += EMU_SECTOR_BYTES) all &= bits[i];
+    return all == UINT32_MAX && set == count;
+}
+
+// `bits` has a bit for each byte from `start` on, and some are set.
+static void report_bits(const gh_launch_observer *observer, const emu_touched_page *start, gh_access access,
+                        bit_list *bits) {
+    uint64_t first = 0, last = bits->count - 1;
+    while (!bits->items[first]) first++;
+    while (!bits->items[last]) last--;
+    uint64_t begin = first * EMU_SECTOR_BYTES + emu_first_lane(bits->items[first]);
+    uint64_t end = last * EMU_SECTOR_BYTES + emu_last_lane(bits->items[last]) + 1;
+    gh_touch touch = {.identity = start->allocation->identity, .access = access};
+    if (!is_solid(bits->items, first, last, end - begin)) {
+        begin -= begin % 8;
+        touch.bits = (const uint8_t *)bits->items + begin / 8;
+    }
+    touch.begin = (uint64_t)start->offset + begin;
+    touch.end = GH_MIN((uint64_t)start->offset + end, start->allocation->bytes);
+    if (touch.begin < touch.end) observer->touched(observer->context, &touch);
+}
+
+static bool has_access(const emu_touched_page *page, gh_access access) {
+    return page->offset >= 0 && page->page->shadow->accesses & kinds_of[access];
+}
+
+// Reports the consecutive pages from `start` on that have had such an access, and returns how many they are.
+static size_t report_run(const emu_worker *worker, const emu_touched_page *start, gh_access access, bit_list *bits) {
+    size_t left = worker->touched.count - (size_t)(start - worker->touched.items), count = 1;
+    while (count < GH_MIN(left, MAX_PAGES_PER_CALL) && has_access(&start[count], access) &&
+           address_of(&start[count]) == address_of(start) + count * EMU_PAGE_BYTES) {
+        count++;
+    }
+    bits->count = count * EMU_SECTORS;
+    memset(GH_RESERVE(bits, bits->count), 0, bits->count * sizeof *bits->items);
+    for (size_t i = 0; i < count; i++) {
+        EMU_EACH_OF (kind, kinds_of[access])
+            emu_shadow_coverage(start[i].page->shadow, kind, bits->items + i * EMU_SECTORS);
+    }
+    report_bits(worker->launch->request->observer, start, access, bits);
+    return count;
+}
+
+void emu_footprint_report(emu_worker *worker) {
+    if (!worker->touched.count) return;
+    qsort(worker->touched.items, worker->touched.count, sizeof *worker->touched.items, compare_pages);
+    bit_list bits = {0};
+    for (gh_access access = GH_READ; worker->launch->request->observer->touched && access <= GH_ATOMIC; access++) {
+        for (size_t i = 0; i < worker->touched.count;) {
+            const emu_touched_page *page = &worker->touched.items[i];
+            bool counts = has_access(page, access) && page->allocation != worker->launch->grid_workspace;
+            i += counts ? report_run(worker, page, access, &bits) : 1;
+        }
+    }
+    GH_VEC_FREE(&bits);
+    GH_EACH (touched, &worker->touched) touched->page->shadow = NULL;
+}

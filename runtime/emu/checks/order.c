@@ -1,0 +1,273 @@
+// What is ordered before what. A barrier of a whole block or warp only notes the time. Every other kind of order passes
+// views from thread to thread: a release leaves one at an address or a barrier, and an acquire picks it up.
+#include "runtime/emu/checks/checks.h"
+
+enum { LANE_BITS = 5, THREAD_BITS = 10 };
+
+typedef struct phase_views {
+    emu_knowledge gathering, completed;
+} phase_views;
+
+static bool is_checked(const emu_block *block) { return block->worker->launch->checks & GH_CHECK_RACE; }
+
+void emu_knowledge_clear(emu_knowledge *knowledge) {
+    emu_view_release(knowledge->before);
+    for (int scope = 0; scope < EMU_SCOPES; scope++) {
+        emu_view_release(knowledge->fenced[scope]);
+        emu_view_release(knowledge->seen[scope]);
+    }
+    *knowledge = (emu_knowledge){0};
+}
+
+static void join(emu_knowledge *into, const emu_knowledge *other) {
+    emu_view_join(&into->before, other->before);
+    for (int scope = 0; scope < EMU_SCOPES; scope++) {
+        emu_view_join(&into->fenced[scope], other->fenced[scope]);
+        emu_view_join(&into->seen[scope], other->seen[scope]);
+    }
+}
+
+// A lane's own knowledge, to be added to.
+static emu_knowledge *inform(emu_warp *warp, unsigned lane) {
+    if (!warp->order.lanes) warp->order.lanes = gh_alloc(EMU_LANES, sizeof *warp->order.lanes);
+    warp->order.informed |= emu_lane_bit(lane);
+    warp->block->order.informed_warps |= UINT32_C(1) << warp->index;
+    return &warp->order.lanes[lane];
+}
+
+// Adds what the lanes know beyond their block.
+static void gather(const emu_warp *warp, emu_lanes lanes, emu_knowledge *into) {
+    const emu_knowledge *previous = NULL;
+    EMU_EACH_OF (lane, lanes & warp->order.informed) {
+        const emu_knowledge *own = &warp->order.lanes[lane];
+        if (!previous || memcmp(previous, own, sizeof *own)) join(into, own);
+        previous = own;
+    }
+}
+
+void emu_order_depart(emu_warp *warp, emu_lanes lanes, const emu_knowledge *gathered) {
+    static const emu_knowledge nothing;
+    if (!memcmp(gathered, &nothing, sizeof nothing)) return;
+    emu_watch_flush(warp->block);
+    // Neighbours mostly know the same, and then can share the outcome.
+    emu_knowledge from = {0}, to = {0};
+    join(&to, gathered);
+    EMU_EACH_OF (lane, lanes) {
+        emu_knowledge *own = inform(warp, lane);
+        if (memcmp(own, &from, sizeof from)) {
+            emu_knowledge_clear(&from);
+            emu_knowledge_clear(&to);
+            join(&from, own);
+            join(&to, own);
+            join(&to, gathered);
+        }
+        emu_knowledge_clear(own);
+        join(own, &to);
+    }
+    emu_knowledge_clear(&from);
+    emu_knowledge_clear(&to);
+}
+
+// Returns a time after that of every access so far.
+static uint64_t tick(emu_block *block) {
+    emu_launch *launch = block->worker->launch;
+    if (block->watch.deferred.count) emu_watch_flush(block);
+    if (block->order.now < launch->records.last_time) return ++block->order.now;
+    launch->clock_overflowed = true;
+    return block->order.now;
+}
+
+// Views tell blocks apart only if they can pass between them.
+static uint64_t thread_number(const emu_launch *launch, uint64_t block, uint32_t thread) {
+    return (launch->program->order_matters ? block << THREAD_BITS : 0) | thread;
+}
+
+static void add_lanes(emu_view **view, unsigned levels, uint64_t first, emu_lanes lanes, uint64_t time) {
+    while (lanes) {
+        unsigned lane = emu_first_lane(lanes), width = lane ? emu_first_lane(lane) : LANE_BITS;
+        while (~lanes & emu_lane_range(lane, 1U << width)) width--;
+        emu_view_add(view, levels, first + lane, width, time);
+        lanes &= ~emu_lane_range(lane, 1U << width);
+    }
+}
+
+// Adds the lanes' accesses so far, and all that is ordered before them by barriers of their whole block or warp.
+static void add_own_accesses(emu_warp *warp, emu_lanes lanes, emu_view **view) {
+    emu_block *block = warp->block;
+    const emu_launch *launch = warp->worker->launch;
+    unsigned levels = launch->records.view_levels;
+    uint64_t first = thread_number(launch, block->index, warp->index * EMU_LANES);
+    emu_view_add(view, levels, first, THREAD_BITS, block->order.barrier_time);
+    emu_view_add(view, levels, first, LANE_BITS, warp->order.sync_time);
+    add_lanes(view, levels, first, lanes, tick(block));
+}
+
+void emu_order_arrive(emu_warp *warp, emu_lanes lanes, emu_knowledge *gathered) {
+    if (!is_checked(warp->block)) return;
+    gather(warp, lanes, gathered);
+    add_own_accesses(warp, lanes, &gathered->before);
+}
+
+// Moves what single lanes know to their block, or drops it.
+static void pool_knowledge(emu_block *block, bool keeps) {
+    EMU_EACH_OF (index, block->order.informed_warps) {
+        emu_warp *warp = &block->warps[index];
+        if (keeps) gather(warp, EMU_ALL_LANES, &block->order.common);
+        EMU_EACH_OF (lane, warp->order.informed) emu_knowledge_clear(&warp->order.lanes[lane]);
+        warp->order.informed = 0;
+    }
+    block->order.informed_warps = 0;
+}
+
+void emu_order_block_barrier(emu_block *block) {
+    if (!is_checked(block)) return;
+    emu_watch_reset(block);
+    block->order.barrier_time = tick(block);
+    pool_knowledge(block, true);
+}
+
+void emu_order_warp_barrier(emu_warp *warp, emu_lanes lanes) {
+    if (!is_checked(warp->block)) return;
+    emu_knowledge gathered = {0};
+    if (lanes == warp->live) {
+        warp->order.sync_time = tick(warp->block);
+        if (!warp->order.informed) return;
+        gather(warp, EMU_ALL_LANES, &gathered);
+    } else {
+        emu_order_arrive(warp, lanes, &gathered);
+    }
+    emu_order_depart(warp, lanes, &gathered);
+    emu_knowledge_clear(&gathered);
+}
+
+// All that is ordered before the lanes' next access. The caller releases it.
+static emu_view *horizon(emu_warp *warp, emu_lanes lanes) {
+    emu_view *view = NULL;
+    emu_view_join(&view, warp->block->order.common.before);
+    EMU_EACH_OF (lane, lanes & warp->order.informed) emu_view_join(&view, warp->order.lanes[lane].before);
+    add_own_accesses(warp, lanes, &view);
+    return view;
+}
+
+static int scopes_of(unsigned ordering) { return ordering & EMU_BLOCK_ONLY ? 1 : EMU_SCOPES; }
+
+// Lanes that execute a fence together count as one thread, as they do on a GPU.
+void emu_order_fence(emu_warp *warp, emu_lanes lanes, unsigned ordering) {
+    if (!is_checked(warp->block)) return;
+    emu_knowledge known = {0}, gained = {0};
+    join(&known, &warp->block->order.common);
+    gather(warp, lanes, &known);
+    for (int scope = 0; ordering & EMU_ACQUIRES && scope < scopes_of(ordering); scope++) {
+        emu_view_join(&gained.before, known.seen[scope]);
+    }
+    if (ordering & EMU_RELEASES) {
+        emu_view_join(&known.before, gained.before);
+        add_own_accesses(warp, lanes, &known.before);
+        for (int scope = 0; scope < scopes_of(ordering); scope++) emu_view_join(&gained.fenced[scope], known.before);
+    }
+    emu_order_depart(warp, lanes, &gained);
+    emu_knowledge_clear(&known);
+    emu_knowledge_clear(&gained);
+}
+
+static gh_map *releases_in(const emu_warp *warp, int scope) {
+    return scope == EMU_BLOCK_SCOPE ? &warp->block->order.releases : &warp->worker->launch->releases;
+}
+
+static bool may_publish(const emu_transfer *transfer) {
+    const emu_warp *warp = transfer->warp;
+    if (transfer->ordering & EMU_RELEASES) return true;
+    return transfer->ordering & EMU_PUBLISHES &&
+           (warp->order.informed || warp->block->order.common.fenced[EMU_BLOCK_SCOPE]);
+}
+
+bool emu_order_has_releases(const emu_transfer *transfer) {
+    return may_publish(transfer) || transfer->warp->block->order.releases.entries;
+}
+
+static void observe(const emu_transfer *transfer, unsigned lane, uint64_t address, int scopes) {
+    emu_knowledge gained = {0};
+    for (int scope = 0; scope < scopes; scope++) {
+        emu_view *released = gh_map_get(releases_in(transfer->warp, scope), &address, sizeof address);
+        emu_view_join(transfer->ordering & EMU_ACQUIRES ? &gained.before : &gained.seen[scope], released);
+    }
+    emu_order_depart(transfer->warp, emu_lane_bit(lane), &gained);
+    emu_knowledge_clear(&gained);
+}
+
+// An update adds to what has been released at its address, and a store replaces it.
+static void publish(const emu_transfer *transfer, unsigned lane, uint64_t address, int scopes) {
+    emu_warp *warp = transfer->warp;
+    emu_view *own = transfer->ordering & EMU_RELEASES ? horizon(warp, emu_lane_bit(lane)) : NULL;
+    for (int scope = 0; scope < scopes; scope++) {
+        emu_view *old = gh_map_get(releases_in(warp, scope), &address, sizeof address), *view = NULL;
+        if (transfer->update) emu_view_join(&view, old);
+        emu_view_join(&view, own);
+        emu_view_join(&view, warp->block->order.common.fenced[scope]);
+        if (warp->order.informed >> lane & 1) emu_view_join(&view, warp->order.lanes[lane].fenced[scope]);
+        if (old || view) gh_map_set(releases_in(warp, scope), &address, sizeof address, view);
+        emu_view_release(old);
+    }
+    emu_view_release(own);
+}
+
+void emu_order_observe(const emu_transfer *transfer, const emu_span *span) {
+    const emu_launch *launch = transfer->warp->worker->launch;
+    if (!emu_order_has_releases(transfer) && !launch->releases.entries) return;
+    int scopes = span->page && launch->program->order_matters ? scopes_of(transfer->ordering) : 1;
+    uint64_t first = span->page ? span->allocation->address + (uint64_t)span->offset : span->at;
+    for (unsigned i = 0; i < span->count; i++) {
+        uint64_t address = (first + i * transfer->size) & ~UINT64_C(3);
+        if (transfer->ordering & EMU_OBSERVES) observe(transfer, span->lane + i, address, scopes);
+        if (transfer->ordering & EMU_PUBLISHES) publish(transfer, span->lane + i, address, scopes);
+    }
+}
+
+static phase_views *phases_of(emu_block *block, uint32_t mbarrier) {
+    phase_views *views = gh_map_get(&block->order.phases, &mbarrier, sizeof mbarrier);
+    if (!views) gh_map_set(&block->order.phases, &mbarrier, sizeof mbarrier, views = GH_NEW(phase_views));
+    return views;
+}
+
+void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier) {
+    emu_order_arrive(warp, lanes, &phases_of(warp->block, mbarrier)->gathering);
+}
+
+void emu_order_phase_complete(emu_block *block, uint32_t mbarrier) {
+    phase_views *views = phases_of(block, mbarrier);
+    join(&views->completed, &views->gathering);
+}
+
+void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier) {
+    emu_order_depart(warp, lanes, &phases_of(warp->block, mbarrier)->completed);
+}
+
+bool emu_order_knows(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time) {
+    const emu_launch *launch = warp->worker->launch;
+    if (block != warp->block->index && !launch->program->order_matters) return false;
+    uint64_t number = thread_number(launch, block, thread);
+    unsigned levels = launch->records.view_levels;
+    if (time < emu_view_time(warp->block->order.common.before, levels, number)) return true;
+    return warp->order.informed >> lane & 1 && time < emu_view_time(warp->order.lanes[lane].before, levels, number);
+}
+
+static void release_view(void *view) { emu_view_release(view); }
+
+static void release_phases(void *item) {
+    phase_views *views = item;
+    emu_knowledge_clear(&views->gathering);
+    emu_knowledge_clear(&views->completed);
+    free(views);
+}
+
+void emu_order_reset(emu_block *block) {
+    emu_watch_reset(block);
+    pool_knowledge(block, false);
+    emu_knowledge_clear(&block->order.common);
+    gh_map_clear(&block->order.releases, release_view);
+    gh_map_clear(&block->order.phases, release_phases);
+    block->order.now = block->order.barrier_time = 0;
+    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) block->warps[i].order.sync_time = 0;
+}
+
+void emu_order_end_launch(emu_launch *launch) { gh_map_clear(&launch->releases, release_view); }

@@ -1,0 +1,250 @@
+#include "runtime/emu/checks/shadow.h"
+
+// A record, from its lowest bit: 0; the log of a lane's size; the thread that has the cell's first byte; the site; the
+// time, counted from 1; the block. A split cell is the address of its parts, plus 1.
+enum { SIZE_SHIFT = 1, THREAD_SHIFT = 4, SITE_SHIFT = 14, MIN_TIME_BITS = 8 };
+
+// What is worked out once for a visit.
+typedef struct visitor {
+    const emu_visit *visit;
+    const emu_record_layout *layout;
+    emu_cell record; // of the first lane
+    unsigned size_log;
+    uint64_t block_start;  // the block's time 0, as `stamp_of` gives it
+    uint64_t barrier_time; // counted from 1, like the times in records
+    bool knows_only_barriers;
+    bool supersedes;
+} visitor;
+
+static unsigned bits_for(uint64_t count) { return count > 1 ? 64 - (unsigned)__builtin_clzll(count - 1) : 0; }
+
+void emu_race_begin_launch(emu_launch *launch) {
+    unsigned block_bits = GH_MAX(bits_for(launch->block_count), 1);
+    unsigned time_shift = SITE_SHIFT + bits_for(launch->program->sites.count);
+    if (time_shift + MIN_TIME_BITS + block_bits > 64) {
+        launch->clock_overflowed = launch->checks & GH_CHECK_RACE;
+        block_bits = 1;
+    }
+    launch->records = (emu_record_layout){
+        .time_shift = (uint8_t)time_shift,
+        .block_shift = (uint8_t)(64 - block_bits),
+        .view_levels = (uint8_t)(bits_for(EMU_MAX_THREADS) + (launch->program->order_matters ? block_bits : 0)),
+        .last_time = (UINT64_C(1) << (64 - block_bits - time_shift)) - 2};
+}
+
+static bool is_split(emu_cell cell) { return cell & 1; }
+
+static emu_cell *parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
+
+static uint32_t part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
+
+static unsigned size_log_of(emu_cell record) { return record >> SIZE_SHIFT & 7; }
+
+static uint32_t thread_of(emu_cell record) { return record >> THREAD_SHIFT & (EMU_MAX_THREADS - 1); }
+
+// The block and the time together.
+static uint64_t stamp_of(const visitor *v, emu_cell record) { return record >> v->layout->time_shift; }
+
+static uint64_t block_of(const visitor *v, emu_cell record) { return record >> v->layout->block_shift; }
+
+// The record of the thread that has the byte `distance` after the record's first.
+static emu_cell advanced(emu_cell record, uint32_t distance) {
+    return record + ((emu_cell)(distance >> size_log_of(record)) << THREAD_SHIFT);
+}
+
+static emu_cell record_at(const visitor *v, uint32_t at) {
+    return v->record + ((emu_cell)((at - v->visit->begin) >> v->size_log) << THREAD_SHIFT);
+}
+
+static inline visitor visitor_for(const emu_visit *visit) {
+    const emu_warp *warp = visit->warp;
+    const emu_block *block = warp->block;
+    const emu_record_layout *layout = &warp->worker->launch->records;
+    unsigned size_log = (unsigned)__builtin_ctz(visit->size);
+    uint64_t block_start = block->index << layout->block_shift >> layout->time_shift;
+    return (visitor){.visit = visit,
+                     .layout = layout,
+                     .record = (block_start + block->order.now + 1) << layout->time_shift |
+                               (emu_cell)visit->site << SITE_SHIFT |
+                               (warp->index * EMU_LANES + visit->lane) << THREAD_SHIFT | size_log << SIZE_SHIFT,
+                     .size_log = size_log,
+                     .block_start = block_start,
+                     .barrier_time = block->order.barrier_time + 1,
+                     .knows_only_barriers = !warp->order.informed && !block->order.common.before};
+}
+
+// 0 for the same thread, 1 within a warp, 2 within a block, else 3.
+static unsigned distance_between(const visitor *v, emu_cell a, emu_cell b) {
+    uint32_t difference = thread_of(a ^ b);
+    return block_of(v, a ^ b) ? 3 : difference >= EMU_LANES ? 2 : difference != 0;
+}
+
+static bool precedes_barrier(const visitor *v, emu_cell old) {
+    return stamp_of(v, old) - v->block_start < v->barrier_time;
+}
+
+// Whether the access by the first thread of `old` is ordered before that by the first thread of `now`.
+static inline bool precedes(const visitor *v, emu_cell old, emu_cell now) {
+    unsigned distance = distance_between(v, old, now);
+    if (!distance || precedes_barrier(v, old)) return true;
+    if (distance == 1 && stamp_of(v, old) - v->block_start <= v->visit->warp->order.sync_time) return true;
+    if (v->knows_only_barriers) return false;
+    uint64_t time = (stamp_of(v, old) & (v->layout->last_time + 1)) - 1;
+    return emu_order_knows(v->visit->warp, thread_of(now) % EMU_LANES, block_of(v, old), thread_of(old), time);
+}
+
+// Some bytes [begin, end) of the cell that starts at `start`.
+typedef struct piece {
+    uint32_t start, size, begin, end;
+} piece;
+
+static piece piece_of(uint32_t start, uint32_t size, uint32_t begin, uint32_t end) {
+    return (piece){start, size, GH_MAX(start, begin), GH_MIN(start + size, end)};
+}
+
+typedef enum relation { BEFORE, CONCURRENT, MIXED } relation;
+
+static inline relation relate(const visitor *v, emu_cell old, piece p) {
+    emu_cell first = advanced(old, p.begin - p.start), now = record_at(v, p.begin);
+    bool before = precedes(v, first, now);
+    uint32_t step = 1U << GH_MIN(size_log_of(old), v->size_log);
+    // Where barriers are all that counts, threads that pair off one to one all stand in the same relation.
+    bool is_uniform =
+        v->knows_only_barriers && (size_log_of(old) == v->size_log || distance_between(v, first, now) > 1);
+    for (uint32_t at = p.begin + step; !is_uniform && at < p.end; at += step) {
+        if (precedes(v, advanced(old, at - p.start), record_at(v, at)) != before) return MIXED;
+    }
+    return before ? BEFORE : CONCURRENT;
+}
+
+typedef struct search {
+    visitor visitor;
+    emu_access kind;
+    emu_clash_handler *handler;
+    void *context;
+} search;
+
+static void list_clashes(const search *s, emu_cell old, piece p) {
+    const visitor *v = &s->visitor;
+    uint32_t step = 1U << GH_MIN(size_log_of(old), v->size_log);
+    for (uint32_t at = p.begin; at < p.end; at += step) {
+        emu_cell other = advanced(old, at - p.start), now = record_at(v, at);
+        if (precedes(v, other, now)) continue;
+        uint32_t site = (uint32_t)((other & ((UINT64_C(1) << v->layout->time_shift) - 1)) >> SITE_SHIFT);
+        emu_clash clash = {s->kind,
+                           {block_of(v, other), thread_of(other), site},
+                           thread_of(now) % EMU_LANES,
+                           at,
+                           GH_MIN(step, p.end - at)};
+        s->handler(s->context, v->visit, &clash);
+    }
+}
+
+static void search_cells(const search *s, const emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin,
+                         uint32_t end) {
+    unsigned size_log = (unsigned)__builtin_ctz(size);
+    for (uint32_t start = begin & -size; start < end; start += size) {
+        emu_cell old = cells[(start - first) >> size_log];
+        piece p = piece_of(start, size, begin, end);
+        if (is_split(old)) {
+            search_cells(s, parts_of(old), start, part_size(size), p.begin, p.end);
+        } else if (old && !precedes_barrier(&s->visitor, old) && relate(&s->visitor, old, p) != BEFORE) {
+            list_clashes(s, old, p);
+        }
+    }
+}
+
+void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context) {
+    search s = {.visitor = visitor_for(visit), .handler = handler, .context = context};
+    EMU_EACH_OF (kind, kinds) {
+        s.kind = kind;
+        for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
+            search_cells(&s, visit->shadow->planes[kind][i], 0, EMU_SECTOR_BYTES, visit->begin, visit->end);
+        }
+    }
+}
+
+bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, unsigned lane) {
+    visitor v = visitor_for(visit);
+    for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
+        emu_cell cell = visit->shadow->planes[kind][i][at / EMU_SECTOR_BYTES];
+        uint32_t size = EMU_SECTOR_BYTES;
+        for (; is_split(cell); size = part_size(size)) cell = parts_of(cell)[at % size / part_size(size)];
+        emu_cell now = record_at(&v, visit->begin + (lane - visit->lane) * visit->size);
+        if (cell && precedes(&v, advanced(cell, at % size), now)) return true;
+    }
+    return false;
+}
+
+static emu_cell *plane_for(const visitor *v, int number) {
+    emu_cell **plane = &v->visit->shadow->planes[v->visit->access][number];
+    if (!*plane) *plane = emu_arena_take(v->visit->arena, EMU_SECTORS * sizeof **plane);
+    return *plane;
+}
+
+static void split(const visitor *v, emu_cell *cell, uint32_t size) {
+    emu_cell *parts = emu_arena_take(v->visit->arena, size / part_size(size) * sizeof *parts);
+    for (uint32_t at = 0, i = 0; *cell && at < size; at += part_size(size)) parts[i++] = advanced(*cell, at);
+    *cell = (uintptr_t)parts + 1;
+}
+
+static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin, uint32_t end,
+                         emu_cell rival);
+
+// `rival` is 0 in the first plane. In the second it is the first plane's record, which the visit is concurrent with.
+static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_cell rival) {
+    emu_cell old = *cell, now = record_at(v, p.begin);
+    if (!is_split(old)) {
+        relation found = !old || v->supersedes || precedes_barrier(v, old) ? BEFORE : relate(v, old, p);
+        emu_cell other = old ? advanced(old, p.begin - p.start) : 0;
+        if (found == CONCURRENT && !rival) {
+            record_cells(v, plane_for(v, 1), 0, EMU_SECTOR_BYTES, p.begin, p.end, other);
+            return;
+        }
+        if (found == CONCURRENT && distance_between(v, rival, now) <= distance_between(v, rival, other)) return;
+        if (found != MIXED && p.end - p.begin == p.size) {
+            *cell = now;
+            return;
+        }
+        if (other == now) return;
+        split(v, cell, p.size);
+    }
+    record_cells(v, parts_of(*cell), p.start, part_size(p.size), p.begin, p.end, rival);
+}
+
+static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin, uint32_t end,
+                         emu_cell rival) {
+    unsigned size_log = (unsigned)__builtin_ctz(size);
+    for (uint32_t start = begin & -size; start < end; start += size) {
+        record_cell(v, &cells[(start - first) >> size_log], piece_of(start, size, begin, end), rival);
+    }
+}
+
+void emu_shadow_record(const emu_visit *visit) {
+    visitor v = visitor_for(visit);
+    visit->shadow->accesses |= 1U << visit->access;
+    record_cells(&v, plane_for(&v, 0), 0, EMU_SECTOR_BYTES, visit->begin, visit->end, 0);
+}
+
+void emu_shadow_supersede(const emu_visit *visit) {
+    visitor v = visitor_for(visit);
+    v.supersedes = true;
+    visit->shadow->accesses |= 1U << visit->access;
+    for (int i = 0; i < 2 && (!i || visit->shadow->planes[visit->access][i]); i++) {
+        record_cells(&v, plane_for(&v, i), 0, EMU_SECTOR_BYTES, visit->begin, visit->end, 0);
+    }
+}
+
+static uint32_t covered_bytes(emu_cell cell, uint32_t size) {
+    if (!is_split(cell)) return cell ? emu_lane_range(0, size) : 0;
+    uint32_t bits = 0, step = part_size(size);
+    for (uint32_t at = 0, i = 0; at < size; at += step) bits |= covered_bytes(parts_of(cell)[i++], step) << at;
+    return bits;
+}
+
+void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bits) {
+    const emu_cell *cells = shadow->planes[kind][0];
+    for (size_t i = 0; cells && i < EMU_SECTORS; i++) {
+        bits[i] |= is_split(cells[i]) ? covered_bytes(cells[i], EMU_SECTOR_BYTES) : cells[i] ? UINT32_MAX : 0;
+    }
+}

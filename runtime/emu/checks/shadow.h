@@ -1,0 +1,60 @@
+// Who has accessed each byte of a page, in a form that is small and quick when a warp's accesses are contiguous.
+//
+// Each kind of access has two planes, made when first needed. Of the accesses of one kind that nothing orders, they
+// keep the two from the most distant threads: whatever races with any of them then races with one of the two. A plane
+// has a cell for each 32-byte sector. A cell is empty, holds a record, or is split: a sector into words, a word into
+// bytes.
+#pragma once
+
+#include "runtime/emu/checks/checks.h"
+
+enum { EMU_SECTOR_BYTES = 32, EMU_SECTORS = EMU_PAGE_BYTES / EMU_SECTOR_BYTES };
+
+typedef uint64_t emu_cell;
+
+typedef struct emu_shadow {
+    unsigned accesses; // a bit for each kind that has a plane
+    emu_cell *planes[EMU_ACCESS_KINDS][2];
+} emu_shadow;
+
+// The access of consecutive lanes to the bytes [begin, end) of a page.
+typedef struct emu_visit {
+    const emu_warp *warp;
+    emu_arena *arena;
+    emu_shadow *shadow;
+    emu_access access;
+    uint32_t site;
+    unsigned lane;
+    uint32_t size; // of each lane's part
+    uint32_t begin, end;
+} emu_visit;
+
+// The bytes [at, at + length), which one lane of the visit and one earlier access have in common.
+typedef struct emu_clash {
+    emu_access access;
+    emu_witness by;
+    unsigned lane;
+    uint32_t at, length;
+} emu_clash;
+
+typedef void emu_clash_handler(void *context, const emu_visit *visit, const emu_clash *clash);
+
+// A bit for each kind of access that races with this one, unless they are ordered.
+static inline unsigned emu_rivals_of(emu_access access) {
+    const unsigned writes = 1U << EMU_WRITE | 1U << EMU_STRONG_WRITE | 1U << EMU_UPDATE;
+    if (access == EMU_READ) return writes;
+    if (access == EMU_WRITE) return writes | 1U << EMU_READ | 1U << EMU_STRONG_READ;
+    return access == EMU_STRONG_READ ? 1U << EMU_WRITE : 1U << EMU_WRITE | 1U << EMU_READ;
+}
+
+static inline emu_shadow *emu_shadow_create(emu_arena *arena) { return emu_arena_take(arena, sizeof(emu_shadow)); }
+
+// Calls the handler for each earlier access of one of the `kinds` that is not ordered before the visit.
+void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context);
+// Whether an access of that kind to byte `at` is ordered before the lane's.
+bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, unsigned lane);
+void emu_shadow_record(const emu_visit *visit);
+// Records a visit that has seen the effect of all earlier accesses of its kind, and so stands for them.
+void emu_shadow_supersede(const emu_visit *visit);
+// Sets a bit in `bits`, one word a sector, for each byte that has had such an access.
+void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bits);

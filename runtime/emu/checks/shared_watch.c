@@ -1,0 +1,188 @@
+// The race check's view of a block's shared memory. A barrier of the whole block orders everything before it, and
+// between two barriers most words are only read, or written just once. So an access first only stamps its words. It is
+// recorded in the shadow later, and only if some word turns out to have had two accesses that could race.
+#include "runtime/emu/checks/shadow.h"
+
+enum { WORD_BYTES = 4, MAX_DEFERRED = 4096, THREAD_BITS = 10 };
+
+static uint32_t word_count(const emu_block *block) { return block->worker->launch->shared_bytes / WORD_BYTES; }
+
+static uint32_t page_count(const emu_block *block) { return block->worker->launch->shared_bytes / EMU_PAGE_BYTES + 1; }
+
+// A stamp left from 255 phases ago only costs a closer look.
+static uint8_t *stamps_for(emu_block *block, emu_access access) {
+    emu_shared_watch *watch = &block->watch;
+    if (!watch->stamps[access]) watch->stamps[access] = emu_alloc_lanes(word_count(block));
+    watch->accesses |= 1U << access;
+    return watch->stamps[access];
+}
+
+static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
+    emu_shared_watch *watch = &block->watch;
+    if (!watch->shadows) watch->shadows = gh_alloc(page_count(block), sizeof *watch->shadows);
+    emu_shadow **shadow = &watch->shadows[at / EMU_PAGE_BYTES];
+    if (!*shadow) *shadow = emu_shadow_create(&watch->arena);
+    return *shadow;
+}
+
+// How many lanes in a row, from `lane` on, have consecutive bytes of one page.
+static unsigned run_from(const emu_deferred *access, emu_lanes left, unsigned lane) {
+    unsigned end = lane + 1;
+    while (end < EMU_LANES && left >> end & 1 && access->at[end] == access->at[end - 1] + access->size &&
+           access->at[end] % EMU_PAGE_BYTES) {
+        end++;
+    }
+    return end - lane;
+}
+
+static void record(emu_block *block, const emu_deferred *access) {
+    emu_visit visit = {.warp = &block->warps[access->warp],
+                       .arena = &block->watch.arena,
+                       .access = access->access,
+                       .site = access->site,
+                       .size = access->size};
+    for (emu_lanes left = access->lanes; left;) {
+        visit.lane = emu_first_lane(left);
+        unsigned count = run_from(access, left, visit.lane);
+        visit.shadow = shadow_at(block, access->at[visit.lane]);
+        visit.begin = access->at[visit.lane] % EMU_PAGE_BYTES;
+        visit.end = visit.begin + count * visit.size;
+        (access->supersedes ? emu_shadow_supersede : emu_shadow_record)(&visit);
+        left &= ~emu_lane_range(visit.lane, count);
+    }
+}
+
+void emu_watch_flush(emu_block *block) {
+    GH_EACH (access, &block->watch.deferred) record(block, access);
+    block->watch.deferred.count = 0;
+}
+
+static emu_deferred *defer(emu_block *block) {
+    emu_shared_watch *watch = &block->watch;
+    if (watch->deferred.count == MAX_DEFERRED) emu_watch_flush(block);
+    if (watch->deferred.count == watch->deferred.capacity) GH_RESERVE(&watch->deferred, watch->deferred.count + 1);
+    return &watch->deferred.items[watch->deferred.count++];
+}
+
+// Stamps the lanes' words if `sets`, and returns whether any had the stamp already if `tests`.
+EMU_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
+                            bool tests, bool sets) {
+    bool found = false;
+    EMU_EACH_OF (lane, lanes) {
+        uint8_t *stamp = stamps + at[lane] / WORD_BYTES;
+        for (unsigned i = 0; tests && i < words; i++) found |= stamp[i] == phase;
+        if (sets) memset(stamp, phase, words);
+    }
+    return found;
+}
+
+EMU_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, uint32_t size,
+                            bool tests, bool sets) {
+    if (size <= WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 1, tests, sets);
+    if (size == 2 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 2, tests, sets);
+    if (size == 4 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 4, tests, sets);
+    return stamp_words(stamps, phase, at, lanes, size / WORD_BYTES, tests, sets);
+}
+
+static bool meets_copy(const emu_shared_watch *watch, const uint32_t *at, emu_lanes lanes, uint32_t size) {
+    uint32_t any = 0;
+    EMU_EACH_OF (lane, lanes) {
+        for (uint32_t i = 0; i < size; i += WORD_BYTES) any |= watch->in_flight[(at[lane] + i) / WORD_BYTES];
+    }
+    return any;
+}
+
+bool emu_watch_defers(const emu_transfer *transfer, const uint32_t *at) {
+    emu_warp *warp = transfer->warp;
+    emu_shared_watch *watch = &warp->block->watch;
+    emu_lanes lanes = transfer->lanes;
+    uint32_t size = transfer->size;
+    if (watch->in_flight_count && meets_copy(watch, at, lanes, size)) return false;
+    EMU_EACH_OF (rival, watch->accesses & emu_rivals_of(transfer->access) & ~(1U << transfer->access)) {
+        if (stamp_lanes(watch->stamps[rival], watch->phase, at, lanes, size, true, false)) return false;
+    }
+    uint8_t *own = stamps_for(warp->block, transfer->access);
+    if (transfer->access != EMU_WRITE) stamp_lanes(own, watch->phase, at, lanes, size, false, true);
+    if (transfer->access == EMU_WRITE && stamp_lanes(own, watch->phase, at, lanes, size, true, true)) return false;
+
+    emu_deferred *access = defer(warp->block);
+    memcpy(access->at, at, sizeof access->at);
+    access->lanes = lanes;
+    access->site = emu_user_site(warp, warp->frame, transfer->instruction);
+    access->warp = (uint8_t)warp->index;
+    access->access = (uint8_t)transfer->access;
+    access->size = (uint8_t)size;
+    access->supersedes = transfer->access == EMU_UPDATE && transfer->ordering & EMU_OBSERVES;
+    return true;
+}
+
+emu_shadow *emu_watch_admit(const emu_transfer *transfer, const emu_span *span) {
+    emu_block *block = transfer->warp->block;
+    uint32_t first = span->at / WORD_BYTES, last = (span->at + span->length - 1) / WORD_BYTES;
+    if (block->watch.deferred.count) emu_watch_flush(block);
+    memset(stamps_for(block, transfer->access) + first, block->watch.phase, last - first + 1);
+    return shadow_at(block, span->at);
+}
+
+void emu_watch_reset(emu_block *block) {
+    emu_shared_watch *watch = &block->watch;
+    if (!watch->accesses) return;
+    watch->phase = watch->phase % UINT8_MAX + 1;
+    watch->accesses = 0;
+    watch->deferred.count = 0;
+    if (!watch->arena.chunks_used) return;
+    memset(watch->shadows, 0, page_count(block) * sizeof *watch->shadows);
+    emu_arena_reset(&watch->arena, SIZE_MAX);
+}
+
+void emu_watch_free(emu_shared_watch *watch) {
+    for (int i = 0; i < EMU_ACCESS_KINDS; i++) free(watch->stamps[i]);
+    GH_VEC_FREE(&watch->deferred);
+    emu_arena_reset(&watch->arena, 0);
+    free(watch->shadows);
+    free(watch->in_flight);
+}
+
+static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
+    return (site + 1) << THREAD_BITS | (warp * EMU_LANES + lane);
+}
+
+void emu_watch_start_copy(const emu_transfer *transfer, const emu_span *span) {
+    emu_warp *warp = transfer->warp;
+    emu_shared_watch *watch = &warp->block->watch;
+    emu_deferred *copy = transfer->context;
+    if (!watch->in_flight) watch->in_flight = gh_alloc(word_count(warp->block), sizeof *watch->in_flight);
+    for (unsigned i = 0; i < span->count; i++) {
+        unsigned lane = span->lane + i;
+        copy->at[lane] = span->at + i * transfer->size;
+        copy->lanes |= emu_lane_bit(lane);
+        uint32_t *tags = watch->in_flight + copy->at[lane] / WORD_BYTES;
+        for (uint32_t word = 0; word < transfer->size / WORD_BYTES; word++) {
+            watch->in_flight_count += !tags[word];
+            tags[word] = copy_tag(copy->site, warp->index, lane);
+        }
+    }
+}
+
+void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {
+    uint8_t *stamps = stamps_for(warp->block, EMU_WRITE);
+    stamp_lanes(stamps, warp->block->watch.phase, copy->at, copy->lanes, copy->size, false, true);
+    *defer(warp->block) = *copy;
+}
+
+void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {
+    EMU_EACH_OF (lane, copy->lanes) {
+        uint32_t *tags = block->watch.in_flight + copy->at[lane] / WORD_BYTES;
+        for (uint32_t word = 0; word < copy->size / WORD_BYTES; word++) {
+            if (tags[word] != copy_tag(copy->site, copy->warp, lane)) continue;
+            tags[word] = 0;
+            block->watch.in_flight_count--;
+        }
+    }
+}
+
+bool emu_watch_copy_at(const emu_block *block, uint32_t at, emu_witness *out) {
+    uint32_t tag = block->watch.in_flight[at / WORD_BYTES];
+    *out = (emu_witness){block->index, tag % EMU_MAX_THREADS, (tag >> THREAD_BITS) - 1};
+    return tag;
+}

@@ -1,0 +1,99 @@
+// What the checks keep in a launch, a worker, a block and a warp.
+#pragma once
+
+#include "runtime/emu/checks/arena.h"
+#include "runtime/emu/checks/view.h"
+#include "runtime/emu/lanes.h"
+#include "runtime/emu/memory.h"
+
+// A thread at a line.
+typedef struct emu_witness {
+    uint64_t block;
+    uint32_t thread, site;
+} emu_witness;
+
+// Volatile and scoped accesses are strong, as are atomic updates. Strong accesses do not race with each other.
+typedef enum emu_access {
+    EMU_READ,
+    EMU_WRITE,
+    EMU_STRONG_READ,
+    EMU_STRONG_WRITE,
+    EMU_UPDATE,
+    EMU_ACCESS_KINDS
+} emu_access;
+
+typedef enum emu_scope { EMU_BLOCK_SCOPE, EMU_DEVICE_SCOPE, EMU_SCOPES } emu_scope;
+
+// What a thread has learnt of the accesses of others.
+typedef struct emu_knowledge {
+    emu_view *before;             // those that are ordered before its next one
+    emu_view *fenced[EMU_SCOPES]; // those that its next strong write releases
+    emu_view *seen[EMU_SCOPES];   // those that its next fence acquires
+} emu_knowledge;
+
+// A block's clock advances at each event that gives order. An access bears the time at which it was made.
+typedef struct emu_block_order {
+    uint64_t now;
+    uint64_t barrier_time; // of the latest barrier of the whole block
+    emu_knowledge common;
+    uint32_t informed_warps; // a bit for each warp whose lanes know more
+    gh_map releases;         // by address: what has been released there to the block
+    gh_map phases;           // by address: what an mbarrier has gathered
+} emu_block_order;
+
+typedef struct emu_warp_order {
+    uint64_t sync_time; // of the latest barrier of the whole warp
+    emu_lanes informed; // the lanes that know more than their block does
+    emu_knowledge *lanes;
+} emu_warp_order;
+
+// Where the fields of a record of an access lie. They are as wide as the launch needs, and the time has the rest.
+typedef struct emu_record_layout {
+    uint8_t time_shift, block_shift;
+    uint8_t view_levels;
+    uint64_t last_time;
+} emu_record_layout;
+
+// A warp's access to shared memory that has been found to race with nothing so far, and has not been recorded.
+typedef struct emu_deferred {
+    uint32_t at[EMU_LANES];
+    emu_lanes lanes;
+    uint32_t site;
+    uint8_t warp, access, size;
+    bool supersedes;
+} emu_deferred;
+
+// The accesses to a block's shared memory since its latest barrier.
+typedef struct emu_shared_watch {
+    uint8_t *stamps[EMU_ACCESS_KINDS]; // by word: the phase in which it last had such an access
+    uint8_t phase;                     // never 0
+    unsigned accesses;                 // a bit for each kind that this phase has had
+    GH_VEC(emu_deferred) deferred;
+    struct emu_shadow **shadows; // by page
+    uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
+    uint32_t in_flight_count;
+    emu_arena arena;
+} emu_shared_watch;
+
+typedef struct emu_touched_page {
+    const emu_allocation *allocation;
+    emu_page *page;
+    int64_t offset;
+} emu_touched_page;
+
+typedef struct emu_findings {
+    GH_VEC(struct emu_finding *) list;
+    gh_map by_key;
+    struct emu_finding *latest;
+    bool overflowed;
+} emu_findings;
+
+typedef struct emu_remembered_mark {
+    const void *what;
+    uint32_t site;
+    emu_mark mark;
+} emu_remembered_mark;
+
+typedef struct emu_mark_cache {
+    emu_remembered_mark entries[64];
+} emu_mark_cache;

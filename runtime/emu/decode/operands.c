@@ -1,0 +1,205 @@
+// Turning operands as they are written into registers and constants.
+#include "runtime/emu/actions/actions.h"
+
+static const ptx_operand sink = {.kind = PTX_OPERAND_SINK};
+
+const ptx_operand *emu_next_operand(const emu_decoder *decoder) {
+    if (emu_refused(decoder) || decoder->next_operand == decoder->text->operand_count) return NULL;
+    return &decoder->text->operands[decoder->next_operand];
+}
+
+const ptx_operand *emu_take_operand(emu_decoder *decoder) {
+    if (emu_next_operand(decoder)) return &decoder->text->operands[decoder->next_operand++];
+    emu_refuse(decoder, "it has too few operands");
+    return &sink;
+}
+
+const ptx_operand *emu_element(emu_decoder *decoder, const ptx_operand *text, unsigned index, unsigned count) {
+    if (text->kind == PTX_OPERAND_VECTOR && text->count == count) return &text->items[index];
+    if (text->kind != PTX_OPERAND_VECTOR && count == 1) return text;
+    emu_refuse(decoder, "an operand should have %u element%s", count, count == 1 ? "" : "s");
+    return &sink;
+}
+
+emu_operand emu_constant(emu_decoder *decoder, uint64_t value, unsigned bits) {
+    emu_builder *builder = decoder->builder;
+    size_t size = bits == 64 ? sizeof(uint64_t) : sizeof(uint32_t);
+    const uint32_t *known = gh_map_get(&builder->constant_offsets, &value, size);
+    uint32_t offset = known ? *known : (uint32_t)builder->constants.count;
+    if (!known) {
+        GH_RESERVE(&builder->constants, offset + size * EMU_LANES);
+        builder->constants.count += size * EMU_LANES;
+        for (size_t i = 0; i < EMU_LANES; i++) memcpy(builder->constants.items + offset + i * size, &value, size);
+        gh_map_set(&builder->constant_offsets, &value, size, gh_copy_bytes(&offset, sizeof offset));
+    }
+    return (emu_operand){offset, EMU_CONSTANTS, (uint8_t)bits};
+}
+
+emu_operand emu_temporary(emu_decoder *decoder, unsigned bits) {
+    return (emu_operand){decoder->register_count++, EMU_REGISTERS, (uint8_t)bits};
+}
+
+// The register, read or written as `bits` wide if it has room for that; a 64-bit register stays 64 bits wide.
+static emu_operand register_operand(emu_decoder *decoder, const ptx_operand *text, unsigned bits) {
+    const ptx_register *declared = &decoder->function->registers[text->reg];
+    unsigned declared_bits = ptx_type_bits(declared->type);
+    if (declared_bits > 64 || bits > 64) {
+        emu_refuse(decoder, "128-bit registers are not supported");
+    } else if ((bits == 64 && declared_bits < 64) || (bits == 1) != (declared_bits == 1)) {
+        emu_refuse(decoder, "%s is a .%s, which does not suit it", declared->name, ptx_type_name(declared->type));
+    }
+    return (emu_operand){text->reg, EMU_REGISTERS, (uint8_t)(declared_bits == 64 ? 64 : bits)};
+}
+
+static emu_operand read_register(emu_decoder *decoder, const ptx_operand *text, unsigned bits) {
+    emu_operand whole = register_operand(decoder, text, bits);
+    if (whole.bits == bits && !text->negated) return whole;
+    if (text->negated && bits != 1) return whole; // a video instruction, whose row reads the sign from the text
+    emu_operand operands[] = {emu_temporary(decoder, bits), whole};
+    emu_emit(decoder, text->negated ? emu_negation(decoder) : emu_narrowing(decoder), operands);
+    return operands[0];
+}
+
+static emu_operand read_produced(emu_decoder *decoder, emu_instruction producer, unsigned bits) {
+    emu_operand value = emu_temporary(decoder, bits);
+    emu_emit(decoder, producer, &value);
+    return value;
+}
+
+static uint64_t parameter_address(const emu_decoder *decoder, const ptx_variable *variable) {
+    size_t number = 0;
+    while (decoder->function->parameters[number] != variable) number++;
+    return emu_variable_address(number);
+}
+
+static uint64_t fixed_address(emu_decoder *decoder, const ptx_variable *variable, unsigned bits) {
+    if (variable->space == PTX_SHARED) return emu_shared_address(decoder, variable);
+    if (variable->role == PTX_PARAMETER && decoder->function->is_kernel) return parameter_address(decoder, variable);
+    if (bits < 64) emu_refuse(decoder, "the address of %s needs 64 bits", variable->name);
+    if (variable->type >= PTX_TEXREF) emu_refuse(decoder, "textures and surfaces are not supported");
+    emu_allocation *allocation = NULL;
+    gh_status status =
+        emu_refused(decoder) ? NULL : emu_image_variable(decoder->builder->program->image, variable, &allocation);
+    if (status) emu_refuse(decoder, "%s", status->message);
+    gh_report_free(status);
+    return allocation ? allocation->address : 0;
+}
+
+// The address of a variable in its own space, plus `offset`.
+static emu_operand read_variable(emu_decoder *decoder, const ptx_variable *variable, uint64_t offset, unsigned bits) {
+    const uint32_t *number = emu_local_number(decoder, variable);
+    if (number) return read_produced(decoder, emu_local_address(*number, (int64_t)offset), bits);
+    return emu_constant(decoder, fixed_address(decoder, variable, bits) + offset, bits);
+}
+
+static emu_operand read_literal(emu_decoder *decoder, const ptx_operand *text, ptx_type type) {
+    uint64_t value = ptx_literal_bits(text, type);
+    return emu_constant(decoder, type == PTX_PRED ? (value != 0) != text->negated : value, ptx_type_bits(type));
+}
+
+emu_operand emu_read(emu_decoder *decoder, const ptx_operand *text, ptx_type type) {
+    unsigned bits = ptx_type_bits(type);
+    text = emu_element(decoder, text, 0, 1);
+    switch (text->kind) {
+    case PTX_OPERAND_REGISTER: return read_register(decoder, text, bits);
+    case PTX_OPERAND_INTEGER:
+    case PTX_OPERAND_F32:
+    case PTX_OPERAND_F64: return read_literal(decoder, text, type);
+    case PTX_OPERAND_SPECIAL: return read_produced(decoder, emu_special_read(decoder, text->special), bits);
+    case PTX_OPERAND_VARIABLE: return read_variable(decoder, text->variable, (uint64_t)text->offset, bits);
+    case PTX_OPERAND_FUNCTION: return emu_constant(decoder, emu_function_address(text->function), bits);
+    default: emu_refuse(decoder, "an operand is not a value"); return emu_constant(decoder, 0, bits);
+    }
+}
+
+emu_operand emu_write(emu_decoder *decoder, const ptx_operand *text, ptx_type type) {
+    unsigned bits = ptx_type_bits(type);
+    text = emu_element(decoder, text, 0, 1);
+    if (text->kind != PTX_OPERAND_REGISTER) {
+        if (text->kind != PTX_OPERAND_SINK) emu_refuse(decoder, "a result is not a register");
+        return emu_temporary(decoder, bits);
+    }
+    emu_operand whole = register_operand(decoder, text, bits);
+    if (whole.bits == bits) return whole;
+    emu_widening widening = {emu_temporary(decoder, bits), whole, ptx_type_is_signed(type)};
+    GH_PUSH(&decoder->widenings, widening);
+    return widening.from;
+}
+
+emu_operand emu_read_address(emu_decoder *decoder, const ptx_operand *text, ptx_space space, int64_t *displacement) {
+    if (text->kind != PTX_OPERAND_ADDRESS || text->count != 1) {
+        emu_refuse(decoder, "an operand should be an address");
+        return emu_constant(decoder, 0, 64);
+    }
+    const ptx_operand *base = &text->items[0];
+    *displacement = text->offset;
+    if (base->kind == PTX_OPERAND_REGISTER) {
+        return emu_read(decoder, base,
+                        ptx_type_bits(decoder->function->registers[base->reg].type) == 64 ? PTX_U64 : PTX_U32);
+    }
+    if (base->kind != PTX_OPERAND_VARIABLE) return emu_read(decoder, base, PTX_U64);
+    ptx_space home = emu_local_number(decoder, base->variable) ? PTX_LOCAL : base->variable->space;
+    uint64_t offset = (uint64_t)base->offset + (space == PTX_GENERIC ? emu_generic_base(home) : 0);
+    return read_variable(decoder, base->variable, offset, 64);
+}
+
+void emu_add_source(emu_decoder *decoder, emu_operand operand) { GH_PUSH(&decoder->operands, operand); }
+
+void emu_add_result(emu_decoder *decoder, emu_operand operand) {
+    GH_PUSH(&decoder->operands, operand);
+    decoder->instruction.result_count++;
+}
+
+void emu_address(emu_decoder *decoder, ptx_space space) {
+    emu_add_source(decoder,
+                   emu_read_address(decoder, emu_take_operand(decoder), space, &decoder->instruction.displacement));
+}
+
+void emu_results(emu_decoder *decoder, ptx_type type, unsigned count) {
+    const ptx_operand *text = emu_take_operand(decoder);
+    for (unsigned i = 0; i < count; i++)
+        emu_add_result(decoder, emu_write(decoder, emu_element(decoder, text, i, count), type));
+}
+
+void emu_sources(emu_decoder *decoder, ptx_type type, unsigned count) {
+    const ptx_operand *text = emu_take_operand(decoder);
+    for (unsigned i = 0; i < count; i++)
+        emu_add_source(decoder, emu_read(decoder, emu_element(decoder, text, i, count), type));
+}
+
+void emu_result(emu_decoder *decoder, ptx_type type) { emu_results(decoder, type, 1); }
+
+void emu_source(emu_decoder *decoder, ptx_type type) { emu_sources(decoder, type, 1); }
+
+bool emu_result_and_predicate(emu_decoder *decoder, ptx_type type) {
+    const ptx_operand *text = emu_take_operand(decoder);
+    bool is_pair = text->kind == PTX_OPERAND_PAIR;
+    emu_add_result(decoder, emu_write(decoder, is_pair ? &text->items[0] : text, type));
+    if (is_pair) emu_add_result(decoder, emu_write(decoder, &text->items[1], PTX_PRED));
+    return is_pair;
+}
+
+uint64_t emu_literal(emu_decoder *decoder) {
+    const ptx_operand *text = emu_take_operand(decoder);
+    if (text->kind == PTX_OPERAND_INTEGER) return text->bits;
+    emu_refuse(decoder, "an operand should be an integer literal");
+    return 0;
+}
+
+static emu_operand carry_flag(const emu_decoder *decoder) {
+    return (emu_operand){(uint32_t)decoder->function->register_count, EMU_REGISTERS, 1};
+}
+
+void emu_carry_result(emu_decoder *decoder) { emu_add_result(decoder, carry_flag(decoder)); }
+
+void emu_carry_source(emu_decoder *decoder) { emu_add_source(decoder, carry_flag(decoder)); }
+
+void emu_computes(emu_decoder *decoder, emu_handler *handler) { decoder->instruction.compute = handler; }
+
+void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler) {
+    decoder->instruction.compute = handler;
+    decoder->instruction.across_warp = true;
+    emu_acts(decoder, emu_compute_when_converged);
+}
+
+void emu_flows(emu_decoder *decoder, emu_flow *flow) { decoder->instruction.flow = flow; }

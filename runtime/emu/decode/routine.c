@@ -1,0 +1,265 @@
+// Decoding one function.
+#include "runtime/emu/actions/actions.h"
+
+enum { MAX_PARAMETER_BYTES = 1 << 15, MAX_SLOTS = 1 << 17, MOVES_FOLLOWED = 4 };
+
+static bool is_quick(const emu_instruction *instruction) {
+    return !instruction->guarded && instruction->result_count == 1 && instruction->operand_count <= EMU_QUICK_OPERANDS;
+}
+
+void emu_emit(emu_decoder *decoder, emu_instruction instruction, const emu_operand *operands) {
+    emu_routine *routine = decoder->routine;
+    if (instruction.kind != EMU_BRANCH) {
+        instruction.kind = instruction.act ? EMU_ACT : is_quick(&instruction) ? EMU_QUICK : EMU_COMPUTE;
+    }
+    instruction.text = decoder->text;
+    instruction.site = decoder->site;
+    instruction.first_operand = (uint32_t)routine->operands.count;
+    for (uint32_t i = 0; i < instruction.operand_count; i++) GH_PUSH(&routine->operands, operands[i]);
+    for (uint32_t i = instruction.operand_count; instruction.kind == EMU_QUICK && i < EMU_QUICK_OPERANDS; i++) {
+        GH_PUSH(&routine->operands, (emu_operand){.bank = EMU_CONSTANTS});
+    }
+    GH_PUSH(&routine->code, instruction);
+}
+
+void emu_emit_guarded(emu_decoder *decoder, emu_instruction instruction, const emu_operand *operands) {
+    instruction.guarded = decoder->instruction.guarded;
+    instruction.guard_negated = decoder->instruction.guard_negated;
+    instruction.guard = decoder->instruction.guard;
+    emu_emit(decoder, instruction, operands);
+}
+
+static uint32_t *lookup(const gh_map *map, const ptx_variable *variable) {
+    return gh_map_get(map, &variable->index, sizeof variable->index);
+}
+
+static void remember(gh_map *map, const ptx_variable *variable, uint32_t number) {
+    gh_map_set(map, &variable->index, sizeof variable->index, gh_copy_bytes(&number, sizeof number));
+}
+
+const uint32_t *emu_local_number(const emu_decoder *decoder, const ptx_variable *variable) {
+    return lookup(&decoder->local_numbers, variable);
+}
+
+static uint32_t word_count(emu_decoder *decoder, const ptx_variable *variable) {
+    if (variable->size <= MAX_PARAMETER_BYTES) return (uint32_t)(variable->size + 3) / 4;
+    emu_refuse(decoder, "%s is larger than %d bytes", variable->name, MAX_PARAMETER_BYTES);
+    return 0;
+}
+
+emu_operand emu_parameter_word(emu_decoder *decoder, const ptx_variable *variable, uint64_t offset) {
+    if (!lookup(&decoder->word_registers, variable)) {
+        remember(&decoder->word_registers, variable, decoder->register_count);
+        decoder->register_count += word_count(decoder, variable);
+    }
+    return (emu_operand){*lookup(&decoder->word_registers, variable) + (uint32_t)(offset / 4), EMU_REGISTERS, 32};
+}
+
+void emu_list_parameter(emu_decoder *decoder, const ptx_variable *variable, emu_operands *out) {
+    if (variable->space == PTX_REG) {
+        for (uint32_t i = 0; i < variable->vector; i++) {
+            ptx_operand text = {.kind = PTX_OPERAND_REGISTER, .reg = variable->reg + i};
+            emu_operand operand = emu_read(decoder, &text, variable->type);
+            GH_PUSH(out, operand);
+        }
+        return;
+    }
+    for (uint32_t i = 0; i < word_count(decoder, variable); i++) {
+        emu_operand word = emu_parameter_word(decoder, variable, 4 * i);
+        GH_PUSH(out, word);
+    }
+}
+
+static void add_local(emu_decoder *decoder, const ptx_variable *variable) {
+    emu_routine *routine = decoder->routine;
+    if (emu_local_number(decoder, variable)) return;
+    if (variable->size > EMU_MAX_STACK_BYTES - routine->local_bytes) {
+        emu_refuse(decoder, "it needs more than %d bytes of local memory", EMU_MAX_STACK_BYTES);
+        return;
+    }
+    remember(&decoder->local_numbers, variable, (uint32_t)routine->locals.count);
+    emu_variable local = {emu_variable_identity(variable), routine->local_bytes, (uint32_t)variable->size};
+    GH_PUSH(&routine->locals, local);
+    routine->local_bytes += (uint32_t)gh_round_up(variable->size, EMU_MAX_ACCESS_BYTES);
+}
+
+// A function's parameter whose address is taken needs a place in the frame.
+static void survey_operand(emu_decoder *decoder, const ptx_operand *text, bool is_value) {
+    if (text->kind == PTX_OPERAND_REGISTER) decoder->facts[text->reg].mentions++;
+    if (text->kind == PTX_OPERAND_VARIABLE) {
+        bool is_argument = text->variable->role == PTX_PARAMETER && !decoder->function->is_kernel;
+        if (text->variable->space == PTX_LOCAL || (is_argument && is_value)) add_local(decoder, text->variable);
+    }
+    if (text->kind < PTX_OPERAND_ADDRESS) return;
+    for (uint32_t i = 0; i < text->count; i++) survey_operand(decoder, &text->items[i], false);
+}
+
+static bool is_register(const ptx_instruction *text, uint32_t index) {
+    return index < text->operand_count && text->operands[index].kind == PTX_OPERAND_REGISTER;
+}
+
+// Returns whether it learnt anything.
+static bool find_compared(emu_decoder *decoder, const ptx_instruction *text) {
+    bool is_swap = !strcmp(text->spelling->opcode, "atom") && ptx_has_modifier(text->spelling, "cas");
+    bool is_move = !strcmp(text->spelling->opcode, "mov") && is_register(text, 0) &&
+                   decoder->facts[text->operands[0].reg].is_compared;
+    uint32_t source = is_swap ? 2 : 1;
+    if (!(is_swap || is_move) || !is_register(text, source)) return false;
+    emu_register_facts *facts = &decoder->facts[text->operands[source].reg];
+    bool known = facts->is_compared;
+    facts->is_compared = true;
+    return !known;
+}
+
+static void survey(emu_decoder *decoder) {
+    const ptx_function *function = decoder->function;
+    for (size_t i = 0; i < function->result_count; i++) {
+        if (function->results[i]->space == PTX_REG) decoder->facts[function->results[i]->reg].mentions++;
+    }
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        const ptx_instruction *text = &function->instructions[i];
+        for (uint32_t k = 0; k < text->operand_count; k++) survey_operand(decoder, &text->operands[k], true);
+    }
+    bool learnt = true;
+    for (int pass = 0; learnt && pass < MOVES_FOLLOWED; pass++) {
+        learnt = false;
+        for (size_t i = function->instruction_count; i--;) learnt |= find_compared(decoder, &function->instructions[i]);
+    }
+}
+
+static void begin_instruction(emu_decoder *decoder, const ptx_instruction *text) {
+    decoder->text = text;
+    decoder->instruction = (emu_instruction){0};
+    decoder->taken_modifiers = decoder->next_operand = 0;
+    decoder->operands.count = decoder->widenings.count = 0;
+    decoder->is_expanded = false;
+    if (!text || !text->guard) return;
+    ptx_operand guard = *text->guard;
+    guard.negated = false;
+    decoder->instruction.guard = emu_read(decoder, &guard, PTX_PRED);
+    decoder->instruction.guarded = true;
+    decoder->instruction.guard_negated = text->guard->negated;
+}
+
+static void end_instruction(emu_decoder *decoder) {
+    emu_instruction *instruction = &decoder->instruction;
+    instruction->operand_count = (uint32_t)decoder->operands.count;
+    if (!decoder->is_expanded) emu_emit(decoder, *instruction, decoder->operands.items);
+    GH_EACH (widening, &decoder->widenings) {
+        emu_emit_guarded(decoder, emu_extension(decoder, widening->is_signed),
+                         (emu_operand[]){widening->to, widening->from});
+    }
+}
+
+static void refuse_leftovers(emu_decoder *decoder) {
+    const ptx_spelling *spelling = decoder->text->spelling;
+    const emu_instruction *instruction = &decoder->instruction;
+    for (uint32_t i = 0; i < spelling->modifier_count; i++) {
+        if (!(decoder->taken_modifiers >> i & 1))
+            emu_refuse(decoder, ".%s is not supported here", spelling->modifiers[i]);
+    }
+    if (emu_next_operand(decoder) || (instruction->compute && decoder->operands.count > EMU_MAX_OPERANDS)) {
+        emu_refuse(decoder, "it has too many operands");
+    }
+    if (!instruction->compute && !instruction->act && instruction->kind != EMU_BRANCH && !decoder->is_expanded) {
+        emu_refuse(decoder, "this form is not supported");
+    }
+}
+
+typedef struct found_row {
+    const emu_opcode *row;
+    unsigned modifiers;
+} found_row;
+
+static const found_row *row_of(emu_builder *builder, const ptx_spelling *spelling) {
+    found_row *found = gh_map_get(&builder->rows, &spelling->index, sizeof spelling->index);
+    if (found) return found;
+    found = GH_NEW(found_row);
+    found->row = emu_find_opcode(spelling, &found->modifiers);
+    gh_map_set(&builder->rows, &spelling->index, sizeof spelling->index, found);
+    return found;
+}
+
+static void decode_instruction(emu_decoder *decoder, const ptx_instruction *text) {
+    decoder->site = emu_site_of(decoder->builder, text->location, text->line, &decoder->site);
+    begin_instruction(decoder, text);
+    const found_row *found = row_of(decoder->builder, text->spelling);
+    if (!found->row) {
+        emu_refuse(decoder, "this instruction is not supported");
+        return;
+    }
+    decoder->taken_modifiers = (UINT32_C(1) << found->modifiers) - 1;
+    found->row->decode(decoder, &decoder->instruction.form);
+    refuse_leftovers(decoder);
+    end_instruction(decoder);
+}
+
+static void decode_entry(emu_decoder *decoder) {
+    const ptx_function *function = decoder->function;
+    size_t count = function->is_kernel ? 0 : function->parameter_count;
+    begin_instruction(decoder, NULL);
+    for (size_t i = 0; i < count; i++) emu_list_parameter(decoder, function->parameters[i], &decoder->operands);
+    decoder->instruction.result_count = (uint32_t)decoder->operands.count;
+    emu_acts(decoder, emu_do_nothing);
+    end_instruction(decoder);
+    for (size_t i = 0; i < count; i++) {
+        if (emu_local_number(decoder, function->parameters[i])) emu_spill_parameter(decoder, function->parameters[i]);
+    }
+}
+
+// While it is decoded, a branch's `taken` is a position in the text.
+static void decode_body(emu_decoder *decoder) {
+    const ptx_function *function = decoder->function;
+    emu_code *code = &decoder->routine->code;
+    int32_t *starts = gh_alloc(function->instruction_count + 1, sizeof *starts);
+    for (size_t i = 0; i < function->instruction_count && !emu_refused(decoder); i++) {
+        starts[i] = (int32_t)code->count;
+        decode_instruction(decoder, &function->instructions[i]);
+    }
+    starts[function->instruction_count] = (int32_t)code->count;
+    begin_instruction(decoder, NULL);
+    emu_decode_return(decoder);
+    end_instruction(decoder);
+    GH_EACH (instruction, code) {
+        if (instruction->kind != EMU_BRANCH) continue;
+        instruction->taken = starts[instruction->taken] - (int32_t)(instruction - code->items);
+        instruction->next = instruction->guarded ? 1 : instruction->taken;
+    }
+    free(starts);
+}
+
+static void finish(emu_decoder *decoder) {
+    emu_routine *routine = decoder->routine;
+    emu_lay_out(routine);
+    GH_RESERVE(&routine->operands, 1);
+    GH_EACH (instruction, &routine->code) instruction->operands = routine->operands.items + instruction->first_operand;
+    emu_allocate_registers(routine, decoder->register_count);
+    if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
+}
+
+static uint32_t first_site(emu_builder *builder, const ptx_function *function) {
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        const ptx_location *location = function->instructions[i].location;
+        if (location && location->line) return emu_site_of(builder, location, function->line, NULL);
+    }
+    return emu_site_of(builder, NULL, function->line, NULL);
+}
+
+void emu_decode_routine(emu_builder *builder, emu_routine *routine) {
+    const ptx_function *function = routine->function;
+    emu_decoder decoder = {.builder = builder,
+                           .routine = routine,
+                           .function = function,
+                           .facts = gh_alloc(function->register_count, sizeof *decoder.facts),
+                           .register_count = (uint32_t)function->register_count + 1,
+                           .site = first_site(builder, function)};
+    survey(&decoder);
+    decode_entry(&decoder);
+    decode_body(&decoder);
+    if (!emu_refused(&decoder)) finish(&decoder);
+    gh_map_clear(&decoder.word_registers, free);
+    gh_map_clear(&decoder.local_numbers, free);
+    GH_VEC_FREE(&decoder.operands);
+    GH_VEC_FREE(&decoder.widenings);
+    free(decoder.facts);
+}

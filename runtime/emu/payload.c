@@ -1,0 +1,99 @@
+// Between registers, which hold one element of every lane, and payloads, which hold every element of one lane together.
+#include "runtime/emu/transfer.h"
+
+static bool has_register_layout(unsigned count, unsigned size) { return count == 1 && size >= sizeof(uint32_t); }
+
+EMU_INLINE void interleave(uint8_t *to, const void *from, unsigned count, unsigned size) {
+    for (unsigned lane = 0; lane < EMU_LANES; lane++) {
+        memcpy(to + lane * count * size, (const uint8_t *)from + lane * GH_MAX(size, sizeof(uint32_t)), size);
+    }
+}
+
+static void gather_element(uint8_t *to, const void *from, unsigned count, unsigned size) {
+    switch (size) {
+    case 1: interleave(to, from, count, 1); break;
+    case 2: interleave(to, from, count, 2); break;
+    case 4: interleave(to, from, count, 4); break;
+    default: interleave(to, from, count, 8); break;
+    }
+}
+
+static void gather_marks(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
+                         unsigned size, unsigned lane) {
+    emu_mark *mark = payload->marks + lane * count * size;
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t bits = emu_undefined_bits(frame, operands[i], lane);
+        if (bits) payload->origins[lane] = emu_origin_of(frame, operands[i], lane);
+        for (unsigned byte = 0; byte < size; byte++) {
+            *mark++ = bits >> 8 * byte & 0xFF ? payload->origins[lane].mark : EMU_DEFINED;
+        }
+    }
+}
+
+void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
+                        unsigned size, emu_lanes lanes) {
+    emu_payload_aim(payload, frame, operands, count, size);
+    for (unsigned i = 0; i < count; i++) {
+        const void *values = emu_lanes_of(frame, operands[i]);
+        if (!has_register_layout(count, size)) gather_element(payload->bytes + i * size, values, count, size);
+        payload->undefined |= emu_undefined_lanes(frame, operands[i], lanes);
+    }
+    EMU_EACH_OF (lane, payload->undefined) gather_marks(payload, frame, operands, count, size, lane);
+}
+
+void emu_payload_aim(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
+                     unsigned size) {
+    emu_payload_init(payload);
+    if (has_register_layout(count, size)) payload->bytes = emu_lanes_of(frame, operands[0]);
+}
+
+EMU_INLINE void pick_out(uint32_t *to, const uint8_t *from, unsigned count, unsigned size, uint32_t sign) {
+    for (unsigned lane = 0; lane < EMU_LANES; lane++) {
+        uint32_t value = 0;
+        memcpy(&value, from + lane * count * size, size);
+        to[lane] = (value ^ sign) - sign;
+    }
+}
+
+static void scatter_element(void *to, const uint8_t *from, unsigned count, ptx_type type, unsigned size) {
+    bool is_signed = size < sizeof(uint32_t) && ptx_type_is_signed(type);
+    switch (size) {
+    case 1: pick_out(to, from, count, 1, is_signed ? 0x80 : 0); break;
+    case 2: pick_out(to, from, count, 2, is_signed ? 0x8000 : 0); break;
+    case 4: pick_out(to, from, count, 4, 0); break;
+    default:
+        for (unsigned lane = 0; lane < EMU_LANES; lane++) memcpy((uint64_t *)to + lane, from + lane * count * 8, 8);
+    }
+}
+
+static void scatter_marks(const emu_payload *payload, emu_frame *frame, emu_operand operand, uint32_t start,
+                          ptx_type type, unsigned lane) {
+    unsigned size = ptx_type_size(type);
+    emu_origin origin = payload->origins[lane];
+    uint64_t bits = 0;
+    for (unsigned byte = 0; byte < size; byte++) {
+        emu_mark mark = payload->marks[start + byte];
+        if (!mark) continue;
+        if (!bits && mark != origin.mark) origin = (emu_origin){.mark = mark};
+        bits |= UINT64_C(0xFF) << 8 * byte;
+    }
+    if (size < 4 && ptx_type_is_signed(type) && bits >> (8 * size - 1)) bits |= UINT32_MAX << 8 * size;
+    emu_undefine(frame, operand, lane, bits, origin);
+}
+
+void emu_payload_scatter(const emu_payload *payload, emu_frame *frame, const emu_operand *operands, unsigned count,
+                         ptx_type type, emu_lanes lanes) {
+    unsigned size = operands[0].bits / 8;
+    for (unsigned i = 0; i < count; i++) {
+        if (payload->bytes == payload->storage) {
+            _Alignas(64) uint64_t partial[EMU_LANES];
+            void *to = emu_fills_frame(frame, lanes) ? emu_lanes_of(frame, operands[i]) : partial;
+            scatter_element(to, payload->bytes + i * size, count, type, size);
+            if (to == partial) emu_write_lanes(frame, operands[i], partial, lanes);
+        }
+        emu_define(frame, operands[i], lanes);
+        EMU_EACH_OF (lane, payload->undefined & lanes) {
+            scatter_marks(payload, frame, operands[i], (lane * count + i) * size, type, lane);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+// A kernel and all that it calls, decoded for running. It never changes once built.
+#pragma once
+
+#include "runtime/emu/image.h"
+#include "runtime/emu/operation.h"
+
+typedef struct emu_warp emu_warp;
+typedef struct emu_instruction emu_instruction;
+typedef struct emu_routine emu_routine;
+typedef struct gh_function emu_program;
+
+enum { EMU_MAX_THREADS = 1024, EMU_MAX_WARPS = EMU_MAX_THREADS / EMU_LANES };
+
+enum { EMU_REGISTERS, EMU_CONSTANTS, EMU_BANKS };
+
+// A 32-bit register takes one slot, and a 64-bit one two.
+enum { EMU_SLOT_BYTES = EMU_LANES * sizeof(uint32_t) };
+
+typedef struct emu_operand {
+    uint32_t offset; // in bytes, within its bank; until registers are allocated, a register's number
+    uint8_t bank;
+    uint8_t bits; // of its type
+} emu_operand;
+
+static inline bool emu_is_wide(emu_operand operand) { return operand.bits == 64; }
+
+// An instruction that does more than compute. Returns false if it has parked the running lanes, or ended the launch.
+typedef bool emu_action(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
+
+typedef enum emu_instruction_kind {
+    EMU_QUICK, // computes one result, has no guard, and has its operands padded to EMU_QUICK_OPERANDS
+    EMU_COMPUTE,
+    EMU_ACT,
+    EMU_BRANCH
+} emu_instruction_kind;
+
+enum { EMU_QUICK_OPERANDS = 4 };
+
+struct emu_instruction {
+    uint8_t kind;
+    bool guarded, guard_negated;
+    bool is_final;    // lanes that execute it do not go on to the next one
+    bool moves_bits;  // its handler, run on undefined bits, serves as its flow
+    bool across_warp; // its lanes read each other's sources
+    emu_operand guard;
+    emu_handler *compute;
+    emu_action *act;
+    const emu_operand *operands; // results, then sources
+    emu_form form;
+    union {
+        int64_t displacement; // added to an address
+        struct {
+            int32_t taken, next; // a branch's two targets, counted from itself
+        };
+        const emu_routine *callee; // NULL in a call through a pointer
+    };
+    uint32_t result_count, operand_count, first_operand;
+    uint32_t site;
+    emu_flow *flow;
+    const ptx_instruction *text; // NULL for what a routine starts and ends with
+};
+
+// A line of source.
+typedef struct emu_site {
+    const char *file; // interned
+    int line;
+    bool is_library; // a report prefers the line that called it
+    bool is_ptx;     // there is no line information, so this is a line of the module itself
+} emu_site;
+
+// In shared, local and parameter space too, each variable lies in the middle of a window of its own.
+enum { EMU_VARIABLE_WINDOW_BITS = 22, EMU_MAX_SHARED_VARIABLES = 500, EMU_MAX_STACK_BYTES = 512 << 10 };
+
+static inline uint64_t emu_variable_address(uint64_t number) {
+    return (2 * number + 3) << (EMU_VARIABLE_WINDOW_BITS - 1);
+}
+
+// The inverse; huge for an address near 0.
+static inline uint64_t emu_variable_number(uint64_t address) { return (address >> EMU_VARIABLE_WINDOW_BITS) - 1; }
+
+// No access is wider, so one that is aligned in a variable is aligned in the variable's storage too.
+enum { EMU_MAX_ACCESS_BYTES = 32 };
+
+typedef struct emu_variable {
+    gh_identity *identity;
+    uint32_t start, size; // in the storage of a block, of a thread's frame, or of the arguments
+} emu_variable;
+
+typedef GH_VEC(emu_variable) emu_variables;
+typedef GH_VEC(emu_instruction) emu_code;
+typedef GH_VEC(emu_operand) emu_operands;
+
+// One function. The results of its first instruction are its parameters.
+struct emu_routine {
+    const ptx_function *function;
+    uint32_t index;
+    emu_vector_level level;
+    emu_code code;
+    emu_operands operands;
+    emu_operands unset;   // the registers that some path reads before writing
+    emu_operands results; // only their widths count
+    uint32_t slots;
+    emu_variables locals;
+    uint32_t local_bytes;
+    GH_VEC(const emu_routine *) callees; // those that it names
+    gh_report *refusal;
+};
+
+// Shared variable number 0 is the launch's dynamic memory, which follows the others in storage.
+enum { EMU_DYNAMIC_SHARED };
+
+struct gh_function {
+    gh_image *image;
+    GH_VEC(emu_routine *) routines; // the kernel first
+    gh_map routine_of;              // by the function's index
+    uint8_t *constants;
+    GH_VEC(emu_site) sites;
+    emu_variables shared, parameters;
+    uint32_t shared_storage; // without the dynamic memory
+    bool order_matters;      // blocks may see each other's effects, or their order may show
+    GH_VEC(gh_slot) slots;
+    gh_function_info info;
+    gh_report *refusal;
+};
+
+// What cannot be decoded becomes the program's `refusal`.
+emu_program *emu_program_build(gh_image *image, const ptx_function *kernel);
+void emu_program_free(emu_program *program);
+
+// The routine of the module's function number `index`; NULL if the program lacks it.
+static inline emu_routine *emu_routine_of(const emu_program *program, uint32_t index) {
+    return gh_map_get(&program->routine_of, &index, sizeof index);
+}

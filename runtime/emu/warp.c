@@ -1,0 +1,269 @@
+// Running a warp: which strand goes next, and the interpreter's loop.
+#include "runtime/base/rng.h"
+#include "runtime/emu/actions/actions.h"
+
+enum {
+    BUDGET = 1024,
+    PAUSES_BEFORE_YIELD = 256, // lanes that have left a loop wait this long for those still in it
+    POLLS_BEFORE_YIELD = 2,
+    MAX_CALL_DEPTH = 4096,
+};
+
+void emu_park(emu_warp *warp, emu_strand strand) {
+    for (emu_strand *other = warp->strands; other < warp->strands + warp->strand_count; other++) {
+        if (other->at == strand.at && other->frame == strand.frame && other->wait == strand.wait &&
+            other->barrier == strand.barrier) {
+            other->lanes |= strand.lanes;
+            return;
+        }
+    }
+    warp->strands[warp->strand_count++] = strand;
+}
+
+void emu_park_rest(emu_warp *warp, const emu_instruction *instruction, emu_lanes executed) {
+    emu_lanes rest = warp->running & ~executed;
+    if (rest) emu_park(warp, (emu_strand){instruction + 1, warp->frame, rest, EMU_READY, 0});
+}
+
+bool emu_wait_at(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_wait wait, unsigned barrier) {
+    emu_park(warp, (emu_strand){instruction, warp->frame, lanes, (uint16_t)wait, (uint16_t)barrier});
+    emu_park_rest(warp, instruction, lanes);
+    return false;
+}
+
+void emu_wake(emu_warp *warp, emu_strand *strand) {
+    strand->at++;
+    strand->wait = EMU_READY;
+    strand->barrier = 0;
+    warp->block->runnable_warps |= UINT32_C(1) << warp->index;
+}
+
+static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
+    emu_frame *caller = frame->caller = call ? warp->frame : NULL;
+    frame->call = call;
+    frame->depth = caller ? caller->depth + 1 : 0;
+    frame->first_local = caller ? caller->first_local + (uint32_t)caller->routine->locals.count : 0;
+    frame->stack_bytes = (caller ? caller->stack_bytes : 0) + frame->routine->local_bytes;
+    frame->user_site = caller ? caller->user_site : NULL;
+    if (call && !warp->worker->launch->program->sites.items[call->site].is_library) frame->user_site = &call->site;
+}
+
+static gh_report *refuse_frame(const emu_frame *frame) {
+    if (!frame) return gh_fail(GH_OUT_OF_MEMORY, "this host has no room for the threads' registers and stacks");
+    if (frame->depth <= MAX_CALL_DEPTH && frame->stack_bytes <= EMU_MAX_STACK_BYTES) return NULL;
+    return gh_fail(GH_ILLEGAL_ADDRESS, "stack overflow: calls are %u deep, with %u bytes of local memory", frame->depth,
+                   frame->stack_bytes);
+}
+
+emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes) {
+    emu_frame *frame = emu_frame_take(&warp->worker->frames, routine, lanes);
+    if (frame) link_frame(warp, frame, call);
+    gh_report *refusal = refuse_frame(frame);
+    if (refusal) {
+        if (call) emu_stop_at(warp, call, emu_first_lane(lanes), refusal);
+        if (!call) emu_stop(warp->block, refusal);
+        return NULL;
+    }
+    if (routine->unset.count && warp->checks & GH_CHECK_INIT) {
+        emu_origin origin =
+            emu_origin_here(warp, frame, routine->code.items, "a variable that nothing had set, in the function");
+        GH_EACH (operand, &routine->unset) emu_undefine_lanes(frame, *operand, lanes, origin);
+    }
+    warp->budget--;
+    emu_park(warp, (emu_strand){routine->code.items + 1, frame, lanes, EMU_READY, 0});
+    return frame;
+}
+
+void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t address, uint64_t value) {
+    uint64_t place = gh_scramble((uintptr_t)(instruction - warp->frame->routine->code.items) ^ address << 16);
+    uint64_t *remembered = &warp->polls[place % EMU_POLLS_REMEMBERED];
+    warp->worker->has_polled = true;
+    if (*remembered == (place ^ value) && ++warp->repeated_polls >= POLLS_BEFORE_YIELD) warp->budget = 0;
+    *remembered = place ^ value;
+}
+
+// Parks lanes that have used up the warp's budget.
+static void pause_at(emu_warp *warp, const emu_instruction *at) {
+    bool is_spinning = warp->repeated_polls >= POLLS_BEFORE_YIELD;
+    bool yields = ++warp->pauses % PAUSES_BEFORE_YIELD == 0 || is_spinning;
+    emu_park(warp, (emu_strand){at, warp->frame, warp->running, yields ? EMU_YIELDED : EMU_READY, 0});
+    warp->block->paused = true;
+    warp->block->spinning |= is_spinning;
+    warp->is_resting = !yields;
+    warp->budget = BUDGET;
+    warp->repeated_polls = 0;
+}
+
+static emu_lanes guarded_lanes(const emu_warp *warp, const emu_instruction *instruction) {
+    if (!instruction->guarded) return warp->running;
+    emu_lanes lanes = emu_true_lanes(emu_lanes_of(warp->frame, instruction->guard));
+    return warp->running & (instruction->guard_negated ? ~lanes : lanes);
+}
+
+static bool is_clean(const emu_frame *frame, const emu_operand *operands) {
+    return !frame->undefined_slots || !(emu_suspect_lanes(frame, operands[0]) | emu_suspect_lanes(frame, operands[1]) |
+                                        emu_suspect_lanes(frame, operands[2]) | emu_suspect_lanes(frame, operands[3]));
+}
+
+// Runs the value instructions that need nothing special, and returns the first that does.
+static inline const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction) {
+    const emu_frame *frame = warp->frame;
+    emu_lanes lanes = warp->running;
+    bool is_partial = !emu_fills_frame(frame, lanes);
+    for (; instruction->kind == EMU_QUICK && is_clean(frame, instruction->operands); instruction++) {
+        const emu_operand *operands = instruction->operands;
+        void *values[EMU_QUICK_OPERANDS] = {is_partial ? warp->worker->scratch[0] : emu_lanes_of(frame, operands[0]),
+                                            emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[2]),
+                                            emu_lanes_of(frame, operands[3])};
+        instruction->compute(&instruction->form, values, lanes);
+        if (is_partial) emu_write_lanes(frame, operands[0], values[0], lanes);
+    }
+    return instruction;
+}
+
+// An undefined guard makes the instruction a selection between two values, which is not yet a use.
+static void compute_guarded(emu_warp *warp, const emu_instruction *instruction) {
+    emu_frame *frame = warp->frame;
+    emu_lanes lanes = guarded_lanes(warp, instruction);
+    emu_lanes unsure = instruction->guarded ? emu_undefined_lanes(frame, instruction->guard, warp->running) : 0;
+    emu_origin origin = unsure ? emu_origin_of(frame, instruction->guard, emu_first_lane(unsure)) : (emu_origin){0};
+    if (lanes) emu_compute(warp, frame, instruction, lanes);
+    for (uint32_t i = 0; unsure && i < instruction->result_count; i++) {
+        emu_undefine_lanes(frame, instruction->operands[i], unsure, origin);
+    }
+}
+
+// Returns where the lanes that are further behind go on, or NULL if all are parked. `*meeting` is the first instruction
+// at which other lanes are ready in this frame.
+static inline const emu_instruction *branch(emu_warp *warp, const emu_instruction *instruction, emu_lanes taken,
+                                            const emu_instruction **meeting) {
+    const emu_instruction *target = instruction + (taken ? instruction->taken : instruction->next);
+    if (taken && taken != warp->running) {
+        bool taken_first = instruction->taken < instruction->next;
+        const emu_instruction *later = instruction + (taken_first ? instruction->next : instruction->taken);
+        emu_lanes first = taken_first ? taken : warp->running & ~taken;
+        emu_park(warp, (emu_strand){later, warp->frame, warp->running & ~first, EMU_READY, 0});
+        target = instruction + (taken_first ? instruction->taken : instruction->next);
+        warp->running = first;
+        *meeting = GH_MIN(*meeting, later);
+    }
+    if (target <= instruction && --warp->budget <= 0) {
+        pause_at(warp, target);
+    } else if (target >= *meeting) {
+        emu_park(warp, (emu_strand){target, warp->frame, warp->running, EMU_READY, 0});
+    } else {
+        return target;
+    }
+    return NULL;
+}
+
+static void interpret(emu_warp *warp, const emu_instruction *instruction, const emu_instruction *meeting) {
+    while (instruction) {
+        instruction = run_quick(warp, instruction);
+        if (instruction->kind <= EMU_COMPUTE) {
+            compute_guarded(warp, instruction++);
+            continue;
+        }
+        emu_lanes lanes = guarded_lanes(warp, instruction);
+        if (instruction->guarded)
+            emu_require_defined(warp, instruction, instruction->guard, warp->running, "decides a branch");
+        if (instruction->kind == EMU_BRANCH) {
+            instruction = branch(warp, instruction, lanes, &meeting);
+        } else {
+            instruction = !lanes || instruction->act(warp, instruction, lanes) ? instruction + 1 : NULL;
+        }
+    }
+}
+
+// Lanes inside a call go first, since the others may be waiting for them just after it.
+static bool goes_before(const emu_strand *a, const emu_strand *b) {
+    return a->frame == b->frame ? a->at < b->at : a->frame->depth > b->frame->depth;
+}
+
+static const emu_strand *next_strand(const emu_warp *warp) {
+    const emu_strand *best = NULL;
+    for (const emu_strand *strand = warp->strands; strand < warp->strands + warp->strand_count; strand++) {
+        if (strand->wait == EMU_READY && (!best || goes_before(strand, best))) best = strand;
+    }
+    return best;
+}
+
+// Runs the strand together with any that are ready at the same place.
+static void run_strand(emu_warp *warp, emu_strand chosen) {
+    const emu_code *code = &chosen.frame->routine->code;
+    const emu_instruction *meeting = code->items + code->count;
+    for (uint32_t i = warp->strand_count; i--;) {
+        emu_strand *strand = &warp->strands[i];
+        if (strand->wait != EMU_READY || strand->frame != chosen.frame) continue;
+        if (strand->at != chosen.at) {
+            meeting = GH_MIN(meeting, strand->at);
+            continue;
+        }
+        chosen.lanes |= strand->lanes;
+        *strand = warp->strands[--warp->strand_count];
+    }
+    warp->frame = chosen.frame;
+    warp->running = chosen.lanes;
+    // Recursion can go on for long without a loop.
+    if (warp->budget < -BUDGET)
+        pause_at(warp, chosen.at);
+    else
+        interpret(warp, chosen.at, meeting);
+}
+
+// With no strand ready, lets through those whose wait within the warp is over. Returns whether any is ready now.
+static bool settle(emu_warp *warp) {
+    unsigned waits = 0;
+    for (uint32_t i = 0; i < warp->strand_count; i++) waits |= 1U << warp->strands[i].wait;
+    if (waits == 1U << EMU_AT_BARRIER) return emu_settle_barrier(warp);
+    if (waits == 1U << EMU_AT_ALIGNED) return emu_settle_aligned(warp);
+    return waits & 1U << EMU_AT_COLLECTIVE && emu_settle_collectives(warp);
+}
+
+static bool end_yields(emu_warp *warp) {
+    bool any = false;
+    for (uint32_t i = 0; i < warp->strand_count; i++) {
+        if (warp->strands[i].wait != EMU_YIELDED) continue;
+        warp->strands[i].wait = EMU_READY;
+        any = true;
+    }
+    return any;
+}
+
+void emu_warp_run(emu_warp *warp) {
+    emu_block *block = warp->block;
+    uint32_t bit = UINT32_C(1) << warp->index;
+    warp->is_resting = false;
+    while (!warp->worker->stopped && !warp->is_resting) {
+        const emu_strand *strand = next_strand(warp);
+        if (strand)
+            run_strand(warp, *strand);
+        else if (!settle(warp))
+            break;
+    }
+    if (!end_yields(warp) && !warp->is_resting) block->runnable_warps &= ~bit;
+    if (warp->live) return;
+    block->live_warps &= ~bit;
+    if (block->live_warps) emu_barriers_note_exit(block);
+}
+
+void emu_warp_start(emu_warp *warp, emu_lanes lanes) {
+    warp->live = lanes;
+    warp->strand_count = warp->pauses = warp->repeated_polls = 0;
+    warp->budget = BUDGET;
+    memset(warp->polls, 0, sizeof warp->polls);
+    emu_enter(warp, warp->worker->launch->program->routines.items[0], NULL, lanes);
+}
+
+uint64_t emu_warp_hash(const emu_warp *warp) {
+    // While strands are waiting for their turn, time passing is a change.
+    uint64_t hash = warp->strand_count > 1 && warp->is_resting ? warp->pauses % PAUSES_BEFORE_YIELD : 0;
+    for (const emu_strand *strand = warp->strands; strand < warp->strands + warp->strand_count; strand++) {
+        uint64_t part = gh_scramble((uintptr_t)strand->at + strand->wait) + strand->lanes;
+        for (const emu_frame *frame = strand->frame; frame; frame = frame->caller) {
+            part = gh_scramble(part + (uintptr_t)frame->call) + emu_frame_hash(frame);
+        }
+        hash += gh_scramble(part);
+    }
+    return hash;
+}
