@@ -1,6 +1,6 @@
-gh_layer(gh_emu gh_base gh_data gh_ptx)
+gh_layer(gh_emu gh_base gh_compile gh_data gh_ptx)
 
-file(GLOB operations CONFIGURE_DEPENDS ops/*.c)
-target_sources(gh_emu PRIVATE ${operations})
+file(GLOB parts CONFIGURE_DEPENDS actions/*.c checks/*.c decode/*.c ops/*.c)
+target_sources(gh_emu PRIVATE ${parts})
 # Registers are untyped bytes, which handlers read as integers or as floats.
 target_compile_options(gh_emu PRIVATE -fno-strict-aliasing -fno-math-errno -fno-trapping-math)
