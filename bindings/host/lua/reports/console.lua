@@ -42,7 +42,7 @@ end
 -- After the cursor, and cut off at the margin; the next write erases it.
 function Console:show_status(text)
   if not self.takes_escapes then return end
-  self:write("\0277\27[?7l", self.paint("faint", text), "\27[?7h\0278")
+  self:write("\0277\27[?7l", self.file and " " or "", self.paint("faint", text), "\27[?7h\0278")
   self.has_status = true
 end
 
@@ -100,11 +100,10 @@ function console.new(options)
     opened = function(run) self:write("gpuharness ", sys.version, ": ", format.banner(run.device, options), "\n") end,
     starting = function(file, test)
       if not self.takes_escapes then return end
-      if not self.verbose and options.jobs == 1 and self.file ~= file.path then self:open_line(file.path) end
-      running = " " .. format.one_line(test.name)
+      running = format.one_line(self.file == file.path and test.name or file.path .. ": " .. test.name) .. " "
       self:show_status(running)
     end,
-    status = function(text) self:show_status(running .. " " .. text) end,
+    status = function(text) self:show_status(running .. text) end,
     result = function(result)
       running = ""
       self:show_result(result)
