@@ -94,7 +94,7 @@ EMU_VECTORISED(multiply) {
     product p = product_of(form);
     emu_fragment a_layout = fragment_of(&p, 'a', p.a_type), b_layout = fragment_of(&p, 'b', p.b_type),
                  c_layout = fragment_of(&p, 'c', form->source_type);
-    lane_values a[MAX_ELEMENTS], b[MAX_ELEMENTS / 2], c[MAX_SUMS];
+    lane_values a[MAX_ELEMENTS], b[MAX_ELEMENTS / 2], c[MAX_SUMS] = {0};
     unpack(&a_layout, operand + p.first_a, a);
     unpack(&b_layout, operand + p.first_b, b);
     unpack(&c_layout, operand + p.first_c, c);

@@ -45,7 +45,8 @@ static uint64_t scaled_flow(uint64_t undefined, uint64_t factor) {
 EMU_SCALAR_FLOW(product_flow) {
     uint64_t either = undefined->a | undefined->b;
     uint64_t mask = undefined->a && undefined->b ? either | -either : scaled_flow(either, undefined->a ? in->b : in->a);
-    if (form->mode == HIGH) return emu_all_if(mask || undefined->c);
+    bool has_zero = !(in->a | undefined->a) || !(in->b | undefined->b);
+    if (form->mode == HIGH) return emu_all_if((either && !has_zero) || undefined->c);
     return emu_sum_flow(in->a * in->b, mask, in->c, undefined->c);
 }
 
