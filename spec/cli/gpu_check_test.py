@@ -14,8 +14,8 @@ PROGRAM = r"""
       *"--checks none"*) printf 'ok 1 - a\nnot ok 2 - b\nok 3 - c\n' ;;
       *"--device emu spec/lua") printf 'ok 1 - a\nok 2 - b\nok 3 - c\nok 4 - d\n' ;;
       *" spec/lua") printf 'ok 1 - a\nnot ok 2 - b\nok 3 - c # SKIP needs oob_read\n'; exit 1 ;;
-      *"--device emu"*) echo "add 1 2 = 3" ;;
-      *) echo "add 1 2 = 4" ;;
+      *"--device emu"*) printf 'add\t1 2\t3\nmul\t1 2\t1e3\ncvt\t1\t1\n' ;;
+      *) printf 'add\t1 2\t3\nmul\t1 2\t1000\n' ;;
     esac
 """
 
@@ -39,7 +39,8 @@ class GpuCheck(Case):
         for step in ("driver-variable_of_a_library", "specs-emu", "verdicts-emu-unchecked"):
             self.assertIn(f"\nok     {step} (", report)
         for line in ("b: failed on gpu, passed on emu", "d: missing on gpu, passed on emu",
-                     "1 agree, 2 differ, 1 skipped on one side", "> add 1 2 = 4"):
+                     "1 agree, 2 differ, 1 skipped on one side", "mul of 1 2: 1000 on gpu, 1e3 on emu",
+                     "1 agree, 1 differ, 1 left out on the GPU"):
             self.assertIn(line, report)
 
     def test_without_a_gpu_it_stops_at_once(self):
