@@ -123,7 +123,7 @@ static ptx_operand parse_special(ptx_parser *p, const ptx_token *name) {
 static void parse_selector(ptx_parser *p, ptx_operand *operand) {
     const char *word = ptx_dotted_word(p);
     size_t digits = strspn(word + 1, "01234567");
-    if ((word[0] == 'b' || word[0] == 'h') && digits >= 1 && digits <= 4 && !word[digits + 1])
+    if (p->is_video && (word[0] == 'b' || word[0] == 'h') && digits >= 1 && digits <= 4 && !word[digits + 1])
         memcpy(operand->selector, word, digits + 1);
     else
         ptx_fail_expecting(p, "\",\" or \";\"");
@@ -168,7 +168,9 @@ static ptx_operand parse_value(ptx_parser *p) {
     ptx_token sign = ptx_advance(p);
     ptx_operand operand = parse_named(p);
     operand.negated = true;
-    if (operand.kind != PTX_OPERAND_REGISTER)
+    if (sign.kind == '-' && !p->is_video)
+        ptx_fail(p, &sign, "this instruction cannot negate a register");
+    else if (operand.kind != PTX_OPERAND_REGISTER)
         ptx_fail(p, &sign, "only a register can be negated");
     else if ((sign.kind == '!') != (p->registers.items[operand.reg].type == PTX_PRED))
         ptx_fail(p, &sign, "\"!\" negates a predicate, and \"-\" any other register");
@@ -283,6 +285,7 @@ void ptx_parse_instruction(ptx_parser *p) {
     ptx_instruction instruction = {.line = p->token.line, .location = p->location};
     if (ptx_accept(p, '@')) instruction.guard = parse_guard(p);
     instruction.spelling = parse_spelling(p);
+    p->is_video = instruction.spelling->opcode[0] == 'v' && strcmp(instruction.spelling->opcode, "vote") != 0;
     ptx_operand all = parse_operands(p, instruction.spelling);
     instruction.operands = all.items;
     instruction.operand_count = all.count;

@@ -73,6 +73,7 @@ typedef struct ptx_parser {
     // The function whose body is being read.
     ptx_function *function;
     const ptx_location *location;
+    bool is_video; // the instruction being read, whose registers may have selectors and signs
     GH_VEC(ptx_variable *) locals;
     GH_VEC(ptx_register) registers;
     GH_VEC(ptx_label *) labels;

@@ -12,11 +12,7 @@
 #include "spec/instructions/forms.h"
 #include "spec/instructions/inputs.h"
 
-#ifndef ROWS
-#define ROWS 1024
-#endif
-
-enum { ROWS_WITH_UNDEFINED = 256 };
+enum { ROWS = 2048, ROWS_WITH_UNDEFINED = 512 };
 
 static unsigned wrong_forms;
 static gh_text listing;
@@ -119,8 +115,6 @@ TEST(what_is_not_implemented_is_refused) {
         {"add.ftz.f64 d, a, b", "ddd"},
         {"add.s32 d, a", "ii"},
         {"add.s32 d, a, b, c", "iiii"},
-        {"add.s32 d, a.b0, b", "iii"},
-        {"add.s32 d, -a, b", "iii"},
         {"mul.s32 d, a, b", "iii"},
         {"mul.wide.s64 d, a, b", "lll"},
         {"div.f32 d, a, b", "fff"},

@@ -152,6 +152,8 @@ TEST(errors_name_the_cause_and_the_place) {
         {BODY("a: a:"), "\"a\" is already declared, on line 6"},
         {BODY("@%r1 ret;"), "a guard must be a .pred"},
         {BODY("mov.u32 %r1, %tid.q;"), "a component"},
+        {BODY("add.s32 %r1, -%r1, 1;"), "cannot negate"},
+        {BODY("add.s32 %r1, %r1.b0, 1;"), "found \".b0\""},
         {BODY("mov.u32 %r01, 0;"), "\"%r01\" is not declared"},
         {BODY("mov.u32 %r1, 18446744073709551616;"), "does not fit"},
         {BODY("mov.u32 %r1, 09;"), "malformed number"},
