@@ -7,3 +7,6 @@ foreach(source ${benchmarks})
   target_link_libraries(${name} PRIVATE gh_layers)
   add_dependencies(benchmarks ${name})
 endforeach()
+
+target_sources(emulator_bench PRIVATE emulator/native.c)
+set_source_files_properties(emulator/native.c PROPERTIES COMPILE_OPTIONS -O2)

@@ -1,0 +1,202 @@
+// The emulator with every check on, against plain C and against itself. Each result must equal that of the C.
+// With the arguments KERNEL N, it prints the seconds that one launch takes on one thread.
+#include "runtime/base/interrupt.h"
+#include "runtime/data/minifloat.h"
+#include "spec/bench/bench.h"
+#include "spec/bench/emulator/native.h"
+#include "spec/emu/rig.h"
+
+#define FOLDER "spec/bench/emulator/"
+
+typedef enum kernel { SAXPY, REDUCE, MATMUL, HISTOGRAM, COLLATZ, TRITON_MATMUL, CUB_SCAN, KERNELS } kernel;
+
+enum { BASELINE_KERNELS = COLLATZ + 1, ROUNDS = 9, BLOCK = 256 };
+
+static const struct {
+    const char *name, *file;
+    int size;
+} kernels[KERNELS] = {
+    {"saxpy", FOLDER "kernels.cu", 1 << 20},   {"reduce", FOLDER "kernels.cu", 1 << 20},
+    {"matmul", FOLDER "kernels.cu", 256},      {"histogram", FOLDER "kernels.cu", 1 << 20},
+    {"collatz", FOLDER "kernels.cu", 1 << 16}, {"matmul_f16", FOLDER "triton_matmul.ptx", 256},
+    {"cub_scan", FOLDER "scan.cu", 1 << 20},
+};
+
+typedef struct workload {
+    kernel kernel;
+    int n;
+    size_t count, out_bytes;
+    float *a, *b, *out; // they have room for `count`, whatever they hold
+} workload;
+
+// Small integers, so that sums are exact in any order.
+static workload make_workload(kernel k, int n) {
+    size_t count = k == MATMUL || k == TRITON_MATMUL ? (size_t)n * (size_t)n : (size_t)n;
+    workload w = {k,
+                  n,
+                  count,
+                  4 * (k == REDUCE      ? count / BLOCK
+                       : k == HISTOGRAM ? 256
+                                        : count),
+                  gh_alloc(count, 4),
+                  gh_alloc(count, 4),
+                  gh_alloc(count, 4)};
+    for (uint32_t i = 0, state = 1; i < count; i++) {
+        state = state * 1664525 + 1013904223;
+        if (k == HISTOGRAM) ((uint8_t *)w.a)[i] = (uint8_t)(state >> 24);
+        if (k != HISTOGRAM) w.a[i] = (float)(state >> 29);
+        w.b[i] = (float)(state >> 20 & 7);
+    }
+    return w;
+}
+
+static void run_native(const workload *w) {
+    switch (w->kernel) {
+    case SAXPY: n_saxpy(w->n, 2, w->a, w->out); break;
+    case REDUCE: n_reduce(w->n, w->a, w->out); break;
+    case HISTOGRAM: n_histogram(w->n, (uint8_t *)w->a, (unsigned *)w->out); break;
+    case COLLATZ: n_collatz(w->n, (unsigned *)w->out); break;
+    case CUB_SCAN: n_scan(w->n, (unsigned *)w->a, (unsigned *)w->out); break;
+    default: n_matmul(w->n, w->a, w->b, w->out); break;
+    }
+}
+
+// Leaves the answer in `out`.
+static double time_native(const workload *w) {
+    double best = INFINITY;
+    for (int round = 0; round < ROUNDS; round++) {
+        memset(w->out, 0, w->out_bytes);
+        double start = bench_cpu_seconds();
+        run_native(w);
+        best = fmin(best, bench_cpu_seconds() - start);
+    }
+    return best;
+}
+
+static void narrow_to_halves(float *values, size_t count) {
+    for (size_t i = 0; i < count; i++) memcpy((char *)values + 2 * i, &(uint16_t){gh_f16_from_float(values[i])}, 2);
+}
+
+static gh_status launch(rig *r, const workload *w, uint64_t a, uint64_t b, uint64_t out) {
+    const char *name = kernels[w->kernel].name;
+    uint32_t n = (uint32_t)w->n;
+    rig_shape line = {{n / BLOCK}, {BLOCK}, 0};
+    switch (w->kernel) {
+    case SAXPY: return rig_launch(r, name, line, (uint64_t[]){n, gh_float_bits(2), a, out});
+    case MATMUL: return rig_launch(r, name, (rig_shape){{n / 16, n / 16}, {16, 16}, 0}, (uint64_t[]){n, a, b, out});
+    case COLLATZ: return rig_launch(r, name, line, (uint64_t[]){n, out});
+    case CUB_SCAN: return rig_launch(r, name, (rig_shape){{n / 1024}, {BLOCK}, 0}, (uint64_t[]){a, out});
+    case TRITON_MATMUL:
+        return rig_launch(r, name, (rig_shape){{n / 64, n / 64}, {128}, 16384}, (uint64_t[]){a, b, out, n, n, n, 0, 0});
+    default: return rig_launch(r, name, line, (uint64_t[]){n, a, out});
+    }
+}
+
+// Outputs that the kernel does not read start undefined, as a scenario's would.
+static double time_emulator(const workload *w, int threads, double (*read_clock)(void)) {
+    rig r = rig_open(GH_CHECK_ALL, threads);
+    rig_load(&r, kernels[w->kernel].file);
+    gh_memory a = rig_put(&r, "a", w->a, 4 * w->count), b = rig_put(&r, "b", w->b, 4 * w->count);
+    void *got = gh_alloc(w->out_bytes, 1);
+    double best = INFINITY;
+    for (int round = 0; round < ROUNDS; round++) {
+        memset(got, 0, w->out_bytes);
+        gh_memory out = rig_put(&r, "out", w->kernel == SAXPY || w->kernel == HISTOGRAM ? got : NULL, w->out_bytes);
+        double start = read_clock();
+        rig_require(launch(&r, w, a.address, b.address, out.address));
+        best = fmin(best, read_clock() - start);
+        if (r.findings.count) rig_require(r.findings.items[0]);
+        rig_read(&r, got, NULL, out.address, w->out_bytes);
+        if (memcmp(got, w->out, w->out_bytes))
+            rig_require(gh_fail(GH_MISMATCH, "%s is wrong", kernels[w->kernel].name));
+        rig_free(&r, out);
+    }
+    free(got);
+    rig_close(&r);
+    return best;
+}
+
+typedef struct timings {
+    double native, one_thread, one_thread_wall, two_threads_wall;
+} timings;
+
+static timings measure(kernel k, int n, bool with_threads) {
+    workload w = make_workload(k, n);
+    timings t = {.native = time_native(&w)};
+    if (k == TRITON_MATMUL) {
+        float *matrices[] = {w.a, w.b, w.out};
+        for (size_t i = 0; i < GH_COUNT(matrices); i++) narrow_to_halves(matrices[i], w.count);
+        w.out_bytes /= 2;
+    }
+    t.one_thread = time_emulator(&w, 1, bench_cpu_seconds);
+    if (with_threads) t.one_thread_wall = time_emulator(&w, 1, gh_now);
+    if (with_threads) t.two_threads_wall = time_emulator(&w, 2, gh_now);
+    free(w.a);
+    free(w.b);
+    free(w.out);
+    return t;
+}
+
+static void print_row(const char *format, const char *name, double seconds, double against, const char *target) {
+    char *what = gh_format(format, name);
+    bench_row(what, seconds, against, target);
+    free(what);
+}
+
+// A chain of additions, each into a register of its own, with a branch around every one.
+static double time_long_kernel(int length) {
+    gh_text text = {0};
+    gh_text_printf(&text,
+                   ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() {\n.reg .b32 r<%d>;\n.reg .pred "
+                   "p;\nmov.u32 r0, %%tid.x;\n",
+                   length + 1);
+    for (int i = 0; i < length; i++) {
+        gh_text_printf(&text, "add.u32 r%d, r%d, 1;\nsetp.eq.u32 p, r%d, 7;\n@p bra L%d;\nxor.b32 r%d, r%d, 1;\nL%d:\n",
+                       i + 1, i, i, i, i + 1, i + 1, i);
+    }
+    gh_text_add(&text, "}\n");
+    double best = INFINITY;
+    for (int round = 0; round < 3; round++) {
+        rig r = rig_open(GH_CHECK_ALL, 1);
+        double start = bench_cpu_seconds();
+        rig_load(&r, text.data);
+        rig_require(rig_launch(&r, "k", (rig_shape){.block = {BLOCK}}, NULL));
+        best = fmin(best, bench_cpu_seconds() - start);
+        rig_close(&r);
+    }
+    gh_text_free(&text);
+    return best;
+}
+
+static void print_table(void) {
+    double native_logs = 0, emulator_logs = 0;
+    timings t[KERNELS];
+    for (kernel k = 0; k < KERNELS; k++) {
+        t[k] = measure(k, kernels[k].size, true);
+        print_row("%s: emulator / plain C", kernels[k].name, t[k].one_thread, t[k].native, "-");
+        if (k >= (kernel)BASELINE_KERNELS) continue;
+        native_logs += log(t[k].native) / BASELINE_KERNELS;
+        emulator_logs += log(t[k].one_thread) / BASELINE_KERNELS;
+    }
+    bench_row("first five: emulator / plain C, geometric mean", exp(emulator_logs), exp(native_logs), "<= 25");
+    for (kernel k = 0; k < KERNELS; k++) {
+        print_row("%s: one thread / two", kernels[k].name, t[k].one_thread_wall, t[k].two_threads_wall, ">= 1.7");
+    }
+    bench_row("reduce: ten times the blocks", measure(REDUCE, 10 * kernels[REDUCE].size, false).one_thread,
+              t[REDUCE].one_thread, "<= 13");
+    bench_row("parse, decode and run: ten times the PTX", time_long_kernel(100000), time_long_kernel(10000), "<= 13");
+}
+
+int main(int argc, char **argv) {
+    if (argc == 1) {
+        print_table();
+        return 0;
+    }
+    for (kernel k = 0; argc == 3 && k < KERNELS; k++) {
+        if (strcmp(argv[1], kernels[k].name)) continue;
+        printf("%.6f\n", measure(k, (int)strtol(argv[2], NULL, 10), false).one_thread);
+        return 0;
+    }
+    (void)fputs("usage: emulator_bench [KERNEL N]\n", stderr);
+    return 2;
+}
