@@ -128,8 +128,8 @@ EMU_SCALAR_FLOW(pair_flow) {
     return (undefined->a ? ~half : 0) | (undefined->b ? half : 0);
 }
 
-static bool is_exact(ptx_type to, ptx_type from) {
-    return ptx_type_is_float(from) && (to == from || ptx_type_bits(to) > ptx_type_bits(from));
+static bool may_omit_rounding(ptx_type to, ptx_type from) {
+    return ptx_type_is_float(from) && to != PTX_TF32 && ptx_type_bits(to) >= ptx_type_bits(from);
 }
 
 static void take_float_rounding(emu_decoder *decoder, emu_form *form) {
@@ -140,8 +140,7 @@ static void take_float_rounding(emu_decoder *decoder, emu_form *form) {
         form->flags |= TO_INTEGRAL;
     } else if (to == PTX_TF32 && emu_take(decoder, "rna")) {
         form->rounding = GH_ROUND_NEAREST_AWAY;
-    } else if (!ptx_type_is_float(to) ||
-               (!emu_take_rounding(decoder, form) && !is_exact(to, from) && ptx_type_bits(to) != ptx_type_bits(from))) {
+    } else if (!ptx_type_is_float(to) || (!emu_take_rounding(decoder, form) && !may_omit_rounding(to, from))) {
         emu_refuse(decoder, "it needs a rounding modifier that suits its types");
     }
 }
