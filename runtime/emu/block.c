@@ -13,6 +13,7 @@ emu_block *emu_block_create(emu_worker *worker) {
     block->worker = worker;
     block->watch.phase = 1;
     block->shared = emu_alloc_lanes(launch->shared_bytes);
+    block->defined_bytes = emu_alloc_lanes(launch->program->shared.count * sizeof *block->defined_bytes);
     if (launch->checks & GH_CHECK_INIT) block->shared_marks = emu_alloc_lanes(launch->shared_bytes * sizeof(emu_mark));
     for (uint32_t i = 0; i < launch->warp_count; i++) {
         emu_warp *warp = &block->warps[i];
@@ -20,6 +21,7 @@ emu_block *emu_block_create(emu_worker *worker) {
         warp->worker = worker;
         warp->checks = launch->checks;
         warp->level = launch->program->image->level;
+        warp->takes_shortcuts = launch->machine->takes_shortcuts;
         warp->index = i;
     }
     return block;
@@ -43,6 +45,7 @@ void emu_block_destroy(emu_block *block) {
     for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) free(block->warps[i].order.lanes);
     emu_watch_free(&block->watch);
     free(block->shared);
+    free(block->defined_bytes);
     free(block->shared_marks);
     free(block);
 }
@@ -76,6 +79,7 @@ void emu_block_start(emu_block *block, uint64_t position) {
     block->live_warps = block->runnable_warps = emu_lane_range(0, launch->warp_count);
     memset(block->shared, EMU_POISON, launch->shared_bytes);
     if (block->shared_marks) emu_set_marks(block->shared_marks, launch->shared_bytes, EMU_UNWRITTEN);
+    memset(block->defined_bytes, 0, launch->program->shared.count * sizeof *block->defined_bytes);
 
     uint64_t random = gh_scramble(launch->request->seed + (block->index + 1) * GH_RNG_STEP);
     for (uint32_t i = 0; i < launch->warp_count; i++) {

@@ -103,6 +103,12 @@ static void run_workers(emu_launch *launch) {
     destroy_worker(worker);
 }
 
+static void copy_arguments(emu_launch *launch) {
+    size_t size = launch->program->routines.items[0]->function->parameter_bytes;
+    launch->arguments = emu_alloc_lanes(size + sizeof(uint64_t));
+    if (size) memcpy(launch->arguments, launch->request->arguments, size);
+}
+
 static void number_threads(emu_launch *launch) {
     const uint32_t *sizes = launch->request->block;
     uint32_t place[3] = {0};
@@ -150,6 +156,7 @@ static gh_status prepare(emu_launch *launch) {
     launch->warp_count = (launch->thread_count + EMU_LANES - 1) / EMU_LANES;
     uint64_t batch = launch->block_count / BATCHES_PER_THREAD / (uint64_t)launch->machine->threads;
     launch->batch = GH_MIN(GH_MAX(batch, 1), MAX_BATCH);
+    copy_arguments(launch);
     number_threads(launch);
     lay_out_shared(launch);
     emu_race_begin_launch(launch);
@@ -181,6 +188,7 @@ gh_status emu_launch_run(emu_machine *machine, const gh_launch *request) {
     if (launch.grid_workspace) emu_release(&machine->memory, launch.grid_workspace);
     emu_order_end_launch(&launch);
     gh_identity_release(launch.dynamic_shared.identity);
+    free(launch.arguments);
     free(launch.thread_coordinates);
     pthread_mutex_destroy(&launch.mutex);
     return status;

@@ -36,6 +36,7 @@ struct emu_warp {
     emu_worker *worker;
     unsigned checks;
     emu_vector_level level;
+    bool takes_shortcuts;
     uint32_t index;
     int32_t budget; // loop turns and calls left before others get a turn
     uint32_t pauses;
@@ -70,6 +71,7 @@ struct emu_block {
     uint64_t time; // for %clock and %globaltimer
     uint8_t *shared;
     emu_mark *shared_marks;
+    uint32_t *defined_bytes; // by shared variable: at least so many of its first bytes are defined
     emu_block_order order;
     emu_shared_watch watch;
     uint32_t used_barriers; // a bit for each
@@ -106,6 +108,7 @@ struct emu_launch {
     emu_machine *machine;
     const emu_program *program;
     const gh_launch *request;
+    uint8_t *arguments; // with room to read 8 bytes from the last
     unsigned checks;
     uint64_t block_count;
     uint32_t thread_count, warp_count;            // of a block

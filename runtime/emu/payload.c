@@ -1,8 +1,6 @@
 // Between registers, which hold one element of every lane, and payloads, which hold every element of one lane together.
 #include "runtime/emu/transfer.h"
 
-static bool has_register_layout(unsigned count, unsigned size) { return count == 1 && size >= sizeof(uint32_t); }
-
 EMU_INLINE void interleave(uint8_t *to, const void *from, unsigned count, unsigned size) {
     for (unsigned lane = 0; lane < EMU_LANES; lane++) {
         memcpy(to + lane * count * size, (const uint8_t *)from + lane * GH_MAX(size, sizeof(uint32_t)), size);
@@ -35,27 +33,21 @@ void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_
     emu_payload_aim(payload, frame, operands, count, size);
     for (unsigned i = 0; i < count; i++) {
         const void *values = emu_lanes_of(frame, operands[i]);
-        if (!has_register_layout(count, size)) gather_element(payload->bytes + i * size, values, count, size);
+        if (payload->bytes == payload->storage) gather_element(payload->bytes + i * size, values, count, size);
         payload->undefined |= emu_undefined_lanes(frame, operands[i], lanes);
     }
     EMU_EACH_OF (lane, payload->undefined) gather_marks(payload, frame, operands, count, size, lane);
 }
 
-void emu_payload_aim(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
-                     unsigned size) {
-    emu_payload_init(payload);
-    if (has_register_layout(count, size)) payload->bytes = emu_lanes_of(frame, operands[0]);
-}
-
-EMU_INLINE void pick_out(uint32_t *to, const uint8_t *from, unsigned count, unsigned size, uint32_t sign) {
-    for (unsigned lane = 0; lane < EMU_LANES; lane++) {
-        uint32_t value = 0;
-        memcpy(&value, from + lane * count * size, size);
+EMU_INLINE void pick_out(uint32_t *to, const uint8_t *from, size_t count, unsigned size, uint32_t sign) {
+    EMU_EACH_LANE (lane) {
+        size_t i = lane * count;
+        uint32_t value = size == 1 ? from[i] : size == 2 ? ((const uint16_t *)from)[i] : ((const uint32_t *)from)[i];
         to[lane] = (value ^ sign) - sign;
     }
 }
 
-static void scatter_element(void *to, const uint8_t *from, unsigned count, ptx_type type, unsigned size) {
+EMU_INLINE void scatter_element(void *to, const uint8_t *from, unsigned count, ptx_type type, unsigned size) {
     bool is_signed = size < sizeof(uint32_t) && ptx_type_is_signed(type);
     switch (size) {
     case 1: pick_out(to, from, count, 1, is_signed ? 0x80 : 0); break;
@@ -88,7 +80,9 @@ void emu_payload_scatter(const emu_payload *payload, emu_frame *frame, const emu
         if (payload->bytes == payload->storage) {
             _Alignas(64) uint64_t partial[EMU_LANES];
             void *to = emu_fills_frame(frame, lanes) ? emu_lanes_of(frame, operands[i]) : partial;
-            scatter_element(to, payload->bytes + i * size, count, type, size);
+            // A constant count lets the compiler vectorise.
+            if (count == 1) scatter_element(to, payload->bytes, 1, type, size);
+            if (count > 1) scatter_element(to, payload->bytes + i * size, count, type, size);
             if (to == partial) emu_write_lanes(frame, operands[i], partial, lanes);
         }
         emu_define(frame, operands[i], lanes);

@@ -19,6 +19,7 @@ void emu_transfer_begin(emu_transfer *transfer, emu_warp *warp, const emu_instru
                         emu_operand base, int64_t displacement) {
     void *operands[] = {transfer->address, emu_lanes_of(warp->frame, base), &displacement};
     (emu_is_wide(base) ? displace_64 : displace_32)[warp->level](NULL, operands, lanes);
+    transfer->address[EMU_LANES] = 0;
     transfer->warp = warp;
     transfer->instruction = instruction;
     transfer->lanes = lanes;
@@ -39,16 +40,18 @@ EMU_VECTORISED(find_runs) {
     const emu_transfer *transfer = operand[0];
     runs *found = operand[1];
     const uint64_t *address = transfer->address;
-    uint64_t first = address[emu_first_lane(active)] - emu_first_lane(active) * transfer->size, stray = 0;
-    EMU_EACH_LANE (i) stray |= address[i] - first - (uint64_t)i * transfer->size;
+    uint32_t size_log = (uint32_t)__builtin_ctz(transfer->size);
+    uint64_t first = address[0], stray = 0;
+    EMU_EACH_LANE (i) stray |= address[i] - first - (i << size_log);
     *found = (runs){stray ? 0 : EMU_ALL_LANES, 0};
     if (stray) {
         emu_lanes follows = 0, repeats = 0;
-        for (unsigned i = 1; i < EMU_LANES; i++) {
-            follows |= emu_lane_bits[i] & -(emu_lanes)(address[i] - address[i - 1] == transfer->size);
-            repeats |= emu_lane_bits[i] & -(emu_lanes)(address[i] == address[i - 1]);
+        EMU_EACH_LANE (i) {
+            uint64_t step = address[i + 1] - address[i];
+            follows |= emu_lane_bits[i] & -(emu_lanes)(step == transfer->size);
+            repeats |= emu_lane_bits[i] & -(emu_lanes)(step == 0);
         }
-        *found = (runs){follows, repeats};
+        *found = (runs){follows << 1, repeats << 1};
     }
     found->follows &= active & active << 1;
     found->repeats &= active & active << 1;
@@ -75,19 +78,22 @@ static void move_bytes(uint8_t *to, const uint8_t *from, uint32_t length) {
     }
 }
 
+static bool update(emu_transfer *transfer, const emu_span *span) {
+    uint32_t at[EMU_LANES], size = transfer->size, first = span->lane;
+    EMU_EACH_LANE (i) at[i] = (i - first) * size;
+    return transfer->update(transfer, emu_lane_range(span->lane, span->count), span->bytes, at, span->space);
+}
+
 static void move(emu_transfer *transfer, const emu_span *span) {
     uint32_t start = span->lane * transfer->size;
-    bool changed = transfer->stored;
-    if (transfer->loaded) move_bytes(transfer->loaded->bytes + start, span->bytes, span->length);
     if (transfer->update) {
-        changed = false;
-        for (unsigned i = 0; i < span->count; i++) {
-            changed |= transfer->update(transfer, span->lane + i, span->bytes + i * transfer->size, span->space);
-        }
-    } else if (transfer->stored) {
+        transfer->warp->worker->changes += update(transfer, span);
+    } else if (transfer->loaded) {
+        move_bytes(transfer->loaded->bytes + start, span->bytes, span->length);
+    } else {
         move_bytes(span->bytes, transfer->stored->bytes + start, span->length);
+        transfer->warp->worker->changes += span->space != PTX_LOCAL;
     }
-    if (span->space != PTX_LOCAL) transfer->warp->worker->changes += changed;
 }
 
 static void observe_and_move(emu_transfer *transfer, const emu_span *span) {
@@ -123,41 +129,30 @@ static unsigned access_span(emu_transfer *transfer, unsigned lane, unsigned coun
     if (transfer->loaded && span.length < transfer->size) {
         memset(transfer->loaded->bytes + lane * transfer->size, 0, transfer->size);
     }
-    if (verdict == EMU_DROPPED) {
-        transfer->has_dropped = true;
-    } else if (!span.page) {
-        observe_and_move(transfer, &span);
-    } else if (!access_page(transfer, &span)) {
-        return 0;
-    }
-    return span.count;
+    transfer->has_dropped = span.length < transfer->size;
+    if (verdict == EMU_DROPPED) return 1;
+    if (!span.page) observe_and_move(transfer, &span);
+    return !span.page || access_page(transfer, &span) ? span.count : 0;
 }
 
 // Many lanes that load the same bytes. The race check keeps two readers, so the first and the last stand for them all.
 static unsigned broadcast(emu_transfer *transfer, unsigned lane, unsigned count) {
     emu_payload *loaded = transfer->loaded;
-    transfer->has_dropped = false;
+
     if (!access_span(transfer, lane, 1)) return 0;
-    if (transfer->has_dropped || loaded->undefined >> lane & 1) return 1;
+    if (transfer->has_dropped || loaded->undefined >> lane & 1 || emu_space_of(transfer->address[lane]) == PTX_LOCAL)
+        return 1;
     for (unsigned i = lane + 1; i < lane + count - 1; i++) {
         move_bytes(loaded->bytes + i * transfer->size, loaded->bytes + lane * transfer->size, transfer->size);
     }
     return count - 1;
 }
 
-static bool may_broadcast(const emu_transfer *transfer) {
-    return transfer->access == EMU_READ && !transfer->warp->order.informed && transfer->space != PTX_LOCAL &&
-           emu_space_of(transfer->address[emu_first_lane(transfer->lanes)]) != PTX_LOCAL;
-}
-
-bool emu_transfer_run(emu_transfer *transfer) {
+// Takes a run of lanes at a time if `takes_shortcuts`, else one.
+static bool run_spans(emu_transfer *transfer, ptx_space space, bool takes_shortcuts) {
     runs found = {0};
-    if (!transfer->lanes) return true;
-    if (transfer->warp->worker->launch->machine->takes_shortcuts && transfer->length == transfer->size) {
-        if (emu_transfer_quickly(transfer)) return true;
-        find_runs[transfer->warp->level](NULL, (void *[]){transfer, &found}, transfer->lanes);
-        if (found.repeats && !may_broadcast(transfer)) found.repeats = 0;
-    }
+    if (takes_shortcuts) find_runs[transfer->warp->level](NULL, (void *[]){transfer, &found}, transfer->lanes);
+    if (transfer->access != EMU_READ || transfer->warp->order.informed || space == PTX_LOCAL) found.repeats = 0;
     for (emu_lanes left = transfer->lanes; left;) {
         unsigned lane = emu_first_lane(left), repeats = run_length(found.repeats, lane);
         unsigned done = repeats > 2 ? broadcast(transfer, lane, repeats)
@@ -168,34 +163,30 @@ bool emu_transfer_run(emu_transfer *transfer) {
     return true;
 }
 
-static emu_storage local_storage(const emu_frame *frame, uint64_t number) {
+bool emu_transfer_run(emu_transfer *transfer) {
+    if (!transfer->lanes) return true;
+    ptx_space space = transfer->space;
+    if (space == PTX_GENERIC) space = emu_space_of(transfer->address[emu_first_lane(transfer->lanes)]);
+    bool takes_shortcuts = transfer->warp->takes_shortcuts && transfer->length == transfer->size;
+    if (takes_shortcuts && space != PTX_GLOBAL && space != PTX_CONST && emu_transfer_quickly(transfer, space))
+        return true;
+    return run_spans(transfer, space, takes_shortcuts);
+}
+
+emu_storage emu_private_storage_at(const emu_warp *warp, ptx_space space, uint64_t number) {
+    const emu_launch *launch = warp->worker->launch;
+    if (space == PTX_PARAM) {
+        if (number >= launch->program->parameters.count) return (emu_storage){0};
+        return (emu_storage){.variable = &launch->program->parameters.items[number],
+                             .bytes = launch->arguments,
+                             .size = (uint32_t)launch->program->routines.items[0]->function->parameter_bytes};
+    }
+    const emu_frame *frame = warp->frame;
     while (frame && number < frame->first_local) frame = frame->caller;
     if (!frame || number - frame->first_local >= frame->routine->locals.count) return (emu_storage){0};
     return (emu_storage){.variable = &frame->routine->locals.items[number - frame->first_local],
                          .bytes = frame->locals,
-                         .marks = frame->local_marks,
+                         .marks = warp->checks & GH_CHECK_INIT ? frame->local_marks : NULL,
                          .size = frame->routine->local_bytes,
                          .lane_stride = frame->routine->local_bytes};
-}
-
-emu_storage emu_storage_at(const emu_warp *warp, ptx_space space, uint64_t address) {
-    const emu_launch *launch = warp->worker->launch;
-    if (space == PTX_SHARED) address = (uint32_t)address;
-    uint64_t number = emu_variable_number(address);
-    emu_storage storage = {0};
-    if (space == PTX_SHARED) {
-        storage = (emu_storage){.variable = emu_shared_variable(launch, number),
-                                .bytes = warp->block->shared,
-                                .marks = warp->block->shared_marks,
-                                .size = launch->shared_bytes};
-    } else if (space == PTX_LOCAL) {
-        storage = local_storage(warp->frame, number);
-    } else if (number < launch->program->parameters.count) {
-        storage = (emu_storage){.variable = &launch->program->parameters.items[number],
-                                .bytes = (uint8_t *)launch->request->arguments,
-                                .size = (uint32_t)launch->program->routines.items[0]->function->parameter_bytes};
-    }
-    if (!(warp->checks & GH_CHECK_INIT)) storage.marks = NULL;
-    storage.offset = (int64_t)(address - emu_variable_address(number));
-    return storage;
 }

@@ -29,11 +29,11 @@ enum {
 
 typedef struct emu_transfer emu_transfer;
 
-// Updates one lane's memory in place. Returns whether that changed it.
-typedef bool emu_updater(emu_transfer *transfer, unsigned lane, uint8_t *memory, ptx_space space);
+// For each lane in turn, copies `memory + at[lane]` to the loaded payload and updates it. Returns whether any changed.
+typedef bool emu_updater(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at, ptx_space space);
 
 struct emu_transfer {
-    _Alignas(64) uint64_t address[EMU_LANES];
+    _Alignas(64) uint64_t address[EMU_LANES + 1]; // the last lets a loop look one lane ahead
     emu_warp *warp;
     const emu_instruction *instruction;
     emu_lanes lanes;
@@ -45,11 +45,11 @@ struct emu_transfer {
     uint32_t length; // less than `size` if only the start is accessed
     emu_payload *loaded;
     const emu_payload *stored;
-    emu_updater *update; // gets the memory after `loaded` has
+    emu_updater *update;
     void *context;
-    bool is_async;  // a write by cp.async
-    bool is_vetted; // the race check has already seen all of it
-    bool has_dropped;
+    bool is_async;    // a write by cp.async
+    bool is_vetted;   // the race check has already seen all of it
+    bool has_dropped; // the latest span was not inside
 };
 
 // Consecutive lanes of a transfer, at consecutive addresses in one page of one buffer or variable.
@@ -67,6 +67,14 @@ typedef struct emu_span {
     uint32_t at; // in the page, or in the block's shared memory
 } emu_span;
 
+// Where the lanes of a transfer lie in the storage of a block or a frame.
+typedef struct emu_places {
+    _Alignas(64) uint32_t at[EMU_LANES]; // an idle lane has the first active one's
+    uint32_t lowest, end;
+    uint32_t varying; // the bits in which the addresses differ; all, if any high one does
+    bool is_dense;    // consecutive lanes fill [lowest, end)
+} emu_places;
+
 // Starts a transfer at `base` plus `displacement`, with no payload.
 void emu_transfer_begin(emu_transfer *transfer, emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
                         emu_operand base, int64_t displacement);
@@ -80,14 +88,18 @@ static inline void emu_transfer_shape(emu_transfer *transfer, ptx_space space, e
 // Returns false if it ended the launch. What is out of bounds is not stored, and loads as defined zeros.
 bool emu_transfer_run(emu_transfer *transfer);
 // Runs a load or store of shared, local or parameter memory in one go, if nothing about it is unusual.
-bool emu_transfer_quickly(emu_transfer *transfer);
+bool emu_transfer_quickly(emu_transfer *transfer, ptx_space space);
 
 // Fills in a payload from `count` operands of `size` bytes each.
 void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
                         unsigned size, emu_lanes lanes);
 // Prepares for a load that emu_payload_scatter will hand to the same operands.
-void emu_payload_aim(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
-                     unsigned size);
+static inline void emu_payload_aim(emu_payload *payload, const emu_frame *frame, const emu_operand *operands,
+                                   unsigned count, unsigned size) {
+    emu_payload_init(payload);
+    if (count == 1 && size >= sizeof(uint32_t)) payload->bytes = emu_lanes_of(frame, operands[0]);
+}
+
 void emu_payload_scatter(const emu_payload *payload, emu_frame *frame, const emu_operand *operands, unsigned count,
                          ptx_type type, emu_lanes lanes);
 
@@ -111,13 +123,28 @@ static inline ptx_space emu_space_of(uint64_t address) {
 // Where a variable of shared, local or parameter space is kept.
 typedef struct emu_storage {
     const emu_variable *variable; // NULL if the address is near none
-    int64_t offset;               // of the address, from the variable's start
-    uint8_t *bytes;               // lane 0's
+    uint64_t number;
+    int64_t offset; // of the address, from the variable's start
+    uint8_t *bytes; // lane 0's
     emu_mark *marks;
     uint32_t size, lane_stride;
 } emu_storage;
 
-emu_storage emu_storage_at(const emu_warp *warp, ptx_space space, uint64_t address);
+emu_storage emu_private_storage_at(const emu_warp *warp, ptx_space space, uint64_t number);
+
+static inline emu_storage emu_storage_at(const emu_warp *warp, ptx_space space, uint64_t address) {
+    const emu_launch *launch = warp->worker->launch;
+    if (space == PTX_SHARED) address = (uint32_t)address;
+    uint64_t number = emu_variable_number(address);
+    emu_storage storage = space != PTX_SHARED ? emu_private_storage_at(warp, space, number)
+                                              : (emu_storage){.variable = emu_shared_variable(launch, number),
+                                                              .bytes = warp->block->shared,
+                                                              .marks = warp->block->shared_marks,
+                                                              .size = launch->shared_bytes};
+    storage.number = number;
+    storage.offset = (int64_t)(address - emu_variable_address(number));
+    return storage;
+}
 
 static inline emu_witness emu_transfer_witness(const emu_transfer *transfer, unsigned lane) {
     return emu_witness_in(transfer->warp, transfer->warp->frame, transfer->instruction, lane);

@@ -1,30 +1,28 @@
 // The fast path for shared, local and parameter memory: all lanes lie within one variable, and move defined bytes.
-// It gives up before it has changed anything but `loaded`.
+// It gives up before it has moved anything.
 #include "runtime/emu/checks/checks.h"
 
-typedef struct survey {
-    _Alignas(64) uint32_t at[EMU_LANES]; // an idle lane has the first active one's
-    uint64_t varying;                    // the address bits in which active lanes differ
-    uint32_t lowest, highest;            // of `at`
-    uint32_t shift;                      // from the low half of an address to `at`
-} survey;
-
-EMU_VECTORISED(survey_addresses) {
-    const uint64_t *address = operand[0];
-    survey *found = operand[1];
-    uint64_t first = address[emu_first_lane(active)], varying = 0;
-    uint32_t lowest = UINT32_MAX, highest = 0, shift = found->shift;
+EMU_VECTORISED(survey) {
+    const emu_transfer *transfer = operand[0];
+    emu_places *places = operand[1];
+    const uint64_t *address = transfer->address;
+    uint32_t first_lane = emu_first_lane(active), size = transfer->size;
+    uint64_t first = address[first_lane];
+    uint32_t lowest = UINT32_MAX, highest = 0, varying = 0, gaps = 0, shift = places->lowest - (uint32_t)first;
+    uint32_t lane_0 = places->lowest - first_lane * size, size_log = (uint32_t)__builtin_ctz(size);
     EMU_EACH_LANE (i) {
-        uint64_t difference = (address[i] ^ first) & (uint64_t)(int64_t) - ((active & emu_lane_bits[i]) != 0);
-        uint32_t at = (uint32_t)(first ^ difference) + shift;
-        varying |= difference;
+        uint32_t is_active = -(uint32_t)((active & emu_lane_bits[i]) != 0);
+        uint32_t difference = (uint32_t)(address[i] ^ first) & is_active, at = ((uint32_t)first ^ difference) + shift;
+        varying |= difference | (is_active & -(uint32_t)((uint32_t)((address[i] ^ first) >> 32) != 0));
+        gaps |= (at - lane_0 - (i << size_log)) & is_active;
         lowest = GH_MIN(lowest, at);
         highest = GH_MAX(highest, at);
-        found->at[i] = at;
+        places->at[i] = at;
     }
-    found->varying = varying;
-    found->lowest = lowest;
-    found->highest = highest;
+    places->varying = varying;
+    places->lowest = lowest;
+    places->end = highest + size;
+    places->is_dense = !gaps && active == emu_lane_range(first_lane, emu_last_lane(active) + 1 - first_lane);
 }
 
 EMU_INLINE uint64_t any_mark(const emu_mark *marks, uint32_t size) {
@@ -39,7 +37,6 @@ EMU_INLINE uint64_t any_mark(const emu_mark *marks, uint32_t size) {
 
 EMU_INLINE bool all_defined(const emu_storage *storage, const uint32_t *at, emu_lanes lanes, uint32_t size) {
     uint64_t any = 0;
-    if (!storage->marks) return true;
     EMU_EACH_OF (lane, lanes) any |= any_mark(storage->marks + at[lane] + lane * storage->lane_stride, size);
     return !any;
 }
@@ -48,7 +45,11 @@ EMU_INLINE void load(emu_transfer *transfer, const emu_storage *storage, const u
     uint8_t *to = transfer->loaded->bytes;
     const uint8_t *from = storage->bytes;
     uint32_t stride = storage->lane_stride;
-    EMU_EACH_OF (lane, transfer->lanes) memcpy(to + lane * size, from + at[lane] + lane * stride, size);
+    if (transfer->lanes == EMU_ALL_LANES && !stride) {
+        EMU_EACH_LANE (lane) memcpy(to + lane * size, from + at[lane], size);
+    } else {
+        EMU_EACH_OF (lane, transfer->lanes) memcpy(to + lane * size, from + at[lane] + lane * stride, size);
+    }
 }
 
 EMU_INLINE void store(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
@@ -62,66 +63,84 @@ EMU_INLINE void store(emu_transfer *transfer, const emu_storage *storage, const 
     }
 }
 
-EMU_INLINE bool update(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
-    bool changed = false;
-    EMU_EACH_OF (lane, transfer->lanes) {
-        memcpy(transfer->loaded->bytes + lane * size, storage->bytes + at[lane], size);
-        changed |= transfer->update(transfer, lane, storage->bytes + at[lane], PTX_SHARED);
-    }
-    return changed;
-}
-
-EMU_INLINE bool move_lanes(emu_transfer *transfer, const emu_storage *storage, ptx_space space, const uint32_t *at,
-                           uint32_t size) {
-    if (transfer->loaded && !all_defined(storage, at, transfer->lanes, size)) return false;
-    bool changed = transfer->stored;
-    if (transfer->update) {
-        changed = update(transfer, storage, at, size);
-    } else if (transfer->loaded) {
-        load(transfer, storage, at, size);
-    } else {
-        store(transfer, storage, at, size);
-    }
-    if (space == PTX_SHARED) transfer->warp->worker->changes += changed;
+EMU_INLINE bool move_lanes(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+    if (transfer->loaded && storage->marks && !all_defined(storage, at, transfer->lanes, size)) return false;
+    if (!transfer->stored) load(transfer, storage, at, size);
+    if (!transfer->loaded) store(transfer, storage, at, size);
     return true;
 }
 
-static bool move_by_size(emu_transfer *transfer, const emu_storage *storage, ptx_space space, const uint32_t *at) {
+static bool move_scattered(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at) {
     switch (transfer->size) {
-    case 1: return move_lanes(transfer, storage, space, at, 1);
-    case 2: return move_lanes(transfer, storage, space, at, 2);
-    case 4: return move_lanes(transfer, storage, space, at, 4);
-    case 8: return move_lanes(transfer, storage, space, at, 8);
-    case 16: return move_lanes(transfer, storage, space, at, 16);
+    case 1: return move_lanes(transfer, storage, at, 1);
+    case 2: return move_lanes(transfer, storage, at, 2);
+    case 4: return move_lanes(transfer, storage, at, 4);
+    case 8: return move_lanes(transfer, storage, at, 8);
+    case 16: return move_lanes(transfer, storage, at, 16);
     default: return false;
     }
 }
 
-// Whether the access may go ahead without the race check seeing it span by span.
-static bool passes_race_check(emu_transfer *transfer, const uint32_t *at) {
-    if (!(transfer->warp->checks & GH_CHECK_RACE)) return true;
-    if (transfer->is_async || (transfer->ordering && emu_order_has_releases(transfer))) return false;
-    return transfer->is_vetted = emu_watch_defers(transfer, at);
+static bool move_dense(emu_transfer *transfer, const emu_storage *storage, const emu_places *places) {
+    uint32_t start = emu_first_lane(transfer->lanes) * transfer->size, length = places->end - places->lowest;
+    if (transfer->loaded && storage->marks && emu_count_undefined(storage->marks + places->lowest, length))
+        return false;
+    if (transfer->update) return true;
+    if (transfer->loaded) {
+        memcpy(transfer->loaded->bytes + start, storage->bytes + places->lowest, length);
+    } else {
+        memcpy(storage->bytes + places->lowest, transfer->stored->bytes + start, length);
+        if (storage->marks) emu_set_marks(storage->marks + places->lowest, length, EMU_DEFINED);
+    }
+    return true;
 }
 
-bool emu_transfer_quickly(emu_transfer *transfer) {
+// Most variables are filled once, from the start, and then their marks need never be looked at again.
+static bool is_known_defined(emu_block *block, const emu_storage *storage, uint32_t end) {
+    enum { STEP = 16 };
+    const emu_variable *variable = storage->variable;
+    uint32_t *known = &block->defined_bytes[storage->number];
+    while (variable->start + *known < end && !any_mark(storage->marks + variable->start + *known, STEP)) *known += STEP;
+    return variable->start + *known >= end;
+}
+
+// Whether the access may go ahead without the race check seeing it span by span.
+static bool passes_race_check(emu_transfer *transfer, const emu_places *places) {
+    if (!(transfer->warp->checks & GH_CHECK_RACE)) return true;
+    if (transfer->ordering && emu_order_has_releases(transfer)) return false;
+    return transfer->is_vetted = emu_watch_defers(transfer, places);
+}
+
+static bool access_shared(emu_transfer *transfer, emu_storage *storage, const emu_places *places) {
+    emu_warp *warp = transfer->warp;
+    if (!passes_race_check(transfer, places)) return false;
+    if (storage->marks && is_known_defined(warp->block, storage, places->end)) storage->marks = NULL;
+    if (!(places->is_dense ? move_dense(transfer, storage, places) : move_scattered(transfer, storage, places->at)))
+        return false;
+    if (transfer->stored) {
+        warp->worker->changes +=
+            !transfer->update || transfer->update(transfer, transfer->lanes, storage->bytes, places->at, PTX_SHARED);
+    }
+    return true;
+}
+
+bool emu_transfer_quickly(emu_transfer *transfer, ptx_space space) {
     uint64_t first = transfer->address[emu_first_lane(transfer->lanes)];
-    ptx_space space = transfer->space == PTX_GENERIC ? emu_space_of(first) : transfer->space;
-    if (space == PTX_GLOBAL || space == PTX_CONST) return false;
     if (transfer->stored && (transfer->stored->undefined || space == PTX_PARAM)) return false;
     if (transfer->update && space != PTX_SHARED) return false;
 
     emu_storage storage =
         emu_storage_at(transfer->warp, space, first - (transfer->space == space ? 0 : emu_generic_base(space)));
     const emu_variable *variable = storage.variable;
-    if (!variable || variable->size < transfer->size) return false;
-    survey found;
-    found.shift = variable->start + (uint32_t)storage.offset - (uint32_t)first;
-    survey_addresses[transfer->warp->level](NULL, (void *[]){transfer->address, &found}, transfer->lanes);
-    if (found.varying >> EMU_VARIABLE_WINDOW_BITS || (found.varying | first) & (transfer->size - 1)) return false;
-    if (found.lowest < variable->start || found.highest > variable->start + variable->size - transfer->size)
+    if (!variable || storage.offset < 0) return false;
+    emu_places places;
+    places.lowest = variable->start + (uint32_t)storage.offset;
+    survey[transfer->warp->level](NULL, (void *[]){transfer, &places}, transfer->lanes);
+    if (places.varying >> EMU_VARIABLE_WINDOW_BITS || (places.varying | first) & (transfer->size - 1)) return false;
+    if (places.lowest < variable->start || places.end - transfer->size >= variable->start + variable->size ||
+        places.end > variable->start + variable->size) {
         return false;
-
-    if (space == PTX_SHARED && !passes_race_check(transfer, found.at)) return false;
-    return move_by_size(transfer, &storage, space, found.at);
+    }
+    return space == PTX_SHARED ? access_shared(transfer, &storage, &places)
+                               : move_scattered(transfer, &storage, places.at);
 }

@@ -56,7 +56,7 @@ static uint64_t combine(operation op, ptx_type type, uint64_t old, uint64_t valu
 }
 
 // `context` holds what a compare-and-swap expects.
-static bool update_any(emu_transfer *transfer, unsigned lane, uint8_t *memory, ptx_space space) {
+static bool update_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory, ptx_space space) {
     const emu_form *form = &transfer->instruction->form;
     const uint8_t *values = transfer->stored->bytes + lane * transfer->size;
     const emu_payload *expected = transfer->context;
@@ -74,16 +74,36 @@ static bool update_any(emu_transfer *transfer, unsigned lane, uint8_t *memory, p
     return changed;
 }
 
-static bool update_counter(emu_transfer *transfer, unsigned lane, uint8_t *memory, EMU_UNUSED ptx_space space) {
-    uint32_t value = ((const uint32_t *)transfer->stored->bytes)[lane];
-    *(uint32_t *)memory += value;
-    return value;
+static bool update_any(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at, ptx_space space) {
+    bool changed = false;
+    EMU_EACH_OF (lane, lanes) {
+        memcpy(transfer->loaded->bytes + lane * transfer->size, memory + at[lane], transfer->size);
+        changed |= update_lane(transfer, lane, memory + at[lane], space);
+    }
+    return changed;
 }
 
-static bool update_sum(emu_transfer *transfer, unsigned lane, uint8_t *memory, ptx_space space) {
-    uint32_t old = *(uint32_t *)memory, sum = add_f32(old, ((const uint32_t *)transfer->stored->bytes)[lane], space);
-    *(uint32_t *)memory = sum;
-    return sum != old;
+EMU_INLINE bool add_words(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at, ptx_space space,
+                          bool is_float) {
+    uint32_t *loaded = (uint32_t *)transfer->loaded->bytes, changed = 0;
+    const uint32_t *values = (const uint32_t *)transfer->stored->bytes;
+    EMU_EACH_OF (lane, lanes) {
+        uint32_t *word = (uint32_t *)(memory + at[lane]), old = *word;
+        uint32_t sum = is_float ? add_f32(old, values[lane], space) : old + values[lane];
+        *word = sum;
+        loaded[lane] = old;
+        changed |= sum ^ old;
+    }
+    return changed;
+}
+
+static bool update_counter(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at,
+                           ptx_space space) {
+    return add_words(transfer, lanes, memory, at, space, false);
+}
+
+static bool update_sum(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at, ptx_space space) {
+    return add_words(transfer, lanes, memory, at, space, true);
 }
 
 static emu_updater *updater_for(const emu_form *form, unsigned count) {

@@ -20,7 +20,9 @@ static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     transfer.loaded = &payload;
     if (!emu_transfer_run(&transfer)) return false;
     if (transfer.access == EMU_STRONG_READ) emu_note_transfer_poll(&transfer);
-    emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
+    if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
+        emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
+    }
     return true;
 }
 
@@ -39,14 +41,11 @@ static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
 
 // Reads a kernel's argument, at a place that has been checked.
 static bool load_argument(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    const uint8_t *from = warp->worker->launch->request->arguments + instruction->displacement;
+    const uint8_t *from = warp->worker->launch->arguments + instruction->displacement;
     emu_operand to = instruction->operands[0];
     uint64_t value = 0, sign = instruction->form.detail[0];
-    switch (to.bits) {
-    case 64: memcpy(&value, from, 8); break;
-    case 32: memcpy(&value, from, 4); break;
-    default: memcpy(&value, from, to.bits / 8); break;
-    }
+    memcpy(&value, from, sizeof value);
+    value &= UINT64_MAX >> (64 - to.bits);
     emu_set_uniform(warp, to, (value ^ sign) - sign, lanes);
     return true;
 }

@@ -68,8 +68,9 @@ static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_l
 }
 
 // `context` collects the lanes that completed a phase.
-static bool apply(emu_transfer *transfer, unsigned lane, uint8_t *memory, EMU_UNUSED ptx_space space) {
+static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
     mbarrier state = mbarrier_from(memory);
+    memcpy(transfer->loaded->bytes + lane * sizeof state, &state, sizeof state);
     unsigned flags = transfer->instruction->form.flags;
     uint64_t number = number_for(transfer, lane), count = flags & EXPECTS_BYTES ? 1 : number;
     if (flags & EXPECTS_BYTES) state.transactions += number;
@@ -82,6 +83,11 @@ static bool apply(emu_transfer *transfer, unsigned lane, uint8_t *memory, EMU_UN
         *(emu_lanes *)transfer->context |= emu_lane_bit(lane);
     }
     memcpy(memory, &state, sizeof state);
+}
+
+static bool apply(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at,
+                  EMU_UNUSED ptx_space space) {
+    EMU_EACH_OF (lane, lanes) apply_lane(transfer, lane, memory + at[lane]);
     return true;
 }
 

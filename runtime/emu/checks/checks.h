@@ -66,7 +66,7 @@ void emu_race_observe(const emu_transfer *transfer, const emu_span *span);
 
 // Whether an access to shared memory, at the given places in the block's storage, surely races with nothing so far. If
 // so the race check has seen it.
-bool emu_watch_defers(const emu_transfer *transfer, const uint32_t *at);
+bool emu_watch_defers(const emu_transfer *transfer, const emu_places *places);
 // The shadow of the span's page, with all that was deferred in it.
 struct emu_shadow *emu_watch_admit(const emu_transfer *transfer, const emu_span *span);
 // Records what was deferred. It must precede any change in what is ordered.

@@ -72,6 +72,10 @@ void emu_init_observe_store(const emu_transfer *transfer, const emu_span *span) 
     emu_lanes lanes = emu_lane_range(span->lane, span->count);
     emu_lanes inherited = old && !(transfer->ordering & EMU_REPLACES) ? old->undefined : 0;
     store_marks(span, 0, span->length, NULL);
+    if (span->space == PTX_SHARED && lanes & (stored->undefined | inherited)) {
+        const emu_block *block = transfer->warp->block;
+        memset(block->defined_bytes, 0, block->worker->launch->program->shared.count * sizeof *block->defined_bytes);
+    }
     EMU_EACH_OF (lane, lanes & (stored->undefined | inherited)) {
         const emu_payload *source = inherited >> lane & 1 ? old : stored;
         store_marks(span, (lane - span->lane) * transfer->size, GH_MIN(transfer->size, span->length),

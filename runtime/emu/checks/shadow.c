@@ -117,6 +117,27 @@ static inline relation relate(const visitor *v, emu_cell old, piece p) {
     return before ? BEFORE : CONCURRENT;
 }
 
+// Whether the cell is empty, or plainly before the visit: it lies behind a barrier, or the same threads made it.
+static inline bool is_plainly_before(const visitor *v, emu_cell old, emu_cell now) {
+    emu_cell maker = UINT64_MAX << v->layout->block_shift | ((UINT64_C(1) << SITE_SHIFT) - 1);
+    return !old || !((old ^ now) & maker) || (!is_split(old) && precedes_barrier(v, old));
+}
+
+static bool covers_sectors(const emu_visit *visit) {
+    return visit->warp->takes_shortcuts && (visit->begin | visit->end) % EMU_SECTOR_BYTES == 0;
+}
+
+// The first sector of the visit whose cell is not plainly before it, or its end. With `replaces`, the visit takes over
+// those that are.
+static inline uint32_t pass_plain_sectors(const visitor *v, emu_cell *cells, bool replaces) {
+    uint32_t at = v->visit->begin, end = covers_sectors(v->visit) ? v->visit->end : at;
+    emu_cell now = v->record, step = (emu_cell)(EMU_SECTOR_BYTES >> v->size_log) << THREAD_SHIFT;
+    for (; at < end && is_plainly_before(v, cells[at / EMU_SECTOR_BYTES], now); at += EMU_SECTOR_BYTES, now += step) {
+        if (replaces) cells[at / EMU_SECTOR_BYTES] = now;
+    }
+    return at;
+}
+
 typedef struct search {
     visitor visitor;
     emu_access kind;
@@ -140,8 +161,8 @@ static void list_clashes(const search *s, emu_cell old, piece p) {
     }
 }
 
-static void search_cells(const search *s, const emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin,
-                         uint32_t end) {
+__attribute__((noinline)) static void search_cells(const search *s, const emu_cell *cells, uint32_t first,
+                                                   uint32_t size, uint32_t begin, uint32_t end) {
     unsigned size_log = (unsigned)__builtin_ctz(size);
     for (uint32_t start = begin & -size; start < end; start += size) {
         emu_cell old = cells[(start - first) >> size_log];
@@ -159,7 +180,9 @@ void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_h
     EMU_EACH_OF (kind, kinds) {
         s.kind = kind;
         for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
-            search_cells(&s, visit->shadow->planes[kind][i], 0, EMU_SECTOR_BYTES, visit->begin, visit->end);
+            emu_cell *cells = visit->shadow->planes[kind][i];
+            uint32_t begin = pass_plain_sectors(&s.visitor, cells, false);
+            if (begin < visit->end) search_cells(&s, cells, 0, EMU_SECTOR_BYTES, begin, visit->end);
         }
     }
 }
@@ -176,7 +199,7 @@ bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, un
     return false;
 }
 
-static emu_cell *plane_for(const visitor *v, int number) {
+static inline emu_cell *plane_for(const visitor *v, int number) {
     emu_cell **plane = &v->visit->shadow->planes[v->visit->access][number];
     if (!*plane) *plane = emu_arena_take(v->visit->arena, EMU_SECTORS * sizeof **plane);
     return *plane;
@@ -188,8 +211,8 @@ static void split(const visitor *v, emu_cell *cell, uint32_t size) {
     *cell = (uintptr_t)parts + 1;
 }
 
-static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin, uint32_t end,
-                         emu_cell rival);
+__attribute__((noinline)) static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size,
+                                                   uint32_t begin, uint32_t end, emu_cell rival);
 
 // `rival` is 0 in the first plane. In the second it is the first plane's record, which the visit is concurrent with.
 static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_cell rival) {
@@ -223,7 +246,9 @@ static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint
 void emu_shadow_record(const emu_visit *visit) {
     visitor v = visitor_for(visit);
     visit->shadow->accesses |= 1U << visit->access;
-    record_cells(&v, plane_for(&v, 0), 0, EMU_SECTOR_BYTES, visit->begin, visit->end, 0);
+    emu_cell *cells = plane_for(&v, 0);
+    uint32_t begin = pass_plain_sectors(&v, cells, true);
+    if (begin < visit->end) record_cells(&v, cells, 0, EMU_SECTOR_BYTES, begin, visit->end, 0);
 }
 
 void emu_shadow_supersede(const emu_visit *visit) {
@@ -244,7 +269,12 @@ static uint32_t covered_bytes(emu_cell cell, uint32_t size) {
 
 void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bits) {
     const emu_cell *cells = shadow->planes[kind][0];
-    for (size_t i = 0; cells && i < EMU_SECTORS; i++) {
-        bits[i] |= is_split(cells[i]) ? covered_bytes(cells[i], EMU_SECTOR_BYTES) : cells[i] ? UINT32_MAX : 0;
+    uint32_t any = 0;
+    if (!cells) return;
+    for (size_t i = 0; i < EMU_SECTORS; i++) {
+        uint32_t low = (uint32_t)cells[i], high = (uint32_t)(cells[i] >> 32);
+        bits[i] |= -(uint32_t)((low | high) != 0) & ((low & 1) - 1);
+        any |= low;
     }
+    for (size_t i = 0; is_split(any) && i < EMU_SECTORS; i++) bits[i] |= covered_bytes(cells[i], EMU_SECTOR_BYTES);
 }

@@ -25,9 +25,54 @@ static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
     return *shadow;
 }
 
+// Stamps the lanes' words if `sets`, and returns whether any had the stamp already if `tests`.
+EMU_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
+                            bool tests, bool sets) {
+    bool found = false;
+    EMU_EACH_OF (lane, lanes) {
+        uint8_t *stamp = stamps + at[lane] / WORD_BYTES;
+        for (unsigned i = 0; tests && i < words; i++) found |= stamp[i] == phase;
+        if (sets) memset(stamp, phase, words);
+    }
+    return found;
+}
+
+EMU_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *access, bool tests, bool sets) {
+    const uint32_t *at = access->at, size = access->size;
+    emu_lanes lanes = access->lanes;
+    if (access->is_dense) {
+        uint32_t first = at[emu_first_lane(lanes)] / WORD_BYTES,
+                 count = (at[emu_last_lane(lanes)] + size - 1) / WORD_BYTES + 1 - first;
+        bool found = tests && memchr(stamps + first, phase, count);
+        if (sets) memset(stamps + first, phase, count);
+        return found;
+    }
+    if (size <= WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 1, tests, sets);
+    if (size == 2 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 2, tests, sets);
+    if (size == 4 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 4, tests, sets);
+    return stamp_words(stamps, phase, at, lanes, size / WORD_BYTES, tests, sets);
+}
+
+static void stamp(emu_block *block, const emu_deferred *access) {
+    stamp_lanes(stamps_for(block, access->access), block->watch.phase, access, false, true);
+}
+
+// Reads and updates are stamped only once an access has come that could race with them.
+static void stamp_deferred(emu_block *block) {
+    emu_shared_watch *watch = &block->watch;
+    watch->unstamped = 0;
+    for (; watch->stamped < watch->deferred.count; watch->stamped++) {
+        if (watch->deferred.items[watch->stamped].access != EMU_WRITE)
+            stamp(block, &watch->deferred.items[watch->stamped]);
+    }
+}
+
 // How many lanes in a row, from `lane` on, have consecutive bytes of one page.
 static unsigned run_from(const emu_deferred *access, emu_lanes left, unsigned lane) {
     unsigned end = lane + 1;
+    if (access->is_dense && access->at[lane] / EMU_PAGE_BYTES == access->at[emu_last_lane(left)] / EMU_PAGE_BYTES) {
+        return emu_last_lane(left) + 1 - lane;
+    }
     while (end < EMU_LANES && left >> end & 1 && access->at[end] == access->at[end - 1] + access->size &&
            access->at[end] % EMU_PAGE_BYTES) {
         end++;
@@ -53,67 +98,83 @@ static void record(emu_block *block, const emu_deferred *access) {
 }
 
 void emu_watch_flush(emu_block *block) {
+    stamp_deferred(block);
     GH_EACH (access, &block->watch.deferred) record(block, access);
-    block->watch.deferred.count = 0;
+    block->watch.deferred.count = block->watch.stamped = block->watch.unstamped = 0;
 }
 
-static emu_deferred *defer(emu_block *block) {
+// The place for one more, which is deferred only once it is counted.
+static emu_deferred *next_deferred(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
     if (watch->deferred.count == MAX_DEFERRED) emu_watch_flush(block);
     if (watch->deferred.count == watch->deferred.capacity) GH_RESERVE(&watch->deferred, watch->deferred.count + 1);
-    return &watch->deferred.items[watch->deferred.count++];
+    return &watch->deferred.items[watch->deferred.count];
 }
 
-// Stamps the lanes' words if `sets`, and returns whether any had the stamp already if `tests`.
-EMU_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
-                            bool tests, bool sets) {
-    bool found = false;
-    EMU_EACH_OF (lane, lanes) {
-        uint8_t *stamp = stamps + at[lane] / WORD_BYTES;
-        for (unsigned i = 0; tests && i < words; i++) found |= stamp[i] == phase;
-        if (sets) memset(stamp, phase, words);
-    }
-    return found;
-}
-
-EMU_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, uint32_t size,
-                            bool tests, bool sets) {
-    if (size <= WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 1, tests, sets);
-    if (size == 2 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 2, tests, sets);
-    if (size == 4 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 4, tests, sets);
-    return stamp_words(stamps, phase, at, lanes, size / WORD_BYTES, tests, sets);
-}
-
-static bool meets_copy(const emu_shared_watch *watch, const uint32_t *at, emu_lanes lanes, uint32_t size) {
+static bool meets_copy(const emu_shared_watch *watch, const emu_deferred *access) {
     uint32_t any = 0;
-    EMU_EACH_OF (lane, lanes) {
-        for (uint32_t i = 0; i < size; i += WORD_BYTES) any |= watch->in_flight[(at[lane] + i) / WORD_BYTES];
+    EMU_EACH_OF (lane, access->lanes) {
+        const uint32_t *tags = watch->in_flight + access->at[lane] / WORD_BYTES;
+        any |= access->size == 4 * WORD_BYTES ? tags[0] | tags[1] | tags[2] | tags[3]
+                                              : tags[0] | tags[(access->size - 1) / WORD_BYTES];
     }
-    return any;
+    return any || access->size > 4 * WORD_BYTES;
 }
 
-bool emu_watch_defers(const emu_transfer *transfer, const uint32_t *at) {
+static bool might_race(emu_block *block, const emu_deferred *access) {
+    emu_shared_watch *watch = &block->watch;
+    unsigned rivals = watch->accesses & emu_rivals_of(access->access) & ~(1U << access->access);
+    if (watch->in_flight_count && meets_copy(watch, access)) return true;
+    if (rivals & watch->unstamped) stamp_deferred(block);
+    EMU_EACH_OF (rival, rivals) {
+        if (stamp_lanes(watch->stamps[rival], watch->phase, access, true, false)) return true;
+    }
+    return access->access == EMU_WRITE && stamp_lanes(stamps_for(block, EMU_WRITE), watch->phase, access, true, true);
+}
+
+static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
+    return (site + 1) << THREAD_BITS | (warp * EMU_LANES + lane);
+}
+
+// Adds some lanes, whose places it has, to a copy.
+static void put_in_flight(emu_block *block, emu_deferred *copy, emu_lanes lanes) {
+    emu_shared_watch *watch = &block->watch;
+    uint32_t words = copy->size / WORD_BYTES, added = 0;
+    if (!watch->in_flight) watch->in_flight = gh_alloc(word_count(block), sizeof *watch->in_flight);
+    EMU_EACH_OF (lane, lanes) {
+        uint32_t *tags = watch->in_flight + copy->at[lane] / WORD_BYTES, tag = copy_tag(copy->site, copy->warp, lane);
+        for (uint32_t word = 0; word < words; word++) {
+            added += !tags[word];
+            tags[word] = tag;
+        }
+    }
+    watch->in_flight_count += added;
+    copy->lanes |= lanes;
+}
+
+bool emu_watch_defers(const emu_transfer *transfer, const emu_places *places) {
     emu_warp *warp = transfer->warp;
     emu_shared_watch *watch = &warp->block->watch;
-    emu_lanes lanes = transfer->lanes;
-    uint32_t size = transfer->size;
-    if (watch->in_flight_count && meets_copy(watch, at, lanes, size)) return false;
-    EMU_EACH_OF (rival, watch->accesses & emu_rivals_of(transfer->access) & ~(1U << transfer->access)) {
-        if (stamp_lanes(watch->stamps[rival], watch->phase, at, lanes, size, true, false)) return false;
-    }
-    uint8_t *own = stamps_for(warp->block, transfer->access);
-    if (transfer->access != EMU_WRITE) stamp_lanes(own, watch->phase, at, lanes, size, false, true);
-    if (transfer->access == EMU_WRITE && stamp_lanes(own, watch->phase, at, lanes, size, true, true)) return false;
-
-    emu_deferred *access = defer(warp->block);
-    memcpy(access->at, at, sizeof access->at);
-    access->lanes = lanes;
+    emu_deferred *access = transfer->is_async ? transfer->context : next_deferred(warp->block);
+    memcpy(access->at, places->at, sizeof access->at);
+    access->lanes = transfer->lanes;
     access->site = emu_user_site(warp, warp->frame, transfer->instruction);
     access->warp = (uint8_t)warp->index;
     access->access = (uint8_t)transfer->access;
-    access->size = (uint8_t)size;
+    access->size = (uint8_t)transfer->size;
     access->supersedes = transfer->access == EMU_UPDATE && transfer->ordering & EMU_OBSERVES;
-    return true;
+    access->is_dense = places->is_dense;
+    bool is_safe = !might_race(warp->block, access);
+    if (transfer->is_async) {
+        access->lanes = 0;
+        access->is_dense = false;
+        if (is_safe) put_in_flight(warp->block, access, transfer->lanes);
+    } else if (is_safe) {
+        watch->deferred.count++;
+        watch->accesses |= 1U << access->access;
+        watch->unstamped |= 1U << access->access & ~(1U << EMU_WRITE);
+    }
+    return is_safe;
 }
 
 emu_shadow *emu_watch_admit(const emu_transfer *transfer, const emu_span *span) {
@@ -128,8 +189,8 @@ void emu_watch_reset(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
     if (!watch->accesses) return;
     watch->phase = watch->phase % UINT8_MAX + 1;
-    watch->accesses = 0;
-    watch->deferred.count = 0;
+    watch->accesses = watch->unstamped = 0;
+    watch->deferred.count = watch->stamped = 0;
     if (!watch->arena.chunks_used) return;
     memset(watch->shadows, 0, page_count(block) * sizeof *watch->shadows);
     emu_arena_reset(&watch->arena, SIZE_MAX);
@@ -143,31 +204,16 @@ void emu_watch_free(emu_shared_watch *watch) {
     free(watch->in_flight);
 }
 
-static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
-    return (site + 1) << THREAD_BITS | (warp * EMU_LANES + lane);
-}
-
 void emu_watch_start_copy(const emu_transfer *transfer, const emu_span *span) {
-    emu_warp *warp = transfer->warp;
-    emu_shared_watch *watch = &warp->block->watch;
     emu_deferred *copy = transfer->context;
-    if (!watch->in_flight) watch->in_flight = gh_alloc(word_count(warp->block), sizeof *watch->in_flight);
-    for (unsigned i = 0; i < span->count; i++) {
-        unsigned lane = span->lane + i;
-        copy->at[lane] = span->at + i * transfer->size;
-        copy->lanes |= emu_lane_bit(lane);
-        uint32_t *tags = watch->in_flight + copy->at[lane] / WORD_BYTES;
-        for (uint32_t word = 0; word < transfer->size / WORD_BYTES; word++) {
-            watch->in_flight_count += !tags[word];
-            tags[word] = copy_tag(copy->site, warp->index, lane);
-        }
-    }
+    for (unsigned i = 0; i < span->count; i++) copy->at[span->lane + i] = span->at + i * transfer->size;
+    put_in_flight(transfer->warp->block, copy, emu_lane_range(span->lane, span->count));
 }
 
 void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {
-    uint8_t *stamps = stamps_for(warp->block, EMU_WRITE);
-    stamp_lanes(stamps, warp->block->watch.phase, copy->at, copy->lanes, copy->size, false, true);
-    *defer(warp->block) = *copy;
+    stamp(warp->block, copy);
+    *next_deferred(warp->block) = *copy;
+    warp->block->watch.deferred.count++;
 }
 
 void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {

@@ -60,7 +60,7 @@ typedef struct emu_deferred {
     emu_lanes lanes;
     uint32_t site;
     uint8_t warp, access, size;
-    bool supersedes;
+    bool supersedes, is_dense;
 } emu_deferred;
 
 // The accesses to a block's shared memory since its latest barrier.
@@ -69,6 +69,8 @@ typedef struct emu_shared_watch {
     uint8_t phase;                     // never 0
     unsigned accesses;                 // a bit for each kind that this phase has had
     GH_VEC(emu_deferred) deferred;
+    size_t stamped;              // of the deferred from here on, only the plain writes have left stamps
+    unsigned unstamped;          // a bit for each other kind among them
     struct emu_shadow **shadows; // by page
     uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
     uint32_t in_flight_count;
