@@ -69,6 +69,17 @@ void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]) {
     }
 }
 
+static void reset_shared(emu_block *block, const emu_launch *launch) {
+    const emu_program *program = launch->program;
+    memset(block->shared, EMU_POISON, launch->shared_bytes);
+    memset(block->defined_bytes, 0, program->shared.count * sizeof *block->defined_bytes);
+    if (block->shared_marks) emu_set_marks(block->shared_marks, launch->shared_bytes, EMU_UNWRITTEN);
+    if (!program->reserved_shared) return;
+    const emu_variable *reserved = &program->shared.items[program->reserved_shared];
+    memset(block->shared + reserved->start, 0, reserved->size);
+    if (block->shared_marks) emu_set_marks(block->shared_marks + reserved->start, reserved->size, EMU_DEFINED);
+}
+
 void emu_block_start(emu_block *block, uint64_t position) {
     const emu_launch *launch = block->worker->launch;
     clean(block);
@@ -77,9 +88,7 @@ void emu_block_start(emu_block *block, uint64_t position) {
     emu_split_index(block->index, launch->request->grid, block->coordinates);
     block->time = 0;
     block->live_warps = block->runnable_warps = emu_lane_range(0, launch->warp_count);
-    memset(block->shared, EMU_POISON, launch->shared_bytes);
-    if (block->shared_marks) emu_set_marks(block->shared_marks, launch->shared_bytes, EMU_UNWRITTEN);
-    memset(block->defined_bytes, 0, launch->program->shared.count * sizeof *block->defined_bytes);
+    reset_shared(block, launch);
 
     uint64_t random = gh_scramble(launch->request->seed + (block->index + 1) * GH_RNG_STEP);
     for (uint32_t i = 0; i < launch->warp_count; i++) {

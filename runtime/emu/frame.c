@@ -102,6 +102,23 @@ void emu_undefine_lanes(emu_frame *frame, emu_operand operand, emu_lanes lanes, 
     EMU_EACH_OF (lane, lanes) emu_undefine(frame, operand, lane, UINT64_MAX, origin);
 }
 
+void emu_marks_from_lane(const emu_frame *frame, emu_operand operand, unsigned lane, emu_mark *marks, size_t size) {
+    emu_origins *origins = &frame->routine->image->memory->origins;
+    uint64_t bits = emu_undefined_bits(frame, operand, lane);
+    emu_mark mark = bits ? emu_origin_of(frame, operand, lane).mark : EMU_DEFINED;
+    for (size_t byte = 0; byte < size; byte++)
+        marks[byte] = emu_mark_for_bits(origins, mark, (uint8_t)(bits >> 8 * byte));
+}
+
+uint64_t emu_bits_from_marks(const emu_frame *frame, const emu_mark *marks, size_t size, emu_origin *origin) {
+    uint64_t bits = 0;
+    for (size_t byte = 0; byte < size; byte++) {
+        if (!bits && marks[byte] && marks[byte] != origin->mark) *origin = (emu_origin){.mark = marks[byte]};
+        bits |= (uint64_t)emu_marked_bits(&frame->routine->image->memory->origins, marks[byte]) << 8 * byte;
+    }
+    return bits;
+}
+
 uint64_t emu_frame_hash(const emu_frame *frame) {
     const uint64_t *word = (const uint64_t *)frame->banks[EMU_REGISTERS];
     uint64_t hash = 0, salt = 0;

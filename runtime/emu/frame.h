@@ -108,5 +108,10 @@ static inline void emu_define(emu_frame *frame, emu_operand operand, emu_lanes l
 void emu_undefine(emu_frame *frame, emu_operand operand, unsigned lane, uint64_t bits, emu_origin origin);
 void emu_undefine_lanes(emu_frame *frame, emu_operand operand, emu_lanes lanes, emu_origin origin);
 
+// These turn the undefined bits of a lane's low `size` bytes into marks, and back. The second keeps the offset of
+// `origin` if that is where the bits came from.
+void emu_marks_from_lane(const emu_frame *frame, emu_operand operand, unsigned lane, emu_mark *marks, size_t size);
+uint64_t emu_bits_from_marks(const emu_frame *frame, const emu_mark *marks, size_t size, emu_origin *origin);
+
 // Changes if anything in the frame does.
 uint64_t emu_frame_hash(const emu_frame *frame);

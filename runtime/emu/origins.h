@@ -30,17 +30,34 @@ typedef struct emu_origins {
     pthread_mutex_t mutex;
     gh_map marks;
     GH_VEC(emu_cause) causes;
+    // A byte that is only partly undefined, as beside a bit-field, has a mark of its own for the same cause.
+    gh_map partial_marks;
+    uint8_t defined_bits[UINT16_MAX + 1];
+    emu_mark whole_marks[UINT16_MAX + 1]; // 0 for a mark that is not partial
 } emu_origins;
 
+// `origins` must be all zeros.
 void emu_origins_init(emu_origins *origins);
 void emu_origins_free(emu_origins *origins);
 
 // Copies what it needs. Causes that read alike share a mark; once marks run out, the answer is EMU_UNTRACED.
 emu_mark emu_mark_for(emu_origins *origins, const emu_cause *cause);
+emu_mark emu_partial_mark(emu_origins *origins, emu_mark whole, uint8_t undefined_bits);
 // What it points to lasts as long as `origins`.
 emu_cause emu_cause_of(emu_origins *origins, emu_mark mark);
 // Adds a phrase such as `shared "tile" (64 x u8), which nothing had written`, without the file and line.
 void emu_cause_describe(const emu_cause *cause, gh_text *out);
+
+// The mark of a byte that has these undefined bits, for the same cause as `mark`.
+static inline emu_mark emu_mark_for_bits(emu_origins *origins, emu_mark mark, uint8_t undefined_bits) {
+    if (!undefined_bits) return EMU_DEFINED;
+    if (origins->whole_marks[mark]) mark = origins->whole_marks[mark];
+    return undefined_bits == UINT8_MAX ? mark : emu_partial_mark(origins, mark, undefined_bits);
+}
+
+static inline uint8_t emu_marked_bits(const emu_origins *origins, emu_mark mark) {
+    return mark ? (uint8_t)~origins->defined_bits[mark] : 0;
+}
 
 static inline void emu_set_marks(emu_mark *marks, size_t count, emu_mark mark) {
     for (size_t i = 0; i < count; i++) marks[i] = mark;

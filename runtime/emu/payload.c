@@ -16,18 +16,6 @@ static void gather_element(uint8_t *to, const void *from, unsigned count, unsign
     }
 }
 
-static void gather_marks(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
-                         unsigned size, unsigned lane) {
-    emu_mark *mark = payload->marks + lane * count * size;
-    for (unsigned i = 0; i < count; i++) {
-        uint64_t bits = emu_undefined_bits(frame, operands[i], lane);
-        if (bits) payload->origins[lane] = emu_origin_of(frame, operands[i], lane);
-        for (unsigned byte = 0; byte < size; byte++) {
-            *mark++ = bits >> 8 * byte & 0xFF ? payload->origins[lane].mark : EMU_DEFINED;
-        }
-    }
-}
-
 void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
                         unsigned size, emu_lanes lanes) {
     emu_payload_aim(payload, frame, operands, count, size);
@@ -36,7 +24,10 @@ void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_
         if (payload->bytes == payload->storage) gather_element(payload->bytes + i * size, values, count, size);
         payload->undefined |= emu_undefined_lanes(frame, operands[i], lanes);
     }
-    EMU_EACH_OF (lane, payload->undefined) gather_marks(payload, frame, operands, count, size, lane);
+    EMU_EACH_OF (lane, payload->undefined) {
+        for (unsigned i = 0; i < count; i++)
+            emu_marks_from_lane(frame, operands[i], lane, payload->marks + (lane * count + i) * size, size);
+    }
 }
 
 EMU_INLINE void pick_out(uint32_t *to, const uint8_t *from, size_t count, unsigned size, uint32_t sign) {
@@ -62,13 +53,7 @@ static void scatter_marks(const emu_payload *payload, emu_frame *frame, emu_oper
                           ptx_type type, unsigned lane) {
     unsigned size = ptx_type_size(type);
     emu_origin origin = payload->origins[lane];
-    uint64_t bits = 0;
-    for (unsigned byte = 0; byte < size; byte++) {
-        emu_mark mark = payload->marks[start + byte];
-        if (!mark) continue;
-        if (!bits && mark != origin.mark) origin = (emu_origin){.mark = mark};
-        bits |= UINT64_C(0xFF) << 8 * byte;
-    }
+    uint64_t bits = emu_bits_from_marks(frame, payload->marks + start, size, &origin);
     if (size < 4 && ptx_type_is_signed(type) && bits >> (8 * size - 1)) bits |= UINT32_MAX << 8 * size;
     emu_undefine(frame, operand, lane, bits, origin);
 }

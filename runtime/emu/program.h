@@ -94,6 +94,7 @@ typedef GH_VEC(emu_operand) emu_operands;
 struct emu_routine {
     const ptx_function *function;
     uint32_t index;
+    const gh_image *image;
     emu_vector_level level;
     emu_code code;
     emu_operands operands;
@@ -116,8 +117,9 @@ struct gh_function {
     uint8_t *constants;
     GH_VEC(emu_site) sites;
     emu_variables shared, parameters;
-    uint32_t shared_storage; // without the dynamic memory
-    bool order_matters;      // blocks may see each other's effects, or their order may show
+    uint32_t reserved_shared; // the number of the toolkit's own variable, or 0
+    uint32_t shared_storage;  // without the dynamic memory
+    bool order_matters;       // blocks may see each other's effects, or their order may show
     GH_VEC(gh_slot) slots;
     gh_function_info info;
     gh_report *refusal;

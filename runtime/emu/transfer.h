@@ -9,7 +9,7 @@ typedef struct emu_payload {
     emu_lanes undefined; // the lanes with an undefined byte; `marks` and `origins` hold only for these
     _Alignas(64) uint8_t storage[EMU_LANES * EMU_MAX_ACCESS_BYTES];
     emu_mark marks[EMU_LANES * EMU_MAX_ACCESS_BYTES];
-    emu_origin origins[EMU_LANES];
+    emu_origin origins[EMU_LANES]; // of a load
 } emu_payload;
 
 static inline void emu_payload_init(emu_payload *payload) {

@@ -19,7 +19,7 @@ static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     transfer.ordering = form->flags;
     transfer.loaded = &payload;
     if (!emu_transfer_run(&transfer)) return false;
-    if (transfer.access == EMU_STRONG_READ) emu_note_transfer_poll(&transfer);
+    if (form->flags & EMU_OBSERVES) emu_note_transfer_poll(&transfer);
     if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
         emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
     }
@@ -141,8 +141,10 @@ static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to
 }
 
 // `old = *p` before a compare-and-swap loop only guesses what the swap then checks, so it is as good as volatile.
+// A debug build does not show which load that is.
 static bool is_guess(const emu_decoder *decoder, const access *a) {
-    return a->values->kind == PTX_OPERAND_REGISTER && decoder->facts[a->values->reg].is_compared;
+    return a->values->kind == PTX_OPERAND_REGISTER &&
+           (decoder->facts[a->values->reg].is_compared || decoder->hides_swap);
 }
 
 static void decode_ld(emu_decoder *decoder, emu_form *form) {

@@ -24,11 +24,7 @@ static void from_registers(tile *t, const emu_frame *frame, const emu_operand *o
     for (unsigned i = 0; i < count; i++) {
         memcpy(t->bytes + i * bytes, emu_lanes_of(frame, operands[i]), bytes);
         EMU_EACH_OF (lane, emu_undefined_lanes(frame, operands[i], lanes)) {
-            uint64_t bits = emu_undefined_bits(frame, operands[i], lane);
-            for (size_t byte = 0; byte < size; byte++) {
-                if (bits >> 8 * byte & 0xFF)
-                    marks_of(t)[i * bytes + lane * size + byte] = emu_origin_of(frame, operands[i], lane).mark;
-            }
+            emu_marks_from_lane(frame, operands[i], lane, marks_of(t) + i * bytes + lane * size, size);
         }
     }
 }
@@ -40,13 +36,8 @@ static void to_registers(const tile *t, emu_frame *frame, const emu_operand *ope
         emu_write_lanes(frame, operands[i], t->bytes + i * bytes, lanes);
         emu_define(frame, operands[i], lanes);
         EMU_EACH_OF (lane, t->has_marks ? lanes : 0) {
-            const emu_mark *marks = t->marks + i * bytes + lane * size;
             emu_origin origin = {0};
-            uint64_t bits = 0;
-            for (size_t byte = 0; byte < size; byte++) {
-                if (marks[byte]) origin.mark = marks[byte];
-                if (marks[byte]) bits |= UINT64_C(0xFF) << 8 * byte;
-            }
+            uint64_t bits = emu_bits_from_marks(frame, t->marks + i * bytes + lane * size, size, &origin);
             emu_undefine(frame, operands[i], lane, bits, origin);
         }
     }

@@ -71,8 +71,14 @@ static bool stores_same_value(const occasion *now, const emu_clash *clash) {
                    clash->length);
 }
 
+// Cooperative groups order their use of it by means that only the hardware promises.
+static bool is_reserved(const occasion *now) {
+    const emu_program *program = now->transfer->warp->worker->launch->program;
+    return program->reserved_shared && now->span->identity == program->shared.items[program->reserved_shared].identity;
+}
+
 static void on_clash(void *context, const emu_visit *visit, const emu_clash *clash) {
-    if (stores_same_value(context, clash)) return;
+    if (stores_same_value(context, clash) || is_reserved(context)) return;
     // A strong write is ordered before whatever follows a strong read that saw it.
     bool is_strong_write = clash->access == EMU_STRONG_WRITE || clash->access == EMU_UPDATE;
     if (is_strong_write && emu_shadow_follows(visit, EMU_STRONG_READ, clash->at, clash->lane)) return;

@@ -32,6 +32,7 @@ struct emu_decoder {
     emu_register_facts *facts; // by the function's register
     uint32_t register_count;   // the function's, then the carry flag, then those made up here
     gh_map word_registers, local_numbers;
+    bool hides_swap; // in a debug build, it calls atomicCAS or its like
     uint32_t site;
 
     // The instruction in hand.

@@ -8,8 +8,10 @@ emu_routine *emu_need_routine(emu_builder *builder, const ptx_function *function
     emu_routine *routine = emu_routine_of(program, function->index);
     if (routine) return routine;
     routine = GH_NEW(emu_routine);
-    *routine =
-        (emu_routine){.function = function, .index = (uint32_t)program->routines.count, .level = program->image->level};
+    *routine = (emu_routine){.function = function,
+                             .index = (uint32_t)program->routines.count,
+                             .image = program->image,
+                             .level = program->image->level};
     GH_PUSH(&program->routines, routine);
     gh_map_set(&program->routine_of, &function->index, sizeof function->index, routine);
     return routine;
@@ -51,6 +53,7 @@ static uint32_t add_shared(emu_decoder *decoder, const ptx_variable *variable) {
     }
     gh_identity *identity =
         variable ? emu_variable_identity(variable) : gh_identity_create("reserved shared memory", GH_U8, size, NULL);
+    if (!variable) program->reserved_shared = (uint32_t)program->shared.count;
     GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage, (uint32_t)size});
     program->shared_storage += (uint32_t)gh_round_up(size, EMU_MAX_ACCESS_BYTES);
     if (variable) builder->shared_bytes = gh_round_up(builder->shared_bytes, GH_MAX(variable->align, 1)) + size;

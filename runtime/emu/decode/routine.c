@@ -90,6 +90,9 @@ static void survey_operand(emu_decoder *decoder, const ptx_operand *text, bool i
         bool is_argument = text->variable->role == PTX_PARAMETER && !decoder->function->is_kernel;
         if (text->variable->space == PTX_LOCAL || (is_argument && is_value)) add_local(decoder, text->variable);
     }
+    if (text->kind == PTX_OPERAND_FUNCTION && decoder->routine->image->module->is_debug) {
+        decoder->hides_swap |= strcasestr(text->function->name, "atomicCAS") != NULL;
+    }
     if (text->kind < PTX_OPERAND_ADDRESS) return;
     for (uint32_t i = 0; i < text->count; i++) survey_operand(decoder, &text->items[i], false);
 }

@@ -1,0 +1,121 @@
+-- What the checks on every access report, in an optimised build and in a debug one.
+local gpu, lu = require "gpuharness", require "luaunit"
+local dev = gpu.device()
+
+local SOURCE = "kernels/checks/defects.cu"
+local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" or ""
+
+local LINES = { at = {}, other = {} }
+do
+  local number = 0
+  for line in io.lines(FOLDER .. SOURCE) do
+    number = number + 1
+    local role, name = line:match "// (%l+): ([%l_]+)$"
+    if role then LINES[role][name] = number end
+  end
+end
+
+local function zeros(count, name) return dev:put(gpu.array("i32", count), name) end
+
+-- Each kernel takes `n` and 62 zeros. With `good` for `n` it has no defect.
+local DEFECTS = {
+  shared_neighbour = { n = 1, good = 0, block = 32,
+    finds = { kind = "oob_write", space = "shared", buffer = "first", byte_offset = 128 } },
+  local_overrun = { n = 9, good = 8, finds = { kind = "oob_write", space = "local" }, optimised_only = true },
+  variable_overrun = { n = 4, good = 3,
+    finds = { kind = "oob_write", space = "global", buffer = "counters", byte_offset = 16 } },
+  constant_overrun = { n = -1, good = 0, finds = { kind = "oob_read", space = "const", buffer = "limits" } },
+  far_away = { n = -9, good = 0, finds = { kind = "oob_write", buffer = "out", byte_offset = -9 << 32 } },
+  vector_over_the_end = { n = 15, good = 14, finds = { kind = "oob_write", buffer = "out", element = 62 } },
+  atomic_overrun = { n = 62, good = 61, block = 40, finds = { kind = "oob_write", element = 62, count = 40 } },
+  unwritten_shared = { n = 1, good = 0, block = 32,
+    finds = { kind = "uninitialized", space = "shared", buffer = "tile", byte_offset = 128 } },
+  unwritten_local = { n = 1, good = 0, finds = { kind = "uninitialized", space = "local" } },
+  absent_source = { block = 20, finds = { kind = "uninitialized" } },
+  neighbouring_bytes = { n = 1, good = 0, block = 32,
+    finds = { kind = "data_race", space = "shared", buffer = "flags", byte_offset = 6 } },
+  clear_among_atomics = { block = 64, finds = { kind = "data_race", buffer = "sum" } },
+  half_a_syncwarp = { n = 16, good = 15, block = 32, finds = { kind = "data_race", buffer = "box" } },
+  handover = { n = { 1, 2, 3 }, good = 0, grid = 2, finds = { kind = "data_race", space = "global", element = 0 } },
+  copy_not_awaited = { n = { 1, 2 }, good = 0, block = 30, finds = { kind = "data_race", buffer = "tile" } },
+  two_barriers = { block = 64, finds = { kind = "barrier_divergence" } },
+  crossed_barriers = { block = 64, finds = { kind = "barrier_divergence" } },
+  not_in_own_mask = { n = 7, good = 15, block = 4, finds = { kind = "bad_warp_mask" } },
+}
+
+local function kernel(name, options) return dev:load(SOURCE, { options = options }):kernel(name) end
+
+local function check_defect(name, defect, options)
+  gpu.requires("oob_read", defect.finds.kind)
+  local function launch(n)
+    dev:launch(kernel(name, options), { grid = defect.grid or 1, block = defect.block or 1 }, n, zeros(62, "out"))
+  end
+  for _, n in ipairs(type(defect.n) == "table" and defect.n or { defect.n or 0 }) do
+    local found = gpu.expect(defect.finds, function() launch(n) end)
+    lu.assertEquals({ found.line, found.other and found.other.line }, { LINES.at[name], LINES.other[name] })
+  end
+  if defect.good then launch(defect.good) end
+end
+
+TestOptimised, TestDebug = {}, {}
+for name, defect in pairs(DEFECTS) do
+  TestOptimised["test_" .. name] = function() check_defect(name, defect, {}) end
+  if not defect.optimised_only then
+    TestDebug["test_" .. name] = function() check_defect(name, defect, { "-G" }) end
+  end
+end
+
+TestReports = {}
+local ONE = { grid = 1, block = 1 }
+
+function TestReports.testAStalePointerNamesItsBuffer()
+  gpu.requires "oob_read"
+  local stale = zeros(4, "stale")
+  local pointers = dev:put("ptr", { stale.address })
+  stale:free()
+  local found = gpu.expect({ kind = "use_after_free", buffer = "stale" }, function()
+    dev:launch(kernel "through_table", ONE, pointers)
+  end)
+  lu.assertEquals(found.line, LINES.at.through_table)
+end
+
+function TestReports.testAnOriginOutlastsItsLaunch()
+  gpu.requires "uninitialized"
+  local middle = dev:alloc("i32", 1, "middle")
+  dev:launch(kernel "copy_first", ONE, dev:alloc("i32", 1, "source"), middle)
+  local found = gpu.expect({ kind = "uninitialized", buffer = "source" }, function()
+    dev:launch(kernel "use_first", ONE, middle, zeros(2))
+  end)
+  lu.assertEquals({ found.line, found.other.line }, { LINES.at.use_first, LINES.other.use_first })
+end
+
+function TestReports.testARaceNamesBothThreads()
+  local found = gpu.expect("data_race", function()
+    dev:launch(kernel "neighbouring_bytes", { grid = 1, block = 64 }, 40, zeros(1))
+  end)
+  lu.assertEquals({ found.thread, found.other.thread }, { { 45, 0, 0 }, { 5, 0, 0 } })
+end
+
+function TestReports.testAStuckBlockListsItsGroups()
+  local found = gpu.expect("barrier_divergence", function()
+    dev:launch(kernel "crossed_barriers", { grid = 1, block = 64 }, 0, zeros(1))
+  end)
+  lu.assertStrContains(found.message, "threads 0-31 wait at barrier 1 for 64 threads")
+  lu.assertStrContains(found.message, "threads 32-63 wait at barrier 2 for 64 threads")
+end
+
+function TestReports.testAnEndlessWaitIsReported()
+  lu.skipIf(dev.backend ~= "emu", "a GPU would hang")
+  local found = gpu.expect("deadlock", function()
+    dev:launch(kernel "wait_for_ever", { grid = 3, block = 40 }, 0, zeros(1))
+  end)
+  lu.assertEquals(found.line, LINES.at.wait_for_ever)
+end
+
+function TestReports.testEndlessRecursionIsAFault()
+  gpu.expect("illegal_address", function() dev:launch(kernel "bottomless", ONE, 1, zeros(2)) end)
+end
+
+function TestReports.testANullPointerIsAFault()
+  gpu.expect("illegal_address", function() dev:launch(kernel "null_pointer", ONE, gpu.null) end)
+end
