@@ -125,6 +125,7 @@ static void add_launch(const gh_report *report, gh_text *out) {
 
 static void add_body(const gh_report *report, gh_text *out) {
     add_indented(out, report->message);
+    if (report->stream) return; // its message names both places
     if (report->kernel) add_launch(report, out);
     if (!report->kernel && report->where) gh_text_printf(out, "\n  at %s", report->where);
     if (report->file && report->line && (report->kernel || report->quote)) {

@@ -35,6 +35,11 @@ void gh_end_test(gh_runtime *runtime);
 // Takes every stream out of the error state.
 void gh_reset_streams(gh_runtime *runtime);
 
+// Takes a failure that cannot be raised, and keeps it among the findings.
+void gh_keep_failure(gh_runtime *runtime, gh_report *failure);
+// Says it once in a test.
+void gh_device_warn(gh_device *device, const char *message);
+
 // While this is on, the thread's allocations and copies are the harness's own: no rule, transfer guard, leak watch or
 // statistic counts them. Returns the state before.
 bool gh_set_own_work(bool on);

@@ -41,12 +41,19 @@ typedef struct gh_parameter {
     const char *declared, *name; // as in the C++ signature, or NULL
 } gh_parameter;
 
+// Adds `const float *x`, or what is known of it.
+void gh_parameter_describe(const gh_parameter *parameter, gh_text *out);
+
 // What a compiler other than NVIDIA's leaves for the launcher to fill in.
 typedef struct gh_kernel_preset {
     uint32_t block[3];      // all 0 for none
     uint32_t cluster[3];    // all 0 for none; the grid is multiplied by it
     uint32_t shared_bytes;  // when a launch names none
     size_t hidden_pointers; // trailing parameters that the caller does not pass; null, but for the scratch
+    bool cooperative;
+    // For each parameter that the caller passes, what its value or address must be a multiple of; 0 for any. May be
+    // NULL.
+    const uint32_t *multiples;
     uint64_t scratch_bytes; // for each block, in a guarded buffer that is the first hidden pointer
 } gh_kernel_preset;
 

@@ -42,6 +42,9 @@ bool gh_runtime_is_lost(gh_runtime *runtime);
 // Whether a report of this kind can arise with the checks in force. `space` narrows the question, or is NULL.
 bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *space);
 
+// How many bytes outside its buffer a write can land and still be found.
+uint64_t gh_runtime_reach(gh_runtime *runtime);
+
 // Devices last as long as the runtime. NULL if there is no such ordinal.
 gh_device *gh_runtime_device(gh_runtime *runtime, int ordinal);
 gh_device *gh_runtime_chosen_device(gh_runtime *runtime);

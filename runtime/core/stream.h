@@ -37,7 +37,7 @@ GH_MUST_USE gh_status gh_stream_wait_stream(gh_stream *stream, gh_stream *other)
 GH_MUST_USE gh_status gh_event_sync(gh_event *event);
 // Moves held work along without blocking. A true answer orders the host as gh_event_sync does.
 GH_MUST_USE gh_status gh_event_query(gh_event *event, bool *out_done);
-// Waits for both events without creating order.
+// Waits for both events without creating order or running callbacks, so neither may still be held.
 GH_MUST_USE gh_status gh_event_elapsed(gh_event *start, gh_event *end, double *out_milliseconds);
 void gh_event_describe(gh_event *event, gh_text *out);
 void gh_event_release(gh_event *event);

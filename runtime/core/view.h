@@ -34,10 +34,15 @@ GH_MUST_USE gh_status gh_view_require_live(gh_view view);
 // table and its copies, and is an argument of every launch that gets one of them.
 void gh_view_points_to(gh_view table, uint64_t index, gh_view target);
 
+// Undoes that, for an element that is about to be overwritten.
+void gh_view_forget_pointer(gh_view table, uint64_t index);
+
 // A zeroed array. `name` may be NULL.
 GH_MUST_USE gh_status gh_array_create(gh_runtime *runtime, gh_type type, int64_t count, const char *name, gh_view *out);
 // The scenario's own access to `count` elements from `index`, which must be in range. It records a finding if queued
 // work races with it, or if it reads what is undefined. The pointer is good until the next call that takes the array.
 void *gh_array_access(gh_view array, uint64_t index, uint64_t count, gh_access access);
+// The elements if gh_array_access would have nothing to check, which spares naming the caller; otherwise NULL.
+void *gh_array_access_unwatched(gh_view array);
 // The elements, with no check. `out_defined`, if given, tells whether all are defined.
 void *gh_array_peek(gh_view array, bool *out_defined);

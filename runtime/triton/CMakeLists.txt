@@ -1,5 +1,4 @@
 gh_system_library(gh_zlib ARCHIVE libz.a HEADER zlib.h PACKAGE zlib1g-dev)
-gh_system_library(gh_jansson ARCHIVE libjansson.a HEADER jansson.h PACKAGE libjansson-dev)
 gh_system_library(gh_protobuf ARCHIVE libprotobuf-c.a HEADER protobuf-c/protobuf-c.h PACKAGE libprotobuf-c-dev)
 
 find_program(GH_PROTOC_C protoc-c)
@@ -18,4 +17,4 @@ add_library(gh_schema STATIC ${generated}/triton.pb-c.c)
 target_include_directories(gh_schema SYSTEM PUBLIC ${generated})
 target_link_libraries(gh_schema PUBLIC gh_protobuf)
 
-gh_layer(gh_triton $<TARGET_NAME_IF_EXISTS:gh_core> gh_data gh_compile gh_schema gh_zlib gh_jansson)
+gh_layer(gh_triton gh_core gh_data gh_compile gh_schema gh_zlib gh_jansson)

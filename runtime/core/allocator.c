@@ -1,0 +1,170 @@
+#include <inttypes.h>
+
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/zones.h"
+
+enum { DATA_ALIGNMENT = 256, PAGED_ALIGNMENT = 16, WIDE_ZONE = 1 << 20, NARROW_ZONE = 4 << 10 };
+
+struct gh_allocator {
+    size_t references;
+    gh_device *device;
+    gh_allocator_options options;
+    gh_allocator_stats stats;
+};
+
+static _Thread_local struct {
+    void (*reclaim)(void *context);
+    void *context;
+} reclaimer;
+
+void gh_set_reclaimer(void (*reclaim)(void *context), void *context) {
+    reclaimer.reclaim = reclaim;
+    reclaimer.context = context;
+}
+
+gh_allocator_options gh_allocator_defaults(const gh_device *device) {
+    bool has_exact_bounds = device->runtime->backend->checks & GH_CHECK_BOUNDS;
+    return (gh_allocator_options){
+        .redzone = has_exact_bounds ? NARROW_ZONE : WIDE_ZONE, .limit = UINT64_MAX, .capacity = UINT64_MAX};
+}
+
+gh_allocator *gh_allocator_create(gh_device *device, const gh_allocator_options *options) {
+    GH_LOCKED(device->runtime);
+    gh_allocator *allocator = GH_NEW(gh_allocator);
+    *allocator = (gh_allocator){.references = 1, .device = device, .options = *options};
+    device->runtime->widest_zone = GH_MAX(device->runtime->widest_zone, options->redzone);
+    return allocator;
+}
+
+gh_allocator *gh_default_allocator(gh_device *device) { return device->default_allocator; }
+
+gh_allocator *gh_allocator_retain(gh_allocator *allocator) {
+    GH_LOCKED(allocator->device->runtime);
+    allocator->references++;
+    return allocator;
+}
+
+void gh_allocator_release(gh_allocator *allocator) {
+    if (!allocator) return;
+    GH_LOCKED(allocator->device->runtime);
+    if (--allocator->references == 0) free(allocator);
+}
+
+gh_device *gh_allocator_device(const gh_allocator *allocator) { return allocator->device; }
+
+gh_allocator_stats gh_allocator_read_stats(gh_allocator *allocator) {
+    GH_LOCKED(allocator->device->runtime);
+    return allocator->stats;
+}
+
+static void count(gh_allocator *allocator, gh_storage *storage) {
+    gh_allocator_stats *stats = &allocator->stats;
+    storage->allocator = gh_allocator_retain(allocator);
+    stats->live_buffers++;
+    stats->live_bytes += storage->identity->bytes;
+    stats->peak_bytes = GH_MAX(stats->peak_bytes, stats->live_bytes);
+}
+
+void gh_allocator_discount(gh_storage *storage) {
+    gh_allocator *allocator = storage->allocator;
+    if (!allocator) return;
+    allocator->stats.live_buffers--;
+    allocator->stats.live_bytes -= storage->identity->bytes;
+    storage->allocator = NULL;
+    gh_allocator_release(allocator);
+}
+
+static gh_memory_request lay_out(const gh_allocator_options *options, gh_identity *identity) {
+    uint64_t bytes = identity->bytes, front = gh_round_up(options->redzone, DATA_ALIGNMENT);
+    uint64_t rear = gh_round_up(bytes + options->redzone, PAGED_ALIGNMENT) - bytes;
+    switch (options->guard) {
+    case GH_GUARD_NONE: return (gh_memory_request){identity, 0, 0, GH_PAGES_NONE};
+    case GH_GUARD_PAGES_FRONT: return (gh_memory_request){identity, 0, rear, GH_PAGES_IN_FRONT};
+    case GH_GUARD_PAGES:
+        return (gh_memory_request){identity, front, gh_round_up(bytes, PAGED_ALIGNMENT) - bytes, GH_PAGES_BEHIND};
+    default: return (gh_memory_request){identity, front, rear, GH_PAGES_NONE};
+    }
+}
+
+// What no amount of freeing would allow.
+static gh_status check_request(const gh_allocator *allocator, uint64_t bytes) {
+    const gh_allocator_options *options = &allocator->options;
+    uint64_t total = allocator->device->info.memory_bytes;
+    if (bytes > options->limit) {
+        return gh_fail(GH_OUT_OF_MEMORY, "that is over the allocator's limit of %" PRIu64, options->limit);
+    }
+    if (bytes > total) return gh_fail(GH_OUT_OF_MEMORY, "the device has %" PRIu64 " in all", total);
+    if (options->redzone <= total) return NULL;
+    return gh_fail(GH_OUT_OF_MEMORY, "redzones of %" PRIu64 " bytes do not fit the device", options->redzone);
+}
+
+static gh_status acquire(const gh_allocator *allocator, gh_storage *storage) {
+    uint64_t live = allocator->stats.live_bytes, capacity = allocator->options.capacity;
+    if (!gh_is_own_work() && storage->identity->bytes > capacity - live) {
+        return gh_fail(GH_OUT_OF_MEMORY, "%" PRIu64 " of the allocator's capacity of %" PRIu64 " are in use", live,
+                       capacity);
+    }
+    gh_memory_request request = lay_out(&allocator->options, storage->identity);
+    storage->front = request.front;
+    storage->rear = request.rear;
+    return GH_BACKEND(storage->runtime, allocate, allocator->device->ordinal, &request, &storage->memory);
+}
+
+static gh_status reclaim(gh_runtime *runtime) {
+    if (reclaimer.reclaim) {
+        const char *caller = gh_caller();
+        int depth = gh_suspend_lock(runtime);
+        reclaimer.reclaim(reclaimer.context);
+        gh_resume_lock(runtime, depth);
+        gh_set_caller(caller);
+    }
+    return gh_drain(runtime);
+}
+
+static gh_status acquire_or_reclaim(const gh_allocator *allocator, gh_storage *storage) {
+    GH_RETURN_IF_FAILED(check_request(allocator, storage->identity->bytes));
+    gh_status status = acquire(allocator, storage);
+    if (!status || status->kind != GH_OUT_OF_MEMORY) return status;
+    gh_report_free(status);
+    GH_RETURN_IF_FAILED(reclaim(storage->runtime));
+    return acquire(allocator, storage);
+}
+
+static gh_status give_memory(gh_allocator *allocator, gh_storage *storage) {
+    gh_device *device = allocator->device;
+    const gh_identity *identity = storage->identity;
+    gh_graveyard_flush(device);
+    gh_status status = gh_apply_rules(device->default_stream, GH_TARGET_ALLOC, identity->name, NULL);
+    if (!status) status = gh_surface_fault(device->runtime, acquire_or_reclaim(allocator, storage));
+    if (status && status->kind == GH_OUT_OF_MEMORY) {
+        status->buffer = gh_copy_string(identity->name);
+        gh_report_prefix(status, "cannot allocate %" PRIu64 " bytes for \"%s\": ", identity->bytes, identity->name);
+    }
+    if (status) return status;
+    const gh_allocator_options *options = &allocator->options;
+    storage->pattern = options->has_pattern ? options->pattern * UINT64_C(0x0101010101010101)
+                                            : gh_zone_pattern(identity->type, device->runtime->patterns++);
+    return gh_buffer_adopt_memory(device, storage);
+}
+
+gh_status gh_buffer_alloc(gh_allocator *allocator, gh_type type, int64_t elements, const char *name, gh_view *out) {
+    gh_runtime *runtime = allocator->device->runtime;
+    GH_LOCKED(runtime);
+    uint64_t bytes;
+    GH_RETURN_IF_FAILED(gh_size_in_bytes(type, elements, &bytes));
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    char *label = name ? gh_copy_string(name) : gh_format("buffer#%" PRIu64, ++runtime->numbering.buffers);
+    gh_storage *storage = gh_storage_create(runtime, label, type, bytes);
+    free(label);
+    gh_status status = give_memory(allocator, storage);
+    if (status) {
+        gh_storage_release(storage);
+        return status;
+    }
+    if (!gh_is_own_work()) {
+        count(allocator, storage);
+        gh_leak_watches_add(storage);
+    }
+    *out = gh_whole_view(storage);
+    return NULL;
+}

@@ -1,0 +1,155 @@
+// The life of a buffer's memory: prepared on the device's own stream, and checked there once more before it goes.
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/zones.h"
+
+typedef struct prepare_op {
+    gh_op base;
+    bool with_zones;
+} prepare_op;
+
+static gh_status run_prepare(gh_op *op) {
+    gh_view view = op->uses.items[0].view;
+    gh_note_preparation(op->stream->device);
+    if (view.count) {
+        GH_RETURN_IF_FAILED(
+            GH_BACKEND(gh_runtime_of(op), poison, op->stream->queue, gh_buffer_address(view), gh_view_bytes(view)));
+    }
+    return ((prepare_op *)op)->with_zones ? gh_zones_fill(op->stream, view.storage) : NULL;
+}
+
+static gh_status prepare(gh_view view, bool with_zones) {
+    static const gh_op_class class = {.action = "poison", .run = run_prepare};
+    prepare_op *op = gh_op_create(&class, sizeof *op, view.storage->device->own_stream);
+    op->with_zones = with_zones;
+    gh_op_use(&op->base, view, 0, GH_EXACT);
+    return gh_enqueue(&op->base);
+}
+
+gh_status gh_buffer_adopt_memory(gh_device *device, gh_storage *storage) {
+    storage->device = device;
+    storage->holds_memory = true;
+    storage->next = device->buffers;
+    if (storage->next) storage->next->previous = storage;
+    device->buffers = storage;
+    gh_status status = prepare(gh_whole_view(storage), true);
+    if (status) storage->front = storage->rear = 0; // zones that were never filled are not damaged
+    return status;
+}
+
+static void unlist(gh_storage *storage) {
+    *(storage->previous ? &storage->previous->next : &storage->device->buffers) = storage->next;
+    if (storage->next) storage->next->previous = storage->previous;
+    storage->holds_memory = false;
+}
+
+static bool is_only_being_prepared(const gh_storage *storage) { return storage->uses == storage->own_uses; }
+
+void gh_buffer_dispose_if_unused(gh_storage *storage) {
+    if (storage->references == storage->own_uses) gh_allocator_discount(storage);
+    if (!storage->holds_memory || !is_only_being_prepared(storage)) return;
+    if (!storage->is_freed && storage->references > storage->own_uses) return;
+    unlist(storage);
+    storage->references++;
+    GH_PUSH(&storage->device->graveyard, storage);
+}
+
+typedef struct burial_op {
+    gh_op base;
+    gh_storage_list buffers;
+} burial_op;
+
+static gh_status run_burial(gh_op *op) {
+    const gh_storage_list *buffers = &((burial_op *)op)->buffers;
+    return gh_zones_check(op, buffers->items, buffers->count);
+}
+
+static void finish_burial(gh_op *op) {
+    gh_runtime *runtime = gh_runtime_of(op);
+    gh_storage_list *buffers = &((burial_op *)op)->buffers;
+    GH_EACH (storage, buffers) {
+        gh_should_succeed(runtime, GH_BACKEND(runtime, release, (*storage)->device->ordinal, (*storage)->memory));
+        gh_history_free(&(*storage)->history);
+        gh_storage_release(*storage);
+    }
+    GH_VEC_FREE(buffers);
+}
+
+void gh_graveyard_flush(gh_device *device) {
+    static const gh_op_class class = {.action = "check before a free", .run = run_burial, .destroy = finish_burial};
+    if (!device->graveyard.count) return;
+    burial_op *op = gh_op_create(&class, sizeof *op, device->own_stream);
+    op->buffers = device->graveyard;
+    device->graveyard = (gh_storage_list){0};
+    gh_must_succeed(device->runtime, gh_enqueue(&op->base));
+    gh_flight_poll(device->own_stream);
+}
+
+void gh_buffers_unlink(gh_device *device) {
+    gh_storage_list all = {0};
+    for (gh_storage *storage = device->buffers; storage; storage = storage->next) {
+        gh_storage_retain(storage);
+        GH_PUSH(&all, storage);
+    }
+    GH_EACH (storage, &all) gh_pointees_clear(*storage);
+    GH_EACH (storage, &all) gh_storage_release(*storage);
+    GH_VEC_FREE(&all);
+}
+
+bool gh_buffer_is_whole(gh_view buffer) {
+    return !buffer.storage->module && gh_view_bytes(buffer) == buffer.storage->identity->bytes;
+}
+
+void gh_buffer_mark_freed(gh_storage *storage) {
+    storage->is_freed = true;
+    storage->identity->freed_at = gh_caller() ? gh_caller() : "an unknown line";
+    gh_allocator_discount(storage);
+    gh_pointees_clear(storage);
+    gh_buffer_dispose_if_unused(storage);
+}
+
+gh_status gh_require_freeable(gh_view buffer) {
+    if (!buffer.storage->module) return NULL;
+    return gh_fail(GH_INVALID_ARGUMENT, "\"%s\" is a module's variable, and cannot be freed",
+                   buffer.storage->identity->name);
+}
+
+// Other work may stay behind its gate.
+static gh_status wait_for_users(gh_storage *storage) {
+    gh_status status = gh_wait_for_device(storage->runtime, storage->device);
+    if (!status && storage->held_uses) status = gh_wait_for_device(storage->runtime, NULL);
+    if (!status || status->kind != GH_DEADLOCK || storage->held_uses) return status;
+    gh_report_free(status);
+    return NULL;
+}
+
+gh_status gh_buffer_free(gh_view buffer) {
+    gh_storage *storage = buffer.storage;
+    gh_runtime *runtime = storage->runtime;
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_require_freeable(buffer));
+    if (storage->is_freed) return NULL;
+    if (runtime->fault_is_delivered) {
+        gh_buffer_mark_freed(storage);
+        return NULL;
+    }
+    GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
+    gh_status status = wait_for_users(storage);
+    if (!storage->is_freed) gh_buffer_mark_freed(storage);
+    gh_graveyard_flush(storage->device);
+    if (!status) status = gh_drain_stream(storage->device->own_stream);
+    return status ? status : gh_take_unseen_stream_error(runtime);
+}
+
+gh_status gh_buffer_invalidate(gh_view buffer) {
+    gh_runtime *runtime = buffer.storage->runtime;
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    GH_RETURN_IF_FAILED(gh_view_require_live(buffer));
+    if (buffer.storage->held_uses) {
+        return gh_fail(GH_INVALID_ARGUMENT, "work behind a gate or a callback still uses \"%s\"; sync its stream first",
+                       buffer.storage->identity->name);
+    }
+    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    gh_pointees_replace(buffer, NULL);
+    return prepare(buffer, false);
+}

@@ -1,0 +1,101 @@
+#include "runtime/base/interrupt.h"
+#include "runtime/base/rng.h"
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/findings.h"
+#include "runtime/core/internal/races.h"
+#include "runtime/core/internal/zones.h"
+#include "runtime/core/transfer.h"
+
+// A closed gate with nothing behind it holds no work.
+static bool holds_work(const gh_runtime *runtime) {
+    GH_EACH (stream, &runtime->holding) {
+        for (const gh_op *op = (*stream)->held.first; op; op = op->next) {
+            if (op->class != &gh_gate_class) return true;
+        }
+    }
+    return false;
+}
+
+gh_status gh_wait_for_all(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    if (runtime->fault_is_delivered) return NULL;
+    GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
+    gh_status status = gh_wait_for_device(runtime, NULL);
+    if (status && (status->kind != GH_DEADLOCK || holds_work(runtime))) return status;
+    gh_report_free(status);
+    return gh_take_unseen_stream_error(runtime);
+}
+
+gh_status gh_check_quietly(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    if (runtime->zones_checked != runtime->kernels_run) {
+        for (int i = 0; i < runtime->backend->device_count; i++) {
+            GH_RETURN_IF_FAILED(gh_zones_check_device(&runtime->devices[i]));
+        }
+        runtime->zones_checked = runtime->kernels_run;
+        GH_RETURN_IF_FAILED(gh_drain(runtime));
+    }
+    return runtime->fault_is_delivered ? NULL : gh_deliver_fault(runtime);
+}
+
+gh_status gh_check_all(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    gh_status status = gh_wait_for_all(runtime);
+    if (status && (status->kind == GH_INTERRUPTED || gh_running_callback())) return status;
+    return gh_first_failure(status, gh_check_quietly(runtime));
+}
+
+static gh_status read_for_comparison(gh_view view, const gh_origin *origin, gh_view *out) {
+    gh_runtime *runtime = view.storage->runtime;
+    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, gh_view_snapshot(view, out)));
+    if (gh_running_callback()) gh_races_check_script(view, GH_READ);
+    gh_array_check_defined(*out, "compared", origin);
+    return NULL;
+}
+
+static gh_elements elements_of(gh_view array) {
+    return (gh_elements){array.type, gh_array_peek(array, NULL), array.count};
+}
+
+gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const gh_compare_options *options) {
+    gh_runtime *runtime = actual.storage->runtime;
+    GH_LOCKED(runtime);
+    // A callback may compare arrays: the stream has done its waiting.
+    bool needs_wait = !gh_running_callback() || actual.storage->device || expected.storage->device;
+    if (needs_wait) GH_RETURN_IF_FAILED(gh_wait_for_all(runtime));
+    gh_origin origin = gh_new_origin(runtime, "comparison");
+    gh_compare_options named = options ? *options : (gh_compare_options){0};
+    if (!named.name && actual.storage->device) named.name = actual.storage->identity->name;
+    gh_view got = {0}, wanted = {0};
+    gh_status status = read_for_comparison(actual, &origin, &got);
+    if (!status) status = read_for_comparison(expected, &origin, &wanted);
+    if (!status) {
+        status = (exactly ? gh_compare_equal : gh_compare_close)(elements_of(got), elements_of(wanted), &named);
+        gh_attribute(status, &origin);
+    }
+    gh_view_release(&got);
+    gh_view_release(&wanted);
+    return status;
+}
+
+void gh_begin_test(gh_runtime *runtime, uint64_t seed, bool is_top_level) {
+    GH_LOCKED(runtime);
+    runtime->schedule_seed = gh_seed_for(seed, "schedule");
+    runtime->rule_seed = gh_seed_for(seed, "rules");
+    runtime->is_top_level = is_top_level;
+    runtime->numbering = runtime->top_level_numbering;
+    runtime->transfer_log.count = 0;
+    gh_forget_warnings(runtime);
+}
+
+void gh_end_test(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    gh_status status = gh_interrupted() ? NULL : gh_check_all(runtime);
+    if (status) gh_record_finding(runtime, status);
+    gh_cancel_held(runtime);
+    while ((status = gh_take_unseen_stream_error(runtime))) gh_record_finding(runtime, status);
+    gh_reset_streams(runtime);
+    gh_end_rules(runtime);
+    if (runtime->is_top_level) runtime->top_level_numbering = runtime->numbering;
+}

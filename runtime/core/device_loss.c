@@ -1,0 +1,84 @@
+// A fault is kept until a wait delivers it. After that the device counts as lost.
+#include "runtime/core/internal/findings.h"
+#include "runtime/core/internal/trace.h"
+
+enum { MAX_SUSPECTS_NAMED = 5 };
+
+static void find_suspects(const gh_runtime *runtime, gh_op_refs *out) {
+    GH_EACH (stream, &runtime->active) gh_flight_list(*stream, out);
+    size_t kept = 0;
+    GH_EACH (op, out) {
+        if ((*op)->origin.kernel) out->items[kept++] = *op;
+    }
+    out->count = kept;
+}
+
+// A GPU does not say which kernel faulted, but it is one of those not known to have finished.
+static void name_suspects(const gh_runtime *runtime, gh_report *fault) {
+    gh_op_refs suspects = {0};
+    find_suspects(runtime, &suspects);
+    if (suspects.count == 1) gh_attribute(fault, &suspects.items[0]->origin);
+    if (suspects.count > 1) {
+        gh_report_append(fault, "\ncaused by one of %zu launches; a sync after each tells which", suspects.count);
+        for (size_t i = suspects.count - GH_MIN(suspects.count, MAX_SUSPECTS_NAMED); i < suspects.count; i++) {
+            const gh_origin *origin = &suspects.items[i]->origin;
+            gh_report_append(fault, "\n  %s, launched at %s", origin->kernel, origin->where ? origin->where : "?");
+        }
+    }
+    GH_VEC_FREE(&suspects);
+}
+
+gh_status gh_defer_fault(gh_runtime *runtime, gh_status status) {
+    if (!status || !gh_kind_loses_device(status->kind)) return status;
+    if (runtime->fault) {
+        gh_report_free(status);
+        return NULL;
+    }
+    if (!status->operation) name_suspects(runtime, status);
+    runtime->fault = status;
+    gh_trace_report(runtime, "fault", status);
+    return NULL;
+}
+
+gh_status gh_require_device(gh_runtime *runtime) {
+    if (!runtime->fault_is_delivered) return NULL;
+    const gh_report *fault = runtime->fault;
+    return gh_fail(GH_DEVICE_LOST, "the device was lost to an earlier fault (%s%s%s); the next test gets a fresh one",
+                   gh_kind_name(fault->kind), fault->kernel ? " in " : "", fault->kernel ? fault->kernel : "");
+}
+
+gh_status gh_deliver_fault(gh_runtime *runtime) {
+    if (!runtime->fault) return NULL;
+    gh_cancel_held(runtime);
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    runtime->fault_is_delivered = true;
+    return gh_report_copy(runtime->fault);
+}
+
+gh_status gh_surface_fault(gh_runtime *runtime, gh_status status) {
+    if (!status) return NULL;
+    GH_RETURN_IF_FAILED(gh_defer_fault(runtime, status));
+    return gh_deliver_fault(runtime);
+}
+
+bool gh_must_succeed(gh_runtime *runtime, gh_status status) {
+    if (!status) return true;
+    if (!gh_kind_loses_device(status->kind)) {
+        status->kind = GH_DEVICE_LOST;
+        status->operation = ++runtime->serial;
+        gh_report_prefix(status, "the harness can no longer check this device's work: ");
+    }
+    gh_report_free(gh_defer_fault(runtime, status));
+    return false;
+}
+
+void gh_should_succeed(gh_runtime *runtime, gh_status status) {
+    status = gh_defer_fault(runtime, status);
+    if (status) gh_warn(runtime, "a resource could not be released: %s", status->message);
+    gh_report_free(status);
+}
+
+bool gh_runtime_is_lost(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    return runtime->fault != NULL;
+}

@@ -1,0 +1,137 @@
+#include "runtime/core/internal/findings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "runtime/core/internal/trace.h"
+
+enum { MAX_FINDINGS = 100000, MAX_WARNINGS = 100 };
+
+gh_report *gh_attribute(gh_report *report, const gh_origin *origin) {
+    if (!report) return NULL;
+    report->operation = origin->serial;
+    report->where = origin->where;
+    if (!report->kernel) report->kernel = gh_copy_string(origin->kernel);
+    if (!report->config) report->config = gh_copy_string(origin->config);
+    return report;
+}
+
+static bool same_text(const char *a, const char *b) { return a && b ? strcmp(a, b) == 0 : a == b; }
+
+static bool same_place(const gh_report *a, const gh_report *b) {
+    if (!a || !b) return a == b;
+    return a->where == b->where && a->line == b->line && same_text(a->file, b->file) &&
+           same_text(a->kernel, b->kernel) && same_text(a->config, b->config) && same_place(a->other, b->other);
+}
+
+// What the core finds piece by piece: a script's loop over undefined elements, or a race in every turn of a loop.
+static bool repeats(const gh_findings *findings, const gh_report *last, const gh_report *finding) {
+    bool comes_in_pieces = finding->stream || (finding->kind == GH_UNINITIALIZED && !finding->kernel);
+    if (!comes_in_pieces || last->kind != finding->kind || !same_text(last->buffer, finding->buffer)) return false;
+    bool spans_no_mark =
+        last->operation == finding->operation || GH_MIN(last->operation, finding->operation) >= findings->latest_mark;
+    return spans_no_mark && same_place(last, finding);
+}
+
+static void merge(gh_report **last, gh_report *finding) {
+    uint64_t count = (*last)->count + ((*last)->operation == finding->operation ? 0 : finding->count);
+    bool is_lower = finding->byte_offset < (*last)->byte_offset;
+    gh_report_free(is_lower ? *last : finding);
+    if (is_lower) *last = finding;
+    (*last)->count = count;
+}
+
+static void count_overflow(gh_findings *findings, gh_report *finding) {
+    if (!findings->overflow) findings->overflow = gh_fail(GH_UNSUPPORTED, "more than %d findings", MAX_FINDINGS);
+    findings->overflow->count++;
+    gh_report_free(finding);
+}
+
+void gh_record_finding(gh_runtime *runtime, gh_report *finding) {
+    gh_findings *findings = &runtime->findings;
+    gh_report_list *list = &findings->list;
+    if (!finding->operation) finding->operation = ++runtime->serial;
+    if (!finding->count) finding->count = 1;
+    if (list->count && repeats(findings, list->items[list->count - 1], finding)) {
+        merge(&list->items[list->count - 1], finding);
+    } else if (list->count >= MAX_FINDINGS) {
+        count_overflow(findings, finding);
+    } else {
+        gh_trace_report(runtime, "finding", finding);
+        GH_PUSH(list, finding);
+    }
+}
+
+void gh_keep_failure(gh_runtime *runtime, gh_report *failure) {
+    GH_LOCKED(runtime);
+    gh_record_finding(runtime, failure);
+}
+
+static int by_operation(const void *left, const void *right) {
+    const gh_report *a = *(gh_report *const *)left, *b = *(gh_report *const *)right;
+    if (a->operation != b->operation) return a->operation < b->operation ? -1 : 1;
+    if (a->kind != b->kind) return a->kind < b->kind ? -1 : 1;
+    if (a->line != b->line) return a->line < b->line ? -1 : 1;
+    if (a->byte_offset != b->byte_offset) return a->byte_offset < b->byte_offset ? -1 : 1;
+    return strcmp(a->message, b->message);
+}
+
+gh_report_list gh_take_findings(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    gh_findings *findings = &runtime->findings;
+    gh_report_list list = findings->list;
+    if (list.count > 1) qsort(list.items, list.count, sizeof(gh_report *), by_operation);
+    gh_report *overflow = findings->overflow;
+    if (overflow) GH_PUSH(&list, gh_report_append(overflow, "; another %" PRIu64 " were not kept", overflow->count));
+    findings->list = (gh_report_list){0};
+    findings->overflow = NULL;
+    return list;
+}
+
+uint64_t gh_operation_mark(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    return runtime->findings.latest_mark = runtime->serial + 1;
+}
+
+void gh_report_list_free(gh_report_list *list) {
+    GH_EACH (report, list) gh_report_free(*report);
+    GH_VEC_FREE(list);
+}
+
+void gh_say(gh_runtime *runtime, const char *message) {
+    gh_text printable = {0};
+    gh_text_add_printable(&printable, message, strlen(message));
+    if (runtime->hooks.warning) {
+        runtime->hooks.warning(runtime->hooks.context, printable.data);
+    } else {
+        fprintf(stderr, "%s\n", printable.data);
+    }
+    gh_text_free(&printable);
+}
+
+void gh_warn(gh_runtime *runtime, const char *format, ...) {
+    gh_findings *findings = &runtime->findings;
+    if (findings->warning_count >= MAX_WARNINGS) return;
+    gh_text text = {0};
+    gh_text_add(&text, "warning: ");
+    va_list arguments;
+    va_start(arguments, format);
+    gh_text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    if (!gh_map_get(&findings->warnings, text.data, text.length)) {
+        gh_map_set(&findings->warnings, text.data, text.length, findings);
+        gh_say(runtime, text.data);
+        if (++findings->warning_count == MAX_WARNINGS) gh_say(runtime, "further warnings of this test are left out");
+    }
+    gh_text_free(&text);
+}
+
+void gh_device_warn(gh_device *device, const char *message) {
+    GH_LOCKED(device->runtime);
+    gh_warn(device->runtime, "%s", message);
+}
+
+void gh_forget_warnings(gh_runtime *runtime) {
+    gh_map_clear(&runtime->findings.warnings, NULL);
+    runtime->findings.warning_count = 0;
+}

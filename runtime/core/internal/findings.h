@@ -1,0 +1,14 @@
+// Recording findings and warnings.
+#pragma once
+
+#include "runtime/core/internal/state.h"
+
+// Sets those fields of `report` that say which operation caused it.
+gh_report *gh_attribute(gh_report *report, const gh_origin *origin);
+// Takes the finding. If it repeats the one before, it only adds to that one's count.
+void gh_record_finding(gh_runtime *runtime, gh_report *finding);
+// Says each thing once in a test.
+GH_PRINTF(2, 3) void gh_warn(gh_runtime *runtime, const char *format, ...);
+// Says it every time.
+void gh_say(gh_runtime *runtime, const char *message);
+void gh_forget_warnings(gh_runtime *runtime);

@@ -1,0 +1,83 @@
+// Modules and kernels as launches see them.
+#pragma once
+
+#include "runtime/core/internal/queue.h"
+#include "runtime/core/launch.h"
+#include "runtime/ptx/usage.h"
+
+// A variable of one image. The first image that has it holds its value; in a later image it is a mirror, which each
+// launch brings up to date and copies back.
+typedef struct gh_variable {
+    const gh_program_variable *declared;
+    gh_storage *home;
+    uint64_t address;
+    gh_identity *mirror; // NULL at home
+} gh_variable;
+
+typedef struct gh_loaded_image {
+    size_t index;
+    gh_image *image;
+    GH_VEC(gh_variable) variables;
+} gh_loaded_image;
+
+struct gh_module {
+    size_t references;
+    gh_device *device;
+    gh_program *program;
+    char *name;
+    GH_VEC(gh_loaded_image *) images;
+    gh_map homes;   // a variable's name to its storage
+    gh_map kernels; // a symbol to its kernel
+};
+
+typedef struct gh_variable_use {
+    gh_variable variable;
+    ptx_use use;
+} gh_variable_use;
+
+struct gh_kernel {
+    gh_module *module;
+    const char *name; // interned
+    const gh_program_kernel *declared;
+    gh_function_info info;
+    ptx_usage *usage; // NULL without PTX
+    gh_parameter *parameters;
+    size_t argument_bytes;
+    GH_VEC(gh_variable_use) variables; // those that it may touch
+    gh_kernel_preset preset;
+};
+
+// kernel.c
+
+GH_MUST_USE gh_status gh_kernel_create(gh_module *module, const gh_loaded_image *image,
+                                       const gh_program_kernel *declared, gh_kernel **out);
+void gh_kernel_free(void *kernel);
+// What the kernel does through the 8 bytes at `offset` of a parameter. Without PTX, all that its signature allows.
+ptx_use gh_kernel_pointer_use(const gh_kernel *kernel, size_t parameter, uint64_t offset);
+
+// arguments.c
+
+// Checks one argument and writes it to its slot. A view's address is written as it stands.
+GH_MUST_USE gh_status gh_pack_argument(const gh_kernel *kernel, size_t index, const gh_argument *argument,
+                                       uint8_t *slot);
+// Puts `argument 2 (float *y) of saxpy: ` before the message.
+gh_status gh_about_argument(gh_status status, const gh_kernel *kernel, size_t index);
+GH_MUST_USE gh_status gh_check_argument_count(const gh_kernel *kernel, size_t count);
+
+// shape.c
+
+// Checks the shape and fills in those fields of `out` that it decides.
+GH_MUST_USE gh_status gh_resolve_shape(const gh_kernel *kernel, const gh_shape *shape, gh_launch *out);
+
+// observer.c
+
+// Passes what the backend sees of a running operation on to the findings. `program` quotes lines, and may be NULL.
+typedef struct gh_watcher {
+    gh_op *op;
+    gh_program *program;
+    bool uses_footprint;
+} gh_watcher;
+
+gh_launch_observer gh_observer_for(gh_watcher *watcher);
+// Says which launch a finding or a fault is of. NULL passes through.
+gh_report *gh_annotate(const gh_watcher *watcher, gh_report *report);

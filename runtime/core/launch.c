@@ -1,0 +1,256 @@
+// A launch: check everything, gather what the kernel can reach, make the temporaries, and queue it.
+#include "runtime/base/rng.h"
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/kernel.h"
+#include "runtime/core/internal/races.h"
+#include "runtime/core/internal/zones.h"
+
+typedef struct launch_op {
+    gh_op base;
+    gh_kernel *kernel;
+    gh_launch launch;
+    gh_view first_output; // among the uses
+    bool is_left_out;     // it would touch freed memory, and a finding says so
+    uint8_t arguments[];
+} launch_op;
+
+static bool has_footprint(const gh_runtime *runtime) { return runtime->backend->checks & GH_CHECK_RACE; }
+
+static gh_status exchange_mirrors(gh_op *op, bool is_before) {
+    int device = op->stream->device->ordinal;
+    GH_EACH (used, &((launch_op *)op)->kernel->variables) {
+        const gh_variable *variable = &used->variable;
+        if (!variable->mirror || (!is_before && used->use.direct == PTX_READS)) continue;
+        gh_endpoint home = {.device = device, .address = variable->home->memory.address};
+        gh_endpoint mirror = {.device = device, .address = variable->address};
+        uint64_t bytes = GH_MIN(variable->mirror->bytes, variable->home->identity->bytes);
+        if (!bytes) continue;
+        GH_RETURN_IF_FAILED(GH_BACKEND(gh_runtime_of(op), copy, op->stream->queue, is_before ? mirror : home,
+                                       is_before ? home : mirror, bytes));
+    }
+    return NULL;
+}
+
+static gh_status run_launch(gh_op *op) {
+    launch_op *self = (launch_op *)op;
+    gh_runtime *runtime = gh_runtime_of(op);
+    gh_watcher watcher = {op, self->kernel->module->program, has_footprint(runtime)};
+    gh_launch_observer observer = gh_observer_for(&watcher);
+    gh_launch launch = self->launch;
+    launch.observer = &observer;
+    runtime->kernels_run++;
+    GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
+    gh_status status = GH_BACKEND(runtime, launch, op->stream->queue, &launch);
+    // A GPU may answer with an earlier kernel's fault.
+    if (status && (status->has_thread || !gh_kind_loses_device(status->kind))) gh_annotate(&watcher, status);
+    if (status) return status;
+    GH_RETURN_IF_FAILED(exchange_mirrors(op, false));
+    return gh_zones_check_uses(op);
+}
+
+static void destroy_launch(gh_op *op) { gh_module_release(((launch_op *)op)->kernel->module); }
+
+static uint8_t *slot_of(launch_op *op, size_t index) {
+    return op->arguments + op->kernel->parameters[index].slot.offset;
+}
+
+static bool needs_temporary(const launch_op *op, const gh_argument *argument) {
+    return argument->kind == GH_ARGUMENT_VIEW && argument->view.storage->device != op->base.stream->device;
+}
+
+static gh_status check_temporary(const launch_op *op, size_t index, gh_view view) {
+    const char *what = view.storage->device ? "another device's buffer" : "a host array";
+    uint8_t use = gh_kernel_pointer_use(op->kernel, index, 0).direct;
+    if (!(use & ~PTX_READS)) return NULL;
+    return gh_fail(GH_INVALID_ARGUMENT, "the kernel %s to it, and %s would only be copied to a temporary; put it first",
+                   use & PTX_ESCAPES ? "may write" : "writes", what);
+}
+
+static gh_status check_argument(launch_op *op, size_t index, const gh_argument *argument) {
+    GH_RETURN_IF_FAILED(gh_pack_argument(op->kernel, index, argument, slot_of(op, index)));
+    if (needs_temporary(op, argument)) GH_RETURN_IF_FAILED(check_temporary(op, index, argument->view));
+    if (argument->kind == GH_ARGUMENT_VIEW && !argument->view.storage->is_freed_in_order) {
+        return gh_view_require_live(argument->view);
+    }
+    if (argument->kind != GH_ARGUMENT_STRUCT) return NULL;
+    GH_EACH (member, &argument->structure->buffers) {
+        GH_RETURN_IF_FAILED(gh_require_local_buffer(op->base.stream, member->buffer, "a member"));
+        if (!member->buffer.storage->is_freed_in_order) GH_RETURN_IF_FAILED(gh_view_require_live(member->buffer));
+    }
+    return NULL;
+}
+
+static gh_status check_launch(launch_op *op, const gh_shape *shape, const gh_argument *arguments, size_t count) {
+    const gh_kernel *kernel = op->kernel;
+    const gh_stream *stream = op->base.stream;
+    GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
+    if (kernel->module->device != stream->device) {
+        return gh_fail(GH_INVALID_ARGUMENT, "%s was loaded on device %d, but stream \"%s\" is on device %d",
+                       kernel->name, kernel->module->device->ordinal, stream->name, stream->device->ordinal);
+    }
+    if (kernel->info.refusal) {
+        return gh_annotate(&(gh_watcher){&op->base, kernel->module->program, false},
+                           gh_report_copy(kernel->info.refusal));
+    }
+    GH_RETURN_IF_FAILED(gh_resolve_shape(kernel, shape, &op->launch));
+    GH_RETURN_IF_FAILED(gh_check_argument_count(kernel, count));
+    for (size_t i = 0; i < count; i++)
+        GH_RETURN_IF_FAILED(gh_about_argument(check_argument(op, i, &arguments[i]), kernel, i));
+    return NULL;
+}
+
+static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape) {
+    static const gh_op_class class = {.action = "launch", .run = run_launch, .destroy = destroy_launch};
+    launch_op *op = gh_op_create(&class, sizeof *op + kernel->argument_bytes, stream);
+    op->base.origin.kernel = kernel->name;
+    op->base.origin.config = gh_intern(shape->config);
+    op->kernel = kernel;
+    op->launch = (gh_launch){.function = kernel->info.function, .arguments = op->arguments};
+    gh_module_retain(kernel->module);
+    return op;
+}
+
+gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape, const gh_argument *arguments,
+                             size_t count) {
+    GH_LOCKED(stream->device->runtime);
+    launch_op *op = create_launch(stream, kernel, shape);
+    gh_status status = check_launch(op, shape, arguments, count);
+    gh_op_cancel(&op->base);
+    return status;
+}
+
+static void add_use(launch_op *op, gh_view view, uint8_t use) {
+    unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
+                        (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
+    if (use & PTX_ESCAPES) accesses |= GH_USE_WRITES;
+    if ((accesses & ~GH_USE_READS) && !op->first_output.storage) op->first_output = view;
+    gh_op_use(&op->base, view, has_footprint(view.storage->runtime) ? 0 : accesses,
+              use & PTX_ESCAPES ? GH_GUESS : GH_EXTENT);
+}
+
+// A table may keep a stale pointer that is never followed. Only exact bounds can tell; elsewhere it counts as followed.
+static void add_freed_pointee(launch_op *op, gh_view target, uint8_t use) {
+    gh_storage *storage = target.storage;
+    unsigned exact = GH_CHECK_BOUNDS | GH_CHECK_RACE;
+    if (storage->holds_memory) gh_op_use(&op->base, target, 0, GH_EXTENT);
+    if (!use || (storage->runtime->backend->checks & exact) == exact) return;
+    gh_report_late_use(target, &op->base.origin);
+    op->is_left_out = true;
+}
+
+static void add_pointees(launch_op *op, gh_view table, uint8_t use) {
+    if (!table.storage->pointees.count) return;
+    uint64_t stamp = ++table.storage->runtime->stamp;
+    GH_VEC(gh_view) tables = {0};
+    GH_PUSH(&tables, table);
+    while (tables.count) {
+        gh_view next = tables.items[--tables.count];
+        GH_EACH (pointee, &next.storage->pointees) {
+            gh_storage *target = pointee->target.storage;
+            if (pointee->end <= next.offset || pointee->begin >= next.offset + gh_view_bytes(next)) continue;
+            if (target->is_freed) add_freed_pointee(op, pointee->target, use);
+            if (!target->is_freed) add_use(op, pointee->target, use);
+            if (target->stamp != stamp && target->pointees.count) GH_PUSH(&tables, gh_whole_view(target));
+            target->stamp = stamp;
+        }
+    }
+    GH_VEC_FREE(&tables);
+}
+
+static void add_buffer(launch_op *op, gh_view view, ptx_use use) {
+    if (view.storage->is_freed) {
+        gh_report_late_use(view, &op->base.origin);
+        op->is_left_out = true;
+        return;
+    }
+    add_use(op, view, use.direct);
+    add_pointees(op, view, use.direct & PTX_ESCAPES ? use.indirect | PTX_ESCAPES : use.indirect);
+}
+
+// The launch holds the only reference.
+static gh_status add_own_buffer(launch_op *op, size_t index, gh_view like, const char *name, const gh_view *contents) {
+    gh_stream *stream = op->base.stream;
+    gh_view buffer;
+    bool own_work = gh_set_own_work(true);
+    gh_status status =
+        gh_buffer_alloc(stream->device->default_allocator, like.type, (int64_t)like.count, name, &buffer);
+    gh_set_own_work(own_work);
+    if (status) return status;
+    if (contents) status = gh_enqueue_copy(stream, buffer, *contents);
+    if (contents) gh_pointees_replace(buffer, contents);
+    uint64_t address = gh_buffer_address(buffer);
+    memcpy(slot_of(op, index), &address, sizeof address);
+    add_buffer(op, buffer, gh_kernel_pointer_use(op->kernel, index, 0));
+    gh_view_release(&buffer);
+    return status;
+}
+
+static gh_status add_argument(launch_op *op, size_t index, const gh_argument *argument) {
+    if (argument->kind == GH_ARGUMENT_STRUCT) {
+        GH_EACH (member, &argument->structure->buffers) {
+            add_buffer(op, member->buffer, gh_kernel_pointer_use(op->kernel, index, member->offset));
+        }
+    }
+    if (argument->kind != GH_ARGUMENT_VIEW) return NULL;
+    gh_view view = argument->view;
+    if (needs_temporary(op, argument) && !view.storage->is_freed) {
+        return add_own_buffer(op, index, view, view.storage->identity->name, &view);
+    }
+    add_buffer(op, view, gh_kernel_pointer_use(op->kernel, index, 0));
+    return NULL;
+}
+
+static gh_status add_scratch(launch_op *op, size_t index) {
+    const uint32_t *grid = op->launch.grid;
+    uint64_t bytes = op->kernel->preset.scratch_bytes;
+    if (!bytes || !op->kernel->preset.hidden_pointers) return NULL;
+    if (__builtin_mul_overflow(bytes, (uint64_t)grid[0] * grid[1] * grid[2], &bytes) || bytes > INT64_MAX) {
+        return gh_fail(GH_OUT_OF_MEMORY, "the scratch memory for this grid does not fit 63 bits");
+    }
+    return add_own_buffer(op, index, (gh_view){.count = bytes, .type = GH_U8}, "scratch", NULL);
+}
+
+static bool is_pointer_byte(const gh_argument *argument, uint32_t offset) {
+    if (argument->kind != GH_ARGUMENT_STRUCT) return argument->kind == GH_ARGUMENT_VIEW;
+    GH_EACH (member, &argument->structure->buffers) {
+        if (offset - member->offset < sizeof(uint64_t)) return true;
+    }
+    return false;
+}
+
+static uint64_t hash_scalars(launch_op *op, const gh_argument *arguments, size_t count) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (uint32_t at = 0; at < op->kernel->parameters[i].slot.size; at++) {
+            if (!is_pointer_byte(&arguments[i], at)) hash = gh_scramble(hash + GH_RNG_STEP) ^ slot_of(op, i)[at];
+        }
+    }
+    return hash;
+}
+
+static gh_status gather(launch_op *op, const gh_argument *arguments, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!needs_temporary(op, &arguments[i])) continue;
+        gh_status refusal = gh_guard_transfer(arguments[i].view, op->base.stream->device, false);
+        GH_RETURN_IF_FAILED(gh_about_argument(refusal, op->kernel, i));
+    }
+    op->base.scalars = hash_scalars(op, arguments, count);
+    for (size_t i = 0; i < count; i++) GH_RETURN_IF_FAILED(add_argument(op, i, &arguments[i]));
+    GH_EACH (used, &op->kernel->variables) add_buffer(op, gh_whole_view(used->variable.home), used->use);
+    return add_scratch(op, count);
+}
+
+gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape, const gh_argument *arguments,
+                           size_t count) {
+    gh_runtime *runtime = stream->device->runtime;
+    GH_LOCKED(runtime);
+    launch_op *op = create_launch(stream, kernel, shape);
+    gh_status status = check_launch(op, shape, arguments, count);
+    if (!status) status = gather(op, arguments, count);
+    if (status || op->is_left_out) {
+        gh_op_cancel(&op->base);
+        return status;
+    }
+    op->launch.seed = gh_rng_next(&runtime->schedule_seed);
+    return gh_enqueue_under_rules(&op->base, &(gh_candidate){GH_TARGET_LAUNCH, {kernel->name}, op->first_output});
+}

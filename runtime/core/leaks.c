@@ -1,0 +1,55 @@
+#include "runtime/core/internal/storage.h"
+
+enum { MAX_LEAKS_NAMED = 5 };
+
+struct gh_leak_watch {
+    gh_runtime *runtime;
+    GH_VEC(gh_identity *) allocated;
+};
+
+gh_leak_watch *gh_leak_watch_begin(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    gh_leak_watch *watch = GH_NEW(gh_leak_watch);
+    watch->runtime = runtime;
+    GH_PUSH(&runtime->leak_watches, watch);
+    return watch;
+}
+
+void gh_leak_watches_add(gh_storage *storage) {
+    GH_EACH (watch, &storage->runtime->leak_watches) {
+        GH_PUSH(&(*watch)->allocated, gh_identity_retain(storage->identity));
+    }
+}
+
+static gh_report *add_leak(gh_report *report, const gh_identity *identity) {
+    if (!report) {
+        report = gh_fail(GH_LEAK, "never freed:");
+        report->buffer = gh_copy_string(identity->name);
+        report->where = identity->allocated_at;
+    }
+    if (++report->count > MAX_LEAKS_NAMED) return report;
+    gh_text text = {0};
+    gh_identity_describe(identity, &text);
+    gh_report_append(report, "%s%s", report->count == 1 ? " " : "\nnor ", text.data);
+    gh_text_free(&text);
+    return report;
+}
+
+gh_status gh_leak_watch_end(gh_leak_watch *watch) {
+    gh_runtime *runtime = watch->runtime;
+    GH_LOCKED(runtime);
+    GH_EACH (entry, &runtime->leak_watches) {
+        if (*entry == watch) *entry = runtime->leak_watches.items[--runtime->leak_watches.count];
+    }
+    gh_report *report = NULL;
+    GH_EACH (identity, &watch->allocated) {
+        if (!(*identity)->freed_at) report = add_leak(report, *identity);
+        gh_identity_release(*identity);
+    }
+    if (report && report->count > MAX_LEAKS_NAMED) {
+        gh_report_append(report, "\nnor %zu more", (size_t)report->count - MAX_LEAKS_NAMED);
+    }
+    GH_VEC_FREE(&watch->allocated);
+    free(watch);
+    return report;
+}

@@ -1,0 +1,196 @@
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/kernel.h"
+
+static gh_compile_hook hook_of(const gh_runtime *runtime) {
+    return (gh_compile_hook){runtime->hooks.compiling, runtime->hooks.context};
+}
+
+static gh_storage *create_home(gh_module *module, const gh_program_variable *declared) {
+    gh_storage *home = gh_storage_create(module->device->runtime, declared->name, GH_U8, declared->size);
+    home->identity->allocated_at = NULL;
+    home->device = module->device;
+    home->module = module;
+    return home;
+}
+
+static gh_status add_variable(gh_module *module, gh_loaded_image *image, const gh_program_variable *declared) {
+    gh_runtime *runtime = module->device->runtime;
+    gh_variable variable = {.declared = declared};
+    gh_storage *known = gh_map_get(&module->homes, declared->name, strlen(declared->name));
+    variable.home = known ? known : create_home(module, declared);
+    if (known) {
+        variable.mirror = gh_identity_create(declared->name, known->identity->type, declared->size, NULL);
+        variable.mirror->owner = known;
+    }
+    gh_identity *identity = known ? variable.mirror : variable.home->identity;
+    gh_status status = GH_BACKEND(runtime, find_variable, image->image, declared->symbol, identity, &variable.address);
+    if (status) {
+        gh_identity_release(variable.mirror);
+        if (!known) gh_storage_destroy(variable.home);
+        return status;
+    }
+    if (!known) {
+        variable.home->memory.address = variable.address;
+        gh_map_set(&module->homes, declared->name, strlen(declared->name), variable.home);
+    }
+    GH_PUSH(&image->variables, variable);
+    return NULL;
+}
+
+static gh_status add_variables(gh_module *module, gh_loaded_image *image) {
+    const gh_program_variable *declared;
+    for (size_t i = 0; (declared = gh_program_variable_at(module->program, image->index, i)); i++) {
+        gh_status status = add_variable(module, image, declared);
+        // The assembler drops a variable that no kernel uses.
+        if (status && status->kind != GH_NOT_FOUND) return status;
+        gh_report_free(status);
+    }
+    return NULL;
+}
+
+static gh_status require_image(gh_module *module, size_t index, gh_loaded_image **out) {
+    gh_runtime *runtime = module->device->runtime;
+    GH_EACH (loaded, &module->images) {
+        *out = *loaded;
+        if ((*loaded)->index == index) return NULL;
+    }
+    gh_image *image;
+    const gh_code *code = gh_program_code(module->program, index);
+    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, GH_BACKEND(runtime, load, module->device->ordinal, code, &image)));
+    gh_loaded_image *loaded = *out = GH_NEW(gh_loaded_image);
+    *loaded = (gh_loaded_image){.index = index, .image = image};
+    GH_PUSH(&module->images, loaded);
+    return gh_surface_fault(runtime, add_variables(module, loaded));
+}
+
+// A cubin or fatbin is opaque until a backend has looked inside.
+static void supply_symbols(gh_module *module, gh_image *image) {
+    gh_runtime *runtime = module->device->runtime;
+    GH_VEC(const char *) symbols = {0};
+    for (const char *symbol; (symbol = GH_BACKEND(runtime, kernel_name, image, symbols.count));)
+        GH_PUSH(&symbols, symbol);
+    gh_program_supply_symbols(module->program, (gh_strings){symbols.items, symbols.count});
+    GH_VEC_FREE(&symbols);
+}
+
+// Takes the program.
+static gh_status load(gh_device *device, const char *name, gh_program *program, gh_module **out) {
+    GH_LOCKED(device->runtime);
+    gh_module *module = GH_NEW(gh_module);
+    *module = (gh_module){.references = 1, .device = device, .program = program, .name = gh_copy_string(name)};
+    gh_loaded_image *first = NULL;
+    gh_status status = require_image(module, 0, &first);
+    if (status) gh_module_release(module);
+    if (!status && !gh_program_code(program, 0)->tree) supply_symbols(module, first->image);
+    *out = status ? NULL : module;
+    return status;
+}
+
+static gh_status begin_load(gh_device *device, const char *name, const gh_compile_options *given,
+                            gh_compile_options *out) {
+    gh_runtime *runtime = device->runtime;
+    GH_LOCKED(runtime);
+    *out = given ? *given : (gh_compile_options){0};
+    out->arch = 10 * device->info.major + device->info.minor;
+    out->wants_binary = runtime->backend->takes_binaries;
+    out->hook = hook_of(runtime);
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    return gh_apply_rules(device->default_stream, GH_TARGET_LOAD, name, NULL);
+}
+
+gh_status gh_module_load(gh_device *device, const char *path, const gh_compile_options *options, gh_module **out) {
+    gh_compile_options complete;
+    gh_program *program;
+    GH_RETURN_IF_FAILED(begin_load(device, path, options, &complete));
+    GH_RETURN_IF_FAILED(gh_program_open(path, &complete, &program));
+    return load(device, path, program, out);
+}
+
+gh_status gh_module_compile(gh_device *device, const char *name, const void *text, size_t size,
+                            const gh_compile_options *options, gh_module **out) {
+    gh_compile_options complete;
+    gh_program *program;
+    GH_RETURN_IF_FAILED(begin_load(device, name, options, &complete));
+    GH_RETURN_IF_FAILED(gh_program_from_text(name, text, size, &complete, &program));
+    return load(device, name, program, out);
+}
+
+gh_module *gh_module_retain(gh_module *module) {
+    GH_LOCKED(module->device->runtime);
+    module->references++;
+    return module;
+}
+
+static void unload(gh_runtime *runtime, gh_loaded_image *image) {
+    gh_should_succeed(runtime, GH_BACKEND(runtime, unload, image->image));
+    GH_EACH (variable, &image->variables) {
+        gh_identity_release(variable->mirror);
+        if (!variable->mirror) gh_storage_destroy(variable->home);
+    }
+    GH_VEC_FREE(&image->variables);
+    free(image);
+}
+
+void gh_module_release(gh_module *module) {
+    if (!module) return;
+    GH_LOCKED(module->device->runtime);
+    if (--module->references) return;
+    gh_map_clear(&module->kernels, gh_kernel_free);
+    gh_map_clear(&module->homes, NULL);
+    GH_EACH (image, &module->images) unload(module->device->runtime, *image);
+    GH_VEC_FREE(&module->images);
+    gh_program_release(module->program);
+    free(module->name);
+    free(module);
+}
+
+const char *gh_module_name(const gh_module *module) { return module->name; }
+
+const char *gh_module_kernel_name(gh_module *module, size_t index) {
+    const gh_program_kernel *kernel = gh_program_kernel_at(module->program, index);
+    return kernel ? kernel->name : NULL;
+}
+
+gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out) {
+    gh_runtime *runtime = module->device->runtime;
+    const gh_program_kernel *declared;
+    GH_RETURN_IF_FAILED(gh_program_find_kernel(module->program, name, hook_of(runtime), &declared));
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    *out = gh_map_get(&module->kernels, declared->symbol, strlen(declared->symbol));
+    if (*out) return NULL;
+    gh_loaded_image *image = NULL;
+    GH_RETURN_IF_FAILED(require_image(module, declared->image, &image));
+    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, gh_kernel_create(module, image, declared, out)));
+    gh_map_set(&module->kernels, declared->symbol, strlen(declared->symbol), *out);
+    return NULL;
+}
+
+static gh_status find_home(gh_module *module, const gh_program_variable *declared, gh_storage **out) {
+    gh_loaded_image *image = NULL;
+    GH_RETURN_IF_FAILED(require_image(module, declared->image, &image));
+    if (!gh_map_get(&module->homes, declared->name, strlen(declared->name))) {
+        gh_status status = gh_surface_fault(module->device->runtime, add_variable(module, image, declared));
+        if (status && status->kind == GH_NOT_FOUND) status->kind = GH_INVALID_ARGUMENT;
+        if (status) return status;
+    }
+    *out = gh_map_get(&module->homes, declared->name, strlen(declared->name));
+    return NULL;
+}
+
+gh_status gh_module_variable(gh_module *module, const char *name, gh_type type, gh_view *out) {
+    gh_runtime *runtime = module->device->runtime;
+    const gh_program_variable *declared;
+    GH_RETURN_IF_FAILED(gh_program_find_variable(module->program, name, hook_of(runtime), &declared));
+    GH_LOCKED(runtime);
+    gh_storage *home = NULL;
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    GH_RETURN_IF_FAILED(find_home(module, declared, &home));
+    if (home->identity->bytes % gh_type_size(type)) {
+        return gh_fail(GH_INVALID_ARGUMENT, "variable %s has %zu bytes, which is no whole number of %s", name,
+                       (size_t)home->identity->bytes, gh_type_names[type]);
+    }
+    home->identity->type = type;
+    *out = gh_view_retain(gh_whole_view(home));
+    return NULL;
+}

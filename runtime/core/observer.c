@@ -1,0 +1,49 @@
+// Takes what a checking backend sees of a launch.
+#include "runtime/core/internal/findings.h"
+#include "runtime/core/internal/kernel.h"
+#include "runtime/core/internal/races.h"
+
+enum { MAX_QUOTE = 160 };
+
+static char *quote(gh_program *program, const char *file, int line) {
+    char *text = program && file && line > 0 ? gh_program_quote(program, file, line) : NULL;
+    if (!text) return NULL;
+    const char *start = text + strspn(text, " \t");
+    char *trimmed = gh_format("%.*s%s", MAX_QUOTE, start, strlen(start) > MAX_QUOTE ? "..." : "");
+    free(text);
+    return trimmed;
+}
+
+gh_report *gh_annotate(const gh_watcher *watcher, gh_report *report) {
+    for (gh_report *part = report; part; part = part->other) {
+        if (part == report || (part->has_thread && !part->kernel)) gh_attribute(part, &watcher->op->origin);
+        if (!part->quote) part->quote = quote(watcher->program, part->file, part->line);
+    }
+    return report;
+}
+
+static void on_finding(void *context, gh_report *report) {
+    const gh_watcher *watcher = context;
+    gh_record_finding(gh_runtime_of(watcher->op), gh_annotate(watcher, report));
+}
+
+static void on_touch(void *context, const gh_touch *touch) {
+    const gh_watcher *watcher = context;
+    if (watcher->uses_footprint) gh_races_check_touch(watcher->op, touch);
+}
+
+static void on_warning(void *context, const char *message) {
+    const gh_op *op = ((const gh_watcher *)context)->op;
+    gh_warn(gh_runtime_of(op), "kernel %s, launched at %s: %s", op->origin.kernel,
+            op->origin.where ? op->origin.where : "?", message);
+}
+
+static void on_progress(void *context, uint64_t blocks_done, uint64_t blocks_total) {
+    const gh_op *op = ((const gh_watcher *)context)->op;
+    const gh_runtime_hooks *hooks = &gh_runtime_of(op)->hooks;
+    if (hooks->progress) hooks->progress(hooks->context, op->origin.kernel, blocks_done, blocks_total);
+}
+
+gh_launch_observer gh_observer_for(gh_watcher *watcher) {
+    return (gh_launch_observer){watcher, on_finding, on_touch, on_warning, on_progress};
+}

@@ -1,0 +1,62 @@
+// A deliberate overrun. It is a real kernel, checked like the scenario's own.
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/kernel.h"
+#include "runtime/core/internal/zones.h"
+
+typedef struct poke_op {
+    gh_op base;
+    uint64_t address, size;
+    uint8_t bytes[];
+} poke_op;
+
+// The scenario's line says more than one of the harness's PTX.
+static void on_finding(void *context, gh_report *report) {
+    free(report->file);
+    report->file = NULL;
+    report->line = 0;
+    gh_observer_for(context).finding(context, report);
+}
+
+static gh_status run_poke(gh_op *op) {
+    const poke_op *poke = (poke_op *)op;
+    gh_watcher watcher = {.op = op};
+    gh_launch_observer observer = gh_observer_for(&watcher);
+    observer.finding = on_finding;
+    gh_runtime_of(op)->kernels_run++;
+    for (uint64_t done = 0; done < poke->size; done += GH_POKE_BYTES) {
+        uint64_t address = poke->address + done, count = GH_MIN(poke->size - done, GH_POKE_BYTES);
+        gh_poke_bytes chunk = {0};
+        memcpy(chunk.byte, poke->bytes + done, count);
+        gh_own_launch launch = {.kernel = GH_OWN_POKE, .arguments = {&address, &count, &chunk}, .observer = &observer};
+        GH_RETURN_IF_FAILED(gh_annotate(&watcher, gh_launch_own(op->stream, &launch)));
+    }
+    return gh_zones_check_uses(op);
+}
+
+static gh_view part_within_storage(gh_view buffer, int64_t byte_offset, size_t size) {
+    int64_t bytes = (int64_t)buffer.storage->identity->bytes, start = (int64_t)buffer.offset;
+    int64_t begin = byte_offset < bytes - start ? start + byte_offset : bytes;
+    int64_t end = GH_MAX(GH_MIN(begin + (int64_t)size, bytes), 0);
+    begin = GH_MAX(begin, 0);
+    return (gh_view){buffer.storage, (uint64_t)begin, (uint64_t)(end - begin), GH_U8};
+}
+
+gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset, const void *bytes, size_t size) {
+    static const gh_op_class class = {.action = "poke", .run = run_poke};
+    GH_LOCKED(stream->device->runtime);
+    GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
+    GH_RETURN_IF_FAILED(gh_require_local_buffer(stream, buffer, "what is poked"));
+    poke_op *op = gh_op_create(&class, sizeof *op + size, stream);
+    op->base.origin.kernel = class.action;
+    bool skip = false;
+    gh_status status = gh_admit_view(buffer, &op->base.origin, &skip);
+    if (status || skip) {
+        gh_op_cancel(&op->base);
+        return status;
+    }
+    op->address = gh_buffer_address(buffer) + (uint64_t)byte_offset;
+    op->size = size;
+    memcpy(op->bytes, bytes, size);
+    gh_op_use(&op->base, part_within_storage(buffer, byte_offset, size), GH_USE_WRITES, GH_EXACT);
+    return gh_enqueue(&op->base);
+}

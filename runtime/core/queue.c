@@ -1,0 +1,192 @@
+#include "runtime/base/interrupt.h"
+#include "runtime/core/internal/findings.h"
+#include "runtime/core/internal/races.h"
+#include "runtime/core/internal/trace.h"
+
+void *gh_op_create(const gh_op_class *class, size_t size, gh_stream *stream) {
+    gh_op *op = gh_alloc(1, size);
+    op->class = class;
+    op->stream = stream;
+    op->origin = gh_new_origin(stream->device->runtime, class->action);
+    op->origin.stream = stream->name;
+    op->is_held = true;
+    return op;
+}
+
+void gh_op_use(gh_op *op, gh_view view, unsigned accesses, gh_precision precision) {
+    GH_PUSH(&op->uses, (gh_use){gh_view_retain(view), accesses, precision});
+    view.storage->uses++;
+    view.storage->own_uses += op->stream->is_own;
+    view.storage->held_uses++;
+}
+
+static void stop_holding(gh_op *op) {
+    if (!op->is_held) return;
+    op->is_held = false;
+    GH_EACH (use, &op->uses) use->view.storage->held_uses--;
+    gh_moment_free(&op->queued_after);
+}
+
+void gh_op_destroy(gh_op *op) {
+    stop_holding(op);
+    gh_trace_finish(op);
+    if (op->class->destroy) op->class->destroy(op);
+    GH_EACH (use, &op->uses) {
+        use->view.storage->uses--;
+        use->view.storage->own_uses -= op->stream->is_own;
+        gh_view_release(&use->view);
+    }
+    GH_VEC_FREE(&op->uses);
+    free(op);
+}
+
+void gh_op_cancel(gh_op *op) {
+    if (op->class->cancel) op->class->cancel(op);
+    gh_op_destroy(op);
+}
+
+void gh_op_list_add(gh_op_list *list, gh_op *op) {
+    op->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = op;
+    list->last = op;
+    list->count++;
+}
+
+gh_op *gh_op_list_take(gh_op_list *list) {
+    gh_op *op = list->first;
+    if (!op) return NULL;
+    list->first = op->next;
+    if (!list->first) list->last = NULL;
+    list->count--;
+    return op;
+}
+
+static bool is_doomed(const gh_op *op) {
+    return gh_runtime_of(op)->fault || (op->stream->error && !op->class->survives_errors);
+}
+
+static gh_readiness readiness_of(gh_op *op, bool run_user_code) {
+    if (op->stream->is_running) return GH_SOON;
+    if (is_doomed(op)) return GH_READY;
+    if (op->class->runs_user_code && !run_user_code) return GH_STUCK;
+    if (op->class->on_host && !gh_flight_poll(op->stream)) return GH_SOON;
+    return op->class->readiness && !is_doomed(op) ? op->class->readiness(op) : GH_READY;
+}
+
+static gh_status run(gh_op *op) {
+    gh_stream *stream = op->stream;
+    if (!stream->is_own) {
+        gh_moment_join(&stream->moment, &op->queued_after);
+        stream->moment.tick++;
+        gh_races_check_uses(op);
+    }
+    stream->is_running = true;
+    gh_trace_begin(op);
+    gh_status status = op->class->run ? op->class->run(op) : NULL;
+    gh_trace_end(op);
+    stream->is_running = false;
+    return status;
+}
+
+// Submits or cancels an operation that has left the head of its stream.
+static gh_status dispatch(gh_op *op) {
+    gh_runtime *runtime = gh_runtime_of(op);
+    gh_status status = is_doomed(op) ? NULL : gh_stream_require_queue(op->stream);
+    if (!status && !is_doomed(op)) status = gh_await_preparations(op);
+    if (status || is_doomed(op)) {
+        gh_op_cancel(op);
+        return gh_defer_fault(runtime, status);
+    }
+    status = gh_defer_fault(runtime, run(op));
+    if (status && !status->where) gh_attribute(status, &op->origin);
+    stop_holding(op);
+    // Even after a failure, part of it may have been submitted.
+    gh_flight_add(op);
+    return status;
+}
+
+static void hold(gh_op *op) {
+    gh_runtime *runtime = gh_runtime_of(op);
+    gh_stream *stream = op->stream;
+    gh_op_list_add(&stream->held, op);
+    runtime->held_count++;
+    if (!stream->is_holding) GH_PUSH(&runtime->holding, gh_stream_retain(stream));
+    stream->is_holding = true;
+}
+
+gh_status gh_enqueue(gh_op *op) {
+    gh_runtime *runtime = gh_runtime_of(op);
+    gh_stream *stream = op->stream;
+    if (stream->is_own) return dispatch(op);
+    gh_stream_activate(stream);
+    gh_moment_assign(&op->queued_after, gh_publish_moment(runtime));
+    if (stream->error && !op->class->survives_errors) {
+        gh_warn(runtime, "%s: the %s is skipped, since stream \"%s\" is in the error state until it is reset",
+                op->origin.where ? op->origin.where : "?", op->origin.action, stream->name);
+    }
+    if (!stream->held.first && readiness_of(op, false) == GH_READY) return dispatch(op);
+    hold(op);
+    return NULL;
+}
+
+// Nobody is there to take the failure of work that was held.
+static void keep_failure(gh_stream *stream, gh_status status) {
+    gh_runtime *runtime = stream->device->runtime;
+    if (status->kind == GH_INTERRUPTED) {
+        runtime->interruption = gh_first_failure(runtime->interruption, status);
+    } else {
+        gh_stream_fail(stream, status);
+    }
+}
+
+// Returns what becomes of the work that is left; GH_STUCK if there is none.
+static gh_readiness pump_stream(gh_stream *stream, bool run_user_code, bool *moved) {
+    gh_runtime *runtime = stream->device->runtime;
+    while (stream->held.first) {
+        if (gh_interrupted()) return GH_SOON;
+        gh_readiness readiness = readiness_of(stream->held.first, run_user_code);
+        if (readiness != GH_READY) return readiness;
+        gh_status status = dispatch(gh_op_list_take(&stream->held));
+        runtime->held_count--;
+        if (status) keep_failure(stream, status);
+        *moved = true;
+    }
+    return stream->is_running ? GH_SOON : GH_STUCK;
+}
+
+static void prune_holding(gh_runtime *runtime) {
+    size_t kept = 0;
+    GH_EACH (entry, &runtime->holding) {
+        gh_stream *stream = *entry;
+        stream->is_holding = stream->held.first || stream->is_running;
+        if (stream->is_holding) {
+            runtime->holding.items[kept++] = stream;
+        } else {
+            gh_stream_release(stream);
+        }
+    }
+    runtime->holding.count = kept;
+}
+
+gh_readiness gh_pump(gh_runtime *runtime, bool run_user_code) {
+    gh_readiness rest = GH_STUCK;
+    for (bool moved = true; moved;) {
+        moved = false;
+        rest = GH_STUCK;
+        // A callback may change the list, in which case there is another pass.
+        for (size_t i = 0; i < runtime->holding.count; i++) {
+            gh_stream *stream = gh_stream_retain(runtime->holding.items[i]);
+            if (pump_stream(stream, run_user_code, &moved) == GH_SOON) rest = GH_SOON;
+            gh_stream_release(stream);
+        }
+        prune_holding(runtime);
+    }
+    return rest;
+}
+
+void gh_cancel_held(gh_runtime *runtime) {
+    GH_EACH (stream, &runtime->holding) {
+        for (gh_op *op; (op = gh_op_list_take(&(*stream)->held)); runtime->held_count--) gh_op_cancel(op);
+    }
+    prune_holding(runtime);
+}

@@ -1,0 +1,191 @@
+#include "runtime/compile/program.h"
+#include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/findings.h"
+#include "runtime/core/internal/zones.h"
+#include "runtime/ptx/ptx.h"
+
+static _Thread_local const char *caller;
+static _Thread_local bool own_work;
+
+void gh_set_caller(const char *where) { caller = where; }
+
+const char *gh_caller(void) { return caller; }
+
+bool gh_set_own_work(bool on) {
+    bool before = own_work;
+    own_work = on;
+    return before;
+}
+
+bool gh_is_own_work(void) { return own_work; }
+
+gh_origin gh_new_origin(gh_runtime *runtime, const char *action) {
+    return (gh_origin){.serial = ++runtime->serial, .action = action, .where = caller};
+}
+
+gh_runtime *gh_lock(gh_runtime *runtime) {
+    pthread_mutex_lock(&runtime->lock);
+    runtime->lock_depth++;
+    return runtime;
+}
+
+void gh_unlock(gh_runtime *const *runtime) {
+    (*runtime)->lock_depth--;
+    pthread_mutex_unlock(&(*runtime)->lock);
+}
+
+int gh_suspend_lock(gh_runtime *runtime) {
+    int depth = runtime->lock_depth;
+    for (int i = 0; i < depth; i++) gh_unlock(&runtime);
+    return depth;
+}
+
+void gh_resume_lock(gh_runtime *runtime, int depth) {
+    for (int i = 0; i < depth; i++) gh_lock(runtime);
+}
+
+static gh_status open_backend(const gh_runtime_options *options, gh_backend **out) {
+    if (options->backend != GH_BACKEND_EMU) {
+        gh_status status = gh_cuda_open(out);
+        if (!status || status->kind != GH_NOT_FOUND || options->backend == GH_BACKEND_CUDA) return status;
+        gh_report_free(status);
+    }
+    return gh_emu_open(&options->emu, out);
+}
+
+static gh_status open_devices(gh_runtime *runtime) {
+    int count = runtime->backend->device_count;
+    runtime->devices = gh_alloc((size_t)count, sizeof(gh_device));
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        gh_device *device = &runtime->devices[ordinal];
+        *device = (gh_device){.runtime = runtime, .ordinal = ordinal};
+        gh_allocator_options defaults = gh_allocator_defaults(device);
+        device->default_allocator = gh_allocator_create(device, &defaults);
+        device->default_stream = gh_stream_new(device, "default", false);
+        device->own_stream = gh_stream_new(device, "harness", true);
+    }
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        GH_RETURN_IF_FAILED(GH_BACKEND(runtime, describe, ordinal, &runtime->devices[ordinal].info));
+    }
+    gh_device *chosen = gh_runtime_chosen_device(runtime);
+    // The first queue is where a busy GPU shows.
+    if (chosen) return gh_stream_require_queue(chosen->default_stream);
+    return gh_fail(GH_INVALID_ARGUMENT, "there is no device %s:%d; the ordinals are 0 to %d", runtime->backend->name,
+                   runtime->chosen, count - 1);
+}
+
+static void init_lock(pthread_mutex_t *lock) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+gh_status gh_runtime_open(const gh_runtime_options *options, gh_runtime **out) {
+    gh_backend *backend;
+    GH_RETURN_IF_FAILED(open_backend(options, &backend));
+    gh_runtime *runtime = GH_NEW(gh_runtime);
+    init_lock(&runtime->lock);
+    runtime->backend = backend;
+    runtime->hooks = options->hooks;
+    runtime->chosen = options->ordinal;
+    runtime->order = (gh_order){.host = {.slot = GH_HOST_SLOT, .tick = 1}, .slot_count = 1};
+    gh_status status = open_devices(runtime);
+    if (status) gh_runtime_close(runtime);
+    *out = status ? NULL : runtime;
+    return status;
+}
+
+// Returns false if the device is still busy.
+static bool finish_work(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    gh_cancel_held(runtime);
+    for (int i = 0; i < runtime->backend->device_count; i++) gh_buffers_unlink(&runtime->devices[i]);
+    gh_status status = gh_drain(runtime);
+    if (!status) status = gh_drain(runtime); // for the buffers that only finished work had kept
+    bool finished = !status;
+    gh_report_free(status);
+    if (!finished) return false;
+    GH_EACH (stream, &runtime->active) {
+        (*stream)->is_active = false;
+        gh_stream_release(*stream);
+    }
+    return true;
+}
+
+static void close_device(gh_device *device) {
+    gh_runtime *runtime = device->runtime;
+    if (device->prepared) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->prepared));
+    if (device->epoch) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->epoch));
+    gh_ledgers_free_spares(device);
+    gh_own_kernels_unload(device);
+    gh_stream_release(device->default_stream);
+    gh_stream_release(device->own_stream);
+    gh_allocator_release(device->default_allocator);
+    GH_VEC_FREE(&device->graveyard);
+}
+
+static void free_records(gh_runtime *runtime) {
+    gh_end_rules(runtime);
+    for (gh_status unseen; (unseen = gh_take_unseen_stream_error(runtime));) gh_report_free(unseen);
+    gh_report_list findings = gh_take_findings(runtime);
+    gh_report_list_free(&findings);
+    gh_forget_warnings(runtime);
+    gh_report_free(runtime->fault);
+    gh_report_free(runtime->interruption);
+    gh_moment_free(&runtime->order.host);
+    gh_moment_free(&runtime->order.settled);
+    GH_VEC_FREE(&runtime->order.spare_slots);
+    GH_VEC_FREE(&runtime->holding);
+    GH_VEC_FREE(&runtime->active);
+    GH_VEC_FREE(&runtime->stream_errors);
+    GH_VEC_FREE(&runtime->rules);
+    GH_VEC_FREE(&runtime->leak_watches);
+    GH_VEC_FREE(&runtime->transfer_log);
+}
+
+void gh_runtime_close(gh_runtime *runtime) {
+    // Releasing anything could block behind a kernel that has been given up on; the process's end reclaims it.
+    if (!runtime || !finish_work(runtime)) return;
+    for (int i = 0; i < runtime->backend->device_count; i++) close_device(&runtime->devices[i]);
+    free_records(runtime);
+    runtime->backend->calls->close(runtime->backend);
+    if (runtime->own_ptx) ptx_free(runtime->own_ptx);
+    gh_program_forget_all();
+    pthread_mutex_destroy(&runtime->lock);
+    free(runtime->devices);
+    free(runtime);
+}
+
+const gh_backend *gh_runtime_backend(const gh_runtime *runtime) { return runtime->backend; }
+
+gh_device *gh_runtime_device(gh_runtime *runtime, int ordinal) {
+    return ordinal >= 0 && ordinal < runtime->backend->device_count ? &runtime->devices[ordinal] : NULL;
+}
+
+gh_device *gh_runtime_chosen_device(gh_runtime *runtime) { return gh_runtime_device(runtime, runtime->chosen); }
+
+int gh_device_ordinal(const gh_device *device) { return device->ordinal; }
+
+const gh_device_info *gh_device_describe(const gh_device *device) { return &device->info; }
+
+bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *space) {
+    unsigned checks = runtime->backend->checks;
+    bool is_global = !space || strcmp(space, "global") == 0;
+    switch (kind) {
+    case GH_OOB_WRITE:
+    case GH_USE_AFTER_FREE: return is_global || (checks & GH_CHECK_BOUNDS);
+    case GH_OOB_READ: return checks & GH_CHECK_BOUNDS;
+    case GH_UNINITIALIZED: return checks & GH_CHECK_INIT;
+    case GH_DATA_RACE: return checks & GH_CHECK_RACE;
+    case GH_BARRIER_DIVERGENCE:
+    case GH_BAD_WARP_MASK: return checks & GH_CHECK_SYNC;
+    default: return true;
+    }
+}
+
+uint64_t gh_runtime_reach(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    return runtime->backend->checks & GH_CHECK_BOUNDS ? UINT64_MAX : runtime->widest_zone;
+}

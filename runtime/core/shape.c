@@ -1,0 +1,69 @@
+// Checking a launch's shape against the device and the kernel.
+#include <inttypes.h>
+
+#include "runtime/core/internal/kernel.h"
+
+static gh_status narrow(const char *what, const int64_t sizes[3], const uint32_t limits[3], uint32_t out[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        if (sizes[axis] < 1 || sizes[axis] > limits[axis]) {
+            return gh_fail(GH_INVALID_LAUNCH, "the %s's size in %c is %" PRId64 ", but must be from 1 to %u", what,
+                           "xyz"[axis], sizes[axis], limits[axis]);
+        }
+        out[axis] = (uint32_t)sizes[axis];
+    }
+    return NULL;
+}
+
+static const uint32_t *required_block(const gh_kernel *kernel) {
+    const ptx_function *function = kernel->declared->function;
+    if (function && function->required_threads[0]) return function->required_threads;
+    return kernel->preset.block[0] ? kernel->preset.block : NULL;
+}
+
+static gh_status resolve_block(const gh_kernel *kernel, const gh_shape *shape, uint32_t out[3]) {
+    const gh_device_info *device = &kernel->module->device->info;
+    const uint32_t *required = required_block(kernel);
+    if (!shape->has_block && !required)
+        return gh_fail(GH_INVALID_LAUNCH, "`block` is missing, and the kernel names no size");
+    int64_t block[3];
+    for (int axis = 0; axis < 3; axis++) block[axis] = shape->has_block ? shape->block[axis] : required[axis];
+    GH_RETURN_IF_FAILED(narrow("block", block, device->max_block, out));
+    if (required && memcmp(out, required, 3 * sizeof *out) != 0) {
+        return gh_fail(GH_INVALID_LAUNCH, "the block is (%u,%u,%u), but the kernel requires (%u,%u,%u)", out[0], out[1],
+                       out[2], required[0], required[1], required[2]);
+    }
+    uint32_t threads = out[0] * out[1] * out[2], limit = GH_MIN(device->max_threads, kernel->info.max_threads);
+    if (threads <= limit) return NULL;
+    return gh_fail(GH_INVALID_LAUNCH, "a block of %u threads is over the %s limit of %u", threads,
+                   limit < device->max_threads ? "kernel's" : "device's", limit);
+}
+
+static gh_status resolve_grid(const gh_kernel *kernel, const gh_shape *shape, gh_launch *out) {
+    const uint32_t *limits = kernel->module->device->info.max_grid, *cluster = kernel->preset.cluster;
+    GH_RETURN_IF_FAILED(narrow("grid", shape->grid, limits, out->grid));
+    if (!cluster[0]) return NULL;
+    int64_t blocks[3];
+    for (int axis = 0; axis < 3; axis++) blocks[axis] = shape->grid[axis] * cluster[axis];
+    memcpy(out->cluster, cluster, sizeof out->cluster);
+    return narrow("grid", blocks, limits, out->grid);
+}
+
+static gh_status resolve_shared(const gh_kernel *kernel, const gh_shape *shape, uint32_t *out) {
+    int64_t bytes = shape->has_shared ? shape->shared_bytes : kernel->preset.shared_bytes;
+    uint32_t limit = kernel->module->device->info.max_shared_bytes, fixed = kernel->info.static_shared_bytes;
+    if (bytes < 0 || bytes > (int64_t)limit - fixed) {
+        return gh_fail(GH_INVALID_LAUNCH,
+                       "%" PRId64 " bytes of dynamic shared memory, with %u of static, do not fit the device's %u",
+                       bytes, fixed, limit);
+    }
+    *out = (uint32_t)bytes;
+    return NULL;
+}
+
+gh_status gh_resolve_shape(const gh_kernel *kernel, const gh_shape *shape, gh_launch *out) {
+    out->cooperative = shape->cooperative || kernel->preset.cooperative;
+    gh_status status = resolve_grid(kernel, shape, out);
+    if (!status) status = resolve_block(kernel, shape, out->block);
+    if (!status) status = resolve_shared(kernel, shape, &out->shared_bytes);
+    return gh_report_prefix(status, "cannot launch %s: ", kernel->name);
+}

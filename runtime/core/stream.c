@@ -1,0 +1,145 @@
+#include <inttypes.h>
+
+#include "runtime/core/internal/faults.h"
+
+enum { MAX_OPS_DESCRIBED = 4 };
+
+static gh_moment take_slot(gh_order *order) {
+    if (order->spare_slots.count) return order->spare_slots.items[--order->spare_slots.count];
+    return (gh_moment){.slot = order->slot_count++};
+}
+
+gh_stream *gh_stream_new(gh_device *device, const char *name, bool is_own) {
+    gh_stream *stream = GH_NEW(gh_stream);
+    *stream = (gh_stream){.references = 1, .device = device, .name = gh_intern(name), .is_own = is_own};
+    stream->track = ++device->runtime->tracks;
+    stream->moment = take_slot(&device->runtime->order);
+    return stream;
+}
+
+gh_status gh_stream_require_queue(gh_stream *stream) {
+    if (stream->queue) return NULL;
+    gh_queue *queue;
+    GH_RETURN_IF_FAILED(GH_BACKEND(stream->device->runtime, create_queue, stream->device->ordinal, &queue));
+    stream->queue = queue;
+    return NULL;
+}
+
+gh_status gh_stream_create(gh_device *device, const char *name, gh_stream **out) {
+    gh_runtime *runtime = device->runtime;
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_require_device(runtime));
+    char *label = name ? gh_copy_string(name) : gh_format("stream#%" PRIu64, ++runtime->numbering.streams);
+    gh_stream *stream = gh_stream_new(device, label, false);
+    free(label);
+    if (runtime->active.count > 2 * runtime->active_after_sweep + 16) gh_sweep_streams(runtime);
+    gh_status status = gh_apply_rules(device->default_stream, GH_TARGET_STREAM, stream->name, NULL);
+    if (!status) status = gh_surface_fault(runtime, gh_stream_require_queue(stream));
+    if (status) gh_stream_release(stream);
+    *out = status ? NULL : stream;
+    return status;
+}
+
+gh_stream *gh_default_stream(gh_device *device) { return device->default_stream; }
+
+gh_stream *gh_stream_retain(gh_stream *stream) {
+    GH_LOCKED(stream->device->runtime);
+    stream->references++;
+    return stream;
+}
+
+// The active list keeps a stream until the host is ordered after it, so its slot is free for the next.
+void gh_stream_release(gh_stream *stream) {
+    if (!stream) return;
+    gh_runtime *runtime = stream->device->runtime;
+    GH_LOCKED(runtime);
+    if (--stream->references) return;
+    if (stream->queue) gh_should_succeed(runtime, GH_BACKEND(runtime, destroy_queue, stream->queue));
+    gh_stream_error_assign(&stream->error, NULL);
+    gh_moment_free(&stream->moment);
+    GH_PUSH(&runtime->order.spare_slots, stream->moment);
+    free(stream);
+}
+
+void gh_stream_activate(gh_stream *stream) {
+    if (!stream->is_active) GH_PUSH(&stream->device->runtime->active, gh_stream_retain(stream));
+    stream->is_active = true;
+}
+
+static bool is_at_rest(gh_stream *stream) {
+    if (stream->error || stream->held.first || stream->is_running) return false;
+    return gh_moment_follows(&stream->device->runtime->order.host, &stream->moment) && gh_flight_poll(stream);
+}
+
+void gh_sweep_streams(gh_runtime *runtime) {
+    gh_stream_list *active = &runtime->active;
+    for (size_t i = active->count; i-- > 0;) {
+        gh_stream *stream = active->items[i];
+        if (!is_at_rest(stream)) continue;
+        active->items[i] = active->items[--active->count];
+        stream->is_active = false;
+        gh_stream_release(stream);
+    }
+    runtime->active_after_sweep = active->count;
+}
+
+gh_device *gh_stream_device(const gh_stream *stream) { return stream->device; }
+
+const char *gh_stream_name(const gh_stream *stream) { return stream->name; }
+
+static void describe_held(const gh_stream *stream, gh_text *out) {
+    gh_text_printf(out, "%zu held (", stream->held.count);
+    int shown = 0;
+    for (const gh_op *op = stream->held.first; op && shown < MAX_OPS_DESCRIBED; op = op->next, shown++) {
+        gh_text_printf(out, "%s%s", shown ? ", " : "", op->origin.kernel ? op->origin.kernel : op->origin.action);
+    }
+    gh_text_add(out, stream->held.count > MAX_OPS_DESCRIBED ? ", ...)" : ")");
+}
+
+void gh_stream_describe(gh_stream *stream, gh_text *out) {
+    gh_runtime *runtime = stream->device->runtime;
+    GH_LOCKED(runtime);
+    bool is_running = !gh_flight_poll(stream) || stream->is_running;
+    if (runtime->fault) {
+        gh_text_printf(out, "lost to a fault (%s)", gh_kind_name(runtime->fault->kind));
+    } else if (stream->error) {
+        gh_text_printf(out, "in the error state (%s)", stream->error->report->message);
+    } else if (stream->held.first) {
+        gh_text_add(out, is_running ? "running, " : "");
+        describe_held(stream, out);
+    } else if (is_running) {
+        gh_text_add(out, "running");
+    } else {
+        gh_text_add(out,
+                    gh_moment_follows(&runtime->order.host, &stream->moment) ? "idle" : "finished, not waited for");
+    }
+}
+
+gh_status gh_stream_sync(gh_stream *stream) {
+    GH_LOCKED(stream->device->runtime);
+    bool dropped;
+    GH_RETURN_IF_FAILED(gh_require_may_wait(stream->device->runtime));
+    GH_RETURN_IF_FAILED(gh_apply_rules(stream, GH_TARGET_SYNC, stream->name, &dropped));
+    return dropped ? NULL : gh_wait_for_stream(stream);
+}
+
+// A stream in the error state that only the active list still keeps is nobody's any more, once its failure was seen.
+static gh_stream_error *first_error(const gh_device *device) {
+    gh_stream_error *first = NULL;
+    GH_EACH (stream, &device->runtime->active) {
+        gh_stream_error *error = (*stream)->error;
+        if ((*stream)->device != device || !error || (error->is_delivered && (*stream)->references == 1)) continue;
+        if (!first || error->report->operation < first->report->operation) first = error;
+    }
+    return first;
+}
+
+gh_status gh_device_sync(gh_device *device) {
+    GH_LOCKED(device->runtime);
+    bool dropped;
+    GH_RETURN_IF_FAILED(gh_require_may_wait(device->runtime));
+    GH_RETURN_IF_FAILED(gh_apply_rules(device->default_stream, GH_TARGET_SYNC, "device", &dropped));
+    if (dropped) return NULL;
+    GH_RETURN_IF_FAILED(gh_wait_for_device(device->runtime, device));
+    return gh_stream_error_deliver(first_error(device));
+}

@@ -1,0 +1,107 @@
+#include <inttypes.h>
+
+#include "runtime/core/internal/storage.h"
+#include "runtime/core/module.h"
+
+gh_storage *gh_storage_create(gh_runtime *runtime, const char *name, gh_type type, uint64_t bytes) {
+    gh_storage *storage = GH_NEW(gh_storage);
+    storage->runtime = runtime;
+    storage->references = 1;
+    storage->identity = gh_identity_create(name, type, bytes, gh_caller());
+    storage->identity->owner = storage;
+    return storage;
+}
+
+void gh_storage_destroy(gh_storage *storage) {
+    gh_pointees_clear(storage);
+    gh_history_free(&storage->history);
+    if (storage->host) gh_array_free_memory(storage);
+    storage->identity->owner = NULL;
+    gh_identity_release(storage->identity);
+    free((void *)storage->freeing);
+    free(storage);
+}
+
+void gh_storage_retain(gh_storage *storage) {
+    if (storage->module) {
+        gh_module_retain(storage->module);
+    } else {
+        storage->references++;
+    }
+}
+
+void gh_storage_release(gh_storage *storage) {
+    if (storage->module) {
+        gh_module_release(storage->module);
+        return;
+    }
+    storage->references--;
+    gh_buffer_dispose_if_unused(storage);
+    if (!storage->references) gh_storage_destroy(storage);
+}
+
+gh_view gh_whole_view(gh_storage *storage) {
+    gh_type type = storage->identity->type;
+    return (gh_view){.storage = storage, .count = storage->identity->bytes / gh_type_size(type), .type = type};
+}
+
+gh_status gh_size_in_bytes(gh_type type, int64_t count, uint64_t *out) {
+    if (count < 0) return gh_fail(GH_INVALID_ARGUMENT, "a count of %" PRId64 " is negative", count);
+    if ((uint64_t)count > INT64_MAX / gh_type_size(type)) {
+        return gh_fail(GH_INVALID_ARGUMENT, "the size of %" PRId64 " x %s does not fit 63 bits", count,
+                       gh_type_names[type]);
+    }
+    *out = (uint64_t)count * gh_type_size(type);
+    return NULL;
+}
+
+gh_view gh_view_retain(gh_view view) {
+    GH_LOCKED(view.storage->runtime);
+    gh_storage_retain(view.storage);
+    return view;
+}
+
+void gh_view_release(gh_view *view) {
+    gh_storage *storage = view->storage;
+    if (!storage) return;
+    GH_LOCKED(storage->runtime);
+    *view = (gh_view){0};
+    gh_storage_release(storage);
+}
+
+gh_status gh_view_slice(gh_view view, int64_t offset, int64_t count, gh_type type, gh_view *out) {
+    GH_RETURN_IF_FAILED(gh_view_require_live(view));
+    const char *name = view.storage->identity->name;
+    if (offset < 0 || (uint64_t)offset > view.count) {
+        return gh_fail(GH_INVALID_ARGUMENT, "a view at offset %" PRId64 " is outside \"%s\" (%" PRIu64 " x %s)", offset,
+                       name, view.count, gh_type_names[view.type]);
+    }
+    uint64_t skipped = (uint64_t)offset * gh_type_size(view.type);
+    uint64_t room = (gh_view_bytes(view) - skipped) / gh_type_size(type);
+    if (count >= 0 && (uint64_t)count > room) {
+        return gh_fail(GH_INVALID_ARGUMENT,
+                       "a view of %" PRId64 " x %s does not fit \"%s\" at offset %" PRId64 ", where there is room for "
+                       "%" PRIu64,
+                       count, gh_type_names[type], name, offset, room);
+    }
+    *out = gh_view_retain((gh_view){view.storage, view.offset + skipped, count < 0 ? room : (uint64_t)count, type});
+    return NULL;
+}
+
+const gh_identity *gh_view_identity(gh_view view) { return view.storage->identity; }
+
+gh_device *gh_view_device(gh_view view) { return view.storage->device; }
+
+uint64_t gh_buffer_address(gh_view buffer) { return buffer.storage->memory.address + buffer.offset; }
+
+gh_status gh_view_require_live(gh_view view) {
+    GH_LOCKED(view.storage->runtime);
+    if (!view.storage->is_freed) return NULL;
+    gh_text text = {0};
+    gh_identity_describe(view.storage->identity, &text);
+    gh_report *report = gh_fail(GH_USE_AFTER_FREE, "%s has been freed", text.data);
+    report->buffer = gh_copy_string(view.storage->identity->name);
+    report->space = "global";
+    gh_text_free(&text);
+    return report;
+}

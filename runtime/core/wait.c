@@ -1,0 +1,144 @@
+// Every way in which the host waits. None blocks inside the backend: they poll, so that the stop flag is seen.
+#include <sched.h>
+#include <time.h>
+
+#include "runtime/base/interrupt.h"
+#include "runtime/core/internal/findings.h"
+#include "runtime/core/internal/races.h"
+#include "runtime/core/internal/trace.h"
+
+enum { TURNS_BEFORE_SLEEPING = 20000, SLEEP_NANOSECONDS = 50000, MAX_GATES_NAMED = 3 };
+
+void gh_pause(gh_runtime *runtime, unsigned *turns) {
+    int depth = gh_suspend_lock(runtime);
+    if (*turns < TURNS_BEFORE_SLEEPING) {
+        ++*turns;
+        sched_yield();
+    } else {
+        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
+    }
+    gh_resume_lock(runtime, depth);
+}
+
+gh_status gh_require_may_wait(gh_runtime *runtime) {
+    if (!gh_running_callback()) return gh_require_device(runtime);
+    return gh_fail(GH_DEADLOCK, "a callback cannot wait for the device; queue a copy to an array before it instead");
+}
+
+static gh_report *describe_deadlock(const gh_runtime *runtime) {
+    gh_report *report = gh_fail(GH_DEADLOCK, "waiting for work that a closed gate holds");
+    int named = 0;
+    GH_EACH (stream, &runtime->holding) {
+        const gh_op *head = (*stream)->held.first;
+        if (!head || head->class != &gh_gate_class || named++ >= MAX_GATES_NAMED) continue;
+        size_t behind = (*stream)->held.count - 1;
+        gh_report_append(report, "\nstream \"%s\" has %zu operation%s behind the gate made at %s", (*stream)->name,
+                         behind, behind == 1 ? "" : "s", head->origin.where ? head->origin.where : "?");
+    }
+    return report;
+}
+
+static gh_report *describe_interruption(gh_runtime *runtime) {
+    gh_report *report = runtime->interruption;
+    runtime->interruption = NULL;
+    if (report) return report;
+    gh_op_refs flying = {0};
+    GH_EACH (stream, &runtime->active) gh_flight_list(*stream, &flying);
+    report = gh_fail(GH_INTERRUPTED, "stopped while waiting for the device");
+    GH_EACH (op, &flying) {
+        if ((*op)->origin.kernel && !report->kernel) gh_attribute(report, &(*op)->origin);
+    }
+    GH_VEC_FREE(&flying);
+    return report;
+}
+
+static gh_status drive(gh_runtime *runtime, gh_readiness (*goal)(void *context), void *context) {
+    for (unsigned turns = 0;; gh_pause(runtime, &turns)) {
+        gh_readiness rest = gh_pump(runtime, true);
+        gh_readiness readiness = goal(context);
+        GH_RETURN_IF_FAILED(gh_deliver_fault(runtime));
+        if (readiness == GH_READY && !runtime->interruption) return NULL;
+        if (gh_interrupted() || runtime->interruption) return describe_interruption(runtime);
+        if (readiness == GH_STUCK && rest == GH_STUCK) return describe_deadlock(runtime);
+    }
+}
+
+gh_status gh_wait_until(gh_runtime *runtime, gh_readiness (*goal)(void *context), void *context) {
+    GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
+    double start = runtime->hooks.trace ? gh_now() : 0;
+    gh_status status = drive(runtime, goal, context);
+    gh_trace_wait(runtime, start);
+    return status;
+}
+
+static gh_readiness stream_is_idle(void *context) {
+    gh_stream *stream = context;
+    if (stream->held.first) return GH_STUCK;
+    return !stream->is_running && gh_flight_poll(stream) ? GH_READY : GH_SOON;
+}
+
+gh_status gh_wait_for_stream(gh_stream *stream) {
+    gh_runtime *runtime = stream->device->runtime;
+    GH_RETURN_IF_FAILED(gh_wait_until(runtime, stream_is_idle, stream));
+    gh_order_host_after(runtime, &stream->moment);
+    return gh_stream_error_deliver(stream->error);
+}
+
+typedef struct device_choice {
+    gh_runtime *runtime;
+    gh_device *device; // NULL for all
+} device_choice;
+
+static bool is_chosen(const device_choice *choice, const gh_stream *stream) {
+    return !choice->device || stream->device == choice->device;
+}
+
+static gh_readiness device_is_idle(void *context) {
+    const device_choice *choice = context;
+    bool is_flying = false, is_holding = false;
+    GH_EACH (stream, &choice->runtime->active) {
+        if (!is_chosen(choice, *stream)) continue;
+        is_flying |= !gh_flight_poll(*stream) || (*stream)->is_running;
+        is_holding |= (*stream)->held.first != NULL;
+    }
+    if (is_flying) return GH_SOON;
+    return is_holding ? GH_STUCK : GH_READY;
+}
+
+gh_status gh_wait_for_device(gh_runtime *runtime, gh_device *device) {
+    GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
+    device_choice choice = {runtime, device};
+    gh_status status = gh_wait_until(runtime, device_is_idle, &choice);
+    if (status && status->kind != GH_DEADLOCK) return status;
+    GH_EACH (stream, &runtime->active) {
+        if (is_chosen(&choice, *stream)) gh_order_host_after(runtime, &(*stream)->moment);
+    }
+    gh_sweep_streams(runtime);
+    return status;
+}
+
+gh_status gh_drain_stream(gh_stream *stream) {
+    gh_runtime *runtime = stream->device->runtime;
+    for (unsigned turns = 0; !gh_flight_poll(stream); gh_pause(runtime, &turns)) {
+        if (gh_interrupted()) return describe_interruption(runtime);
+    }
+    return NULL;
+}
+
+gh_status gh_drain(gh_runtime *runtime) {
+    for (unsigned turns = 0;; gh_pause(runtime, &turns)) {
+        bool is_idle = true;
+        GH_EACH (stream, &runtime->active) is_idle &= gh_flight_poll(*stream);
+        if (is_idle) break;
+        if (gh_interrupted()) return describe_interruption(runtime);
+    }
+    for (int i = 0; i < runtime->backend->device_count; i++) {
+        gh_device *device = &runtime->devices[i];
+        // Finishing the stream's work may fill the graveyard.
+        do {
+            gh_graveyard_flush(device);
+            GH_RETURN_IF_FAILED(gh_drain_stream(device->own_stream));
+        } while (device->graveyard.count);
+    }
+    return NULL;
+}

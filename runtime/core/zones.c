@@ -1,0 +1,195 @@
+// A check leaves its results in a ledger: a page of slots on the device, copied to the host with the stream's next
+// marker. So a check costs one launch and no wait.
+#include "runtime/core/internal/zones.h"
+
+#include <inttypes.h>
+
+#include "runtime/core/internal/findings.h"
+
+enum { LEDGER_SLOTS = 4 * GH_MAX_ZONES, LEDGER_BYTES = LEDGER_SLOTS * sizeof(gh_zone_damage) };
+
+typedef struct entry {
+    gh_identity *identity;
+    int64_t zone_offset; // from the start of the data
+    gh_origin origin;
+    bool is_blamed;
+} entry;
+
+struct gh_ledger {
+    gh_ledger *next;
+    gh_memory memory;
+    gh_view results; // an array of the slots
+    bool needs_clearing;
+    size_t used;
+    entry entries[LEDGER_SLOTS];
+};
+
+// Wide types get signalling NaNs, which arithmetic changes, so that `y[i] += 1` shows as well as `y[i] = x[i]`. An
+// 8-bit float has too few NaNs to tell buffers apart, so one-byte types get a byte that is rare in data.
+uint64_t gh_zone_pattern(gh_type type, uint64_t serial) {
+    uint64_t low = 0x81 + serial % 126, sign = serial / 126 % 2 ? 0x7F : 0xFF;
+    if (gh_type_size(type) == 1) return low * UINT64_C(0x0101010101010101);
+    if (gh_type_size(type) == 2) return (sign << 8 | low) * UINT64_C(0x0001000100010001);
+    uint64_t half = sign << 24 | sign << 8 | low, middle = 0x81 + serial / 252 % 63;
+    return (half | (0xF0 + serial % 8) << 16) << 32 | half | middle << 16;
+}
+
+static gh_zone front_zone(const gh_storage *storage) {
+    return (gh_zone){storage->memory.address - storage->front, storage->front, storage->pattern};
+}
+
+static gh_zone rear_zone(const gh_storage *storage) {
+    return (gh_zone){storage->memory.address + storage->identity->bytes, storage->rear, storage->pattern};
+}
+
+gh_status gh_zones_fill(gh_stream *stream, const gh_storage *storage) {
+    gh_zones zones = {{front_zone(storage), rear_zone(storage)}};
+    return gh_launch_on_zones(stream, GH_OWN_FILL, &zones, 2, 0);
+}
+
+static gh_status create_ledger(gh_device *device, gh_ledger **out) {
+    gh_runtime *runtime = device->runtime;
+    gh_view results;
+    GH_RETURN_IF_FAILED(gh_array_create_pinned(runtime, GH_U8, LEDGER_BYTES, "zone results", &results));
+    gh_memory_request request = {.identity = gh_identity_create("zone results", GH_U8, LEDGER_BYTES, NULL)};
+    gh_memory memory;
+    gh_status status = GH_BACKEND(runtime, allocate, device->ordinal, &request, &memory);
+    gh_identity_release(request.identity);
+    if (status) {
+        gh_view_release(&results);
+        return status;
+    }
+    gh_ledger *ledger = *out = GH_NEW(gh_ledger);
+    ledger->memory = memory;
+    ledger->results = results;
+    ledger->needs_clearing = true;
+    return NULL;
+}
+
+// Leaves a ledger with room for one launch's zones at the head of the stream's.
+static gh_status open_ledger(gh_stream *stream) {
+    if (stream->ledgers && stream->ledgers->used + GH_MAX_ZONES <= LEDGER_SLOTS) return NULL;
+    gh_device *device = stream->device;
+    if (!device->spare_ledgers) GH_RETURN_IF_FAILED(create_ledger(device, &device->spare_ledgers));
+    gh_ledger *ledger = device->spare_ledgers;
+    device->spare_ledgers = ledger->next;
+    ledger->next = stream->ledgers;
+    stream->ledgers = ledger;
+    if (ledger->needs_clearing)
+        GH_RETURN_IF_FAILED(gh_fill_range(stream, (gh_zone){ledger->memory.address, LEDGER_BYTES, 0}));
+    ledger->needs_clearing = false;
+    return NULL;
+}
+
+static gh_status check_some(gh_op *op, gh_storage *const *storages, size_t count) {
+    GH_RETURN_IF_FAILED(open_ledger(op->stream));
+    gh_ledger *ledger = op->stream->ledgers;
+    uint64_t slots = ledger->memory.address + ledger->used * sizeof(gh_zone_damage);
+    gh_zones zones = {0};
+    for (size_t i = 0; i < 2 * count; i++) {
+        gh_storage *storage = storages[i / 2];
+        zones.zone[i] = i % 2 ? rear_zone(storage) : front_zone(storage);
+        ledger->entries[ledger->used++] =
+            (entry){gh_identity_retain(storage->identity), (int64_t)(zones.zone[i].address - storage->memory.address),
+                    op->origin, !op->stream->is_own};
+    }
+    return gh_launch_on_zones(op->stream, GH_OWN_CHECK, &zones, 2 * count, slots);
+}
+
+gh_status gh_zones_check(gh_op *op, gh_storage *const *storages, size_t count) {
+    enum { PER_LAUNCH = GH_MAX_ZONES / 2 };
+    gh_storage *guarded[PER_LAUNCH];
+    size_t waiting = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (storages[i]->front || storages[i]->rear) guarded[waiting++] = storages[i];
+        if (waiting < PER_LAUNCH) continue;
+        GH_RETURN_IF_FAILED(check_some(op, guarded, waiting));
+        waiting = 0;
+    }
+    return waiting ? check_some(op, guarded, waiting) : NULL;
+}
+
+gh_status gh_zones_check_uses(gh_op *op) {
+    uint64_t stamp = ++gh_runtime_of(op)->stamp;
+    gh_storage_list storages = {0};
+    GH_EACH (use, &op->uses) {
+        gh_storage *storage = use->view.storage;
+        if (storage->stamp != stamp && storage->device == op->stream->device) GH_PUSH(&storages, storage);
+        storage->stamp = stamp;
+    }
+    gh_status status = gh_zones_check(op, storages.items, storages.count);
+    GH_VEC_FREE(&storages);
+    return status;
+}
+
+gh_status gh_zones_check_device(gh_device *device) {
+    static const gh_op_class class = {.action = "check of all buffers", .run = gh_zones_check_uses};
+    if (!device->buffers) return NULL;
+    gh_op *op = gh_op_create(&class, sizeof *op, device->own_stream);
+    for (gh_storage *storage = device->buffers; storage; storage = storage->next) {
+        gh_op_use(op, gh_whole_view(storage), 0, GH_EXACT);
+    }
+    // A launch that starts before the repair could otherwise be blamed for the damage.
+    gh_note_preparation(device);
+    return gh_enqueue(op);
+}
+
+gh_ledger *gh_ledgers_fetch(gh_stream *stream) {
+    gh_runtime *runtime = stream->device->runtime;
+    gh_ledger *ledgers = stream->ledgers;
+    stream->ledgers = NULL;
+    for (gh_ledger *ledger = ledgers; ledger && !runtime->fault; ledger = ledger->next) {
+        gh_endpoint to = {.host = ledger->results.storage->host};
+        gh_endpoint from = {.device = stream->device->ordinal, .address = ledger->memory.address};
+        uint64_t bytes = ledger->used * sizeof(gh_zone_damage);
+        if (bytes) gh_must_succeed(runtime, GH_BACKEND(runtime, copy, stream->queue, to, from, bytes));
+    }
+    return ledgers;
+}
+
+static int64_t round_down(int64_t value, int64_t step) { return value - (value % step + step) % step; }
+
+static gh_report *describe_damage(const entry *zone, const gh_zone_damage *damage) {
+    int64_t size = (int64_t)gh_type_size(zone->identity->type);
+    int64_t begin = round_down(zone->zone_offset + (int64_t)~damage->inverted_lowest, size);
+    int64_t end = round_down(zone->zone_offset + (int64_t)damage->highest, size) + size;
+    gh_report *report = gh_report_access(GH_OOB_WRITE, zone->identity, begin, (uint64_t)(end - begin));
+    report->space = "global";
+    report->count = (damage->wrong_bytes + (uint64_t)size - 1) / (uint64_t)size;
+    if (zone->is_blamed) return gh_attribute(report, &zone->origin);
+    gh_report_append(report, "\nfound by the %s; no launch that was given this buffer did it", zone->origin.action);
+    report->where = zone->origin.where;
+    return report;
+}
+
+static void settle(gh_runtime *runtime, gh_ledger *ledger) {
+    const gh_zone_damage *damage = (const gh_zone_damage *)ledger->results.storage->host;
+    for (size_t i = 0; i < ledger->used; i++) {
+        if (!runtime->fault && damage[i].wrong_bytes) {
+            gh_record_finding(runtime, describe_damage(&ledger->entries[i], &damage[i]));
+            ledger->needs_clearing = true;
+        }
+        gh_identity_release(ledger->entries[i].identity);
+    }
+    ledger->used = 0;
+}
+
+void gh_ledgers_settle(gh_device *device, gh_ledger *ledgers) {
+    while (ledgers) {
+        gh_ledger *ledger = ledgers;
+        ledgers = ledger->next;
+        settle(device->runtime, ledger);
+        ledger->next = device->spare_ledgers;
+        device->spare_ledgers = ledger;
+    }
+}
+
+void gh_ledgers_free_spares(gh_device *device) {
+    while (device->spare_ledgers) {
+        gh_ledger *ledger = device->spare_ledgers;
+        device->spare_ledgers = ledger->next;
+        gh_should_succeed(device->runtime, GH_BACKEND(device->runtime, release, device->ordinal, ledger->memory));
+        gh_view_release(&ledger->results);
+        free(ledger);
+    }
+}
