@@ -20,10 +20,11 @@ set(ptx ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)
 add_custom_target(gh_defects DEPENDS defects.ptx)
 
 # Assembling that one PTX for every architecture is quick, and a GPU then runs the very code that the emulator tests.
+# It is not compressed, so that the stand-in for the CUDA Runtime can read it.
 set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
 list(JOIN architectures "," codes)
 add_custom_command(OUTPUT ${fatbin}
-  COMMAND ${GH_NVCC} -fatbin -arch=${ptx_target} -code=${codes},${ptx_target}
+  COMMAND ${GH_NVCC} -fatbin --no-compress -arch=${ptx_target} -code=${codes},${ptx_target}
           -Wno-deprecated-gpu-targets -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
           ${ptx} -o ${fatbin}
   DEPENDS ${ptx}

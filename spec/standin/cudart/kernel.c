@@ -1,0 +1,166 @@
+// A kernel's attributes, and launching it.
+#include <stdio.h>
+
+#include "runtime/base/interrupt.h"
+#include "spec/standin/cudart/internal.h"
+
+enum { THREADS_PER_MULTIPROCESSOR = 2048, BLOCKS_PER_MULTIPROCESSOR = 32, FIRST_ARCH_WITH_CLUSTERS = 90 };
+
+typedef struct kernel_run {
+    work work;
+    int device;
+    gh_launch launch;
+    _Alignas(max_align_t) uint8_t arguments[];
+} kernel_run;
+
+static struct kernel *kernel_of(const void *handle) { return object_of(KERNEL, handle); }
+
+static uint64_t volume_of(const uint32_t sizes[3]) { return (uint64_t)sizes[0] * sizes[1] * sizes[2]; }
+
+static int dynamic_shared_limit(const struct kernel *self, int device) {
+    if (self->has_shared_limit[device]) return self->dynamic_shared_limit[device];
+    return PLAIN_SHARED_BYTES - (int)kernel_on(self, device).static_shared_bytes;
+}
+
+cudaError_t cudaFuncGetName(const char **name, const void *func) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
+    *name = kernel_of(func)->source->name;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetParamInfo(const void *func, size_t paramIndex, size_t *paramOffset, size_t *paramSize) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
+    gh_function_info info = kernel_on(kernel_of(func), current_device);
+    if (paramIndex >= info.parameter_count) return cudaErrorInvalidValue;
+    *paramOffset = info.parameters[paramIndex].offset;
+    *paramSize = info.parameters[paramIndex].size;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
+    const struct kernel *self = kernel_of(func);
+    gh_function_info info = kernel_on(self, current_device);
+    *attr = (struct cudaFuncAttributes){.sharedSizeBytes = info.static_shared_bytes,
+                                        .maxThreadsPerBlock = (int)info.max_threads,
+                                        .binaryVersion = standin.settings.arch,
+                                        .maxDynamicSharedSizeBytes = dynamic_shared_limit(self, current_device),
+                                        .clusterDimMustBeSet = self->source->explicit_cluster,
+                                        .requiredClusterWidth = (int)self->source->required_cluster[0],
+                                        .requiredClusterHeight = (int)self->source->required_cluster[1],
+                                        .requiredClusterDepth = (int)self->source->required_cluster[2]};
+    return cudaSuccess;
+}
+
+cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAttribute attr, int value, int device) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
+    REQUIRE(device >= 0 && device < DEVICES, "there is no device %d", device);
+    struct kernel *self = kernel_of(kernel);
+    if (attr == cudaFuncAttributeNonPortableClusterSizeAllowed) return cudaSuccess;
+    REQUIRE(attr == cudaFuncAttributeMaxDynamicSharedMemorySize, "the stand-in lacks attribute %d", attr);
+    uint32_t room = standin.info.max_shared_bytes - kernel_on(self, device).static_shared_bytes;
+    if (value < 0 || (uint32_t)value > room) return cudaErrorInvalidValue;
+    self->dynamic_shared_limit[device] = value;
+    self->has_shared_limit[device] = true;
+    return cudaSuccess;
+}
+
+static void read_attribute(const cudaLaunchAttribute *attribute, gh_launch *launch) {
+    if (attribute->id == cudaLaunchAttributeCooperative) {
+        launch->cooperative = attribute->val.cooperative;
+    } else if (attribute->id == cudaLaunchAttributeClusterDimension) {
+        launch->cluster[0] = attribute->val.clusterDim.x;
+        launch->cluster[1] = attribute->val.clusterDim.y;
+        launch->cluster[2] = attribute->val.clusterDim.z;
+        REQUIRE(volume_of(launch->cluster), "a cluster has a dimension of 0");
+    } else {
+        REQUIRE(attribute->id == cudaLaunchAttributeIgnore, "the stand-in lacks launch attribute %d", attribute->id);
+    }
+}
+
+static gh_launch read_configuration(const cudaLaunchConfig_t *config) {
+    gh_launch launch = {.grid = {config->gridDim.x, config->gridDim.y, config->gridDim.z},
+                        .block = {config->blockDim.x, config->blockDim.y, config->blockDim.z},
+                        .shared_bytes = (uint32_t)GH_MIN(config->dynamicSmemBytes, UINT32_MAX),
+                        .seed = draw(UINT64_MAX)};
+    for (unsigned i = 0; i < config->numAttrs; i++) read_attribute(&config->attrs[i], &launch);
+    return launch;
+}
+
+static bool is_within(const uint32_t sizes[3], const uint32_t limits[3]) {
+    return volume_of(sizes) && sizes[0] <= limits[0] && sizes[1] <= limits[1] && sizes[2] <= limits[2];
+}
+
+static cudaError_t check_cluster(const gh_launch *launch) {
+    if (!volume_of(launch->cluster)) return cudaSuccess;
+    if (standin.settings.arch < FIRST_ARCH_WITH_CLUSTERS) return cudaErrorNotSupported;
+    for (int axis = 0; axis < 3; axis++) {
+        if (launch->grid[axis] % launch->cluster[axis]) return cudaErrorInvalidClusterSize;
+    }
+    return volume_of(launch->cluster) > 1 ? cudaErrorNotSupported : cudaSuccess;
+}
+
+static uint64_t resident_blocks(const gh_launch *launch) {
+    uint64_t fitting = THREADS_PER_MULTIPROCESSOR / gh_round_up(volume_of(launch->block), WARP_SIZE);
+    return standin.info.multiprocessors * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
+}
+
+static cudaError_t check_launch(const struct kernel *self, const gh_function_info *info, const gh_launch *launch) {
+    const uint32_t *required = self->source->required_threads;
+    if (!is_within(launch->grid, standin.info.max_grid) || !is_within(launch->block, standin.info.max_block) ||
+        volume_of(launch->block) > standin.info.max_threads) {
+        return draw(2) ? cudaErrorInvalidConfiguration : cudaErrorInvalidValue; // it depends on the release
+    }
+    if (required[0] && memcmp(required, launch->block, sizeof launch->block) != 0) return cudaErrorInvalidValue;
+    if (volume_of(launch->block) > info->max_threads) return cudaErrorLaunchOutOfResources;
+    if ((int64_t)launch->shared_bytes > dynamic_shared_limit(self, current_device)) return cudaErrorInvalidValue;
+    if (launch->cooperative && volume_of(launch->grid) > resident_blocks(launch)) {
+        return cudaErrorCooperativeLaunchTooLarge;
+    }
+    return info->refusal ? cudaErrorNotSupported : check_cluster(launch);
+}
+
+static cudaError_t error_for(const gh_report *fault) {
+    switch (fault->kind) {
+    case GH_ILLEGAL_ADDRESS: return cudaErrorIllegalAddress;
+    case GH_MISALIGNED: return cudaErrorMisalignedAddress;
+    case GH_DEVICE_ASSERT: hold_assertion(fault->message); return cudaErrorAssert;
+    case GH_TRAP: return draw(2) ? cudaErrorLaunchFailure : cudaErrorIllegalInstruction; // both have been seen
+    default: fprintf(stderr, "stand-in: the emulator gave up: %s\n", fault->message); return cudaErrorLaunchFailure;
+    }
+}
+
+// A device knows nothing of the stop flag. A kernel that is running when it goes up is taken for one that never ends.
+static outcome run_kernel(work *item) {
+    const kernel_run *self = (kernel_run *)item;
+    bool was_interrupted = gh_interrupted();
+    if (was_interrupted) gh_interrupt_clear();
+    gh_status status = launch_holding_output(self->device, &self->launch);
+    if (was_interrupted) gh_interrupt_request();
+    bool is_endless = status && (status->kind == GH_INTERRUPTED || status->kind == GH_DEADLOCK);
+    if (status && !is_endless) standin.fault = error_for(status);
+    gh_report_free(status);
+    return is_endless ? NEVER_FINISHES : FINISHED;
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorLaunchOutOfResources));
+    queue *to = current_stream_of(config->stream)->queue;
+    struct kernel *self = kernel_of(func);
+    gh_function_info info = kernel_on(self, current_device);
+    gh_launch launch = read_configuration(config);
+    RETURN_IF_ERROR(check_launch(self, &info, &launch));
+
+    kernel_run *item = gh_alloc(1, sizeof *item + self->source->parameter_bytes);
+    for (size_t i = 0; i < info.parameter_count; i++) {
+        REQUIRE(args && args[i], "argument %zu is missing", i);
+        memcpy(item->arguments + info.parameters[i].offset, args[i], info.parameters[i].size);
+    }
+    item->work = (work){.run = run_kernel, .uses = {&self->object}};
+    item->device = current_device;
+    item->launch = launch;
+    item->launch.function = info.function;
+    item->launch.arguments = item->arguments;
+    submit(to, &item->work);
+    return cudaSuccess;
+}

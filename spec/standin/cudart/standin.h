@@ -1,0 +1,43 @@
+// A strict stand-in for the CUDA Runtime, which executes on the emulator: see docs/standin.md.
+//
+// It starts at the first CUDA call, with settings from the environment, and stops when the process exits. A test can
+// start and stop it by hand instead. Calls may come from any thread, but one at a time.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum standin_machine {
+    STANDIN_HEALTHY,
+    STANDIN_NO_DRIVER,
+    STANDIN_OLD_DRIVER,
+    STANDIN_STUB_DRIVER,
+    STANDIN_MISMATCHED_DRIVER,
+    STANDIN_NO_DEVICE,
+    STANDIN_BUSY, // another process has device 0 to itself
+    STANDIN_NO_MAPPING,
+    STANDIN_NO_ENTRY_POINTS,
+} standin_machine;
+
+typedef enum standin_failure {
+    STANDIN_ONCE,
+    STANDIN_LASTING, // every later call fails too
+    STANDIN_FAULT,   // the device is lost
+} standin_failure;
+
+typedef struct standin_settings {
+    uint64_t seed;
+    int arch; // 90 for sm_90; 0 for one that no compiler knows, which is therefore given PTX
+    standin_machine machine;
+    bool assembles_all;    // ptxas judges all PTX, not only what the emulator refuses
+    uint64_t failing_call; // counted from 1; 0 for none
+    standin_failure failure;
+} standin_settings;
+
+void standin_start(standin_settings settings);
+// Aborts if anything is left that could have been released.
+void standin_stop(void);
+// Runs all queued work, which no CUDA call can do once every call fails.
+void standin_finish_work(void);
+// The name of the first call that was made to fail, or NULL.
+const char *standin_failed_call(void);
