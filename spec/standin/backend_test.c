@@ -1,6 +1,7 @@
 // The CUDA backend against runtime/backend.h: one tour of every call, then the same tour with each CUDA call failing.
 #include "kernels/abi.h"
 #include "runtime/backend.h"
+#include "runtime/base/interrupt.h"
 #include "spec/standin/support.h"
 
 enum { DEVICES = 2, PAGINGS = 3, WORDS = 4, BYTES = WORDS * 8, MOST_ARGUMENT_BYTES = 64 };
@@ -162,13 +163,9 @@ static gh_status close_device(tour *t, int device) {
     return gh_first_failure(status, t->queues[device] ? CALL(t, destroy_queue, t->queues[device]) : NULL);
 }
 
-// Releases everything, and stops the stand-in, which aborts on a leak.
-static gh_status close_tour(tour *t) {
+// Stops the stand-in too, which aborts on a leak.
+static gh_status release_all(tour *t) {
     gh_status status = NULL;
-    for (int device = 0; device < DEVICES; device++) {
-        if (t->queues[device]) status = gh_first_failure(status, drain(t, device));
-    }
-    standin_finish_work(); // a drain may be what failed
     GH_EACH (marker, &t->markers) status = gh_first_failure(status, CALL(t, release_marker, *marker));
     GH_VEC_FREE(&t->markers);
     if (t->own) status = gh_first_failure(status, CALL(t, unload, t->own));
@@ -177,6 +174,11 @@ static gh_status close_tour(tour *t) {
     if (t->backend) t->backend->calls->close(t->backend);
     standin_stop();
     return status;
+}
+
+static gh_status close_tour(tour *t) {
+    standin_finish_work();
+    return release_all(t);
 }
 
 static gh_status run_tour(standin_settings settings) {
@@ -208,12 +210,10 @@ static void fail_each_call(standin_failure failure) {
         }
         if (!status) continue;
         reported++;
-        if (status->kind == GH_NOT_FOUND || !strstr(status->message, "cudaError")) {
-            print_message("%s: %s: %s\n", standin_failed_call(), gh_kind_name(status->kind), status->message);
-        }
+        assert_int_not_equal(status->kind, GH_NOT_FOUND); // which would make `--device auto` take the emulator
+        if (!strstr(status->message, "cudaError")) fail_msg("from %s: %s", standin_failed_call(), status->message);
         gh_report_free(status);
     }
-    print_message("%d calls, %d reported\n", (int)call, (int)reported);
     assert_true(reported > call / 2);
 }
 
@@ -230,9 +230,7 @@ static void assert_faults(const char *kernel, uint64_t (*argument)(const tour *)
         assert_ok(launch(&t, 0, image, kernel, (gh_launch){0}, (uint64_t[]){argument ? argument(&t) : 0}));
         assert_fails(drain(&t, 0), kind, "");
         assert_fails(drain(&t, 1), kind, "");
-        assert_ok(close_device(&t, 0));
-        t.queues[0] = NULL, t.probes[0] = NULL, memset(t.memory[0], 0, sizeof t.memory[0]);
-        assert_fails(close_tour(&t), kind, "");
+        assert_ok(release_all(&t));
     }
 }
 
@@ -267,6 +265,51 @@ TEST(refusals_leave_the_device_usable) {
     assert_ok(close_tour(&t));
 }
 
+TEST(memory_that_was_released_serves_a_request_of_another_size) {
+    tour t = start_tour(1);
+    gh_memory memory;
+    for (uint64_t gibibytes = 50; gibibytes < 53; gibibytes++) {
+        gh_marker *marker;
+        assert_ok(allocate(&t, 0, gibibytes << 30, GH_PAGES_NONE, &memory));
+        if (gibibytes == 51) assert_ok(record(&t, 0, false, &marker)); // a busy device keeps the block in its pool
+        assert_ok(CALL(&t, release, 0, memory));
+    }
+    assert_ok(close_tour(&t));
+}
+
+TEST(thousands_of_markers_leave_no_event_behind) {
+    tour t = start_tour(1);
+    gh_marker *marker;
+    for (int i = 0; i < 3000; i++) assert_ok(record(&t, 0, false, &marker));
+    assert_ok(drain(&t, 0));
+    assert_ok(close_tour(&t));
+}
+
+// The stand-in would hang in any call that may wait for the device.
+TEST(closing_after_an_interruption_does_not_wait_for_an_endless_kernel) {
+    tour t = start_tour(1);
+    gh_marker *marker;
+    gh_endpoint flag = on_device(&t, 0, GH_PAGES_NONE);
+    t.host[0] = 0;
+    assert_ok(CALL(&t, copy, t.queues[0], flag, (gh_endpoint){.host = t.host}, 4));
+    assert_ok(launch(&t, 0, t.probes[0], "spin_while_zero", (gh_launch){0}, &flag.address));
+    assert_ok(record(&t, 0, false, &marker));
+    bool is_reached = false;
+    for (int polls = 0; polls < 100; polls++) assert_ok(CALL(&t, poll, marker, &is_reached));
+    assert_false(is_reached);
+    gh_interrupt_request();
+    assert_ok(release_all(&t));
+    gh_interrupt_clear();
+}
+
+TEST(a_large_cluster_is_opted_into) {
+    tour t = start_tour(1);
+    gh_launch shape = {.grid = {16}, .cluster = {16, 1, 1}};
+    // The emulator runs no clusters. Without the opt-in, the stand-in would have refused the size first.
+    assert_fails(launch(&t, 0, t.probes[0], "nothing", shape, NULL), GH_UNSUPPORTED, "cudaErrorNotSupported");
+    assert_ok(close_tour(&t));
+}
+
 #define PTX(version, target, body) ".version " version "\n.target " target "\n.address_size 64\n" body "\n"
 
 TEST(code_that_the_driver_refuses_says_why) {
@@ -275,6 +318,18 @@ TEST(code_that_the_driver_refuses_says_why) {
     gh_code broken = {.ptx = PTX("7.0", "sm_75", ".entry k() { no_such_opcode; }")};
     assert_fails(load(&t, 0, broken, &image), GH_COMPILE_ERROR, "no_such_opcode");
     assert_fails(load(&t, 0, (gh_code){.ptx = PTX("20.0", "sm_75", "")}, &image), GH_UNSUPPORTED, "driver");
+    assert_ok(close_tour(&t));
+}
+
+TEST(ptx_serves_where_the_binary_is_for_another_architecture) {
+    tour t = {0};
+    gh_code code = {.binary = gh_kernels_fatbin, .binary_size = gh_kernels_fatbin_size};
+    standin_start((standin_settings){.arch = 50});
+    assert_ok(gh_cuda_open(&t.backend));
+    assert_fails(load(&t, 0, code, &t.own), GH_UNSUPPORTED, "another architecture");
+    code.ptx = PTX("7.0", "sm_50", ".entry k() { ret; }");
+    assert_ok(load(&t, 0, code, &t.own));
+    assert_string_equal(CALL(&t, kernel_name, t.own, 0), "k");
     assert_ok(close_tour(&t));
 }
 
@@ -302,7 +357,12 @@ int main(void) {
         cmocka_unit_test(each_call_may_find_the_device_lost),
         cmocka_unit_test(a_fault_has_its_kind_and_sticks_and_releasing_still_succeeds),
         cmocka_unit_test(refusals_leave_the_device_usable),
+        cmocka_unit_test(memory_that_was_released_serves_a_request_of_another_size),
+        cmocka_unit_test(thousands_of_markers_leave_no_event_behind),
+        cmocka_unit_test(closing_after_an_interruption_does_not_wait_for_an_endless_kernel),
+        cmocka_unit_test(a_large_cluster_is_opted_into),
         cmocka_unit_test(code_that_the_driver_refuses_says_why),
+        cmocka_unit_test(ptx_serves_where_the_binary_is_for_another_architecture),
         cmocka_unit_test(a_library_may_have_only_a_managed_variable),
         cmocka_unit_test(guard_pages_are_unsupported_where_the_driver_cannot_map),
     };

@@ -160,7 +160,7 @@ struct kernel {
     struct library *library;
     const ptx_function *source;
     int dynamic_shared_limit[DEVICES];
-    bool has_shared_limit[DEVICES];
+    bool has_shared_limit[DEVICES], allows_large_clusters[DEVICES];
 };
 
 // Loads the kernel's library on the device, if it has not been yet.

@@ -4,7 +4,8 @@
 #include "runtime/base/interrupt.h"
 #include "spec/standin/cudart/internal.h"
 
-enum { THREADS_PER_MULTIPROCESSOR = 2048, BLOCKS_PER_MULTIPROCESSOR = 32, FIRST_ARCH_WITH_CLUSTERS = 90 };
+enum { THREADS_PER_MULTIPROCESSOR = 2048, BLOCKS_PER_MULTIPROCESSOR = 32 };
+enum { FIRST_ARCH_WITH_CLUSTERS = 90, PORTABLE_CLUSTER = 8 };
 
 typedef struct kernel_run {
     work work;
@@ -56,7 +57,10 @@ cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAt
     RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
     REQUIRE(device >= 0 && device < DEVICES, "there is no device %d", device);
     struct kernel *self = kernel_of(kernel);
-    if (attr == cudaFuncAttributeNonPortableClusterSizeAllowed) return cudaSuccess;
+    if (attr == cudaFuncAttributeNonPortableClusterSizeAllowed) {
+        self->allows_large_clusters[device] = value;
+        return cudaSuccess;
+    }
     REQUIRE(attr == cudaFuncAttributeMaxDynamicSharedMemorySize, "the stand-in lacks attribute %d", attr);
     uint32_t room = standin.info.max_shared_bytes - kernel_on(self, device).static_shared_bytes;
     if (value < 0 || (uint32_t)value > room) return cudaErrorInvalidValue;
@@ -91,9 +95,11 @@ static bool is_within(const uint32_t sizes[3], const uint32_t limits[3]) {
     return volume_of(sizes) && sizes[0] <= limits[0] && sizes[1] <= limits[1] && sizes[2] <= limits[2];
 }
 
-static cudaError_t check_cluster(const gh_launch *launch) {
+static cudaError_t check_cluster(const struct kernel *self, const gh_launch *launch) {
     if (!volume_of(launch->cluster)) return cudaSuccess;
     if (standin.settings.arch < FIRST_ARCH_WITH_CLUSTERS) return cudaErrorNotSupported;
+    uint64_t largest = self->allows_large_clusters[current_device] ? 2 * PORTABLE_CLUSTER : PORTABLE_CLUSTER;
+    if (volume_of(launch->cluster) > largest) return cudaErrorInvalidClusterSize;
     for (int axis = 0; axis < 3; axis++) {
         if (launch->grid[axis] % launch->cluster[axis]) return cudaErrorInvalidClusterSize;
     }
@@ -117,7 +123,7 @@ static cudaError_t check_launch(const struct kernel *self, const gh_function_inf
     if (launch->cooperative && volume_of(launch->grid) > resident_blocks(launch)) {
         return cudaErrorCooperativeLaunchTooLarge;
     }
-    return info->refusal ? cudaErrorNotSupported : check_cluster(launch);
+    return info->refusal ? cudaErrorNotSupported : check_cluster(self, launch);
 }
 
 static cudaError_t error_for(const gh_report *fault) {
