@@ -66,6 +66,8 @@ static ptx_token parse_signature(ptx_parser *p, ptx_function *function) {
     for (size_t i = 0; function->is_kernel && i < function->parameter_count; i++)
         if (function->parameters[i]->space != PTX_PARAM)
             ptx_fail(p, &name, "a kernel's parameters must be in .param space");
+    if (function->is_kernel && function->parameter_bytes > PTX_MAX_PARAMETER_BYTES)
+        ptx_fail(p, &name, "a kernel's parameters may take at most %d bytes", PTX_MAX_PARAMETER_BYTES);
     while (accept_tuning(p, function)) continue;
     return name;
 }

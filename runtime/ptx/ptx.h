@@ -10,6 +10,7 @@
 enum {
     PTX_MAX_TEXT_BYTES = 1 << 30,
     PTX_MAX_INITIAL_BYTES = 1 << 28, // of all initialisers together
+    PTX_MAX_PARAMETER_BYTES = 32764, // of a kernel, as in the manual
     PTX_MAX_DIMENSIONS = 8,          // of an array
     PTX_MAX_NESTING = 200,           // of scopes, and of expressions
     PTX_MAX_MODIFIERS = 32,          // of one instruction

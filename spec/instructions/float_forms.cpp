@@ -106,6 +106,11 @@ template <class T> static void properties() {
 static void other_f32(Flush f) {
     Form("slct%s.b32.f32", f.name()).is([=](int a, int b, float c) { return f(c) >= 0 ? a : b; });
     Form("cvt%s.f64.f32", f.name()).is([=](float a) { return double(f(a)); });
+    Form("cvt.rni%s.s32.f32", f.name()).is([=](float a) {
+        return std::isnan(a) ? 0 : clamped<int, double>(rintf(f(a)));
+    });
+    Form("cvt.rzi%s.s32.f32", f.name()).is([=](float a) { return std::isnan(a) ? 0 : clamped<int, double>(f(a)); });
+    Form("cvt.rn%s.f16.f32", f.name()).is([=](float a) { return __float2half_rn(f(a)); });
     Form("cvt.rpi%s.s32.f32", f.name()).is([=](float a) {
         return std::isnan(a) ? 0 : clamped<int, double>(ceilf(f(a)));
     });

@@ -169,6 +169,7 @@ TEST(errors_name_the_cause_and_the_place) {
         {HEADER ".global .u8 x[2] = {1, 2, 3};", "too many values"},
         {HEADER ".global .u64 x[1 << 30][1 << 30];", "limit of 1 TiB"},
         {HEADER ".global .u8 x[2][1 << 30] = {{1}, {2}};", "limit of 256 MiB"},
+        {HEADER ".entry k(.param .b8 x[32765]) {}", "at most 32764 bytes"},
         {HEADER ".global .align 3 .u8 x;", "power of two"},
         {HEADER ".shared .u8 x = 1;", "takes an initialiser"},
     };

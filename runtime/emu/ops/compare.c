@@ -27,11 +27,13 @@ EMU_INLINE uint32_t holds_f32(const emu_form *form, uint32_t a_bits, uint32_t b_
 }
 
 // clang-format off
+EMU_BINARY(setp_s16, uint32_t, uint32_t, uint32_t, holds(form, (int16_t)a < (int16_t)b, (int16_t)a == (int16_t)b))
 EMU_BINARY(setp_s32, uint32_t, int32_t, int32_t, holds(form, a < b, a == b))
 EMU_BINARY(setp_u32, uint32_t, uint32_t, uint32_t, holds(form, a < b, a == b))
 EMU_BINARY(setp_s64, uint32_t, int64_t, int64_t, holds(form, a < b, a == b))
 EMU_BINARY(setp_u64, uint32_t, uint64_t, uint64_t, holds(form, a < b, a == b))
 EMU_BINARY(setp_f32, uint32_t, uint32_t, uint32_t, holds_f32(form, a, b))
+EMU_TERNARY(selp_16, uint32_t, uint32_t, uint32_t, (c ? a : b) & 0xFFFF)
 EMU_TERNARY(selp_32, uint32_t, uint32_t, uint32_t, c ? a : b)
 EMU_TERNARY(selp_64, uint64_t, uint64_t, uint32_t, c ? a : b)
 // clang-format on
@@ -117,6 +119,7 @@ static ptx_type take_test(emu_decoder *decoder, emu_form *form) {
 
 static emu_handler *const *fast_test(ptx_type type) {
     if (ptx_type_is_float(type)) return type == PTX_F32 ? setp_f32 : NULL;
+    if (type == PTX_S16) return setp_s16;
     return ptx_type_is_signed(type) ? emu_by_width(type, setp_s32, setp_s64) : emu_by_width(type, setp_u32, setp_u64);
 }
 
@@ -161,7 +164,8 @@ static void decode_selp(emu_decoder *decoder, emu_form *form) {
     ptx_type type = emu_take_type(decoder, SCALAR_TYPES);
     form->source_type = PTX_PRED;
     emu_declare(decoder, form, (emu_signature){{type}, {type, type, PTX_PRED}});
-    emu_computes_either(decoder, emu_by_width(type, selp_32, selp_64), choose);
+    emu_computes_either(decoder, type == PTX_B16 || type == PTX_U16 ? selp_16 : emu_by_width(type, selp_32, selp_64),
+                        choose);
     emu_flows(decoder, choice_flow);
 }
 

@@ -33,6 +33,9 @@ EMU_UNARY(resize_word, uint32_t, uint32_t, resize(form, a))
 EMU_UNARY(f32_from_s32, float, int32_t, a)
 EMU_UNARY(f32_from_u32, float, uint32_t, a)
 EMU_UNARY(s32_from_f32, int32_t, float, truncate_to_s32(a))
+EMU_UNARY(s32_nearest_f32, int32_t, float, truncate_to_s32(rintf(a)))
+EMU_UNARY(f32_nearest, uint32_t, float, emu_f32_result(rintf(a), false))
+EMU_UNARY(f32_truncated, uint32_t, float, emu_f32_result(truncf(a), false))
 EMU_UNARY(f64_from_f32, double, uint32_t, emu_f32_source(a, form->flags))
 EMU_UNARY(f32_from_f64, uint32_t, double, emu_f32_result((float)a, form->flags))
 EMU_UNARY(f32_from_f16, uint32_t, uint32_t, emu_f32_result(emu_half_value(a, false), false))
@@ -52,6 +55,9 @@ static const struct fast_conversion {
     {PTX_F32, PTX_S32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_s32},
     {PTX_F32, PTX_U32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_u32},
     {PTX_S32, PTX_F32, GH_ROUND_TOWARD_ZERO, TO_INTEGRAL, EMU_FTZ | EMU_SAT, s32_from_f32},
+    {PTX_S32, PTX_F32, GH_ROUND_NEAREST_EVEN, TO_INTEGRAL, EMU_FTZ | EMU_SAT, s32_nearest_f32},
+    {PTX_F32, PTX_F32, GH_ROUND_NEAREST_EVEN, TO_INTEGRAL, EMU_FTZ, f32_nearest},
+    {PTX_F32, PTX_F32, GH_ROUND_TOWARD_ZERO, TO_INTEGRAL, EMU_FTZ, f32_truncated},
     {PTX_F64, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f64_from_f32},
     {PTX_F32, PTX_F64, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_f64},
     {PTX_F32, PTX_F16, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_f16},

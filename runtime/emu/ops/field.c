@@ -1,5 +1,6 @@
 // Counting and finding bits, and moving fields of bits or bytes.
 #include "runtime/emu/ops/groups.h"
+#include "runtime/emu/ops/lanewise.h"
 #include "runtime/emu/ops/scalar.h"
 
 #define WIDE_BIT_TYPES (EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64))
@@ -81,12 +82,19 @@ EMU_SCALAR(extract) {
     return emu_extend(shifted, GH_MIN(length, 64U), in->is_signed);
 }
 
+EMU_INLINE uint32_t extract_word(uint32_t a, uint32_t start, uint32_t length) {
+    uint32_t shifted = a >> (start & 31) & -(uint32_t)(start < 32);
+    return shifted & (((UINT32_C(1) << (length & 31)) - 1) | -(uint32_t)(length > 31));
+}
+
+EMU_TERNARY(bfe_u32, uint32_t, uint32_t, uint32_t, extract_word(a, b & 0xFF, c & 0xFF))
+
 EMU_SCALAR_FLOW(extract_flow) { return emu_flow_with_bits(form, in, undefined, extract_scalar, 1); }
 
 static void decode_bfe(emu_decoder *decoder, emu_form *form) {
     ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES | EMU_LONG_TYPES);
     emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32, PTX_U32}});
-    emu_computes(decoder, extract);
+    emu_computes_either(decoder, type == PTX_U32 ? bfe_u32 : NULL, extract);
     emu_flows(decoder, extract_flow);
 }
 
@@ -132,7 +140,7 @@ static void decode_bmsk(emu_decoder *decoder, emu_form *form) {
 }
 
 // A named mode stands for one of four controls, chosen by the lowest bits of c.
-static uint64_t permutation(const emu_form *form, uint64_t c) {
+static uint32_t permutation(const emu_form *form, uint64_t c) {
     static const uint16_t controls[][4] = {
         {0x3210, 0x4321, 0x5432, 0x6543}, // f4e
         {0x5670, 0x6701, 0x7012, 0x0123}, // b4e
@@ -141,23 +149,25 @@ static uint64_t permutation(const emu_form *form, uint64_t c) {
         {0x0000, 0x1110, 0x2210, 0x3210}, // ecr
         {0x1010, 0x3232, 0x1010, 0x3232}, // rc16
     };
-    return form->mode ? controls[form->mode - 1][c & 3] : c;
+    return form->mode ? controls[form->mode - 1][c & 3] : (uint32_t)c;
 }
 
-static uint64_t pick_bytes(uint64_t a, uint64_t b, uint64_t control) {
-    uint64_t result = 0;
+EMU_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t control) {
+    uint32_t result = 0;
     for (unsigned i = 0; i < 4; i++, control >>= 4) {
-        uint64_t byte = (b << 32 | a) >> 8 * (control & 7) & 0xFF;
+        uint32_t byte = (control & 4 ? b : a) >> 8 * (control & 3) & 0xFF;
         result |= (control & 8 ? (byte >> 7) * 0xFF : byte) << 8 * i;
     }
     return result;
 }
 
-EMU_SCALAR(permute) { return pick_bytes(in->a, in->b, permutation(form, in->c)); }
+EMU_TERNARY(prmt_32, uint32_t, uint32_t, uint32_t, pick_bytes(a, b, c))
+
+EMU_SCALAR(permute) { return pick_bytes((uint32_t)in->a, (uint32_t)in->b, permutation(form, in->c)); }
 
 EMU_SCALAR_FLOW(permute_flow) {
     if (form->mode && undefined->c & 3) return UINT64_MAX;
-    uint64_t mask = pick_bytes(undefined->a, undefined->b, permutation(form, in->c));
+    uint64_t mask = pick_bytes((uint32_t)undefined->a, (uint32_t)undefined->b, permutation(form, in->c));
     for (unsigned i = 0; i < 4 && !form->mode; i++)
         if (undefined->c >> 4 * i & 0xF) mask |= UINT64_C(0xFF) << 8 * i;
     return mask;
@@ -166,7 +176,7 @@ EMU_SCALAR_FLOW(permute_flow) {
 static void decode_prmt(emu_decoder *decoder, emu_form *form) {
     form->mode = (uint8_t)emu_take_choice(decoder, "f4e b4e rc8 ecl ecr rc16");
     emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
-    emu_computes(decoder, permute);
+    emu_computes_either(decoder, form->mode ? NULL : prmt_32, permute);
     emu_flows(decoder, permute_flow);
 }
 

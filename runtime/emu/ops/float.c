@@ -144,11 +144,14 @@ static void decode_sqrt(emu_decoder *decoder, emu_form *form) { emu_decode_float
 
 EMU_SCALAR(copy_sign) { return (in->a & sign_bit(in)) | (in->b & ~sign_bit(in)); }
 
+EMU_BINARY(copysign_f32, uint32_t, uint32_t, uint32_t, (a & EMU_F32_SIGN) | (b & ~EMU_F32_SIGN))
+
 EMU_SCALAR_FLOW(copy_sign_flow) { return copy_sign_scalar(form, undefined); }
 
 static void decode_copysign(emu_decoder *decoder, emu_form *form) {
-    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_REAL_TYPES), 2);
-    emu_computes(decoder, copy_sign);
+    ptx_type type = emu_take_type(decoder, EMU_REAL_TYPES);
+    emu_declare_uniform(decoder, form, type, 2);
+    emu_computes_either(decoder, emu_by_width(type, copysign_f32, NULL), copy_sign);
     emu_flows(decoder, copy_sign_flow);
 }
 

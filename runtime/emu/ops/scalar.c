@@ -1,5 +1,6 @@
 #include "runtime/emu/ops/scalar.h"
 
+#include "runtime/data/vectorise.h"
 #include "runtime/emu/ops/real.h"
 
 enum { MAX_RESULTS = 2, MAX_SOURCES = 4 };
@@ -28,7 +29,7 @@ ptx_type emu_element_type(ptx_type type) {
     }
 }
 
-static void read_lanes(const void *lanes, ptx_type type, unsigned half, uint64_t *out) {
+GH_VECTORISED static void read_lanes(const void *lanes, ptx_type type, unsigned half, uint64_t *out) {
     unsigned bits = ptx_type_bits(emu_element_type(type)), shift = emu_is_packed(type) ? half * bits : 0;
     bool is_signed = ptx_type_is_signed(type);
     const uint64_t *longs = lanes;
@@ -40,7 +41,7 @@ static void read_lanes(const void *lanes, ptx_type type, unsigned half, uint64_t
     }
 }
 
-static void write_lanes(void *lanes, ptx_type type, uint64_t *low, const uint64_t *high) {
+GH_VECTORISED static void write_lanes(void *lanes, ptx_type type, uint64_t *low, const uint64_t *high) {
     unsigned bits = ptx_type_bits(type);
     bool is_signed = ptx_type_is_signed(type);
     uint32_t *words = lanes;
