@@ -26,7 +26,8 @@ void gh_verdict_free(gh_verdict *verdict);
 void gh_lua_begin_test(lua_State *L, uint64_t seed, bool is_top_level);
 gh_verdict gh_lua_end_test(lua_State *L);
 
-// These bracket steps that share their transfer guards and gpu.allow scopes, such as a class and its fixtures. They nest.
+// These bracket steps that share their transfer guards and gpu.allow scopes, such as a class and its fixtures. They
+// nest.
 void gh_lua_open_scope(lua_State *L);
 void gh_lua_close_scope(lua_State *L);
 

@@ -62,7 +62,7 @@ void gh_struct_free(gh_struct *structure) {
     gh_text_free(&structure->bytes);
 }
 
-void gh_parameter_describe(const gh_parameter *parameter, gh_text *out) {
+static void describe_parameter(const gh_parameter *parameter, gh_text *out) {
     if (parameter->declared) {
         gh_text_add(out, parameter->declared);
     } else if (parameter->form == GH_FORM_BYTES) {
@@ -76,25 +76,32 @@ void gh_parameter_describe(const gh_parameter *parameter, gh_text *out) {
 gh_status gh_about_argument(gh_status status, const gh_kernel *kernel, size_t index) {
     if (!status) return NULL;
     gh_text parameter = {0};
-    gh_parameter_describe(&kernel->parameters[index], &parameter);
+    describe_parameter(&kernel->parameters[index], &parameter);
     gh_report_prefix(status, "argument %zu (%s) of %s: ", index + 1, parameter.data, kernel->name);
     gh_text_free(&parameter);
     return status;
 }
 
+void gh_kernel_describe(const gh_kernel *kernel, gh_text *out) {
+    size_t count;
+    const gh_parameter *parameters = gh_kernel_parameters(kernel, &count);
+    gh_text_printf(out, "%s(", kernel->name);
+    for (size_t i = 0; i < count; i++) {
+        gh_text_add(out, i ? ", " : "");
+        describe_parameter(&parameters[i], out);
+    }
+    gh_text_add(out, ")");
+}
+
 gh_status gh_check_argument_count(const gh_kernel *kernel, size_t count) {
     size_t wanted;
-    const gh_parameter *parameters = gh_kernel_parameters(kernel, &wanted);
+    gh_kernel_parameters(kernel, &wanted);
     if (count == wanted) return NULL;
-    gh_text list = {0};
-    gh_text_add(&list, "");
-    for (size_t i = 0; i < wanted; i++) {
-        gh_text_add(&list, i ? ", " : "");
-        gh_parameter_describe(&parameters[i], &list);
-    }
-    gh_report *report = gh_fail(GH_INVALID_ARGUMENT, "%s(%s) takes %zu argument%s, but got %zu", kernel->name,
-                                list.data, wanted, wanted == 1 ? "" : "s", count);
-    gh_text_free(&list);
+    gh_text signature = {0};
+    gh_kernel_describe(kernel, &signature);
+    gh_report *report = gh_fail(GH_INVALID_ARGUMENT, "%s takes %zu argument%s, but got %zu", signature.data, wanted,
+                                wanted == 1 ? "" : "s", count);
+    gh_text_free(&signature);
     return report;
 }
 

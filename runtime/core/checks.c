@@ -10,7 +10,7 @@
 static bool holds_work(const gh_runtime *runtime) {
     GH_EACH (stream, &runtime->holding) {
         for (const gh_op *op = (*stream)->held.first; op; op = op->next) {
-            if (op->class != &gh_gate_class) return true;
+            if (op->class != &gh_gate_op_class) return true;
         }
     }
     return false;

@@ -24,7 +24,7 @@ static gh_status pass_gate(gh_op *op) {
 
 static void destroy_gate_op(gh_op *op) { gh_gate_release(gate_of(op)); }
 
-const gh_op_class gh_gate_class = {
+const gh_op_class gh_gate_op_class = {
     .action = "gate",
     .readiness = gate_readiness,
     .run = pass_gate,
@@ -35,7 +35,7 @@ gh_status gh_stream_gate(gh_stream *stream, gh_gate **out) {
     gh_runtime *runtime = stream->device->runtime;
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
-    gate_op *op = gh_op_create(&gh_gate_class, sizeof *op, stream);
+    gate_op *op = gh_op_create(&gh_gate_op_class, sizeof *op, stream);
     gh_gate *gate = op->gate = GH_NEW(gh_gate);
     *gate = (gh_gate){.references = 2, .runtime = runtime};
     gh_status status = gh_enqueue(&op->base);

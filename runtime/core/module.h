@@ -41,9 +41,6 @@ typedef struct gh_parameter {
     const char *declared, *name; // as in the C++ signature, or NULL
 } gh_parameter;
 
-// Adds `const float *x`, or what is known of it.
-void gh_parameter_describe(const gh_parameter *parameter, gh_text *out);
-
 // What a compiler other than NVIDIA's leaves for the launcher to fill in.
 typedef struct gh_kernel_preset {
     uint32_t block[3];      // all 0 for none
@@ -59,6 +56,8 @@ typedef struct gh_kernel_preset {
 
 gh_module *gh_kernel_module(const gh_kernel *kernel);
 const char *gh_kernel_name(const gh_kernel *kernel);
+// Adds `saxpy(int n, float *x)`, or what is known of it.
+void gh_kernel_describe(const gh_kernel *kernel, gh_text *out);
 // The parameters that a caller passes.
 const gh_parameter *gh_kernel_parameters(const gh_kernel *kernel, size_t *out_count);
 uint32_t gh_kernel_static_shared_bytes(const gh_kernel *kernel);

@@ -30,7 +30,7 @@ static gh_report *describe_deadlock(const gh_runtime *runtime) {
     int named = 0;
     GH_EACH (stream, &runtime->holding) {
         const gh_op *head = (*stream)->held.first;
-        if (!head || head->class != &gh_gate_class || named++ >= MAX_GATES_NAMED) continue;
+        if (!head || head->class != &gh_gate_op_class || named++ >= MAX_GATES_NAMED) continue;
         size_t behind = (*stream)->held.count - 1;
         gh_report_append(report, "\nstream \"%s\" has %zu operation%s behind the gate made at %s", (*stream)->name,
                          behind, behind == 1 ? "" : "s", head->origin.where ? head->origin.where : "?");

@@ -160,7 +160,7 @@ GH_MUST_USE gh_status gh_take_unseen_stream_error(gh_runtime *runtime);
 
 // gate.c
 
-extern const gh_op_class gh_gate_class;
+extern const gh_op_class gh_gate_op_class;
 
 // callback.c
 

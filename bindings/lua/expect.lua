@@ -1,0 +1,97 @@
+-- gpu.expect and gpu.requires.
+
+---@type table, gpuharness.native, gpuharness.patterns, gpuharness.pending
+local gpu, native, pattern, findings = ...
+local error, ipairs, math, pcall, select, tostring, type = error, ipairs, math, pcall, select, tostring, type
+
+---@param fields table<string, any>
+local function skip_unless_detected(fields)
+  local missing = pattern.beyond_device(fields)
+  if not missing then return end
+  local device = gpu.device()
+  native.skip(("%s:%d does not detect %s with the checks in force"):format(device.backend, device.ordinal, missing))
+end
+
+function gpu.requires(...)
+  pattern.require(select("#", ...) > 0, "requires needs at least one kind")
+  local all = {}
+  for i = 1, select("#", ...) do all[i] = pattern.parse((select(i, ...))) end
+  for _, fields in ipairs(all) do skip_unless_detected(fields) end
+end
+
+---@param reports gpuharness.report[]
+---@return gpuharness.report?
+local function lowest(reports)
+  local best = reports[1]
+  for _, report in ipairs(reports) do
+    if (report.byte_offset or math.maxinteger) < (best.byte_offset or math.maxinteger) then best = report end
+  end
+  return best
+end
+
+---Collects what matches, and which operations that came from.
+---@class gpuharness.matches
+---@field fields table<string, any>
+---@field operations table<integer, boolean>
+---@field error? gpuharness.report The first that was raised.
+
+---@param matches gpuharness.matches
+---@param report gpuharness.report
+---@return boolean
+local function accept(matches, report)
+  if not pattern.matches(matches.fields, report) then return false end
+  local operation = native.cause(report) or 0
+  if operation > 0 then matches.operations[operation] = true end
+  return true
+end
+
+---Returns the error again if nothing in it matches. Findings that were raised beside a match go back on the list.
+---@param matches gpuharness.matches
+---@param raised? gpuharness.report
+---@return gpuharness.report?
+local function accept_raised(matches, raised)
+  if not raised then return nil end
+  local matched, others = {}, {}
+  for _, report in ipairs(raised.findings or { raised }) do
+    local list = accept(matches, report) and matched or others
+    list[#list + 1] = report
+  end
+  if #matched == 0 then return raised end
+  matches.error = matches.error or lowest(matched)
+  findings.put_back(others)
+  return nil
+end
+
+---@param fields table<string, any>
+---@param from integer
+local function raise_not_found(fields, from)
+  local others = findings.remove(function(_, operation) return operation >= from end)
+  findings.put_back(others)
+  local message = "expected " .. pattern.show(fields) .. ", but "
+  native.raise("not_found", message .. (others[1] and "found only\n" .. tostring(others[1]) or "nothing was found"))
+end
+
+function gpu.expect(wanted, fn)
+  local fields = pattern.parse(wanted)
+  pattern.require(type(fn) == "function", "argument 2 of expect must be a function")
+  skip_unless_detected(fields)
+  local from = native.mark()
+  local ok, raised = pcall(fn)
+  if not ok and not native.cause(raised) then error(raised, 0) end
+
+  local matches = { fields = fields, operations = {} }
+  local unmatched = accept_raised(matches, not ok and raised or nil)
+  local late = accept_raised(matches, native.check())
+  local found = findings.remove(function(report, operation) return operation >= from and accept(matches, report) end)
+  findings.remove(function(report, operation) return matches.operations[operation] and pattern.is_finding(report.kind) end)
+  local match = matches.error or lowest(found)
+
+  -- Comparing what is undefined gives both a finding and a mismatch.
+  if unmatched and unmatched.kind == "mismatch" and matches.operations[native.cause(unmatched)] then unmatched = nil end
+  -- A gate that stays closed is for the end of the test to judge.
+  if late and late.kind == "deadlock" and late.kernel == nil and (match or unmatched) then late = nil end
+  if unmatched and late then findings.put_back { late } end
+  findings.raise_if(unmatched or late)
+  if not match then raise_not_found(fields, from) end
+  return match
+end

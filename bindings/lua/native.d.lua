@@ -1,0 +1,26 @@
+---@meta
+-- What the C bindings give the Lua code in this folder, and what they take from it.
+
+---@class gpuharness.native
+---@field kinds { name: string, class: "error"|"finding"|"fault" }[]
+---@field raise fun(kind: string, message: string)
+---@field skip fun(reason: string)
+---@field warn fun(message: string)
+---@field cause fun(value: any): integer?, boolean? The operation of a report and whether a rule made it fail.
+---@field attach fun(report: gpuharness.report, key: string, value: any, line?: string)
+---@field chain fun(reports: gpuharness.report[]): gpuharness.report
+---@field check fun(): gpuharness.report? Waits, and checks every zone.
+---@field check_quietly fun(): gpuharness.report? The same without callbacks or order.
+---@field new_findings fun(): gpuharness.report[]
+---@field mark fun(): integer A number above that of every operation so far.
+---@field reset_streams fun()
+---@field detects_kind fun(kind: string, space?: string): boolean
+---@field reach fun(): integer How far outside its buffer a write is found.
+---@field random_state fun(state?: integer): integer
+---@field watch_leaks fun(): userdata
+---@field find_leak fun(watch: userdata): gpuharness.report?
+---@field ipairs_step function
+---@field detects fun(wanted: string|table): boolean
+---@field take_verdict fun(): gpuharness.report[], integer
+---@field open_scope fun()
+---@field close_scope fun()

@@ -1,0 +1,170 @@
+-- Patterns: the kind or the fields by which gpu.expect, gpu.allow and dev:detects name a report.
+
+---@type table, gpuharness.native
+local gpu, native = ...
+local ipairs, next, pairs, table, tostring, type = ipairs, next, pairs, table, tostring, type
+
+---@class gpuharness.patterns
+local pattern = {}
+
+---@type table<string, string>
+local class_of = {}
+---@type string[]
+local kind_names = {}
+for i, kind in ipairs(native.kinds) do
+  class_of[kind.name], kind_names[i] = kind.class, kind.name
+end
+
+local FIELD_TYPES = {
+  kind = "string", message = "string", where = "string", buffer = "string", space = "string", kernel = "string",
+  file = "string", stream = "string", config = "string", byte_offset = "number", element = "number", line = "number",
+  count = "number", block = "table", thread = "table", other = "table", case = "table",
+}
+local SPACES = { "global", "shared", "local", "const", "param", "host" }
+
+---Raises an invalid_argument unless `condition` holds.
+---@param condition any
+---@param format string
+---@param ... any
+function pattern.require(condition, format, ...)
+  if not condition then native.raise("invalid_argument", format:format(...)) end
+end
+
+---@param map table
+---@return any[] keys In the order of their text.
+function pattern.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do keys[#keys + 1] = key end
+  table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
+  return keys
+end
+
+---@param value any
+---@param what string
+---@param names string[]
+local function require_one_of(value, what, names)
+  for _, name in ipairs(names) do
+    if name == value then return end
+  end
+  pattern.require(false, "%s must be one of %s, but is %q", what, table.concat(names, ", "), tostring(value))
+end
+
+---A value as it would be written in a script.
+---@param value any
+---@param depth? integer
+---@return string
+function pattern.show(value, depth)
+  if type(value) == "string" then return ("%q"):format(value) end
+  if type(value) ~= "table" then return tostring(value) end
+  if depth == 3 then return "{...}" end
+  local parts = {}
+  for i, item in ipairs(value) do parts[i] = pattern.show(item, (depth or 0) + 1) end
+  local listed = #parts
+  for _, key in ipairs(pattern.sorted_keys(value)) do
+    if type(key) ~= "number" or key < 1 or key > listed then
+      parts[#parts + 1] = tostring(key) .. " = " .. pattern.show(value[key], (depth or 0) + 1)
+    end
+  end
+  return "{ " .. table.concat(parts, ", ") .. " }"
+end
+
+---Checks what a script has written, and returns it as fields.
+---@param wanted any A kind, or a table of fields.
+---@return table<string, any>
+function pattern.parse(wanted)
+  if type(wanted) == "string" then wanted = { kind = wanted } end
+  pattern.require(type(wanted) == "table" and next(wanted), "expected a kind or a table of fields, but got %s",
+    pattern.show(wanted))
+  local fields = {}
+  for key, value in pairs(wanted) do
+    if not FIELD_TYPES[key] then require_one_of(key, "a field", pattern.sorted_keys(FIELD_TYPES)) end
+    if key == "buffer" and type(value) == "userdata" then value = value.name end
+    pattern.require(type(value) == FIELD_TYPES[key], "%s must be a %s, but is %s", key, FIELD_TYPES[key],
+      pattern.show(value))
+    fields[key] = key == "other" and pattern.parse(value) or value
+  end
+  if fields.kind then require_one_of(fields.kind, "the kind", kind_names) end
+  if fields.space then require_one_of(fields.space, "space", SPACES) end
+  return fields
+end
+
+---@param kind string
+---@return boolean
+function pattern.is_finding(kind) return class_of[kind] == "finding" end
+
+---@param actual any
+---@param wanted any
+---@return boolean
+local function contains(actual, wanted)
+  if actual == wanted then return true end
+  if type(actual) ~= "table" or type(wanted) ~= "table" then return false end
+  for key, value in pairs(wanted) do
+    if not contains(actual[key], value) then return false end
+  end
+  return true
+end
+
+---@param key string
+---@param actual any
+---@param wanted any
+---@return boolean
+local function field_matches(key, actual, wanted)
+  if actual == nil then return false end
+  if key == "other" then return pattern.matches(wanted, actual) end
+  if key == "message" then return actual:find(wanted, 1, true) ~= nil end
+  if key == "file" or key == "where" then return actual == wanted or actual:sub(-#wanted - 1) == "/" .. wanted end
+  return contains(actual, wanted)
+end
+
+---@param fields table<string, any>
+---@param report gpuharness.report
+---@return boolean
+function pattern.matches(fields, report)
+  for key, wanted in pairs(fields) do
+    if not field_matches(key, report[key], wanted) then return false end
+  end
+  return true
+end
+
+---Whether reports of this kind say where in the kernel they arose.
+---@param kind? string
+---@return boolean
+local function has_source(kind)
+  if kind == "oob_write" or kind == "use_after_free" then return native.detects_kind("oob_read") end
+  return class_of[kind] == "error" or gpu.device().backend == "emu"
+end
+
+---What the device cannot report about these fields, in words; nil if it can report them.
+---@param fields table<string, any>
+---@return string?
+function pattern.beyond_device(fields)
+  local kind = fields.kind
+  if kind and not native.detects_kind(kind, fields.space) then
+    return fields.space and ("%s in %s memory"):format(kind, fields.space) or kind
+  end
+  if (fields.line or fields.file or fields.block or fields.thread) and not has_source(kind) then
+    return ("the line and thread of %s"):format(kind or "a finding")
+  end
+  if class_of[kind] == "fault" and (fields.buffer or fields.byte_offset or fields.element) and not has_source(kind) then
+    return ("the address of %s"):format(kind)
+  end
+  local offset = fields.byte_offset or fields.element
+  if kind == "oob_write" and offset and offset < -native.reach() then return "oob_write beyond the redzone" end
+  return nil
+end
+
+---Drops the line and thread where the device cannot report them, so that one gpu.allow serves every device.
+---@param fields table<string, any>
+---@return table<string, any>
+function pattern.reportable(fields)
+  if fields.kind and not has_source(fields.kind) then
+    fields.line, fields.file, fields.block, fields.thread = nil, nil, nil, nil
+  end
+  return fields
+end
+
+function native.detects(wanted) return pattern.beyond_device(pattern.parse(wanted)) == nil end
+
+native.ipairs_step = ipairs {}
+
+return pattern
