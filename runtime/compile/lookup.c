@@ -67,18 +67,23 @@ static const gh_program_variable *variable_with_symbol(const gh_program_image *i
     return NULL;
 }
 
+// A further image must come from the same source as the first.
+static gh_status require_unchanged(gh_program *program, const char *name) {
+    const char *changed = gh_inputs_find_change(&program->inputs);
+    if (!changed) return NULL;
+    return gh_fail(GH_INVALID_ARGUMENT, "cannot compile \"%s\": %s has changed since it was loaded; load it again",
+                   name, gh_path_for_display(changed));
+}
+
 // Finds the symbol that a name stands for, and an image that has it. A miss is GH_NOT_FOUND, with the reason or none.
 static gh_status ask_compiler(gh_program *program, const char *name, gh_compile_hook hook, char **out_symbol,
                               const gh_program_image **out_image) {
-    char *expression = is_worth_asking(program, name) ? expression_for(name) : NULL;
+    if (!is_worth_asking(program, name)) return gh_fail(GH_NOT_FOUND, "%s", "");
+    GH_RETURN_IF_FAILED(require_unchanged(program, name));
+    char *expression = expression_for(name);
     if (!expression) return gh_fail(GH_NOT_FOUND, "%s", "");
-    const char *changed = gh_inputs_find_change(&program->inputs);
-    gh_build result = {0};
-    gh_status status = changed ? gh_fail(GH_INVALID_ARGUMENT,
-                                         "cannot compile \"%s\", because %s has changed since the "
-                                         "module was loaded; load it again",
-                                         name, gh_path_for_display(changed))
-                               : build(program, &(gh_words){&expression, 1, 1}, hook, &result);
+    gh_build result;
+    gh_status status = build(program, &(gh_words){&expression, 1, 1}, hook, &result);
     free(expression);
     if (status) return status;
     *out_symbol = gh_copy_string(result.symbols.items[0]);
