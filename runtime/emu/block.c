@@ -12,6 +12,8 @@ emu_block *emu_block_create(emu_worker *worker) {
     emu_block *block = emu_alloc_lanes(sizeof *block + launch->warp_count * sizeof *block->warps);
     block->worker = worker;
     block->watch.phase = 1;
+    block->variables = launch->shared_variables;
+    block->variable_count = launch->program->shared.count;
     block->shared = emu_alloc_lanes(launch->shared_bytes);
     block->defined_bytes = emu_alloc_lanes(launch->program->shared.count * sizeof *block->defined_bytes);
     if (launch->checks & GH_CHECK_INIT) block->shared_marks = emu_alloc_lanes(launch->shared_bytes * sizeof(emu_mark));

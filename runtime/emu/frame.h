@@ -27,6 +27,7 @@ typedef struct emu_frame {
 // Frames for reuse. It owns them all, in use or not.
 typedef struct emu_frame_pool {
     const emu_program *program;
+    uint8_t *constants;
     emu_frame **spare; // by routine
     GH_VEC(emu_frame *) all;
     uint64_t bytes;

@@ -26,6 +26,7 @@ static emu_worker *create_worker(emu_launch *launch, size_t number) {
     emu_worker *worker = emu_alloc_lanes(sizeof *worker);
     worker->launch = launch;
     worker->frames.program = launch->program;
+    worker->frames.constants = launch->constants;
     worker->arena = &launch->machine->arenas[number];
     return worker;
 }
@@ -105,8 +106,28 @@ static void run_workers(emu_launch *launch) {
 
 static void copy_arguments(emu_launch *launch) {
     size_t size = launch->program->routines.items[0]->function->parameter_bytes;
-    launch->arguments = emu_alloc_lanes(size + sizeof(uint64_t));
+    launch->arguments = emu_alloc_lanes(size);
     if (size) memcpy(launch->arguments, launch->request->arguments, size);
+}
+
+static uint64_t value_of(const emu_launch *launch, const emu_launch_value *wanted) {
+    if (wanted->source == EMU_BLOCK_SIZE) return launch->request->block[wanted->place];
+    if (wanted->source == EMU_GRID_SIZE) return launch->request->grid[wanted->place];
+    uint64_t value = 0, sign = ptx_type_is_signed(wanted->type) ? UINT64_C(1) << (wanted->operand.bits - 1) : 0;
+    memcpy(&value, launch->arguments + wanted->place, ptx_type_size(wanted->type));
+    return (value ^ sign) - sign;
+}
+
+static void set_constants(emu_launch *launch) {
+    const emu_program *program = launch->program;
+    launch->constants = emu_alloc_lanes(program->constants.count + EMU_SLOT_BYTES);
+    if (program->constants.count) memcpy(launch->constants, program->constants.items, program->constants.count);
+    GH_EACH (wanted, &program->launch_values) {
+        uint64_t value = value_of(launch, wanted);
+        emu_operand operand = wanted->operand;
+        for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            emu_set_lane(launch->constants + operand.offset, operand, lane, value);
+    }
 }
 
 static void number_threads(emu_launch *launch) {
@@ -121,11 +142,13 @@ static void number_threads(emu_launch *launch) {
 }
 
 static void lay_out_shared(emu_launch *launch) {
-    const gh_identity *declared = launch->program->shared.items[EMU_DYNAMIC_SHARED].identity;
+    const emu_variables *declared = &launch->program->shared;
+    const gh_identity *dynamic = declared->items[EMU_DYNAMIC_SHARED].identity;
     uint32_t start = launch->program->shared_storage, size = launch->request->shared_bytes;
+    gh_identity *identity = gh_identity_create(dynamic ? dynamic->name : "dynamic shared memory", GH_U8, size, NULL);
     launch->shared_bytes = start + (uint32_t)gh_round_up(size, EMU_MAX_ACCESS_BYTES);
-    if (declared)
-        launch->dynamic_shared = (emu_variable){gh_identity_create(declared->name, GH_U8, size, NULL), start, size};
+    launch->shared_variables = gh_copy_bytes(declared->items, declared->count * sizeof *declared->items);
+    launch->shared_variables[EMU_DYNAMIC_SHARED] = (emu_variable){identity, start, size};
 }
 
 // The toolkit's grid barrier counts arrivals in memory that the driver provides.
@@ -157,6 +180,7 @@ static gh_status prepare(emu_launch *launch) {
     uint64_t batch = launch->block_count / BATCHES_PER_THREAD / (uint64_t)launch->machine->threads;
     launch->batch = GH_MIN(GH_MAX(batch, 1), MAX_BATCH);
     copy_arguments(launch);
+    set_constants(launch);
     number_threads(launch);
     lay_out_shared(launch);
     emu_race_begin_launch(launch);
@@ -187,7 +211,9 @@ gh_status emu_launch_run(emu_machine *machine, const gh_launch *request) {
     }
     if (launch.grid_workspace) emu_release(&machine->memory, launch.grid_workspace);
     emu_order_end_launch(&launch);
-    gh_identity_release(launch.dynamic_shared.identity);
+    if (launch.shared_variables) gh_identity_release(launch.shared_variables[EMU_DYNAMIC_SHARED].identity);
+    free(launch.shared_variables);
+    free(launch.constants);
     free(launch.arguments);
     free(launch.thread_coordinates);
     pthread_mutex_destroy(&launch.mutex);

@@ -66,9 +66,11 @@ struct emu_block {
     uint32_t coordinates[3];
     uint32_t live_warps, runnable_warps; // a bit for each
     uint8_t warp_order[EMU_MAX_WARPS];
-    bool paused;   // a warp has used up its budget,
-    bool spinning; // or keeps reading the same value from the same place
-    uint64_t time; // for %clock and %globaltimer
+    bool paused;                   // a warp has used up its budget,
+    bool spinning;                 // or keeps reading the same value from the same place
+    uint64_t time;                 // for %clock and %globaltimer
+    const emu_variable *variables; // the launch's, close at hand
+    size_t variable_count;
     uint8_t *shared;
     emu_mark *shared_marks;
     uint32_t *defined_bytes; // by shared variable: at least so many of its first bytes are defined
@@ -108,12 +110,13 @@ struct emu_launch {
     emu_machine *machine;
     const emu_program *program;
     const gh_launch *request;
-    uint8_t *arguments; // with room to read 8 bytes from the last
+    uint8_t *arguments;
     unsigned checks;
     uint64_t block_count;
     uint32_t thread_count, warp_count;            // of a block
     uint32_t (*thread_coordinates)[3][EMU_LANES]; // by warp
-    emu_variable dynamic_shared;
+    emu_variable *shared_variables;               // the program's, with the size of the dynamic one
+    uint8_t *constants;
     uint32_t shared_bytes;
     emu_allocation *grid_workspace; // only in a cooperative launch
     emu_record_layout records;
@@ -141,11 +144,6 @@ bool emu_stop(emu_block *block, gh_report *report);
 // The same, with the place of one lane.
 bool emu_stop_at(emu_warp *warp, const emu_instruction *instruction, unsigned lane, gh_report *report);
 
-static inline const emu_variable *emu_shared_variable(const emu_launch *launch, uint64_t number) {
-    if (number == EMU_DYNAMIC_SHARED) return launch->dynamic_shared.identity ? &launch->dynamic_shared : NULL;
-    return number < launch->program->shared.count ? &launch->program->shared.items[number] : NULL;
-}
-
 emu_block *emu_block_create(emu_worker *worker);
 void emu_block_destroy(emu_block *block);
 void emu_block_start(emu_block *block, uint64_t position);
@@ -162,19 +160,45 @@ uint64_t emu_warp_hash(const emu_warp *warp);
 emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes);
 // Runs until every strand waits, or the warp has used up its budget.
 void emu_warp_run(emu_warp *warp);
-// Merges with a strand that differs only in its lanes.
-void emu_park(emu_warp *warp, emu_strand strand);
-// Parks the running lanes that the guard kept from executing `instruction`, after it.
-void emu_park_rest(emu_warp *warp, const emu_instruction *instruction, emu_lanes executed);
-// Parks all running lanes, the given ones to wait at the instruction. Returns false, for an action to pass on.
-bool emu_wait_at(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_wait wait, unsigned barrier);
-// Lets a waiting strand go on to the next instruction.
-void emu_wake(emu_warp *warp, emu_strand *strand);
 // Tells the scheduler that a lane has read `value` from a place that another thread may change.
 void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t address, uint64_t value);
 
 // Runs an instruction's handler, and its flow if needed.
 void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, emu_lanes lanes);
+
+// Merges with a strand that differs only in its lanes.
+static inline void emu_park(emu_warp *warp, emu_strand strand) {
+    for (emu_strand *other = warp->strands; other < warp->strands + warp->strand_count; other++) {
+        if (other->at == strand.at && other->frame == strand.frame && other->wait == strand.wait &&
+            other->barrier == strand.barrier) {
+            other->lanes |= strand.lanes;
+            return;
+        }
+    }
+    warp->strands[warp->strand_count++] = strand;
+}
+
+// Parks the running lanes that the guard kept from executing `instruction`, after it.
+static inline void emu_park_rest(emu_warp *warp, const emu_instruction *instruction, emu_lanes executed) {
+    emu_lanes rest = warp->running & ~executed;
+    if (rest) emu_park(warp, (emu_strand){instruction + 1, warp->frame, rest, EMU_READY, 0});
+}
+
+// Parks all running lanes, the given ones to wait at the instruction. Returns false, for an action to pass on.
+static inline bool emu_wait_at(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_wait wait,
+                               unsigned barrier) {
+    emu_park(warp, (emu_strand){instruction, warp->frame, lanes, (uint16_t)wait, (uint16_t)barrier});
+    emu_park_rest(warp, instruction, lanes);
+    return false;
+}
+
+// Lets a waiting strand go on to the next instruction.
+static inline void emu_wake(emu_warp *warp, emu_strand *strand) {
+    strand->at++;
+    strand->wait = EMU_READY;
+    strand->barrier = 0;
+    warp->block->runnable_warps |= UINT32_C(1) << warp->index;
+}
 
 static inline uint32_t emu_user_site(const emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction) {
     if (!frame->user_site || !warp->worker->launch->program->sites.items[instruction->site].is_library) {

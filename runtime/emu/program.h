@@ -31,7 +31,8 @@ typedef enum emu_instruction_kind {
     EMU_QUICK, // computes one result, has no guard, and has its operands padded to EMU_QUICK_OPERANDS
     EMU_COMPUTE,
     EMU_ACT,
-    EMU_BRANCH
+    EMU_BRANCH,
+    EMU_FOLDED // only while decoding: it is no longer needed
 } emu_instruction_kind;
 
 enum { EMU_QUICK_OPERANDS = 4 };
@@ -39,9 +40,10 @@ enum { EMU_QUICK_OPERANDS = 4 };
 struct emu_instruction {
     uint8_t kind;
     bool guarded, guard_negated;
-    bool is_final;    // lanes that execute it do not go on to the next one
-    bool moves_bits;  // its handler, run on undefined bits, serves as its flow
-    bool across_warp; // its lanes read each other's sources
+    bool is_final;     // lanes that execute it do not go on to the next one
+    bool is_invariant; // a move that may be folded away: no use of its result can come before it
+    bool moves_bits;   // its handler, run on undefined bits, serves as its flow
+    bool across_warp;  // its lanes read each other's sources
     emu_operand guard;
     emu_handler *compute;
     emu_action *act;
@@ -107,6 +109,14 @@ struct emu_routine {
     gh_report *refusal;
 };
 
+// A constant that each launch sets.
+typedef struct emu_launch_value {
+    enum { EMU_ARGUMENT, EMU_BLOCK_SIZE, EMU_GRID_SIZE } source;
+    uint32_t place; // an offset in the arguments, or an axis
+    ptx_type type;
+    emu_operand operand;
+} emu_launch_value;
+
 // Shared variable number 0 is the launch's dynamic memory, which follows the others in storage.
 enum { EMU_DYNAMIC_SHARED };
 
@@ -114,7 +124,8 @@ struct gh_function {
     gh_image *image;
     GH_VEC(emu_routine *) routines; // the kernel first
     gh_map routine_of;              // by the function's index
-    uint8_t *constants;
+    GH_VEC(uint8_t) constants;
+    GH_VEC(emu_launch_value) launch_values;
     GH_VEC(emu_site) sites;
     emu_variables shared, parameters;
     uint32_t reserved_shared; // the number of the toolkit's own variable, or 0

@@ -3,6 +3,8 @@
 
 #include "runtime/emu/checks/checks.h"
 
+enum { CACHE_LINE_BYTES = 64, STREAMING_BYTES = 32, SPINS_BEFORE_YIELD = 1000 };
+
 EMU_VECTORISED(displace_32) {
     uint64_t *address = operand[0], displacement = *(const uint64_t *)operand[2];
     const uint32_t *base = operand[1];
@@ -61,7 +63,7 @@ EMU_VECTORISED(find_runs) {
 static unsigned run_length(emu_lanes links, unsigned lane) { return 1 + emu_first_lane(~(links >> lane >> 1)); }
 
 static void lock_page(emu_page *page) {
-    enum { SPINS_BEFORE_YIELD = 1000 };
+
     while (atomic_exchange_explicit(&page->locked, true, memory_order_acquire)) {
         for (unsigned spins = 0; atomic_load_explicit(&page->locked, memory_order_relaxed); spins++) {
             if (spins > SPINS_BEFORE_YIELD) sched_yield();
@@ -107,6 +109,12 @@ static void observe_and_move(emu_transfer *transfer, const emu_span *span) {
     move(transfer, span);
 }
 
+// Warps take their turns in no simple order, so the processor does not see that a page is about to be streamed.
+static void prefetch(const emu_page *page) {
+    for (size_t at = 0; at < EMU_PAGE_BYTES; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((void *)((uintptr_t)page->bytes + at));
+}
+
 static bool access_page(emu_transfer *transfer, emu_span *span) {
     emu_launch *launch = transfer->warp->worker->launch;
     emu_page *page = span->page;
@@ -115,6 +123,7 @@ static bool access_page(emu_transfer *transfer, emu_span *span) {
         page->bytes ? NULL : emu_page_commit(&launch->machine->memory, span->allocation, span->offset, false);
     if (!failure) {
         span->bytes = page->bytes + span->at;
+        if (!page->shadow && span->length >= STREAMING_BYTES && transfer->warp->checks & GH_CHECK_RACE) prefetch(page);
         observe_and_move(transfer, span);
     }
     if (launch->is_parallel) atomic_store_explicit(&page->locked, false, memory_order_release);
@@ -173,20 +182,22 @@ bool emu_transfer_run(emu_transfer *transfer) {
     return run_spans(transfer, space, takes_shortcuts);
 }
 
-emu_storage emu_private_storage_at(const emu_warp *warp, ptx_space space, uint64_t number) {
+void emu_find_private_storage(const emu_warp *warp, ptx_space space, emu_storage *storage) {
     const emu_launch *launch = warp->worker->launch;
-    if (space == PTX_PARAM) {
-        if (number >= launch->program->parameters.count) return (emu_storage){0};
-        return (emu_storage){.variable = &launch->program->parameters.items[number],
-                             .bytes = launch->arguments,
-                             .size = (uint32_t)launch->program->routines.items[0]->function->parameter_bytes};
-    }
     const emu_frame *frame = warp->frame;
-    while (frame && number < frame->first_local) frame = frame->caller;
-    if (!frame || number - frame->first_local >= frame->routine->locals.count) return (emu_storage){0};
-    return (emu_storage){.variable = &frame->routine->locals.items[number - frame->first_local],
-                         .bytes = frame->locals,
-                         .marks = warp->checks & GH_CHECK_INIT ? frame->local_marks : NULL,
-                         .size = frame->routine->local_bytes,
-                         .lane_stride = frame->routine->local_bytes};
+    if (space == PTX_PARAM) {
+        const emu_variables *parameters = &launch->program->parameters;
+        storage->variable = storage->number < parameters->count ? &parameters->items[storage->number] : NULL;
+        storage->bytes = launch->arguments;
+        storage->marks = NULL;
+        storage->size = (uint32_t)launch->program->routines.items[0]->function->parameter_bytes;
+        storage->lane_stride = 0;
+        return;
+    }
+    while (storage->number < frame->first_local) frame = frame->caller;
+    uint64_t index = storage->number - frame->first_local;
+    storage->variable = index < frame->routine->locals.count ? &frame->routine->locals.items[index] : NULL;
+    storage->bytes = frame->locals;
+    storage->marks = warp->checks & GH_CHECK_INIT ? frame->local_marks : NULL;
+    storage->size = storage->lane_stride = frame->routine->local_bytes;
 }

@@ -130,20 +130,22 @@ typedef struct emu_storage {
     uint32_t size, lane_stride;
 } emu_storage;
 
-emu_storage emu_private_storage_at(const emu_warp *warp, ptx_space space, uint64_t number);
+// `storage` has its number.
+void emu_find_private_storage(const emu_warp *warp, ptx_space space, emu_storage *storage);
 
-static inline emu_storage emu_storage_at(const emu_warp *warp, ptx_space space, uint64_t address) {
-    const emu_launch *launch = warp->worker->launch;
+static inline void emu_find_storage(const emu_warp *warp, ptx_space space, uint64_t address, emu_storage *out) {
     if (space == PTX_SHARED) address = (uint32_t)address;
-    uint64_t number = emu_variable_number(address);
-    emu_storage storage = space != PTX_SHARED ? emu_private_storage_at(warp, space, number)
-                                              : (emu_storage){.variable = emu_shared_variable(launch, number),
-                                                              .bytes = warp->block->shared,
-                                                              .marks = warp->block->shared_marks,
-                                                              .size = launch->shared_bytes};
-    storage.number = number;
-    storage.offset = (int64_t)(address - emu_variable_address(number));
-    return storage;
+    out->number = emu_variable_number(address);
+    out->offset = (int64_t)(address - emu_variable_address(out->number));
+    if (space != PTX_SHARED) {
+        emu_find_private_storage(warp, space, out);
+        return;
+    }
+    out->variable = out->number < warp->block->variable_count ? &warp->block->variables[out->number] : NULL;
+    out->bytes = warp->block->shared;
+    out->marks = warp->block->shared_marks;
+    out->size = warp->worker->launch->shared_bytes;
+    out->lane_stride = 0;
 }
 
 static inline emu_witness emu_transfer_witness(const emu_transfer *transfer, unsigned lane) {

@@ -129,8 +129,8 @@ bool emu_transfer_quickly(emu_transfer *transfer, ptx_space space) {
     if (transfer->stored && (transfer->stored->undefined || space == PTX_PARAM)) return false;
     if (transfer->update && space != PTX_SHARED) return false;
 
-    emu_storage storage =
-        emu_storage_at(transfer->warp, space, first - (transfer->space == space ? 0 : emu_generic_base(space)));
+    emu_storage storage;
+    emu_find_storage(transfer->warp, space, first - (transfer->space == space ? 0 : emu_generic_base(space)), &storage);
     const emu_variable *variable = storage.variable;
     if (!variable || storage.offset < 0) return false;
     emu_places places;

@@ -9,35 +9,6 @@ enum {
     MAX_CALL_DEPTH = 4096,
 };
 
-void emu_park(emu_warp *warp, emu_strand strand) {
-    for (emu_strand *other = warp->strands; other < warp->strands + warp->strand_count; other++) {
-        if (other->at == strand.at && other->frame == strand.frame && other->wait == strand.wait &&
-            other->barrier == strand.barrier) {
-            other->lanes |= strand.lanes;
-            return;
-        }
-    }
-    warp->strands[warp->strand_count++] = strand;
-}
-
-void emu_park_rest(emu_warp *warp, const emu_instruction *instruction, emu_lanes executed) {
-    emu_lanes rest = warp->running & ~executed;
-    if (rest) emu_park(warp, (emu_strand){instruction + 1, warp->frame, rest, EMU_READY, 0});
-}
-
-bool emu_wait_at(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_wait wait, unsigned barrier) {
-    emu_park(warp, (emu_strand){instruction, warp->frame, lanes, (uint16_t)wait, (uint16_t)barrier});
-    emu_park_rest(warp, instruction, lanes);
-    return false;
-}
-
-void emu_wake(emu_warp *warp, emu_strand *strand) {
-    strand->at++;
-    strand->wait = EMU_READY;
-    strand->barrier = 0;
-    warp->block->runnable_warps |= UINT32_C(1) << warp->index;
-}
-
 static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
     emu_frame *caller = frame->caller = call ? warp->frame : NULL;
     frame->call = call;
@@ -133,8 +104,10 @@ static void compute_guarded(emu_warp *warp, const emu_instruction *instruction) 
     }
 }
 
+static const emu_instruction *earlier(const emu_instruction *a, const emu_instruction *b) { return a && a < b ? a : b; }
+
 // Returns where the lanes that are further behind go on, or NULL if all are parked. `*meeting` is the first instruction
-// at which other lanes are ready in this frame.
+// at which other lanes are ready in this frame, if there is one.
 static inline const emu_instruction *branch(emu_warp *warp, const emu_instruction *instruction, emu_lanes taken,
                                             const emu_instruction **meeting) {
     const emu_instruction *target = instruction + (taken ? instruction->taken : instruction->next);
@@ -145,11 +118,11 @@ static inline const emu_instruction *branch(emu_warp *warp, const emu_instructio
         emu_park(warp, (emu_strand){later, warp->frame, warp->running & ~first, EMU_READY, 0});
         target = instruction + (taken_first ? instruction->taken : instruction->next);
         warp->running = first;
-        *meeting = GH_MIN(*meeting, later);
+        *meeting = earlier(*meeting, later);
     }
     if (target <= instruction && --warp->budget <= 0) {
         pause_at(warp, target);
-    } else if (target >= *meeting) {
+    } else if (*meeting && target >= *meeting) {
         emu_park(warp, (emu_strand){target, warp->frame, warp->running, EMU_READY, 0});
     } else {
         return target;
@@ -189,26 +162,26 @@ static const emu_strand *next_strand(const emu_warp *warp) {
 }
 
 // Runs the strand together with any that are ready at the same place.
-static void run_strand(emu_warp *warp, emu_strand chosen) {
-    const emu_code *code = &chosen.frame->routine->code;
-    const emu_instruction *meeting = code->items + code->count;
+static void run_strand(emu_warp *warp, emu_frame *frame, const emu_instruction *at) {
+    const emu_instruction *meeting = NULL;
+    emu_lanes lanes = 0;
     for (uint32_t i = warp->strand_count; i--;) {
         emu_strand *strand = &warp->strands[i];
-        if (strand->wait != EMU_READY || strand->frame != chosen.frame) continue;
-        if (strand->at != chosen.at) {
-            meeting = GH_MIN(meeting, strand->at);
+        if (strand->wait != EMU_READY || strand->frame != frame) continue;
+        if (strand->at != at) {
+            meeting = earlier(meeting, strand->at);
             continue;
         }
-        chosen.lanes |= strand->lanes;
-        *strand = warp->strands[--warp->strand_count];
+        lanes |= strand->lanes;
+        if (i != --warp->strand_count) *strand = warp->strands[warp->strand_count];
     }
-    warp->frame = chosen.frame;
-    warp->running = chosen.lanes;
+    warp->frame = frame;
+    warp->running = lanes;
     // Recursion can go on for long without a loop.
     if (warp->budget < -BUDGET)
-        pause_at(warp, chosen.at);
+        pause_at(warp, at);
     else
-        interpret(warp, chosen.at, meeting);
+        interpret(warp, at, meeting);
 }
 
 // With no strand ready, lets through those whose wait within the warp is over. Returns whether any is ready now.
@@ -237,7 +210,7 @@ void emu_warp_run(emu_warp *warp) {
     while (!warp->worker->stopped && !warp->is_resting) {
         const emu_strand *strand = next_strand(warp);
         if (strand)
-            run_strand(warp, *strand);
+            run_strand(warp, strand->frame, strand->at);
         else if (!settle(warp))
             break;
     }

@@ -15,6 +15,7 @@ extern const emu_opcode_group emu_move_opcodes, emu_memory_opcodes, emu_atomic_o
 // move.c: instructions for the decoder to emit. Each has one result, and those that take a decoder have one source.
 
 emu_instruction emu_move(const emu_decoder *decoder, unsigned bits);
+emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits);
 emu_instruction emu_negation(const emu_decoder *decoder);
 emu_instruction emu_narrowing(const emu_decoder *decoder);
 emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed);
@@ -30,6 +31,8 @@ void emu_set_uniform(emu_warp *warp, emu_operand to, uint64_t value, emu_lanes l
 
 // special.c
 
+// Whether it is a size of the block or the grid; if so, sets the source and the place.
+bool emu_is_launch_size(const char *name, emu_launch_value *value);
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name);
 
 // load_store.c

@@ -10,7 +10,8 @@ static bool reach_barrier(emu_warp *warp, const emu_instruction *instruction, em
     const emu_operand *sources = instruction->operands + instruction->result_count;
     unsigned lane = emu_first_lane(lanes);
     uint64_t number = emu_value(warp->frame, sources[0], lane), threads = emu_value(warp->frame, sources[1], lane);
-    for (int i = 0; i < 2; i++) emu_require_defined(warp, instruction, sources[i], lanes, "chooses a barrier");
+    for (int i = 0; warp->frame->undefined_slots && i < 2; i++)
+        emu_require_defined(warp, instruction, sources[i], lanes, "chooses a barrier");
     if (number >= EMU_BARRIERS || threads % EMU_LANES) {
         return emu_stop_at(
             warp, instruction, lane,

@@ -39,17 +39,6 @@ static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     return emu_transfer_run(&transfer);
 }
 
-// Reads a kernel's argument, at a place that has been checked.
-static bool load_argument(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    const uint8_t *from = warp->worker->launch->arguments + instruction->displacement;
-    emu_operand to = instruction->operands[0];
-    uint64_t value = 0, sign = instruction->form.detail[0];
-    memcpy(&value, from, sizeof value);
-    value &= UINT64_MAX >> (64 - to.bits);
-    emu_set_uniform(warp, to, (value ^ sign) - sign, lanes);
-    return true;
-}
-
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
     emu_operand base = emu_temporary(decoder, 64);
     emu_emit(decoder, emu_local_address(*emu_local_number(decoder, parameter), 0), &base);
@@ -131,13 +120,10 @@ static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to
         emu_emit_parameter_read(decoder, to, a->type, a->parameter, offset);
         return;
     }
-    uint32_t sign = ptx_type_is_signed(a->type) && to.bits < 32 ? UINT32_C(1) << (to.bits - 1) : 0;
-    emu_instruction read = {.act = load_argument,
-                            .form.detail = {sign},
-                            .displacement = (int64_t)(a->parameter->offset + offset),
-                            .result_count = 1,
-                            .operand_count = 1};
-    emu_emit_guarded(decoder, read, &to);
+    emu_launch_value value = {
+        .source = EMU_ARGUMENT, .place = (uint32_t)(a->parameter->offset + offset), .type = a->type};
+    emu_emit_guarded(decoder, emu_invariant_move(decoder, to.bits),
+                     (emu_operand[]){to, emu_launch_constant(decoder, value)});
 }
 
 // `old = *p` before a compare-and-swap loop only guesses what the swap then checks, so it is as good as volatile.

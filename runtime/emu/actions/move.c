@@ -106,6 +106,12 @@ emu_instruction emu_move(const emu_decoder *decoder, unsigned bits) {
     return mover((bits == 64 ? move_64 : move_32)[emu_level(decoder)], 1, 1, (emu_form){0});
 }
 
+emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits) {
+    emu_instruction move = emu_move(decoder, bits);
+    move.is_invariant = true;
+    return move;
+}
+
 emu_instruction emu_negation(const emu_decoder *decoder) {
     return (emu_instruction){.compute = negate[emu_level(decoder)], .result_count = 1, .operand_count = 2};
 }
@@ -227,12 +233,15 @@ static void decode_mov(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
         emit_vector(decoder, to, from, type, count);
     } else if (has_parts(to) || has_parts(from)) {
         emit_parts(decoder, to, from, type);
-    } else if (from->kind == PTX_OPERAND_SPECIAL) {
+    } else if (from->kind == PTX_OPERAND_SPECIAL && !emu_is_launch_size(from->special, &(emu_launch_value){0})) {
         emu_operand result = emu_write(decoder, to, type);
         emu_emit_guarded(decoder, emu_special_read(decoder, from->special), &result);
     } else {
         emu_operand result = emu_write(decoder, to, type), source = emu_read(decoder, from, type);
-        emu_emit_guarded(decoder, emu_move(decoder, result.bits), (emu_operand[]){result, source});
+        // A variable that is set to a literal on only some paths must still be undefined on the others.
+        bool is_invariant = from->kind == PTX_OPERAND_SPECIAL || from->kind == PTX_OPERAND_VARIABLE;
+        emu_emit_guarded(decoder, (is_invariant ? emu_invariant_move : emu_move)(decoder, result.bits),
+                         (emu_operand[]){result, source});
     }
 }
 
@@ -250,6 +259,7 @@ static void decode_cvta(emu_decoder *decoder, emu_form *form) {
     emu_result(decoder, emu_take_type(decoder, EMU_TYPE(PTX_U64)));
     emu_source(decoder, PTX_U64);
     emu_computes(decoder, move_64[emu_level(decoder)]);
+    decoder->instruction.is_invariant = !base;
 }
 
 static bool is_in_space(const emu_warp *warp, uint64_t address, ptx_space space) {

@@ -74,9 +74,7 @@ static uint64_t uniform_value(emu_warp *warp, const emu_form *form) {
     const emu_launch *launch = warp->worker->launch;
     uint32_t detail = form->detail[0], axis = form->detail[1];
     switch (form->mode) {
-    case BLOCK_SIZE: return launch->request->block[axis];
     case BLOCK: return warp->block->coordinates[axis];
-    case GRID_SIZE: return launch->request->grid[axis];
     case WARP: return warp->index;
     case MULTIPROCESSOR: return warp->block->index % EMU_MULTIPROCESSORS;
     case LAUNCH: return launch->machine->launches;
@@ -112,7 +110,7 @@ static bool read_varying(emu_warp *warp, const emu_instruction *instruction, emu
     return true;
 }
 
-static bool find_form(emu_decoder *decoder, const char *name, emu_form *out) {
+static bool find_form(const char *name, emu_form *out) {
     for (const special_row *row = specials; row < specials + GH_COUNT(specials); row++) {
         size_t length = strlen(row->name);
         if (strncmp(name, row->name, length)) continue;
@@ -121,14 +119,24 @@ static bool find_form(emu_decoder *decoder, const char *name, emu_form *out) {
         *out = (emu_form){.mode = row->kind, .detail = {row->detail, has_axis ? (uint32_t)(name[length] - 'x') : 0}};
         return true;
     }
-    if (strcmp(name, "%reserved_smem_offset_1")) return false;
-    *out = (emu_form){.mode = CONSTANT, .detail = {(uint32_t)emu_shared_address(decoder, NULL)}};
+    return false;
+}
+
+bool emu_is_launch_size(const char *name, emu_launch_value *value) {
+    emu_form form;
+    if (!find_form(name, &form) || (form.mode != BLOCK_SIZE && form.mode != GRID_SIZE)) return false;
+    value->source = form.mode == BLOCK_SIZE ? EMU_BLOCK_SIZE : EMU_GRID_SIZE;
+    value->place = form.detail[1];
     return true;
 }
 
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name) {
     emu_instruction read = {.result_count = 1, .operand_count = 1};
-    if (!find_form(decoder, name, &read.form)) emu_refuse(decoder, "%s is not supported", name);
+    if (!strcmp(name, "%reserved_smem_offset_1")) {
+        read.form = (emu_form){.mode = CONSTANT, .detail = {(uint32_t)emu_shared_address(decoder, NULL)}};
+    } else if (!find_form(name, &read.form)) {
+        emu_refuse(decoder, "%s is not supported", name);
+    }
     read.act = read.form.mode >= THREAD && read.form.mode <= LANE_MASK ? read_varying : read_uniform;
     return read;
 }

@@ -122,7 +122,8 @@ static emu_verdict locate_global(const emu_transfer *transfer, emu_span *span, u
 }
 
 static emu_verdict locate_variable(const emu_transfer *transfer, emu_span *span, uint64_t address) {
-    emu_storage storage = emu_storage_at(transfer->warp, span->space, address);
+    emu_storage storage;
+    emu_find_storage(transfer->warp, span->space, address, &storage);
     const emu_variable *variable = storage.variable;
     span->offset = variable ? storage.offset : (int64_t)address;
     if (!variable) return reject(out_of_bounds(transfer), transfer, span);

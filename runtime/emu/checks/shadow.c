@@ -243,11 +243,25 @@ static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint
     }
 }
 
+// The first sector from `at` on that the visit may have to change: others have two other blocks on record already.
+static inline uint32_t pass_crowded_sectors(const visitor *v, uint32_t at) {
+    emu_cell *const *planes = v->visit->shadow->planes[v->visit->access];
+    if (!planes[1] || !v->knows_only_barriers || !v->visit->warp->takes_shortcuts) return at;
+    for (; at < v->visit->end; at = (at | (EMU_SECTOR_BYTES - 1)) + 1) {
+        emu_cell a = planes[0][at / EMU_SECTOR_BYTES], b = planes[1][at / EMU_SECTOR_BYTES];
+        if (!a || !b || is_split(a | b) || !block_of(v, a ^ b) || !block_of(v, a ^ v->record) ||
+            !block_of(v, b ^ v->record))
+            break;
+    }
+    return at;
+}
+
 void emu_shadow_record(const emu_visit *visit) {
     visitor v = visitor_for(visit);
     visit->shadow->accesses |= 1U << visit->access;
     emu_cell *cells = plane_for(&v, 0);
     uint32_t begin = pass_plain_sectors(&v, cells, true);
+    if (begin < visit->end) begin = pass_crowded_sectors(&v, begin);
     if (begin < visit->end) record_cells(&v, cells, 0, EMU_SECTOR_BYTES, begin, visit->end, 0);
 }
 

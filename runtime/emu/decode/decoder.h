@@ -6,7 +6,7 @@
 // What the decoding of a program's routines has in common.
 typedef struct emu_builder {
     emu_program *program;
-    GH_VEC(uint8_t) constants;
+
     gh_map constant_offsets, site_numbers, shared_numbers, rows;
     const ptx_location *last_location;
     uint64_t shared_bytes;   // as a GPU would pack them
@@ -46,6 +46,7 @@ struct emu_decoder {
 
 // Fills in the routine, or its `refusal`. The routines that it calls are added to the program.
 void emu_decode_routine(emu_builder *builder, emu_routine *routine);
+void emu_fold_invariants(emu_routine *routine, uint32_t register_count);
 // Puts the blocks in the order in which divergent lanes should take them, and ends each with a branch or an exit.
 void emu_lay_out(emu_routine *routine);
 void emu_allocate_registers(emu_routine *routine, uint32_t register_count);
@@ -79,6 +80,7 @@ const ptx_operand *emu_take_operand(emu_decoder *decoder);
 const ptx_operand *emu_element(emu_decoder *decoder, const ptx_operand *text, unsigned index, unsigned count);
 
 emu_operand emu_constant(emu_decoder *decoder, uint64_t value, unsigned bits);
+emu_operand emu_launch_constant(emu_decoder *decoder, emu_launch_value value);
 emu_operand emu_temporary(emu_decoder *decoder, unsigned bits);
 // These give the operand that stands for some text, and emit whatever must prepare it.
 emu_operand emu_read(emu_decoder *decoder, const ptx_operand *text, ptx_type type);

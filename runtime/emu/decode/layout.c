@@ -91,7 +91,9 @@ static block_list choose_order(const emu_graph *graph, node *nodes) {
 
 // Lanes can only meet at a branch, so a block that falls into the next one gets a branch of its own.
 static void copy_block(const emu_code *from, const emu_basic_block *block, emu_code *to) {
-    for (uint32_t i = block->first; i <= block->last; i++) GH_PUSH(to, from->items[i]);
+    for (uint32_t i = block->first; i <= block->last; i++) {
+        if (from->items[i].kind != EMU_FOLDED) GH_PUSH(to, from->items[i]);
+    }
     const emu_instruction *last = &from->items[block->last];
     if (!emu_ends_block(last)) GH_PUSH(to, (emu_instruction){.kind = EMU_BRANCH, .site = last->site});
 }

@@ -21,18 +21,31 @@ const ptx_operand *emu_element(emu_decoder *decoder, const ptx_operand *text, un
     return &sink;
 }
 
+// Equal keys share one place, which holds `value` in every lane.
+static emu_operand find_constant(emu_builder *builder, const void *key, size_t key_size, uint64_t value,
+                                 unsigned bits) {
+    const uint32_t *known = gh_map_get(&builder->constant_offsets, key, key_size);
+    emu_program *program = builder->program;
+    emu_operand operand = {known ? *known : (uint32_t)program->constants.count, EMU_CONSTANTS, (uint8_t)bits};
+    if (known) return operand;
+    program->constants.count += emu_operand_bytes(operand);
+    GH_RESERVE(&program->constants, program->constants.count);
+    for (unsigned i = 0; i < EMU_LANES; i++) emu_set_lane(program->constants.items + operand.offset, operand, i, value);
+    gh_map_set(&builder->constant_offsets, key, key_size, gh_copy_bytes(&operand.offset, sizeof operand.offset));
+    return operand;
+}
+
 emu_operand emu_constant(emu_decoder *decoder, uint64_t value, unsigned bits) {
-    emu_builder *builder = decoder->builder;
-    size_t size = bits == 64 ? sizeof(uint64_t) : sizeof(uint32_t);
-    const uint32_t *known = gh_map_get(&builder->constant_offsets, &value, size);
-    uint32_t offset = known ? *known : (uint32_t)builder->constants.count;
-    if (!known) {
-        GH_RESERVE(&builder->constants, offset + size * EMU_LANES);
-        builder->constants.count += size * EMU_LANES;
-        for (size_t i = 0; i < EMU_LANES; i++) memcpy(builder->constants.items + offset + i * size, &value, size);
-        gh_map_set(&builder->constant_offsets, &value, size, gh_copy_bytes(&offset, sizeof offset));
-    }
-    return (emu_operand){offset, EMU_CONSTANTS, (uint8_t)bits};
+    return find_constant(decoder->builder, &value, bits == 64 ? sizeof(uint64_t) : sizeof(uint32_t), value, bits);
+}
+
+emu_operand emu_launch_constant(emu_decoder *decoder, emu_launch_value value) {
+    emu_program *program = decoder->builder->program;
+    uint32_t key[] = {value.source, value.place, value.type};
+    size_t before = program->constants.count;
+    value.operand = find_constant(decoder->builder, key, sizeof key, 0, ptx_type_bits(value.type));
+    if (program->constants.count > before) GH_PUSH(&program->launch_values, value);
+    return value.operand;
 }
 
 emu_operand emu_temporary(emu_decoder *decoder, unsigned bits) {
@@ -64,6 +77,12 @@ static emu_operand read_produced(emu_decoder *decoder, emu_instruction producer,
     emu_operand value = emu_temporary(decoder, bits);
     emu_emit(decoder, producer, &value);
     return value;
+}
+
+static emu_operand read_special(emu_decoder *decoder, const char *name, ptx_type type) {
+    emu_launch_value value = {.type = type};
+    if (emu_is_launch_size(name, &value)) return emu_launch_constant(decoder, value);
+    return read_produced(decoder, emu_special_read(decoder, name), ptx_type_bits(type));
 }
 
 static uint64_t parameter_address(const emu_decoder *decoder, const ptx_variable *variable) {
@@ -105,7 +124,7 @@ emu_operand emu_read(emu_decoder *decoder, const ptx_operand *text, ptx_type typ
     case PTX_OPERAND_INTEGER:
     case PTX_OPERAND_F32:
     case PTX_OPERAND_F64: return read_literal(decoder, text, type);
-    case PTX_OPERAND_SPECIAL: return read_produced(decoder, emu_special_read(decoder, text->special), bits);
+    case PTX_OPERAND_SPECIAL: return read_special(decoder, text->special, type);
     case PTX_OPERAND_VARIABLE: return read_variable(decoder, text->variable, (uint64_t)text->offset, bits);
     case PTX_OPERAND_FUNCTION: return emu_constant(decoder, emu_function_address(text->function), bits);
     default: emu_refuse(decoder, "an operand is not a value"); return emu_constant(decoder, 0, bits);

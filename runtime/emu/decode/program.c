@@ -134,11 +134,8 @@ emu_program *emu_program_build(gh_image *image, const ptx_function *kernel) {
     for (size_t i = 0; i < program->routines.count; i++) emu_decode_routine(&builder, program->routines.items[i]);
     // Reductions of one kind commute with each other, but not with another kind.
     program->order_matters |= __builtin_popcount(builder.reductions) > 1;
-    program->constants = emu_alloc_lanes(builder.constants.count + EMU_SLOT_BYTES);
-    if (builder.constants.count) memcpy(program->constants, builder.constants.items, builder.constants.count);
     describe(&builder, kernel);
 
-    GH_VEC_FREE(&builder.constants);
     gh_map *maps[] = {&builder.constant_offsets, &builder.site_numbers, &builder.shared_numbers, &builder.rows};
     for (size_t i = 0; i < GH_COUNT(maps); i++) gh_map_clear(maps[i], free);
     return program;
@@ -170,6 +167,7 @@ void emu_program_free(emu_program *program) {
     free_variables(&program->shared);
     free_variables(&program->parameters);
     gh_report_free(program->refusal);
-    free(program->constants);
+    GH_VEC_FREE(&program->constants);
+    GH_VEC_FREE(&program->launch_values);
     free(program);
 }

@@ -233,6 +233,7 @@ static void decode_body(emu_decoder *decoder) {
 
 static void finish(emu_decoder *decoder) {
     emu_routine *routine = decoder->routine;
+    emu_fold_invariants(routine, decoder->register_count);
     emu_lay_out(routine);
     GH_RESERVE(&routine->operands, 1);
     GH_EACH (instruction, &routine->code) instruction->operands = routine->operands.items + instruction->first_operand;
