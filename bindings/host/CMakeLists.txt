@@ -1,9 +1,5 @@
 # gh_host is the whole program but for main(), so that tests can link it against a stand-in for the CUDA Runtime.
 
-if(NOT TARGET gh_bindings)
-  return()
-endif()
-
 gh_system_library(gh_edit ARCHIVE libedit.a HEADER histedit.h PACKAGE libedit-dev)
 gh_system_library(gh_tinfo ARCHIVE libtinfo.a HEADER term.h PACKAGE libncurses-dev)
 gh_system_library(gh_bsd ARCHIVE libbsd.a HEADER bsd/string.h PACKAGE libbsd-dev)

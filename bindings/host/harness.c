@@ -161,7 +161,7 @@ static int harness_open_scope(lua_State *L) {
 
 static int harness_close_scope(lua_State *L) {
     gh_lua_close_scope(L);
-    return push_verdict(L, (gh_verdict){0});
+    return 0;
 }
 
 static int harness_begin_test(lua_State *L) {

@@ -1,9 +1,5 @@
 # The Lua specs, run by the program, and the tests of the program itself.
 
-if(NOT TARGET gpuharness)
-  return()
-endif()
-
 foreach(checks all none)
   add_test(NAME lua_specs_checks_${checks}
     COMMAND gpuharness test --checks ${checks} spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -23,7 +23,6 @@ function harness.install(transfer_guard) end
 
 function harness.open_scope() end
 
----@return host.failure[], integer allowed
 function harness.close_scope() end
 
 ---@param seed integer
