@@ -52,8 +52,10 @@ function probes.a_refused_launch_is_not_sticky()
   print(failure.message)
 end
 
+-- The harness refuses more than the device has, so only a request for exactly that reaches the driver.
 function probes.running_out_of_memory_is_not_sticky()
-  local failure = gpu.expect("out_of_memory", function() dev:alloc("u8", 1 << 42) end)
+  local function refusal(bytes) return gpu.expect("out_of_memory", function() dev:alloc("u8", bytes) end) end
+  local failure = refusal(math.tointeger(refusal(1 << 50).message:match "the device has (%d+)"))
   gpu.assert_equal(dev:put("u8", { 1 }), { 1 })
   print(failure.message)
 end
