@@ -10,7 +10,7 @@ class Scripts(Case):
         self.write("s.lua", 'io.write(arg[0], " ", table.concat(arg, ","), " ", select("#", ...), " ", io.read "a")')
         done = self.run_program("--seed", "7", "s.lua", "--seed", "é b", status=0, input="typed")
         self.assertEqual(done.stdout, "s.lua --seed,é b 2 typed")
-        self.assertRegex(done.stderr, r"^PASS s.lua: device emu:0 \(.*sm_80\); checks bounds,init,race,sync; seed 7\n$")
+        self.assertRegex(done.stderr, r"^PASS s.lua: device emu:0, .*sm_80\); checks bounds,init,race,sync; seed 7\n$")
 
     def test_standard_input_as_the_script(self):
         self.assertEqual(self.run_program("-", "x", status=0, input="print(arg[1])").stdout, "x\n")

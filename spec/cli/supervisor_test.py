@@ -76,6 +76,7 @@ class Accidents(Case):
     def test_a_fault_and_an_endless_kernel(self):
         fault, endless = self.suffer(["give_up()", "spin()"], *TIMEOUT, head=DEVICE)
         self.assertEqual((fault["kind"], endless["kind"]), ("trap", "timeout"))
+        self.assertNotIn("interrupted", self.console)
         self.assertRegex(endless["text"], r"(?s)kernel spin.*defects.cu:6")
 
     def test_an_expected_fault_passes_and_the_top_level_runs_again(self):

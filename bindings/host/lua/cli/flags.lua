@@ -70,7 +70,7 @@ local function checks(text)
 end
 
 local function architecture(text)
-  return tonumber(text:match "^sm_(%d%d%d?)$" or text:match "^%d%d%d?$" or ""), "an architecture such as sm_80"
+  return whole_number(50, 999)((text:gsub("^sm_", ""))), "an architecture from sm_50 on, such as sm_80"
 end
 
 local function guard_level(text)

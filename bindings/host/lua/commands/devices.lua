@@ -12,7 +12,7 @@ end
 
 local function print_devices(devices, chosen)
   for _, device in ipairs(devices) do
-    stdout.line(("%s  %s, sm_%d, %.0f GiB%s"):format(format.device_id(device), device.name, device.arch,
+    stdout.line(("%s  %s, %.0f GiB%s"):format(format.device_id(device), format.device_name(device),
       device.memory_bytes / 2 ^ 30, device.ordinal == chosen and "  (chosen)" or ""))
     stdout.line("  checks:  " .. format.checks(device))
     stdout.line("  detects: " .. table.concat(device.detects, ", "))

@@ -40,6 +40,14 @@ function format.device_id(device)
   return device.backend .. ":" .. device.ordinal
 end
 
+--- With the architecture, unless the name has it.
+---@param device host.device
+---@return string
+function format.device_name(device)
+  local name, arch = format.one_line(device.name), "sm_" .. device.arch
+  return name:find(arch, 1, true) and name or ("%s (%s)"):format(name, arch)
+end
+
 ---@param device host.device
 ---@return string
 function format.checks(device)
@@ -51,8 +59,8 @@ end
 ---@return string
 function format.banner(device, options)
   local guard = options.transfer_guard and ("transfer guard %s; "):format(options.transfer_guard) or ""
-  return ("device %s (%s, sm_%d); checks %s; %sseed %d"):format(format.device_id(device), format.one_line(device.name),
-    device.arch, format.checks(device), guard, options.seed)
+  return ("device %s, %s; checks %s; %sseed %d"):format(format.device_id(device), format.device_name(device),
+    format.checks(device), guard, options.seed)
 end
 
 --- The test's name, told apart from its other repetitions.

@@ -125,7 +125,11 @@ end
 ---@param list host.failure[]
 ---@param allowed integer
 function Step:add_verdict(list, allowed)
-  if list[1] or allowed > 0 then failures.merge(self, { failures = list, allowed = allowed }) end
+  for _, failure in ipairs(list) do
+    -- Once the script has been stopped, that the checks were stopped too is no news.
+    if not (self.was_stopped and failure.kind == "interrupted") then table.insert(self.failures, failure) end
+  end
+  if allowed > 0 then self.allowed = (self.allowed or 0) + allowed end
   self:refuse_exit(take_exit()) -- from a host callback
 end
 
