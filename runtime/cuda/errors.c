@@ -24,9 +24,13 @@ static const translation translations[] = {
 
     {cudaErrorMemoryAllocation, GH_OUT_OF_MEMORY, NULL},
     {cudaErrorInvalidValue, GH_INVALID_ARGUMENT, NULL},
+    {cudaErrorInvalidResourceHandle, GH_INVALID_ARGUMENT, NULL},
     {cudaErrorSymbolNotFound, GH_NOT_FOUND, NULL},
     {cudaErrorNotSupported, GH_UNSUPPORTED, NULL},
     {cudaErrorNotPermitted, GH_UNSUPPORTED, NULL},
+    {cudaErrorUnsupportedLimit, GH_UNSUPPORTED, NULL},
+    {cudaErrorOperatingSystem, GH_UNSUPPORTED, "check the process's limits, with ulimit -a"},
+    {cudaErrorCallRequiresNewerDriver, GH_UNSUPPORTED, "the NVIDIA driver is too old for this call: update it"},
     {cudaErrorDevicesUnavailable, GH_UNSUPPORTED,
      "the GPU is busy or closed to compute work: see nvidia-smi, or choose another with --device cuda:N"},
 
@@ -38,6 +42,7 @@ static const translation translations[] = {
     {cudaErrorInvalidPtx, GH_COMPILE_ERROR, NULL},
     {cudaErrorSharedObjectSymbolNotFound, GH_COMPILE_ERROR,
      "the code uses a function or variable that it does not define"},
+    {cudaErrorUnsupportedDevSideSync, GH_COMPILE_ERROR, "device code may not call cudaDeviceSynchronize"},
     {cudaErrorSharedObjectInitFailed, GH_COMPILE_ERROR, NULL},
     {cudaErrorInvalidKernelImage, GH_BAD_FORMAT, "the code is damaged, or newer than the driver"},
     {cudaErrorInvalidSource, GH_BAD_FORMAT, "the code is damaged, or newer than the driver"},

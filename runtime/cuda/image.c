@@ -1,5 +1,6 @@
 // Loading code, and finding its kernels and variables.
 #include "runtime/cuda/internal.h"
+#include "runtime/ptx/ptx.h"
 
 enum { LOG_BYTES = 16 << 10, JIT_OPTIONS = 2 };
 
@@ -80,6 +81,19 @@ static gh_status read_functions(cuda_backend *cuda, gh_image *image) {
     return status;
 }
 
+// A probe that was refused for another reason would make launches pass too few arguments, which the driver reads past.
+static gh_status check_parameter_counts(const gh_image *image, const ptx_module *tree) {
+    for (size_t i = 0; tree && i < image->function_count; i++) {
+        const gh_function *function = &image->functions[i];
+        const ptx_function *source = ptx_find_function(tree, function->name);
+        if (!source || source->parameter_count <= function->parameters.count) continue;
+        gh_report *report = cuda_error_report(GH_UNSUPPORTED, cudaErrorInvalidValue, "cudaFuncGetParamInfo");
+        return gh_report_prefix(report, "the driver describes only %zu of the %zu parameters of %s: ",
+                                function->parameters.count, source->parameter_count, function->name);
+    }
+    return NULL;
+}
+
 static gh_status fill_image(cuda_backend *cuda, gh_image *image, const void *code) {
     cudaLibrary_t library;
     GH_RETURN_IF_FAILED(cuda_use(cuda, image->device));
@@ -95,9 +109,10 @@ static void append_log(gh_report *report, const char *log) {
     if (length > 0) gh_report_append(report, "\n%.*s", (int)length, log);
 }
 
-static gh_status load_form(cuda_backend *cuda, int device, const void *code, gh_image **out) {
+static gh_status load_form(cuda_backend *cuda, int device, const void *code, const ptx_module *tree, gh_image **out) {
     gh_image *image = create_image(device);
     gh_status status = fill_image(cuda, image, code);
+    if (!status) status = check_parameter_counts(image, tree);
     if (status) {
         append_log(status, image->log);
         return gh_first_failure(status, destroy_image(cuda, image));
@@ -108,12 +123,12 @@ static gh_status load_form(cuda_backend *cuda, int device, const void *code, gh_
 
 static gh_status load_best_form(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
     if (code->binary) {
-        gh_status status = load_form(cuda, device, code->binary, out);
+        gh_status status = load_form(cuda, device, code->binary, code->tree, out);
         bool unsuitable = status && (status->kind == GH_UNSUPPORTED || status->kind == GH_BAD_FORMAT);
         if (!unsuitable || !code->ptx) return status;
         gh_report_free(status);
     }
-    return load_form(cuda, device, code->ptx, out);
+    return load_form(cuda, device, code->ptx, code->tree, out);
 }
 
 static gh_status name_the_load(gh_backend *backend, int device, const gh_code *code, gh_status failure) {
@@ -185,9 +200,10 @@ gh_status cuda_find_variable(gh_backend *backend, gh_image *image, const char *s
     void *address;
     size_t bytes;
     cudaError_t error = cudaLibraryGetGlobal(&address, &bytes, image->library, symbol);
-    if (error == cudaErrorSymbolNotFound) error = cudaLibraryGetManaged(&address, &bytes, image->library, symbol);
+    bool may_be_managed = error == cudaErrorSymbolNotFound;
+    if (may_be_managed) error = cudaLibraryGetManaged(&address, &bytes, image->library, symbol);
     if (error == cudaErrorSymbolNotFound) return gh_fail(GH_NOT_FOUND, "no variable has the symbol %s", symbol);
-    GH_RETURN_IF_FAILED(cuda_check(cuda, error, "cudaLibraryGetGlobal"));
+    GH_RETURN_IF_FAILED(cuda_check(cuda, error, may_be_managed ? "cudaLibraryGetManaged" : "cudaLibraryGetGlobal"));
     identity->bytes = bytes;
     *out_address = (uintptr_t)address;
     return NULL;

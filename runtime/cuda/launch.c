@@ -24,11 +24,16 @@ static gh_status opt_in(cuda_backend *cuda, int device, const gh_launch *launch)
     return NULL;
 }
 
+// A cluster of one block is the default, and a GPU without clusters may refuse to be told so.
+static bool needs_cluster(const gh_launch *launch) {
+    return cluster_blocks(launch) > (launch->function->attributes.clusterDimMustBeSet ? 0 : 1);
+}
+
 static unsigned list_attributes(const gh_launch *launch, cudaLaunchAttribute out[MOST_ATTRIBUTES]) {
     unsigned count = 0;
     if (launch->cooperative)
         out[count++] = (cudaLaunchAttribute){.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
-    if (cluster_blocks(launch) > 0) {
+    if (needs_cluster(launch)) {
         out[count++] = (cudaLaunchAttribute){
             .id = cudaLaunchAttributeClusterDimension,
             .val.clusterDim = {launch->cluster[0], launch->cluster[1], launch->cluster[2]},

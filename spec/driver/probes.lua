@@ -28,6 +28,27 @@ function probes.variable_of_a_library()
   print "found, and read with a plain copy"
 end
 
+function probes.static_kernel_and_variables()
+  for value = 2, 3 do
+    dev.default_stream:fill(module:global("setting", "u32"), value)
+    launch "echo_setting"
+    gpu.assert_equal(module:global("echo", "u32"), { value })
+  end
+  print "found, and constant memory follows a kernel's write to it"
+end
+
+function probes.managed_variable()
+  gpu.assert_equal(module:global("shared_with_host", "u32"), { 5 })
+  print "found, and read with a plain copy"
+end
+
+function probes.peer_copy_between_guard_pages()
+  if #gpu.devices() < 2 then return print "not tried: it needs two GPUs" end
+  local other = gpu.device(dev.ordinal == 0 and 1 or 0)
+  gpu.assert_equal(other:allocator({ guard = "pages" }):put(paged_byte "pages"), { 7 })
+  print "works with no access granted to the peer"
+end
+
 function probes.shared_memory_opt_in()
   local bytes, out = 64 << 10, dev:alloc("u32", 1)
   dev:launch(module:kernel "through_shared", { grid = 1, block = 1, shared = bytes }, bytes - 4, out)

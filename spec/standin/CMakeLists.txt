@@ -6,10 +6,19 @@ add_library(gh_standin OBJECT ${sources})
 target_link_libraries(gh_standin PUBLIC gh_cuda gh_emu gh_compile gh_cuda_headers)
 target_compile_definitions(gh_standin PRIVATE PTXAS="${GH_CUDA_ROOT}/bin/ptxas")
 
+option(GPUHARNESS_CUDA_COVERAGE "Count the lines of runtime/cuda that run, for scripts/coverage" OFF)
+if(GPUHARNESS_CUDA_COVERAGE)
+  target_compile_options(gh_cuda PRIVATE --coverage -O0)
+  target_link_options(gh_cuda INTERFACE --coverage)
+endif()
+
+add_custom_target(standin)
+
 function(gh_standin_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE gh_standin ${ARGN})
   set_target_properties(${name} PROPERTIES GH_OWN_CUDART TRUE)
+  add_dependencies(standin ${name})
 endfunction()
 
 find_library(GH_CMOCKA cmocka)
@@ -28,3 +37,15 @@ endif()
 
 gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c gh_host)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_test(NAME standin_lua_specs
+  COMMAND gpuharness-standin test --device cuda spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(standin_lua_specs PROPERTIES FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
+
+find_program(GH_PYTHON python3)
+if(GH_PYTHON)
+  add_test(NAME standin_program_test
+    COMMAND ${GH_PYTHON} -B -m unittest program_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(standin_program_test PROPERTIES ENVIRONMENT
+    "GPUHARNESS=$<TARGET_FILE:gpuharness-standin>;NVCC=${GH_NVCC};PYTHONPATH=${PROJECT_SOURCE_DIR}/spec/cli")
+endif()

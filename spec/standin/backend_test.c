@@ -2,6 +2,7 @@
 #include "kernels/abi.h"
 #include "runtime/backend.h"
 #include "runtime/base/interrupt.h"
+#include "runtime/ptx/ptx.h"
 #include "spec/standin/support.h"
 
 enum { DEVICES = 2, PAGINGS = 3, WORDS = 4, BYTES = WORDS * 8, MOST_ARGUMENT_BYTES = 64 };
@@ -349,6 +350,23 @@ TEST(guard_pages_are_unsupported_where_the_driver_cannot_map) {
     assert_fails(run_tour((standin_settings){.machine = STANDIN_NO_ENTRY_POINTS}), GH_UNSUPPORTED, "guard");
 }
 
+TEST(a_driver_that_lacks_a_call_is_unsupported_rather_than_lost) {
+    assert_fails(run_tour((standin_settings){.machine = STANDIN_NO_LIBRARIES}), GH_UNSUPPORTED, "too old");
+}
+
+TEST(a_kernel_whose_parameters_the_driver_hides_is_not_loaded) {
+    tour t = {0};
+    ptx_module *tree;
+    assert_ok(ptx_parse("probes.ptx", probes_ptx(), strlen(probes_ptx()), &tree));
+    standin_start((standin_settings){.machine = STANDIN_NO_PARAMETERS});
+    assert_ok(gh_cuda_open(&t.backend));
+    assert_fails(load(&t, 0, (gh_code){.ptx = probes_ptx(), .tree = tree}, &t.own), GH_UNSUPPORTED, "only 0 of the");
+    assert_ok(close_tour(&t));
+    ptx_free(tree);
+}
+
+TEST(the_tour_needs_no_clusters) { assert_ok(run_tour((standin_settings){.arch = 75})); }
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tour_gives_right_answers_in_any_order_of_streams),
@@ -365,6 +383,9 @@ int main(void) {
         cmocka_unit_test(ptx_serves_where_the_binary_is_for_another_architecture),
         cmocka_unit_test(a_library_may_have_only_a_managed_variable),
         cmocka_unit_test(guard_pages_are_unsupported_where_the_driver_cannot_map),
+        cmocka_unit_test(a_driver_that_lacks_a_call_is_unsupported_rather_than_lost),
+        cmocka_unit_test(a_kernel_whose_parameters_the_driver_hides_is_not_loaded),
+        cmocka_unit_test(the_tour_needs_no_clusters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

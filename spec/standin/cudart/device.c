@@ -81,6 +81,7 @@ static const error_text error_texts[] = {
     ROW(cudaErrorInvalidConfiguration, "invalid configuration argument"),
     ROW(cudaErrorStubLibrary, "CUDA driver is a stub library"),
     ROW(cudaErrorInsufficientDriver, "CUDA driver version is insufficient for CUDA runtime version"),
+    ROW(cudaErrorCallRequiresNewerDriver, "API call is not supported in the installed CUDA driver"),
     ROW(cudaErrorDevicesUnavailable, "CUDA-capable device(s) is/are busy or unavailable"),
     ROW(cudaErrorNoDevice, "no CUDA-capable device is detected"),
     ROW(cudaErrorInvalidKernelImage, "device kernel image is invalid"),

@@ -31,6 +31,7 @@ cudaError_t cudaFuncGetName(const char **name, const void *func) {
 
 cudaError_t cudaFuncGetParamInfo(const void *func, size_t paramIndex, size_t *paramOffset, size_t *paramSize) {
     RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
+    if (standin.settings.machine == STANDIN_NO_PARAMETERS) return cudaErrorInvalidValue;
     gh_function_info info = kernel_on(kernel_of(func), current_device);
     if (paramIndex >= info.parameter_count) return cudaErrorInvalidValue;
     *paramOffset = info.parameters[paramIndex].offset;

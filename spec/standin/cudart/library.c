@@ -99,6 +99,7 @@ cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum c
                                 __attribute__((unused)) enum cudaLibraryOption *libraryOptions,
                                 __attribute__((unused)) void **libraryOptionValues, unsigned numLibraryOptions) {
     RETURN_IF_ERROR(enter(__func__, cudaErrorMemoryAllocation));
+    if (standin.settings.machine == STANDIN_NO_LIBRARIES) return cudaErrorCallRequiresNewerDriver;
     REQUIRE(code && !numLibraryOptions, "the stand-in needs code, and takes no library options");
     struct library *self = object_create(LIBRARY, sizeof *self, destroy_library);
     self->options = jitOptions;

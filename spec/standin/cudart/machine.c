@@ -81,9 +81,9 @@ static int choice_from(const char *variable, const char *const *names) {
 }
 
 static void start_from_environment(void) {
-    static const char *const machines[] = {"healthy",           "no_driver", "old_driver", "stub_driver",
-                                           "mismatched_driver", "no_device", "busy",       "no_mapping",
-                                           "no_entry_points",   NULL};
+    static const char *const machines[] = {"healthy",           "no_driver",     "old_driver",   "stub_driver",
+                                           "mismatched_driver", "no_device",     "busy",         "no_mapping",
+                                           "no_entry_points",   "no_parameters", "no_libraries", NULL};
     static const char *const failures[] = {"once", "lasting", "fault", NULL};
     progress.call = "the settings";
     standin_start((standin_settings){.seed = number_from("STANDIN_SEED"),

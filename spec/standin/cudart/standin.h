@@ -17,6 +17,8 @@ typedef enum standin_machine {
     STANDIN_BUSY, // another process has device 0 to itself
     STANDIN_NO_MAPPING,
     STANDIN_NO_ENTRY_POINTS,
+    STANDIN_NO_PARAMETERS, // the driver describes none
+    STANDIN_NO_LIBRARIES,  // the driver starts, but is too old to load one
 } standin_machine;
 
 typedef enum standin_failure {

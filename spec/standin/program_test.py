@@ -1,0 +1,113 @@
+"""The whole program on the stand-in: start-up errors, failing CUDA calls, cubins, and scripts/gpu-check."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from support import PATIENCE, PROGRAM, Case
+
+HERE = Path(__file__).resolve().parent
+PROBES = str(HERE / "../driver/probes.lua")
+# Every call takes minutes under a sanitizer. backend_test.c fails them all.
+STRIDE = int(os.environ.get("STANDIN_STRIDE", "11"))
+KERNEL = 'extern "C" __global__ void answer(int *out) { *out = 42; }\n'
+USE = 'local out = dev:alloc("i32", 1) dev:launch(dev:load(%r):kernel "answer", { grid = 1, block = 1 }, out) print(out[1])'
+
+
+class OnTheStandIn(Case):
+    def setUp(self):
+        super().setUp()
+        self.log = self.folder / "standin.log"
+        self.environment.update(GPUHARNESS_DEVICE="cuda", STANDIN_LOG=str(self.log))
+
+    def take_log(self):
+        text = self.log.read_text() if self.log.exists() else ""
+        self.log.unlink(missing_ok=True)
+        self.assertNotIn("broken", text)
+        return text
+
+    def tearDown(self):
+        self.take_log()
+
+    def says(self, *words, status):
+        done = self.run_program(*words, status=status)
+        return done.stdout + done.stderr
+
+
+class StartUp(OnTheStandIn):
+    def start_on(self, machine, device, status):
+        self.environment["STANDIN_MACHINE"] = machine
+        return self.says("--device", device, "-e", "print(dev.backend, dev.ordinal, dev:put('u8', { 7 })[1])", status=status)
+
+    def test_each_error_says_what_to_do(self):
+        for machine, advice in {"no_driver": "libcuda.so.1", "old_driver": "supports CUDA 11.4.*update the driver",
+                                "stub_driver": "stubs folder", "mismatched_driver": "reboot",
+                                "no_device": "nvidia-smi|CUDA_VISIBLE_DEVICES", "busy": "busy.*--device cuda:N"}.items():
+            with self.subTest(machine):
+                self.assertRegex(self.start_on(machine, "cuda", status=2), advice)
+
+    def test_a_hidden_device_names_the_variable(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = "7"
+        self.assertIn('CUDA_VISIBLE_DEVICES="7"', self.start_on("no_device", "cuda", status=2))
+
+    def test_auto_takes_the_emulator_only_if_there_is_no_gpu(self):
+        self.assertIn("cuda\t0\t7", self.start_on("healthy", "auto", status=0))
+        self.assertIn("emu\t0\t7", self.start_on("no_device", "auto", status=0))
+        for machine in ("old_driver", "mismatched_driver", "busy"):
+            self.start_on(machine, "auto", status=2)
+
+    def test_a_busy_gpu_is_left_alone_when_another_is_chosen(self):
+        self.assertIn("cuda\t1\t7", self.start_on("busy", "cuda:1", status=0))
+
+    def test_without_nvrtc_ptx_still_runs(self):
+        self.environment["GPUHARNESS_CUDA"] = str(self.folder)
+        self.assertRegex(self.says("-e", USE % self.write("a.cu", KERNEL), status=1), "(?s)needs NVRTC.*pip install")
+        self.says(PROBES, "variable_of_a_library", status=0)
+
+
+class Binaries(OnTheStandIn):
+    def test_a_gpu_that_the_compiler_knows_gets_a_cubin(self):
+        self.environment["STANDIN_ARCH"] = "90"
+        self.assertIn("42\n", self.says("-e", USE % self.write("a.cu", KERNEL), status=0))
+
+    def test_a_cubin_runs_on_its_own_architecture_and_says_so_on_another(self):
+        nvcc = [os.environ["NVCC"], "-cubin", "-lineinfo", "-arch=sm_80", self.write("a.cu", KERNEL)]
+        subprocess.run(nvcc, cwd=self.folder, check=True)
+        self.environment["STANDIN_ARCH"] = "86"
+        self.assertIn("42\n", self.says("-e", USE % "a.cubin", status=0))
+        self.environment["STANDIN_ARCH"] = "90"
+        self.assertRegex(self.says("-e", USE % "a.cubin", status=1), r"(?s)sm_90.*for another architecture: build it")
+
+    def test_lazy_loading_still_reports_bad_ptx_at_the_load(self):
+        self.environment["CUDA_MODULE_LOADING"] = "LAZY"
+        self.says(PROBES, "bad_ptx_fails_at_the_load_with_a_log", status=0)
+
+
+class FailingCalls(OnTheStandIn):
+    def sweep(self, failure, first):
+        reported = 0
+        for call in range(first, 10000, STRIDE):
+            self.environment.update(STANDIN_FAIL=str(call), STANDIN_FAILURE=failure)
+            done = subprocess.run([PROGRAM, "--seed", "1", HERE / "scenario.lua"], env=self.environment,
+                                  capture_output=True, encoding="utf-8", timeout=PATIENCE, check=False)
+            with self.subTest(call=call, said=done.stderr):
+                self.assertIn(done.returncode, (0, 1, 2))
+                self.assertNotRegex(done.stderr, "crash|Sanitizer|runtime error|wrong answer|mismatch")
+                self.assertRegex(done.stderr if done.returncode else done.stdout,
+                                 "cudaError" if done.returncode else "finished")
+                self.assertNotIn("broken", self.log.read_text() if self.log.exists() else "")
+            if not self.log.exists():
+                break
+            self.log.unlink()
+            reported += done.returncode != 0
+        self.assertEqual(done.returncode, 0)
+        self.assertGreater(reported, call // STRIDE // 2)
+
+    def test_once(self):
+        self.sweep("once", 1)
+
+    def test_for_good(self):
+        self.sweep("lasting", 1 + STRIDE // 3)
+
+    def test_with_the_device_lost(self):
+        self.sweep("fault", 1 + 2 * STRIDE // 3)
