@@ -99,6 +99,7 @@ static gh_status add_include(gh_text *out, const char *path) {
 }
 
 static gh_status add_source(gh_text *out, const gh_unit *unit) {
+    gh_text_add(out, unit->settings->directives.data);
     GH_EACH (name, &unit->settings->preincludes) {
         char *path = gh_file_stamp(*name) ? gh_absolute_path(*name) : gh_copy_string(*name);
         gh_status status = add_include(out, path);

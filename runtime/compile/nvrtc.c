@@ -22,6 +22,8 @@
     X(nvrtcGetCUBINSize) \
     X(nvrtcGetCUBIN)
 
+#define MACROS_HEADER "gpuharness-macros"
+
 typedef struct nvrtc_library {
 #define DECLARE(name) __typeof__(&name) name;
     NVRTC_FUNCTIONS(DECLARE)
@@ -88,6 +90,7 @@ static gh_words flags_for(const nvrtc_library *library, const gh_unit *unit, con
     // NVRTC's own cache would start the driver.
     if (library->major * 100 + library->minor >= 1209) gh_words_add(&flags, "--no-cache");
     gh_words_add(&flags, "--pre-include=" GH_PRELUDE);
+    gh_words_add(&flags, "--pre-include=" MACROS_HEADER);
     add_prefixed(&flags, "--pre-include=", &headers->preincludes);
     add_prefixed(&flags, "--include-path=", &unit->settings->folders);
     add_prefixed(&flags, "--include-path=", &unit->toolkit->nvrtc_headers);
@@ -99,6 +102,8 @@ static gh_words flags_for(const nvrtc_library *library, const gh_unit *unit, con
 static gh_status create_program(const nvrtc_library *library, const gh_unit *unit, const gh_headers *headers,
                                 nvrtcProgram *out) {
     GH_VEC(const char *) names = {0}, texts = {0};
+    GH_PUSH(&names, MACROS_HEADER);
+    GH_PUSH(&texts, unit->settings->directives.data);
     for (size_t i = 0; i < headers->names.count; i++) {
         GH_PUSH(&names, headers->names.items[i]);
         GH_PUSH(&texts, headers->texts.items[i]);

@@ -65,7 +65,19 @@ static bool matches(const flag *known, const char *word, const char **out_value)
     return !*rest || (known->takes_value && (*rest == '=' || strlen(name) == 2));
 }
 
-static gh_status add_macro(gh_settings *settings, const char *flag_name, const char *macro) {
+static bool is_for_implicit_headers(const char *macro) {
+    return macro[0] == '_' || gh_is_word(macro, "NDEBUG") || gh_starts_with(macro, "CUDA_") ||
+           gh_starts_with(macro, "NV_");
+}
+
+// The blank line ends a value that ends in a backslash.
+static void add_directive(gh_text *out, bool defines, const char *macro) {
+    int length = (int)strcspn(macro, "=");
+    gh_text_printf(out, "#undef %.*s\n", (int)gh_word_length(macro), macro);
+    if (defines) gh_text_printf(out, "#define %.*s %s\n\n", length, macro, macro[length] ? macro + length + 1 : "1");
+}
+
+static gh_status add_macro(gh_settings *settings, bool defines, const char *macro) {
     size_t length = gh_word_length(macro);
     if (length == 0 || (macro[0] >= '0' && macro[0] <= '9') || !strchr("=(", macro[length])) {
         return gh_fail(GH_INVALID_ARGUMENT, "\"%.*s\" is not the name of a macro", (int)strcspn(macro, "="), macro);
@@ -73,7 +85,10 @@ static gh_status add_macro(gh_settings *settings, const char *flag_name, const c
     if (strpbrk(macro, "\r\n")) {
         return gh_fail(GH_INVALID_ARGUMENT, "the value of the macro %.*s has a line break", (int)length, macro);
     }
-    gh_words_take(&settings->macros, gh_format("%s%s", flag_name, macro));
+    if (is_for_implicit_headers(macro))
+        gh_words_take(&settings->macros, gh_format("%s%s", defines ? "-D" : "-U", macro));
+    else
+        add_directive(&settings->directives, defines, macro);
     return NULL;
 }
 
@@ -113,7 +128,7 @@ static void pass_to_nvcc(gh_settings *settings, const char *word) {
 }
 
 static gh_status apply_item(gh_settings *settings, flag_role role, const char *item) {
-    if (role == DEFINE || role == UNDEFINE) return add_macro(settings, role == DEFINE ? "-D" : "-U", item);
+    if (role == DEFINE || role == UNDEFINE) return add_macro(settings, role == DEFINE, item);
     if (role == FOLDER)
         add_folder(settings, item);
     else
@@ -167,14 +182,16 @@ static gh_status parse_flags(gh_strings words, gh_settings *settings) {
 
 gh_status gh_settings_parse(const gh_compile_options *options, gh_settings *out) {
     *out = (gh_settings){.device_arch = options->arch, .wants_binary = options->wants_binary};
+    gh_text_add(&out->directives, "#line 1 \"(defines)\"\n");
     for (size_t i = 0; i < options->defines.count; i++) {
-        GH_RETURN_IF_FAILED(add_macro(out, "-D", options->defines.items[i]));
+        GH_RETURN_IF_FAILED(add_macro(out, true, options->defines.items[i]));
     }
     for (size_t i = 0; i < options->include.count; i++) add_folder(out, options->include.items[i]);
     return parse_flags(options->options, out);
 }
 
 void gh_settings_save(const gh_settings *settings, gh_text *record) {
+    gh_record_add_string(record, settings->directives.data);
     gh_record_add_words(record, &settings->macros);
     gh_record_add_words(record, &settings->folders);
     gh_record_add_words(record, &settings->preincludes);
@@ -192,6 +209,7 @@ void gh_settings_save(const gh_settings *settings, gh_text *record) {
 }
 
 void gh_settings_free(gh_settings *settings) {
+    gh_text_free(&settings->directives);
     gh_words_free(&settings->macros);
     gh_words_free(&settings->folders);
     gh_words_free(&settings->preincludes);

@@ -5,7 +5,10 @@
 #include "runtime/compile/words.h"
 
 typedef struct gh_settings {
-    gh_words macros;       // "-DNAME=value" and "-UNAME", in order
+    // Most macros are directives that follow the compiler's implicit headers, which a `T` or an `N` would break. Those
+    // that are meant for such headers are flags: "-DNAME=value" and "-UNAME".
+    gh_text directives;
+    gh_words macros;
     gh_words folders;      // absolute
     gh_words preincludes;  // as they were given
     gh_words common_flags; // those that both compilers take

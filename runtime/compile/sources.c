@@ -55,7 +55,7 @@ char *gh_program_quote(gh_program *program, const char *file, int line) {
 }
 
 bool gh_program_mentions(const gh_program *program, const char *word) {
-    bool found = gh_find_word(program->text, program->text, word);
+    bool found = gh_find_word(program->text, program->text, word) || strstr(program->settings.directives.data, word);
     GH_EACH (macro, &program->settings.macros) found |= strstr(*macro, word) != NULL;
     GH_EACH (input, &program->inputs.files) {
         char *text = input->exists && !found ? read_source(input->path) : NULL;

@@ -186,6 +186,18 @@ TEST(code_that_nvrtc_would_read_otherwise_goes_to_nvcc) {
     assert_true(ptx_has(open_source("__global__ void k(int *p) { *p = 1111 * sizeof(pow(1.0f, 2)); }"), "8888"));
 }
 
+TEST(a_macro_may_share_its_name_with_something_in_the_toolkit) {
+    write_file("k.cu", "__global__ void k(T *p) { assert(!p); *p = TWICE(N) + ONE; }");
+    const char *compilers[] = {"nvrtc", "nvcc"};
+    for (size_t i = 0; i < GH_COUNT(compilers); i++) {
+        setenv("GPUHARNESS_COMPILER", compilers[i], 1);
+        gh_program_forget_all();
+        gh_program *program = open_file(
+            "k.cu", OPTIONS(.arch = 80, .defines = STRINGS("T=int", "N=2000", "TWICE(n)=2 * n", "ONE", "NDEBUG")));
+        assert_true(ptx_has(program, "4001") && !ptx_has(program, "assertfail"));
+    }
+}
+
 TEST(text_is_quoted_without_a_file) {
     const char text[] = "// first\n  __global__ void k() {}\r\n";
     gh_program *program;
@@ -297,6 +309,7 @@ int main(void) {
         IN_FOLDER(host_code_goes_to_nvcc_with_its_options_intact),
         IN_FOLDER(nvrtc_takes_ordinary_headers),
         IN_FOLDER(code_that_nvrtc_would_read_otherwise_goes_to_nvcc),
+        IN_FOLDER(a_macro_may_share_its_name_with_something_in_the_toolkit),
         IN_FOLDER(text_is_quoted_without_a_file),
         IN_FOLDER(a_real_error_is_reported_once),
         IN_FOLDER(bad_requests_are_explained),
