@@ -28,6 +28,7 @@ static void open_bindings(lua_State *L, int gpu, int native) {
     gh_lua_open_callbacks(L, gpu);
     gh_lua_open_transfer_guard(L, gpu);
     gh_lua_open_rules(L, gpu);
+    gh_lua_open_triton(L, gpu);
 }
 
 // Each chunk gets the module, the native functions, and what the chunks before it returned.

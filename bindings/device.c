@@ -148,6 +148,7 @@ static const gh_lua_class device_class = {
                                   {"allocator", device_allocator},
                                   {"load", device_load},
                                   {"compile", device_compile},
+                                  {"load_triton", gh_lua_load_triton},
                                   {"stream", device_stream},
                                   {"launch", device_launch},
                                   {"sync", device_sync},

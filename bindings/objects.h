@@ -22,6 +22,7 @@ void gh_lua_open_events(lua_State *L);
 void gh_lua_open_callbacks(lua_State *L, int gpu);
 void gh_lua_open_transfer_guard(lua_State *L, int gpu);
 void gh_lua_open_rules(lua_State *L, int gpu);
+void gh_lua_open_triton(lua_State *L, int gpu);
 void gh_lua_open_checks(lua_State *L, int native);
 
 // Adds functions to the table at `index`.
@@ -114,6 +115,11 @@ gh_callback *gh_lua_to_callback(lua_State *L, int index);
 
 // Closes the scopes that were opened after the one numbered `last`.
 void gh_lua_close_guard_scopes(lua_State *L, uint64_t last);
+
+// triton.c: methods of a stream and of a device.
+
+int gh_lua_replay(lua_State *L);
+int gh_lua_load_triton(lua_State *L);
 
 // npy.c
 

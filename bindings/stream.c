@@ -143,6 +143,7 @@ const gh_lua_class gh_stream_class = {
     .methods = (const luaL_Reg[]){{"copy", stream_copy},
                                   {"fill", stream_fill},
                                   {"launch", stream_launch},
+                                  {"replay", gh_lua_replay},
                                   {"poke", stream_poke},
                                   {"batch_pointers", stream_batch_pointers},
                                   {"free", stream_free},

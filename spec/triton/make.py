@@ -28,7 +28,8 @@ def add(name, bytes_to_zero=0):
     return call(name, 2, [array(), array(), array(bytes_to_zero), triton.create_scalar_parameter(300, "i32")])
 
 
-VALUES = [(True, "i1"), (-7, "i32"), (2**32 - 1, "u32"), (-(2**40), "i64"), (2**63, "u64"), (0.1, "fp32"), (0.1, "fp64")]
+VALUES = [(True, "i1"), (-7, "i32"), (2**32 - 1, "u32"), (-(2**40), "i64"), (2**63, "u64"),
+          (0.1, "fp32"), (0.1, "fp64")]
 scalars = call("scalars", 1, [array()] + [triton.create_scalar_parameter(*value) for value in VALUES])
 scalars = scalars.to_proto("every scalar", b"\0\xff\x1b[31m")
 candidates = [(add("add"), "masked"), (add("add_one_too_many"), "one too many")]
@@ -42,7 +43,8 @@ plain = add("add", 1200).to_proto("add", b"")
 def custom_call(is_ffi, message, result, *operands, aliases=None):
     opaque = zlib.compress(message)
     if is_ffi:
-        return jax.ffi.ffi_call("triton_kernel_call_ffi", result, input_output_aliases=aliases)(*operands, opaque=opaque)
+        function = jax.ffi.ffi_call("triton_kernel_call_ffi", result, input_output_aliases=aliases)
+        return function(*operands, opaque=opaque)
     return jax.ffi.ffi_call("triton_kernel_call", result, input_output_aliases=aliases, custom_call_api_version=2,
                             legacy_backend_config=opaque)(*operands)
 
