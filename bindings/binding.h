@@ -25,6 +25,11 @@ typedef struct gh_checkpoint {
     uint64_t last_scope;
 } gh_checkpoint;
 
+typedef struct gh_postponed {
+    void (*release)(void *object);
+    void *object; // a copy
+} gh_postponed;
+
 // One for each Lua state. Callbacks share it, since they can outlast the state.
 typedef struct gh_lua_state {
     size_t references;
@@ -36,6 +41,9 @@ typedef struct gh_lua_state {
     uint64_t last_scope;
     GH_VEC(gh_checkpoint) checkpoints;
     bool is_in_test;
+    // A callback runs in the middle of a call that may be using the very handle that it closes.
+    bool is_in_callback;
+    GH_VEC(gh_postponed) postponed;
 } gh_lua_state;
 
 gh_lua_state *gh_lua_state_of(lua_State *L);
@@ -75,7 +83,8 @@ void *gh_lua_test(lua_State *L, int index, const gh_lua_class *class);
 void *gh_lua_check(lua_State *L, int index, const gh_lua_class *class);
 // The pointer that an open object starts with.
 void *gh_lua_check_handle(lua_State *L, int index, const gh_lua_class *class);
-void gh_lua_release(const gh_lua_class *class, void *object);
+// Leaves the object closed.
+void gh_lua_release(lua_State *L, const gh_lua_class *class, void *object);
 // Pushes the text and frees it.
 void gh_lua_push_text(lua_State *L, gh_text *text);
 

@@ -30,10 +30,8 @@ static int buffer_assign(lua_State *L) {
     uint8_t element[8];
     const gh_view *target = gh_lua_encode(L, 3, buffer.type, 0, element);
     gh_lua_raise_if(L, gh_buffer_write_element(buffer, index, element));
-    // A callback may have closed either handle meanwhile.
-    buffer = gh_lua_check_buffer(L, 1);
     if (buffer.type == GH_PTR) gh_view_forget_pointer(buffer, index);
-    if (target) gh_view_points_to(buffer, index, gh_lua_check_buffer(L, 3));
+    if (target && target->storage) gh_view_points_to(buffer, index, *target);
     return 0;
 }
 
@@ -60,7 +58,7 @@ static int buffer_free(lua_State *L) {
 static int buffer_close(lua_State *L) {
     gh_lua_view *buffer = gh_lua_check(L, 1, &gh_buffer_class);
     if (!buffer->owns_memory) {
-        gh_lua_release(&gh_buffer_class, buffer);
+        gh_lua_release(L, &gh_buffer_class, buffer);
         return 0;
     }
     gh_runtime *runtime = gh_lua_enter(L);

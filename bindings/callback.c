@@ -41,7 +41,9 @@ static gh_status run(void *context) {
     lua_pushcfunction(L, keep_or_stringify);
     lua_pushcfunction(L, call_and_judge);
     lua_rawgeti(L, LUA_REGISTRYINDEX, self->function);
+    self->state->is_in_callback = true;
     gh_status status = lua_pcall(L, 1, 0, top + 1) == LUA_OK ? NULL : failure_of(L);
+    self->state->is_in_callback = false;
     lua_settop(L, top);
     return status;
 }

@@ -42,9 +42,13 @@ void *gh_lua_check_handle(lua_State *L, int index, const gh_lua_class *class) {
     return *(void **)gh_lua_check(L, index, class);
 }
 
-void gh_lua_release(const gh_lua_class *class, void *object) {
-    if (is_closed(class, object)) return;
-    class->release(object);
+void gh_lua_release(lua_State *L, const gh_lua_class *class, void *object) {
+    gh_lua_state *state = gh_lua_state_of(L);
+    if (state->is_in_callback) {
+        GH_PUSH(&state->postponed, (gh_postponed){class->release, gh_copy_bytes(object, class->size)});
+    } else {
+        class->release(object);
+    }
     memset(object, 0, class->size);
 }
 
@@ -55,14 +59,19 @@ void gh_lua_push_text(lua_State *L, gh_text *text) {
 
 static int collect(lua_State *L) {
     const gh_lua_class *class = class_of_closure(L);
-    gh_lua_release(class, check_open_or_closed(L, 1, class));
+    void *object = check_open_or_closed(L, 1, class);
+    if (!is_closed(class, object)) class->release(object);
+    memset(object, 0, class->size);
     return 0;
 }
 
 static int close_object(lua_State *L) {
     const gh_lua_class *class = class_of_closure(L);
-    if (is_closed(class, check_open_or_closed(L, 1, class))) return 0;
-    return class->close ? class->close(L) : collect(L);
+    void *object = check_open_or_closed(L, 1, class);
+    if (is_closed(class, object)) return 0;
+    if (class->close) return class->close(L);
+    gh_lua_release(L, class, object);
+    return 0;
 }
 
 static int to_string(lua_State *L) {

@@ -23,8 +23,17 @@ void gh_lua_state_release(gh_lua_state *state) {
     free(state);
 }
 
+static void release_postponed(gh_lua_state *state) {
+    GH_EACH (entry, &state->postponed) {
+        entry->release(entry->object);
+        free(entry->object);
+    }
+    GH_VEC_FREE(&state->postponed);
+}
+
 static int close_state(lua_State *L) {
     gh_lua_state **holder = lua_touserdata(L, 1);
+    release_postponed(*holder);
     gh_set_reclaimer(NULL, NULL);
     gh_guard_override((gh_guard_setting){0});
     (*holder)->main = NULL;
@@ -100,6 +109,7 @@ static gh_guard_setting apply_scopes(const gh_lua_state *state, const lua_State 
 
 gh_runtime *gh_lua_enter(lua_State *L) {
     gh_lua_state *state = gh_lua_state_of(L);
+    if (!state->is_in_callback) release_postponed(state);
     gh_set_caller(gh_lua_where(L));
     gh_set_reclaimer(collect, state);
     gh_guard_override(apply_scopes(state, L, apply_scopes(state, state->main, (gh_guard_setting){0})));

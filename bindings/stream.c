@@ -91,17 +91,11 @@ static int stream_callback(lua_State *L) {
     gh_callback *callback = gh_lua_to_callback(L, 2);
     gh_status status = gh_stream_callback(enter_with_stream(L), callback);
     // An object made for this one turn should not keep the function until it is collected.
-    if (lua_isfunction(L, 2)) gh_lua_release(&gh_callback_class, lua_touserdata(L, -1));
+    if (lua_isfunction(L, 2)) gh_lua_release(L, &gh_callback_class, lua_touserdata(L, -1));
     return return_stream(L, status);
 }
 
-static int stream_sync(lua_State *L) {
-    // A callback may close the handle meanwhile.
-    gh_stream *stream = gh_stream_retain(begin(L, 0));
-    gh_status status = gh_stream_sync(stream);
-    gh_stream_release(stream);
-    return return_stream(L, status);
-}
+static int stream_sync(lua_State *L) { return return_stream(L, gh_stream_sync(begin(L, 0))); }
 
 static int stream_status(lua_State *L) {
     gh_status status = gh_stream_status(begin(L, 0));

@@ -1,0 +1,77 @@
+-- Every function and method, called with every kind of wrong value and with closed handles: an error, never a crash.
+local gpu, lu, support = require "gpuharness", require "luaunit", require "api_support"
+local dev = gpu.device()
+
+local function objects()
+  local stream, module = dev:stream(), support.module()
+  local gate = stream:gate()
+  gate:open()
+  return {
+    dev, stream, module, module:kernel "count_up", gate, stream:record(), gpu.array("i32", 2), support.zeros("i32", 2),
+    support.zeros("ptr", 2):view(1), dev:allocator(), gpu.callback(function() end), gpu.struct { gpu.null }, gpu.null,
+    gpu.levels.allow, gpu.inject { op = "load", nth = 1 << 60, optional = true }, (select(2, pcall(gpu.array))),
+  }
+end
+
+local function closed_objects()
+  local list = objects()
+  for _, object in ipairs(list) do
+    if object.close then object:close() object:close() end
+  end
+  return list
+end
+
+local function values()
+  local list = { false, -1, 1, 0 / 0, math.mininteger, "i32", "\0", {}, { 1 }, { grid = 1 }, function() end, io.stdout }
+  for _, group in ipairs { objects(), closed_objects() } do table.move(group, 1, #group, #list + 1, list) end
+  return list
+end
+
+local function try(name, fn, ...)
+  local ok, raised = pcall(fn, ...)
+  if ok or type(raised) == "userdata" and raised.kind then return end
+  lu.fail(("%s raised no error object: %s"):format(name, raised))
+end
+
+local function try_arguments(name, fn, wrong, ...)
+  local fixed = select("#", ...)
+  local arguments = { ... }
+  try(name, fn, ...)
+  for _, first in ipairs(wrong) do
+    for _, second in ipairs { first, 1, "i32", {} } do
+      arguments[fixed + 1], arguments[fixed + 2], arguments[fixed + 3] = first, second, second
+      for count = 1, 3 do try(name, fn, table.unpack(arguments, 1, fixed + count)) end
+    end
+  end
+end
+
+-- Whatever these calls happen to queue is not the point.
+local function clean_up() repeat until pcall(gpu.take_findings) end
+
+TestMisuse = {}
+
+function TestMisuse.testMethodsFieldsAndOperators()
+  for _, make in ipairs { objects, closed_objects } do
+    for position, sample in ipairs(make()) do
+      local metatable = debug.getmetatable(sample)
+      for _, name in ipairs(metatable.__members) do try(name, function() return sample[name] end) end
+      for _, name in ipairs { "__index", "__newindex" } do try_arguments(name, metatable[name], values(), sample) end
+      lu.assertIsString(tostring(sample))
+      for name, method in pairs(metatable.__methods) do
+        if name ~= "gate" and name ~= "compile" then
+          try_arguments(name, method, values(), make()[position])
+          for _, wrong_self in ipairs(values()) do try(name, method, wrong_self) end
+          clean_up()
+        end
+      end
+    end
+  end
+end
+
+function TestMisuse.testFunctions()
+  local leaves_traces = { save_npy = true, set_transfer_guard = true, transfer_guard = true }
+  for name, fn in pairs(gpu) do
+    if type(fn) == "function" and not leaves_traces[name] then try_arguments(name, fn, values()) end
+    clean_up()
+  end
+end
