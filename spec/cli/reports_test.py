@@ -123,6 +123,13 @@ class Console(Case):
         self.environment["NO_COLOR"] = "1"
         self.assertNotRegex(Terminal(self, "test", ".").expect("1 failed"), r"\x1b\[[\d;]*m")
 
+    def test_a_long_launch_shows_progress_on_a_terminal(self):
+        self.suite("function testA() spin() end", head=DEVICE)
+        for terminal in (Terminal(self, "test", "."), Terminal(self, "-e", DEVICE + "spin()")):
+            terminal.expect("spin: 0 of 1 blocks")
+            terminal.send("\x03")
+            self.assertEqual(terminal.wait(), 130)
+
     def test_ctrl_c_on_a_terminal(self):
         terminal = Terminal(self, "-e", "print 'looping' while true do end")
         terminal.expect("looping")

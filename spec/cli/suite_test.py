@@ -249,7 +249,7 @@ class Seeds(Case):
         everything = draws("sub")
         self.assertEqual(len(set(everything + draws("--seed", "1", "sub"))), 12)
         self.assertEqual(draws("-p", "2", "b_spec.lua", cwd="sub"), [everything[4]])
-        self.assertEqual(sorted(draws("--shuffle", "--jobs", "2", "sub")), sorted(everything))
+        self.assertEqual(sorted(draws("--shuffle", "-j2", "sub")), sorted(everything))
 
     def test_the_printed_command_repeats_exactly_that_test(self):
         self.suite(f"""

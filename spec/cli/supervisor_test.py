@@ -79,6 +79,16 @@ class Accidents(Case):
         self.assertNotIn("interrupted", self.console)
         self.assertRegex(endless["text"], r"(?s)kernel spin.*defects.cu:6")
 
+    def test_compiling_does_not_count_against_the_timeout(self):
+        self.write("toolkit/bin/nvcc", "#!/bin/sh\nsleep 1.5\necho slow refusal\nexit 1\n")
+        (self.folder / "toolkit/bin/nvcc").chmod(0o755)
+        self.environment.update(CUDA_HOME=str(self.folder / "toolkit"), GPUHARNESS_COMPILER="nvcc",
+                                GPUHARNESS_CACHE=str(self.folder / "cache"))
+        code = "print(select(2, pcall(dev.compile, dev, '__global__ void k() {}'))) io.flush() while true do end"
+        done = self.run_program(*TIMEOUT, "-e", code, status=1)
+        self.assertIn("slow refusal", done.stdout)
+        self.assertIn("timeout: still running after 1 s\n    in Lua code", done.stderr)
+
     def test_an_expected_fault_passes_and_the_top_level_runs_again(self):
         self.suite("""
             io.open("log", "a"):write "load ":close()

@@ -192,6 +192,7 @@ end
 -- Reads the flag at `index`, and gives the index after it.
 local function read_flag(options, command, words, index)
   local name, text = words[index]:match "^(%-%-[^=]+)=(.*)$"
+  if not name then name, text = words[index]:match "^(%-j)(%d+)$" end -- as for make
   name = name or words[index]
   local flag = by_name[name]
   if not flag then refusal.raise("unknown flag %s; --help lists the flags", name) end

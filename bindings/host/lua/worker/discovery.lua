@@ -13,20 +13,25 @@ local function is_test_name(name)
   return type(name) == "string" and name:sub(1, 4):lower() == "test"
 end
 
-local function sorted_test_names(container)
+local function test_names(container)
   local names = {}
   for name in next, container do
     if is_test_name(name) then names[#names + 1] = name end
   end
+  return names
+end
+
+local function sorted_test_names(container)
+  local names = test_names(container)
   table.sort(names)
   return names
 end
 
 -- Adds a function, or a class's methods. Any other value is a stray global, and no test.
-local function expand(tests, name, value)
+local function expand(tests, name, value, names_in)
   if type(value) == "function" then table.insert(tests, { name = name, fn = value }) end
   if type(value) ~= "table" then return end
-  for _, method in ipairs(sorted_test_names(value)) do
+  for _, method in ipairs(names_in(value)) do
     local fn = rawget(value, method)
     if type(fn) == "function" then
       table.insert(tests, { name = name .. "." .. method, fn = fn, class = name, instance = value })
@@ -41,16 +46,17 @@ local function expand_named(tests, name, value)
     return table.insert(tests, { name = name, fn = value[method], class = class, instance = value })
   end
   local count = #tests
-  if not class or type(value) == "function" then expand(tests, name, value) end
+  if not class or type(value) == "function" then expand(tests, name, value, sorted_test_names) end
   if #tests == count then error(("LuaUnit was asked to run %s, which is no test and holds none"):format(name), 0) end
 end
 
---- The tests among a table's fields, in order.
+--- The tests among a table's fields.
 ---@param container table
+---@param is_ordered boolean?
 ---@return host.found_test[]
-function discovery.tests_in(container)
-  local tests = {}
-  for _, name in ipairs(sorted_test_names(container)) do expand(tests, name, rawget(container, name)) end
+function discovery.tests_in(container, is_ordered)
+  local tests, names_in = {}, is_ordered and sorted_test_names or test_names
+  for _, name in ipairs(names_in(container)) do expand(tests, name, rawget(container, name), names_in) end
   return tests
 end
 
@@ -70,7 +76,7 @@ function discovery.tests_asked_for(options, instances)
     expand_named(tests, name, rawget(_G, name:match "^[^.]*"))
   end
   local chosen = {}
-  for _, test in ipairs((instances or options.testNames) and tests or discovery.tests_in(_G)) do
+  for _, test in ipairs((instances or options.testNames) and tests or discovery.tests_in(_G, true)) do
     if assert(luaunit.module).private.patternFilter(options.pattern, test.name) then table.insert(chosen, test) end
   end
   return chosen, fixtures

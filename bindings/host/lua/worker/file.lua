@@ -134,7 +134,7 @@ end
 -- Decides what the file is, once its top level has ended without running tests, and runs them if it has some.
 function File:go_on(results, exit)
   local may_be_suite = not self.job.is_alone or self:is_marked()
-  local tests = may_be_suite and not self.called_runner and discovery().tests_in(_G) or {}
+  local tests = may_be_suite and not self.called_runner and discovery().tests_in(_G, true) or {}
   local role = tests[1] and "suite" or self:role_without_tests(results)
   if role == "script" then
     if exit then self:accept_exit(exit) end
