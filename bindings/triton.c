@@ -64,7 +64,7 @@ static gh_status replay_held(gh_triton_replay *replay, gh_view *buffers, gh_lua_
     const gh_triton_call *call = &object.shared->call;
     gh_status status = object.is_candidate ? gh_triton_replay_config(replay, call, object.config)
                                            : gh_triton_replay_call(replay, call);
-    gh_lua_release(&gh_triton_call_class, &object);
+    gh_lua_release(L, &gh_triton_call_class, &object);
     gh_stream_release(replay->stream);
     for (size_t i = 0; i < replay->buffer_count; i++) gh_view_release(&buffers[i]);
     return status;
