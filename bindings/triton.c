@@ -55,19 +55,11 @@ static gh_compare_options pop_tolerance(lua_State *L) {
     return tolerance;
 }
 
-// A callback that runs during the replay may close any of these, so they are held meanwhile.
-static gh_status replay_held(gh_triton_replay *replay, gh_view *buffers, gh_lua_call object) {
-    for (size_t i = 0; i < replay->buffer_count; i++) gh_view_retain(buffers[i]);
-    gh_stream_retain(replay->stream);
-    object.shared->references++;
+static gh_status run_replay(gh_triton_replay *replay, gh_view *buffers, gh_lua_call object) {
     replay->buffers = buffers;
     const gh_triton_call *call = &object.shared->call;
-    gh_status status = object.is_candidate ? gh_triton_replay_config(replay, call, object.config)
-                                           : gh_triton_replay_call(replay, call);
-    gh_lua_release(L, &gh_triton_call_class, &object);
-    gh_stream_release(replay->stream);
-    for (size_t i = 0; i < replay->buffer_count; i++) gh_view_release(&buffers[i]);
-    return status;
+    return object.is_candidate ? gh_triton_replay_config(replay, call, object.config)
+                               : gh_triton_replay_call(replay, call);
 }
 
 int gh_lua_replay(lua_State *L) {
@@ -78,7 +70,7 @@ int gh_lua_replay(lua_State *L) {
     gh_view *buffers = lua_newuserdatauv(L, replay.buffer_count * sizeof *buffers, 0);
     for (size_t i = 0; i < replay.buffer_count; i++) buffers[i] = gh_lua_check_view(L, (int)i + 3);
     gh_lua_enter(L);
-    gh_lua_raise_if(L, replay_held(&replay, buffers, *object));
+    gh_lua_raise_if(L, run_replay(&replay, buffers, *object));
     lua_settop(L, 1);
     return 1;
 }
