@@ -4,15 +4,14 @@ set -euo pipefail
 # shellcheck source=spec/bench/bench.sh
 source spec/bench/bench.sh
 
-launches=2000
-unguarded=$("$GPUHARNESS" spec/bench/launches.lua none $launches)
-guarded=$("$GPUHARNESS" spec/bench/launches.lua redzone $launches)
+unguarded=$("$GPUHARNESS" spec/bench/launches.lua none)
+guarded=$("$GPUHARNESS" spec/bench/launches.lua redzone)
 row "guarded launch / unguarded" "$guarded" "$unguarded" -
 
 require_tool nvcc
 program=$(mktemp)
 trap 'rm -f "$program"' EXIT
 nvcc -O2 spec/bench/kernels/bare_launch.cu -o "$program"
-bare=$("$program" $launches) || exit 77
+bare=$("$program") || exit 77
 row "unguarded launch from Lua / bare launch" "$unguarded" "$bare" "<= 1.5"
 row "guarded launch from Lua / bare launch" "$guarded" "$bare" "<= 3"

@@ -6,12 +6,12 @@ source spec/bench/bench.sh
 
 scenario=("$GPUHARNESS" spec/bench/launches.lua)
 turns=$("${scenario[@]}" turns)
-unguarded=$("${scenario[@]}" none 50 "$turns")
-guarded=$("${scenario[@]}" redzone 50 "$turns")
+unguarded=$("${scenario[@]}" none "$turns")
+guarded=$("${scenario[@]}" redzone "$turns")
 row "guarded 1 ms kernel / unguarded" "$guarded" "$unguarded" "<= 1.05"
 
 require_tool compute-sanitizer
 # Counting a kernel's parameters ends in an error by design, so errors from calls are not reported.
 memcheck=$(compute-sanitizer --target-processes all --report-api-errors no --log-file /dev/null \
-  "${scenario[@]}" none 5 "$turns")
+  "${scenario[@]}" none "$turns")
 row "memcheck on a 1 ms kernel / unguarded" "$memcheck" "$unguarded" -

@@ -1,4 +1,4 @@
-// Prints the seconds that one of N launches takes with nothing but the CUDA Runtime.
+// Prints the seconds that one launch of many takes with nothing but the CUDA Runtime.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -11,8 +11,8 @@ static void require(cudaError_t error) {
     std::exit(1);
 }
 
-int main(int, char **argv) {
-    const long launches = std::strtol(argv[1], nullptr, 10);
+int main() {
+    const int launches = 10000;
     float *buffer;
     cudaStream_t stream;
     cudaEvent_t start, end;
@@ -25,7 +25,7 @@ int main(int, char **argv) {
     for (int round = 0; round < 3; round++) {
         float milliseconds;
         require(cudaEventRecord(start, stream));
-        for (long i = 0; i < launches; i++) nothing<<<1, 32, 0, stream>>>(buffer, buffer);
+        for (int i = 0; i < launches; i++) nothing<<<1, 32, 0, stream>>>(buffer, buffer);
         require(cudaGetLastError());
         require(cudaEventRecord(end, stream));
         require(cudaEventSynchronize(end));
