@@ -9,3 +9,7 @@ extern "C" __global__ void spin(volatile int *count) {
 extern "C" __global__ void give_up() { __trap(); }
 
 extern "C" __global__ void greet() { printf("hello from the device\n"); }
+
+extern "C" __global__ void wait_for(volatile int *flag) {
+    while (!*flag) continue;
+}

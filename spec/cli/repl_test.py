@@ -121,7 +121,7 @@ class OnATerminal(Case):
         self.assertEqual(terminal.enter("x"), "5\n")
 
     def test_ctrl_c_stops_an_emulated_kernel(self):
-        terminal = self.open("-i", self.write("s.lua", DEVICE))
+        terminal = self.open("-i", self.device_script())
         self.interrupt(terminal, "spin()")
         terminal.expect("interrupted.*\n(.*\n)*> ")
         self.assertEqual(terminal.enter("greet()"), "hello from the device\n")
@@ -139,7 +139,7 @@ class OnATerminal(Case):
         self.assertRegex(terminal.enter(UP * 2), "(^|\n)nil\n$")
 
     def test_a_fault_restarts_the_worker(self):
-        terminal = self.open("-i", self.write("s.lua", DEVICE))
+        terminal = self.open("-i", self.device_script())
         self.assertRegex(terminal.enter("give_up()"), r"(?s)^trap: .*variables are gone")
         self.assertEqual(terminal.enter("give_up, dev:put('i32', { 4 })[1]"), "nil\t4\n")
 

@@ -47,6 +47,8 @@ def is_running(pid):
 
 
 class Case(unittest.TestCase):
+    program = PROGRAM
+
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
@@ -65,15 +67,20 @@ class Case(unittest.TestCase):
         """Writes a file whose line 1 is `head`, and whose body starts on line 2."""
         return self.write(name, head + textwrap.dedent(body).lstrip("\n"))
 
+    def device_script(self):
+        """Runs it once, so that no word of compiling disturbs a terminal."""
+        self.run_program(self.write("device.lua", DEVICE), status=0)
+        return "device.lua"
+
     def run_program(self, *words, status, input="", cwd=".", **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        done = subprocess.run([PROGRAM, *words], input=input, encoding="utf-8", cwd=self.folder / cwd,
+        done = subprocess.run([self.program, *words], input=input, encoding="utf-8", cwd=self.folder / cwd,
                               env=self.environment, timeout=PATIENCE, check=False, **options)
         self.assertEqual(done.returncode, status, f"\n{done.stdout}\n{done.stderr}")
         return done
 
     def start(self, *words):
-        process = subprocess.Popen([PROGRAM, *words], cwd=self.folder, env=self.environment, encoding="utf-8",
+        process = subprocess.Popen([self.program, *words], cwd=self.folder, env=self.environment, encoding="utf-8",
                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
@@ -107,7 +114,7 @@ class Terminal:
         self.pid, self.master = pty.fork()
         if self.pid == 0:
             os.chdir(case.folder)
-            os.execve(PROGRAM, [PROGRAM, *words], case.environment)
+            os.execve(case.program, [case.program, *words], case.environment)
         self.unread, self.status = b"", None
         case.addCleanup(self.close)
 

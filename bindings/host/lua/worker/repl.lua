@@ -36,8 +36,26 @@ local function print_values(results)
   if texts[1] then io.stdout:write(table.concat(texts, "\t"), "\n") end
 end
 
+-- Nothing stops a GPU's kernel. Once the user has given up waiting for one, lines do not wait until it has ended.
+local is_device_behind = false
+
+local function collect_findings(step)
+  local was_behind = is_device_behind
+  if was_behind then harness.set_stopped(true) end
+  local found, allowed = harness.collect_findings()
+  is_device_behind = false
+  for position = #found, 1, -1 do
+    if found[position].kind == "interrupted" and harness.devices()[1].backend == "cuda" then
+      is_device_behind = true
+      if was_behind then table.remove(found, position) end
+    end
+  end
+  if was_behind and is_device_behind then harness.warn "the device is still busy, so findings may come later" end
+  step:add_verdict(found, allowed)
+end
+
 local function conclude(step, exit)
-  step:add_verdict(harness.collect_findings())
+  collect_findings(step)
   local outcome = step:outcome()
   outcome.exit = exit and exit.status
   return outcome
