@@ -83,7 +83,9 @@ function gpu.expect(wanted, fn)
   local unmatched = accept_raised(matches, not ok and raised or nil)
   local late = accept_raised(matches, native.check())
   local found = findings.remove(function(report, operation) return operation >= from and accept(matches, report) end)
-  findings.remove(function(report, operation) return matches.operations[operation] and pattern.is_finding(report.kind) end)
+  findings.remove(function(report, operation)
+    return matches.operations[operation] and pattern.is_finding(report.kind)
+  end)
   local match = matches.error or lowest(found)
 
   -- Comparing what is undefined gives both a finding and a mismatch.

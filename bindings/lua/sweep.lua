@@ -7,7 +7,9 @@ local table, type = table, type
 
 ---@param fn any
 ---@param name string
-local function require_function(fn, name) pattern.require(type(fn) == "function", "%s needs a function to call", name) end
+local function require_function(fn, name)
+  pattern.require(type(fn) == "function", "%s needs a function to call", name)
+end
 
 ---Raises a failure again, saying in which case or round it arose.
 ---@param failure any
@@ -153,7 +155,8 @@ local function run_round(op, nth, times, fn)
     ok = failure == nil
   end
   if not ok then
-    local line = ("in the round where %s number %d%s failed"):format(op, nth, times == 1 and "" or " and all later ones")
+    local later = times == 1 and "" or " and all later ones"
+    local line = ("in the round where %s number %d%s failed"):format(op, nth, later)
     raise_within(failure, "round", nth, rule.fired > 0 and line or "in the round where nothing was made to fail")
   end
   return rule.fired > 0

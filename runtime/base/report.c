@@ -128,7 +128,8 @@ static void add_body(const gh_report *report, gh_text *out) {
     if (report->stream) return; // its message names both places
     if (report->kernel) add_launch(report, out);
     if (!report->kernel && report->where) gh_text_printf(out, "\n  at %s", report->where);
-    if (report->file && report->line && (report->kernel || report->quote)) {
+    // A compiler's message has its place already.
+    if (report->file && report->line && report->kind != GH_COMPILE_ERROR) {
         gh_text_printf(out, "\n  %s:%d", gh_path_for_display(report->file), report->line);
         if (report->quote) gh_text_printf(out, "   %s", report->quote);
     }

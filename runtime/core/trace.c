@@ -137,7 +137,7 @@ void gh_trace_finish(gh_op *op) {
     add_argument(event, "buffer",
                  op->uses.count && !origin->kernel ? op->uses.items[0].view.storage->identity->name : NULL);
     emit(runtime, lasting(event, end - start));
-    if (span->awaited) emit_arrow(op, end);
+    if (span->awaited) emit_arrow(op, (start + end) / 2);
     if (span->start) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, span->start));
     if (span->end) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, span->end));
     free(span);

@@ -96,6 +96,11 @@ function TestAllocator.testFreshAndInvalidatedMemoryIsPoisoned()
   gpu.allow("uninitialized", function()
     lu.assertEquals({ fresh:get():raw(), used:get():raw() }, { "\255\255\255", "\1\255\255" })
   end)
+end
+
+function TestAllocator.testInvalidatedMemoryIsUndefined()
+  local used = dev:put("u8", { 1, 2, 3 })
+  used:view(1):invalidate()
   gpu.expect({ kind = "uninitialized", element = 1 }, function() return used[2] end)
 end
 

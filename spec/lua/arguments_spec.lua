@@ -54,7 +54,9 @@ function TestArguments.testAFreedBufferInATableIsFound()
   local target = dev:alloc("i32", 1, "target")
   local table = dev:put("ptr", { target })
   target:free()
-  gpu.expect({ kind = "use_after_free", buffer = "target" }, function() dev:launch(kernel "write_through", ONE, table) end)
+  gpu.expect({ kind = "use_after_free", buffer = "target" }, function()
+    dev:launch(kernel "write_through", ONE, table)
+  end)
   table[1] = dev:alloc("i32", 1)
   collectgarbage()
   dev:launch(kernel "write_through", ONE, table)
@@ -101,7 +103,8 @@ end
 function TestModule.testDefinesOfEveryType()
   local source = 'extern "C" __global__ void k(double *out) { *out = N * SCALE + ON + (TYPE)2.5; }'
   local out = dev:alloc("f64", 1)
-  dev:launch(dev:compile(source, { defines = { N = 2 ^ 3, SCALE = 0.5, ON = true, TYPE = "int" } }):kernel "k", ONE, out)
+  local module = dev:compile(source, { defines = { N = 2 ^ 3, SCALE = 0.5, ON = true, TYPE = "int" } })
+  dev:launch(module:kernel "k", ONE, out)
   lu.assertEquals(out[1], 7)
 end
 

@@ -131,7 +131,9 @@ function TestSweepFaults.testAFindingOnTheRecoveryPathNamesItsRound()
 end
 
 function TestSweepFaults.testARealShortageIsNotTakenForAnInjectedOne()
-  refused("out_of_memory", "nothing was made to fail", gpu.sweep_faults, "alloc", function() dev:alloc("u8", 1 << 50) end)
+  refused("out_of_memory", "nothing was made to fail", gpu.sweep_faults, "alloc", function()
+    dev:alloc("u8", 1 << 50)
+  end)
 end
 
 function TestSweepFaults.testCollectionIsNoFreeButAStreamsFreeIs()

@@ -91,7 +91,9 @@ function steps.copy(run, lane, name)
   run.model:access(node, name, "host", other, count, not is_upload)
 end
 
-local function touch(run, name, index, writes) at_line(name, writes and "a[b] = 1" or "c = a[b]", run.array, index + 1) end
+local function touch(run, name, index, writes)
+  at_line(name, writes and "a[b] = 1" or "c = a[b]", run.array, index + 1)
+end
 
 function steps.touch(run, _, name)
   local index, writes = math.random(0, CELLS - 1), math.random(2) == 1
@@ -111,7 +113,9 @@ function steps.callback(run, lane, name)
   end)
 end
 
-function steps.record(run, lane) table.insert(run.events, { event = lane.stream:record(), node = run.model:queue(lane) }) end
+function steps.record(run, lane)
+  table.insert(run.events, { event = lane.stream:record(), node = run.model:queue(lane) })
+end
 
 function steps.wait(run, lane)
   if #run.events == 0 then return end
@@ -161,7 +165,8 @@ function Run:require_callbacks_before(node)
 end
 
 local function new_run()
-  local run = { model = Model.new(), lanes = {}, events = {}, gates = {}, callbacks = {}, array = gpu.array("i32", CELLS) }
+  local run = { model = Model.new(), lanes = {}, events = {}, gates = {}, callbacks = {} }
+  run.array = gpu.array("i32", CELLS)
   run.buffer = dev:allocator { guard = "none" }:put(gpu.array("i32", CELLS))
   for i = 1, STREAMS do run.lanes[i] = { stream = dev:stream() } end
   return setmetatable(run, Run)

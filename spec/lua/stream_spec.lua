@@ -155,11 +155,15 @@ function TestRace.testAtomicsRaceOnlyWithOtherAccesses()
   gpu.expect("stream_race", function() return total[1] end)
 end
 
-function TestRace.testInterleavedWritesAreToldApartByTheirFootprint()
+function TestRace.testInterleavedWritesDoNotRace()
   local data = zeros("i32", 64)
   for first = 0, 1 do dev:stream():launch(kernel "write_strided", threads(32), data, first, 2) end
   lu.assertEquals(gpu.take_findings(), {})
+end
+
+function TestRace.testTheFootprintFindsTheOneElementThatTwoLaunchesShare()
   gpu.requires "data_race"
+  local data = zeros("i32", 64)
   gpu.expect({ kind = "stream_race", element = 6 }, function()
     dev:stream():launch(kernel "write_strided", threads(8), data, 0, 2)
     dev:stream():launch(kernel "write_strided", threads(8), data, 3, 3)

@@ -54,7 +54,8 @@ function TestScopes.testTheLogSaysWhatAndWhere()
   local buffer = support.zeros("i16", 3)
   local _ <close> = gpu.transfer_guard(gpu.levels.log_explicit)
   buffer:get()
-  lu.assertEquals(gpu.transfer_log(), { { direction = "device_to_host", explicit = true, bytes = 6, where = support.here(-1) } })
+  lu.assertEquals(gpu.transfer_log(),
+    { { direction = "device_to_host", explicit = true, bytes = 6, where = support.here(-2) } })
 end
 
 function TestScopes.testARefusedPutAllocatesNothing()

@@ -1,0 +1,65 @@
+"""What the runtime adds to a test's verdict when the test ends, and what it writes to the timeline."""
+
+import json
+
+from support import DEVICE, LUAUNIT, Case
+
+HEAD = LUAUNIT.strip() + "; " + DEVICE
+
+
+class EndOfTest(Case):
+    def test_what_nobody_saw_fails_its_own_test_alone(self):
+        self.suite("""
+            local stream = dev:stream()
+            function test_1_idle_rule() gpu.inject { op = "copy" } end
+            function test_2_idle_rule_closed() gpu.inject { op = "copy" }:close() end
+            function test_3_optional_rule() gpu.inject { op = "copy", optional = true } end
+            function test_4_callback() stream:callback(function() return false end) end
+            function test_5_seen_callback() pcall(stream.sync, stream:callback(function() return false end)) end
+            function test_6_held_work() stream:gate() stream:fill(dev:alloc("u8", 1), 0) end
+            function test_7_idle_gate() stream:gate() end
+            function test_8_allowance() gpu.allow "oob_write" end
+            function test_9_overrun() overrun() end
+            function test_a_fault() launch("give_up", 1) end
+            function test_b_clean() assert(dev:put("u8", { 7 })[1] == 7) stream:sync() end
+        """, head=HEAD)
+        for checks in ("all", "none"):
+            self.assert_verdicts(self.results("--checks", checks, ".", status=1), {
+                "test_1_idle_rule": "not_found", "test_2_idle_rule_closed": "not_found",
+                "test_3_optional_rule": "passed", "test_4_callback": "callback_failed",
+                "test_5_seen_callback": "passed", "test_6_held_work": "deadlock", "test_7_idle_gate": "passed",
+                "test_8_allowance": "passed", "test_9_overrun": "oob_write", "test_a_fault": "trap",
+                "test_b_clean": "passed"})
+
+    def test_injected_faults_repeat_from_the_seed(self):
+        self.write("a.lua", """
+            local gpu = require "gpuharness"
+            gpu.inject { op = "copy", effect = "flip", probability = 0.5 }
+            for _ = 1, 20 do print(table.concat(gpu.device():put(gpu.array("u8", 4)):get():totable(), " ")) end
+        """)
+        first, again, other = (self.run_program("--seed", seed, "a.lua", status=0).stdout for seed in "112")
+        self.assertEqual(first, again)
+        self.assertNotEqual(first, other)
+
+
+class Timeline(Case):
+    def test_tracks_arrows_and_marks(self):
+        self.write("a.lua", DEVICE + """
+            local a, b, x = dev:stream 'say "a"\\255', dev:stream "b", dev:alloc("u8", 4, "x")
+            gpu.inject { op = "fill", effect = "delay", ms = 5 }
+            b:wait(a:fill(x, 1)):poke(x, 4, "\\0"):callback(function() end)
+        """)
+        self.run_program("--trace", "trace.json", "a.lua", status=1)
+        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+        tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+        slices = sorted((event for event in events if event["ph"] == "X"), key=lambda event: event["ts"])
+        a, b = 'say "a"\\xFF (emu:0)', "b (emu:0)"
+        on = {name: [event for event in slices if tracks[event["tid"]] == name] for name in (a, b)}
+        self.assertEqual([event["name"] for event in on[a]], ["delay", "fill", "record"])
+        self.assertEqual([event["name"] for event in on[b]], ["wait", "poke", "callback"])
+        self.assertEqual({event["name"] for event in events if event["ph"] == "i"}, {"delay", "oob_write"})
+
+        start, finish = (next(event for event in events if event["ph"] == phase) for phase in "sf")
+        self.assertEqual((start["id"], tracks[start["tid"]], tracks[finish["tid"]]), (finish["id"], a, b))
+        for end, enclosing in ((start, on[a][2]), (finish, on[b][0])):
+            self.assertTrue(enclosing["ts"] <= end["ts"] <= enclosing["ts"] + enclosing["dur"], (end, enclosing))
