@@ -2,19 +2,15 @@
 #include "runtime/base/rng.h"
 #include "runtime/core/internal/faults.h"
 #include "runtime/core/internal/kernel.h"
-#include "runtime/core/internal/races.h"
 #include "runtime/core/internal/zones.h"
 
 typedef struct launch_op {
     gh_op base;
     gh_kernel *kernel;
     gh_launch launch;
-    gh_view first_output; // among the uses
-    bool is_left_out;     // it would touch freed memory, and a finding says so
+    gh_reach reach;
     uint8_t arguments[];
 } launch_op;
-
-static bool has_footprint(const gh_runtime *runtime) { return runtime->backend->checks & GH_CHECK_RACE; }
 
 static gh_status exchange_mirrors(gh_op *op, bool is_before) {
     int device = op->stream->device->ordinal;
@@ -34,7 +30,7 @@ static gh_status exchange_mirrors(gh_op *op, bool is_before) {
 static gh_status run_launch(gh_op *op) {
     launch_op *self = (launch_op *)op;
     gh_runtime *runtime = gh_runtime_of(op);
-    gh_watcher watcher = {op, self->kernel->module->program, has_footprint(runtime)};
+    gh_watcher watcher = {op, self->kernel->module->program, gh_has_footprint(runtime)};
     gh_launch_observer observer = gh_observer_for(&watcher);
     gh_launch launch = self->launch;
     launch.observer = &observer;
@@ -105,6 +101,7 @@ static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_s
     op->base.origin.kernel = kernel->name;
     op->base.origin.config = gh_intern(shape->config);
     op->kernel = kernel;
+    op->reach.op = &op->base;
     op->launch = (gh_launch){.function = kernel->info.function, .arguments = op->arguments};
     gh_module_retain(kernel->module);
     return op;
@@ -117,54 +114,6 @@ gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_shap
     gh_status status = check_launch(op, shape, arguments, count);
     gh_op_cancel(&op->base);
     return status;
-}
-
-static void add_use(launch_op *op, gh_view view, uint8_t use) {
-    unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
-                        (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
-    if (use & PTX_ESCAPES) accesses |= GH_USE_WRITES;
-    if ((accesses & ~GH_USE_READS) && !op->first_output.storage) op->first_output = view;
-    gh_op_use(&op->base, view, has_footprint(view.storage->runtime) ? 0 : accesses,
-              use & PTX_ESCAPES ? GH_GUESS : GH_EXTENT);
-}
-
-// A table may keep a stale pointer that is never followed. Only exact bounds can tell; elsewhere it counts as followed.
-static void add_freed_pointee(launch_op *op, gh_view target, uint8_t use) {
-    gh_storage *storage = target.storage;
-    unsigned exact = GH_CHECK_BOUNDS | GH_CHECK_RACE;
-    if (storage->holds_memory) gh_op_use(&op->base, target, 0, GH_EXTENT);
-    if (!use || (storage->runtime->backend->checks & exact) == exact) return;
-    gh_report_late_use(target, &op->base.origin);
-    op->is_left_out = true;
-}
-
-static void add_pointees(launch_op *op, gh_view table, uint8_t use) {
-    if (!table.storage->pointees.count) return;
-    uint64_t stamp = ++table.storage->runtime->stamp;
-    GH_VEC(gh_view) tables = {0};
-    GH_PUSH(&tables, table);
-    while (tables.count) {
-        gh_view next = tables.items[--tables.count];
-        GH_EACH (pointee, &next.storage->pointees) {
-            gh_storage *target = pointee->target.storage;
-            if (pointee->end <= next.offset || pointee->begin >= next.offset + gh_view_bytes(next)) continue;
-            if (target->is_freed) add_freed_pointee(op, pointee->target, use);
-            if (!target->is_freed) add_use(op, pointee->target, use);
-            if (target->stamp != stamp && target->pointees.count) GH_PUSH(&tables, gh_whole_view(target));
-            target->stamp = stamp;
-        }
-    }
-    GH_VEC_FREE(&tables);
-}
-
-static void add_buffer(launch_op *op, gh_view view, ptx_use use) {
-    if (view.storage->is_freed) {
-        gh_report_late_use(view, &op->base.origin);
-        op->is_left_out = true;
-        return;
-    }
-    add_use(op, view, use.direct);
-    add_pointees(op, view, use.direct & PTX_ESCAPES ? use.indirect | PTX_ESCAPES : use.indirect);
 }
 
 // The launch holds the only reference.
@@ -180,23 +129,43 @@ static gh_status add_own_buffer(launch_op *op, size_t index, gh_view like, const
     if (contents) gh_pointees_replace(buffer, contents);
     uint64_t address = gh_buffer_address(buffer);
     memcpy(slot_of(op, index), &address, sizeof address);
-    add_buffer(op, buffer, gh_kernel_pointer_use(op->kernel, index, 0));
+    gh_reach_buffer(&op->reach, buffer, gh_kernel_pointer_use(op->kernel, index, 0));
     gh_view_release(&buffer);
     return status;
 }
 
-static gh_status add_argument(launch_op *op, size_t index, const gh_argument *argument) {
-    if (argument->kind == GH_ARGUMENT_STRUCT) {
-        GH_EACH (member, &argument->structure->buffers) {
-            add_buffer(op, member->buffer, gh_kernel_pointer_use(op->kernel, index, member->offset));
-        }
+static const gh_view *member_at(const gh_argument *argument, uint32_t offset) {
+    if (argument->kind != GH_ARGUMENT_STRUCT) return NULL;
+    GH_EACH (member, &argument->structure->buffers) {
+        if (offset - member->offset < sizeof(uint64_t)) return &member->buffer;
     }
-    if (argument->kind != GH_ARGUMENT_VIEW) return NULL;
+    return NULL;
+}
+
+// A scalar or a string of bytes may hold a buffer's address as a plain number.
+static void add_words(launch_op *op, size_t index, const gh_argument *argument) {
+    uint32_t size = op->kernel->parameters[index].slot.size;
+    for (uint32_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
+        ptx_use use = gh_kernel_pointer_use(op->kernel, index, offset);
+        const gh_view *member = member_at(argument, offset);
+        uint64_t address;
+        memcpy(&address, slot_of(op, index) + offset, sizeof address);
+        if (member) gh_reach_buffer(&op->reach, *member, use);
+        if (!member && address && use.direct) gh_reach_address(&op->reach, address, use);
+    }
+}
+
+static gh_status add_argument(launch_op *op, size_t index, const gh_argument *argument) {
+    if (argument->kind == GH_ARGUMENT_NUMBER) return NULL;
+    if (argument->kind != GH_ARGUMENT_VIEW) {
+        add_words(op, index, argument);
+        return NULL;
+    }
     gh_view view = argument->view;
     if (needs_temporary(op, argument) && !view.storage->is_freed) {
         return add_own_buffer(op, index, view, view.storage->identity->name, &view);
     }
-    add_buffer(op, view, gh_kernel_pointer_use(op->kernel, index, 0));
+    gh_reach_buffer(&op->reach, view, gh_kernel_pointer_use(op->kernel, index, 0));
     return NULL;
 }
 
@@ -210,19 +179,12 @@ static gh_status add_scratch(launch_op *op, size_t index) {
     return add_own_buffer(op, index, (gh_view){.count = bytes, .type = GH_U8}, "scratch", NULL);
 }
 
-static bool is_pointer_byte(const gh_argument *argument, uint32_t offset) {
-    if (argument->kind != GH_ARGUMENT_STRUCT) return argument->kind == GH_ARGUMENT_VIEW;
-    GH_EACH (member, &argument->structure->buffers) {
-        if (offset - member->offset < sizeof(uint64_t)) return true;
-    }
-    return false;
-}
-
 static uint64_t hash_scalars(launch_op *op, const gh_argument *arguments, size_t count) {
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
         for (uint32_t at = 0; at < op->kernel->parameters[i].slot.size; at++) {
-            if (!is_pointer_byte(&arguments[i], at)) hash = gh_scramble(hash + GH_RNG_STEP) ^ slot_of(op, i)[at];
+            bool is_pointer = arguments[i].kind == GH_ARGUMENT_VIEW || member_at(&arguments[i], at);
+            if (!is_pointer) hash = gh_scramble(hash + GH_RNG_STEP) ^ slot_of(op, i)[at];
         }
     }
     return hash;
@@ -236,7 +198,7 @@ static gh_status gather(launch_op *op, const gh_argument *arguments, size_t coun
     }
     op->base.scalars = hash_scalars(op, arguments, count);
     for (size_t i = 0; i < count; i++) GH_RETURN_IF_FAILED(add_argument(op, i, &arguments[i]));
-    GH_EACH (used, &op->kernel->variables) add_buffer(op, gh_whole_view(used->variable.home), used->use);
+    GH_EACH (used, &op->kernel->variables) gh_reach_buffer(&op->reach, gh_whole_view(used->variable.home), used->use);
     return add_scratch(op, count);
 }
 
@@ -247,10 +209,10 @@ gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_shape 
     launch_op *op = create_launch(stream, kernel, shape);
     gh_status status = check_launch(op, shape, arguments, count);
     if (!status) status = gather(op, arguments, count);
-    if (status || op->is_left_out) {
+    if (status || op->reach.is_left_out) {
         gh_op_cancel(&op->base);
         return status;
     }
     op->launch.seed = gh_rng_next(&runtime->schedule_seed);
-    return gh_enqueue_under_rules(&op->base, &(gh_candidate){GH_TARGET_LAUNCH, {kernel->name}, op->first_output});
+    return gh_enqueue_under_rules(&op->base, &(gh_candidate){GH_TARGET_LAUNCH, {kernel->name}, op->reach.first_output});
 }

@@ -35,11 +35,11 @@ function TestZones.testOverrunsThatKeepAPatternIntactElsewhere()
   end
 end
 
-function TestZones.testDamageThroughARawPointerIsFoundByFreeCheckOrCollection()
+function TestZones.testDamageThroughAnUnknownPointerIsFoundByFreeCheckOrCollection()
   for _, finish in ipairs { function(buffer) buffer:free() end, function() end } do
     gpu.expect({ kind = "oob_write", buffer = "victim", element = 2 }, function()
       local victim = dev:alloc("i32", 2, "victim")
-      dev:launch(support.kernel "count_up", threads(3), 3, gpu.scalar("ptr", victim.address))
+      dev:launch(support.kernel "write_through", threads(3), dev:put("u64", { victim.address }))
       dev:sync()
       finish(victim)
       victim = nil -- luacheck: ignore 311

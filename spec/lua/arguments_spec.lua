@@ -36,6 +36,18 @@ function TestArguments.testNestedStructsHaveCLayout()
   invalid("member 1", gpu.struct, { 1 })
 end
 
+function TestArguments.testABuffersAddressCountsAsTheBuffer()
+  local out = support.zeros("f64", 1, "out")
+  local function outer(offset) return string.pack("<!8i2Xdi1dI8", offset, 0, 0, out.address) end
+  gpu.expect({ kind = "oob_write", buffer = "out", kernel = "unpack" }, function()
+    dev:launch(kernel "unpack", ONE, outer(1))
+  end)
+  gpu.expect({ kind = "stream_race", buffer = "out" }, function()
+    dev:stream():launch(kernel "unpack", ONE, outer(0))
+    dev:stream():launch(kernel "count_up", ONE, 1, gpu.scalar("ptr", out.address))
+  end)
+end
+
 function TestArguments.testAHostArrayIsCopiedOnlyForReading()
   local out = dev:alloc("i32", 2)
   dev:launch(kernel "copy_ints", support.threads(2), 2, gpu.array("i32", { 8, 9 }), out)

@@ -1,0 +1,62 @@
+// The memory that a launch can reach: what it keeps alive, whose zones are checked, and what may race.
+#include "runtime/core/internal/kernel.h"
+#include "runtime/core/internal/races.h"
+
+static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
+    unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
+                        (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
+    if (use == PTX_ESCAPES) accesses = GH_USE_WRITES;
+    if ((accesses & ~GH_USE_READS) && !reach->first_output.storage) reach->first_output = view;
+    gh_op_use(reach->op, view, gh_has_footprint(view.storage->runtime) ? 0 : accesses,
+              use & PTX_ESCAPES ? GH_GUESS : GH_EXTENT);
+}
+
+// A table may keep a stale pointer that is never followed. Only exact bounds can tell; elsewhere it counts as followed.
+static void add_freed_pointee(gh_reach *reach, gh_view target, uint8_t use) {
+    gh_storage *storage = target.storage;
+    unsigned exact = GH_CHECK_BOUNDS | GH_CHECK_RACE;
+    if (storage->holds_memory) gh_op_use(reach->op, target, 0, GH_EXTENT);
+    if (!use || (storage->runtime->backend->checks & exact) == exact) return;
+    gh_report_late_use(target, &reach->op->origin);
+    reach->is_left_out = true;
+}
+
+static void add_pointees(gh_reach *reach, gh_view table, uint8_t use) {
+    if (!table.storage->pointees.count) return;
+    uint64_t stamp = ++table.storage->runtime->stamp;
+    GH_VEC(gh_view) tables = {0};
+    GH_PUSH(&tables, table);
+    while (tables.count) {
+        gh_view next = tables.items[--tables.count];
+        GH_EACH (pointee, &next.storage->pointees) {
+            gh_storage *target = pointee->target.storage;
+            if (pointee->end <= next.offset || pointee->begin >= next.offset + gh_view_bytes(next)) continue;
+            if (target->is_freed) add_freed_pointee(reach, pointee->target, use);
+            if (!target->is_freed) add_use(reach, pointee->target, use);
+            if (target->stamp != stamp && target->pointees.count) GH_PUSH(&tables, gh_whole_view(target));
+            target->stamp = stamp;
+        }
+    }
+    GH_VEC_FREE(&tables);
+}
+
+void gh_reach_buffer(gh_reach *reach, gh_view view, ptx_use use) {
+    if (view.storage->is_freed) {
+        gh_report_late_use(view, &reach->op->origin);
+        reach->is_left_out = true;
+        return;
+    }
+    add_use(reach, view, use.direct);
+    add_pointees(reach, view, use.direct & PTX_ESCAPES ? use.indirect | PTX_ESCAPES : use.indirect);
+}
+
+void gh_reach_address(gh_reach *reach, uint64_t address, ptx_use use) {
+    for (gh_storage *storage = reach->op->stream->device->buffers; storage; storage = storage->next) {
+        uint64_t offset = address - storage->memory.address, bytes = storage->identity->bytes;
+        if (offset >= bytes || storage->is_freed) continue;
+        // An address within a buffer does not say how far the kernel goes from there.
+        if (offset) use.direct |= PTX_ESCAPES;
+        gh_reach_buffer(reach, (gh_view){storage, offset, bytes - offset, GH_U8}, use);
+        return;
+    }
+}
