@@ -9,8 +9,6 @@ static int return_failure(lua_State *L, gh_status status) {
 
 static int native_check(lua_State *L) { return return_failure(L, gh_check_all(gh_lua_enter(L))); }
 
-static int native_check_quietly(lua_State *L) { return return_failure(L, gh_check_quietly(gh_lua_enter(L))); }
-
 static int native_new_findings(lua_State *L) {
     gh_report_list findings = gh_take_findings(gh_lua_state_of(L)->runtime);
     lua_createtable(L, (int)findings.count, 0);
@@ -22,8 +20,16 @@ static int native_new_findings(lua_State *L) {
     return 1;
 }
 
+// A GPU reports late, and not at all after a fault; so whatever is to count as earlier is fetched first.
 static int native_mark(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)gh_operation_mark(gh_lua_state_of(L)->runtime));
+    gh_runtime *runtime = gh_lua_enter(L);
+    gh_lua_raise_if(L, gh_catch_up(runtime));
+    lua_pushinteger(L, (lua_Integer)gh_operation_mark(runtime));
+    return 1;
+}
+
+static int native_has_queued_since(lua_State *L) {
+    lua_pushboolean(L, gh_has_queued_since(gh_lua_state_of(L)->runtime, gh_lua_size(L, 1, NULL)));
     return 1;
 }
 
@@ -78,9 +84,9 @@ static int native_find_leak(lua_State *L) {
 void gh_lua_open_checks(lua_State *L, int native) {
     static const luaL_Reg functions[] = {
         {"check", native_check},
-        {"check_quietly", native_check_quietly},
         {"new_findings", native_new_findings},
         {"mark", native_mark},
+        {"has_queued_since", native_has_queued_since},
         {"reset_streams", native_reset_streams},
         {"detects_kind", native_detects_kind},
         {"reach", native_reach},

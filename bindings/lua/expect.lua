@@ -32,6 +32,7 @@ end
 ---Collects what matches, and which operations that came from.
 ---@class gpuharness.matches
 ---@field fields table<string, any>
+---@field from integer The first operation that counts.
 ---@field operations table<integer, boolean>
 ---@field error? gpuharness.report The first that was raised.
 
@@ -45,15 +46,28 @@ local function accept(matches, report)
   return true
 end
 
+---Whether something that was raised counts as the doing of the function under test.
+---@param matches gpuharness.matches
+---@param report gpuharness.report
+---@param is_own boolean The function raised it, not the wait after it.
+---@return boolean
+local function is_in_scope(matches, report, is_own)
+  local operation = native.cause(report) or 0
+  if operation == 0 or operation >= matches.from then return true end
+  -- A function that only checks can mean nothing but the findings of earlier work.
+  return is_own and not (pattern.is_finding(report.kind) and native.has_queued_since(matches.from))
+end
+
 ---Returns the error again if nothing in it matches. Findings that were raised beside a match go back on the list.
 ---@param matches gpuharness.matches
 ---@param raised? gpuharness.report
+---@param is_own boolean
 ---@return gpuharness.report?
-local function accept_raised(matches, raised)
+local function accept_raised(matches, raised, is_own)
   if not raised then return nil end
   local matched, others = {}, {}
   for _, report in ipairs(raised.findings or { raised }) do
-    local list = accept(matches, report) and matched or others
+    local list = is_in_scope(matches, report, is_own) and accept(matches, report) and matched or others
     list[#list + 1] = report
   end
   if #matched == 0 then return raised end
@@ -79,9 +93,9 @@ function gpu.expect(wanted, fn)
   local ok, raised = pcall(fn)
   if not ok and not native.cause(raised) then error(raised, 0) end
 
-  local matches = { fields = fields, operations = {} }
-  local unmatched = accept_raised(matches, not ok and raised or nil)
-  local late = accept_raised(matches, native.check())
+  local matches = { fields = fields, from = from, operations = {} }
+  local unmatched = accept_raised(matches, not ok and raised or nil, true)
+  local late = accept_raised(matches, native.check(), false)
   local found = findings.remove(function(report, operation) return operation >= from and accept(matches, report) end)
   findings.remove(function(report, operation)
     return matches.operations[operation] and pattern.is_finding(report.kind)

@@ -86,14 +86,8 @@ function gpu.check() findings.raise_if(findings.as_error(gpu.take_findings())) e
 local Scope = { __name = "gpuharness.allow_scope", __members = { "close" } }
 Scope.__index = Scope
 
----@param unwinding? any The error that is closing the variable.
-function Scope:close(unwinding)
-  if self.allowance.to ~= math.maxinteger then return end
-  -- Damage that no launch is blamed for must be found while it is still allowed.
-  local failure = native.check_quietly()
-  self.allowance.to = native.mark()
-  if failure and unwinding ~= nil then return findings.put_back { failure } end
-  findings.raise_if(failure)
+function Scope:close()
+  if self.allowance.to == math.maxinteger then self.allowance.to = native.mark() end
 end
 
 Scope.__close = Scope.close

@@ -10,9 +10,9 @@
 ---@field attach fun(report: gpuharness.report, key: string, value: any, line?: string)
 ---@field chain fun(reports: gpuharness.report[]): gpuharness.report
 ---@field check fun(): gpuharness.report? Waits, and checks every zone.
----@field check_quietly fun(): gpuharness.report? The same without callbacks or order.
 ---@field new_findings fun(): gpuharness.report[]
----@field mark fun(): integer A number above that of every operation so far.
+---@field mark fun(): integer A number above that of every operation and finding so far.
+---@field has_queued_since fun(mark: integer): boolean
 ---@field reset_streams fun()
 ---@field detects_kind fun(kind: string, space?: string): boolean
 ---@field reach fun(): integer How far outside its buffer a write is found.

@@ -26,7 +26,7 @@ gh_status gh_wait_for_all(gh_runtime *runtime) {
     return gh_take_unseen_stream_error(runtime);
 }
 
-gh_status gh_check_quietly(gh_runtime *runtime) {
+gh_status gh_catch_up(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_drain(runtime));
     if (runtime->zones_checked != runtime->kernels_run) {
@@ -36,6 +36,12 @@ gh_status gh_check_quietly(gh_runtime *runtime) {
         runtime->zones_checked = runtime->kernels_run;
         GH_RETURN_IF_FAILED(gh_drain(runtime));
     }
+    return NULL;
+}
+
+gh_status gh_check_quietly(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_catch_up(runtime));
     return runtime->fault_is_delivered ? NULL : gh_deliver_fault(runtime);
 }
 

@@ -14,13 +14,17 @@ void gh_report_list_free(gh_report_list *list);
 GH_MUST_USE gh_status gh_wait_for_all(gh_runtime *runtime);
 // The same, and then checks every zone, also after a failure.
 GH_MUST_USE gh_status gh_check_all(gh_runtime *runtime);
-// Waits for submitted work alone and checks every zone. It runs no callback and creates no order.
+// Waits for submitted work alone and checks every zone. It runs no callback, creates no order and delivers no fault.
+GH_MUST_USE gh_status gh_catch_up(gh_runtime *runtime);
+// The same, but it delivers a fault.
 GH_MUST_USE gh_status gh_check_quietly(gh_runtime *runtime);
 
 // Hands over the findings so far, in the order of their operations.
 gh_report_list gh_take_findings(gh_runtime *runtime);
 // A serial number above that of every operation so far, and not above any to come. No finding spans it.
 uint64_t gh_operation_mark(gh_runtime *runtime);
+// Whether the scenario has queued any work since the mark.
+bool gh_has_queued_since(gh_runtime *runtime, uint64_t mark);
 
 // Waits for all, then compares two views. Reading what is undefined is a finding of the same operation as the mismatch.
 GH_MUST_USE gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly,

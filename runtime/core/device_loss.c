@@ -19,6 +19,7 @@ static void name_suspects(const gh_runtime *runtime, gh_report *fault) {
     find_suspects(runtime, &suspects);
     if (suspects.count == 1) gh_attribute(fault, &suspects.items[0]->origin);
     if (suspects.count > 1) {
+        GH_EACH (op, &suspects) fault->operation = GH_MAX(fault->operation, (*op)->origin.serial);
         gh_report_append(fault, "\ncaused by one of %zu launches; a sync after each tells which", suspects.count);
         for (size_t i = suspects.count - GH_MIN(suspects.count, MAX_SUSPECTS_NAMED); i < suspects.count; i++) {
             const gh_origin *origin = &suspects.items[i]->origin;

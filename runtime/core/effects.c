@@ -48,6 +48,8 @@ static gh_status run_trap(gh_op *op) {
 
 static gh_status enqueue_trap(gh_stream *stream) {
     static const gh_op_class class = {.action = "trap", .run = run_trap};
+    // The results of earlier zone checks would be lost with the device.
+    GH_RETURN_IF_FAILED(gh_catch_up(stream->device->runtime));
     gh_op *op = gh_op_create(&class, sizeof *op, stream);
     op->origin.kernel = "injected trap";
     return gh_enqueue(op);

@@ -93,6 +93,11 @@ uint64_t gh_operation_mark(gh_runtime *runtime) {
     return runtime->findings.latest_mark = runtime->serial + 1;
 }
 
+bool gh_has_queued_since(gh_runtime *runtime, uint64_t mark) {
+    GH_LOCKED(runtime);
+    return runtime->latest_queued >= mark;
+}
+
 void gh_report_list_free(gh_report_list *list) {
     GH_EACH (report, list) gh_report_free(*report);
     GH_VEC_FREE(list);

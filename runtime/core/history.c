@@ -173,7 +173,7 @@ static bool is_certain(const gh_visit *a, const gh_visit *b) {
     if (a->precision == GH_GUESS || b->precision == GH_GUESS) return false;
     if (a->precision == GH_EXACT) return b->precision == GH_EXACT || covers(a, b);
     if (b->precision == GH_EXACT) return covers(b, a);
-    return a->origin.kernel != b->origin.kernel || a->scalars == b->scalars;
+    return a->origin.kernel != b->origin.kernel || (a->scalars == b->scalars && a->begin == b->begin);
 }
 
 static bool is_over(const search *state) {

@@ -14,7 +14,7 @@ void *gh_op_create(const gh_op_class *class, size_t size, gh_stream *stream) {
 }
 
 void gh_op_use(gh_op *op, gh_view view, unsigned accesses, gh_precision precision) {
-    GH_PUSH(&op->uses, (gh_use){gh_view_retain(view), accesses, precision});
+    GH_PUSH(&op->uses, (gh_use){gh_view_retain(view), accesses, precision, 0});
     view.storage->uses++;
     view.storage->own_uses += op->stream->is_own;
     view.storage->held_uses++;
@@ -119,6 +119,7 @@ gh_status gh_enqueue(gh_op *op) {
     gh_stream *stream = op->stream;
     if (stream->is_own) return dispatch(op);
     gh_stream_activate(stream);
+    runtime->latest_queued = op->origin.serial;
     gh_moment_assign(&op->queued_after, gh_publish_moment(runtime));
     if (stream->error && !op->class->survives_errors) {
         gh_warn(runtime, "%s: the %s is skipped, since stream \"%s\" is in the error state until it is reset",

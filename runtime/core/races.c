@@ -126,7 +126,7 @@ void gh_races_check_uses(gh_op *op) {
         gh_visit visit = {.begin = use->view.offset,
                           .end = use->view.offset + gh_view_bytes(use->view),
                           .precision = use->precision,
-                          .scalars = op->scalars,
+                          .scalars = op->scalars + use->part,
                           .origin = op->origin};
         // A write conflicts with all that the other two do.
         unsigned accesses = use->accesses & GH_USE_WRITES ? GH_USE_WRITES : use->accesses;

@@ -21,6 +21,16 @@ static void add_freed_pointee(gh_reach *reach, gh_view target, uint8_t use) {
     reach->is_left_out = true;
 }
 
+static void add_pointee(gh_reach *reach, const gh_pointee *pointee, gh_view table, uint8_t use) {
+    if (pointee->target.storage->is_freed) {
+        add_freed_pointee(reach, pointee->target, use);
+        return;
+    }
+    add_use(reach, pointee->target, use);
+    // A later part of a batch's pointers leads to another part of its base.
+    if (table.offset > pointee->begin) reach->op->uses.items[reach->op->uses.count - 1].part = table.offset;
+}
+
 static void add_pointees(gh_reach *reach, gh_view table, uint8_t use) {
     if (!table.storage->pointees.count) return;
     uint64_t stamp = ++table.storage->runtime->stamp;
@@ -31,8 +41,7 @@ static void add_pointees(gh_reach *reach, gh_view table, uint8_t use) {
         GH_EACH (pointee, &next.storage->pointees) {
             gh_storage *target = pointee->target.storage;
             if (pointee->end <= next.offset || pointee->begin >= next.offset + gh_view_bytes(next)) continue;
-            if (target->is_freed) add_freed_pointee(reach, pointee->target, use);
-            if (!target->is_freed) add_use(reach, pointee->target, use);
+            add_pointee(reach, pointee, next, use);
             if (target->stamp != stamp && target->pointees.count) GH_PUSH(&tables, gh_whole_view(target));
             target->stamp = stamp;
         }

@@ -11,6 +11,31 @@ function TestExpect.testAnEarlierFindingIsNeitherMatchedNorConsumed()
   lu.assertEquals(gpu.take_findings()[1].buffer, "early")
 end
 
+function TestExpect.testCheckInsideItMeansEarlierWorkOnlyIfThereIsNoOther()
+  overrun "early"
+  gpu.expect("oob_write", gpu.check)
+  overrun "early"
+  refused("oob_write", '"early"', gpu.expect, "oob_write", function() overrun("clean", 0) gpu.check() end)
+  overrun "early"
+  gpu.expect("oob_write", function() overrun "late" gpu.check() end)
+  lu.assertEquals(gpu.take_findings()[1].buffer, "early")
+end
+
+function TestExpect.testItsOwnWaitDoesNotMatchAnEarlierFailure()
+  dev:stream():callback(function() return false end)
+  refused("callback_failed", "", gpu.expect, "callback_failed", function() end)
+  dev:launch(support.kernel "require_nonzero", support.ONE, 0)
+  refused("device_assert", "", gpu.expect, "device_assert", function() end)
+end
+
+function TestExpect.testEarlierDamageSurvivesAnExpectedFault()
+  local kernel, victim = support.kernel "require_nonzero", dev:alloc("i32", 0, "victim")
+  overrun "early"
+  dev:launch(support.kernel "write_through", support.ONE, dev:put("u64", { victim.address }))
+  gpu.expect("device_assert", function() dev:launch(kernel, support.ONE, 0) end)
+  lu.assertEquals(kinds(gpu.take_findings()), { "oob_write", "oob_write" })
+end
+
 function TestExpect.testAllMatchesAreConsumedAndTheLowestReturned()
   lu.assertEquals(gpu.expect("oob_write", function() overrun("a", 9) overrun("b", -2) end).buffer, "b")
   lu.assertEquals(gpu.take_findings(), {})

@@ -161,6 +161,17 @@ function TestRace.testInterleavedWritesDoNotRace()
   lu.assertEquals(gpu.take_findings(), {})
 end
 
+function TestRace.testChunksByOpenViewsAndByPartsOfABatchDoNotRace()
+  local data, batched = dev:alloc("i32", 64), dev:alloc("i32", 64)
+  local table = dev.default_stream:batch_pointers(batched, 64, 4)
+  dev:sync()
+  for half = 0, 1 do
+    dev:stream():launch(kernel "count_up", threads(32), 32, data:view(32 * half))
+    dev:stream():launch(kernel "write_through", { grid = 2, block = 16 }, table:view(2 * half, 2))
+  end
+  lu.assertEquals(gpu.take_findings(), {})
+end
+
 function TestRace.testTheFootprintFindsTheOneElementThatTwoLaunchesShare()
   gpu.requires "data_race"
   local data = zeros("i32", 64)

@@ -32,6 +32,7 @@ typedef struct gh_use {
     gh_view view;
     unsigned accesses; // GH_USE_ bits, for the race check; with none, the use only keeps the view alive
     gh_precision precision;
+    uint64_t part; // tells apart launches that reach the view through different parts of one table
 } gh_use;
 
 // The start of each kind's own struct.

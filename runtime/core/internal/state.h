@@ -70,6 +70,7 @@ struct gh_runtime {
     gh_report *interruption; // of held work, until a wait returns it
 
     uint64_t serial;        // of the latest operation
+    uint64_t latest_queued; // of the latest on one of the scenario's streams
     uint64_t kernels_run;   // the scenario's: only they can damage a zone
     uint64_t zones_checked; // `kernels_run` at the last check of every zone
     uint64_t patterns;      // given out so far
