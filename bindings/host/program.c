@@ -16,10 +16,8 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"test", .module = "commands.test"},
-    {"devices", .module = "commands.devices"},
-    {"inspect", .function = gh_inspect_main},
-    {"selftest", .module = "commands.selftest"},
+    {"test", .module = "commands.test"},      {"devices", .module = "commands.devices"},
+    {"inspect", .function = gh_inspect_main}, {"selftest", .module = "commands.selftest"},
     {"--worker", .function = gh_worker_main},
 };
 
