@@ -8,8 +8,7 @@ BITS.s8, BITS.u8, BITS.s4, BITS.u4, BITS.b1 = 8, 8, 4, 4, 1
 local ARRAY_TYPES = { s32 = "i32", tf32 = "f32", e4m3 = "f8e4m3", e5m2 = "f8e5m2", s8 = "i8" }
 
 local function requires_architecture(least)
-    local architecture = tonumber((tostring(dev.capability):gsub("%D", "")))
-    lu.skipIf(dev.backend == "cuda" and architecture < least, "needs sm_" .. least)
+    lu.skipIf(dev.backend == "cuda" and dev.capability < least, "needs sm_" .. least)
 end
 
 local function compile(architecture, body)

@@ -51,10 +51,20 @@ local function show_result(letter, value, any_nan)
     return show_element(half, value >> BITS[half], any_nan) .. ":" .. show_element(half, value, any_nan)
 end
 
+-- The newest target that the device runs and that this version of PTX knows.
+local function choose_target()
+    for _, target in ipairs { 100, 90, 89, 86, 80, 75, 70, 60 } do
+        if dev.backend == "emu" or target <= dev.capability then
+            return target
+        end
+    end
+    return 50
+end
+
 local function kernel_text(types, statement)
-    local target = dev.backend == "cuda" and tostring(dev.capability):gsub("%D", "") or "100"
+    local target = choose_target()
     local lines = {
-        (".version 8.7\n.target sm_%s\n.address_size 64\n.visible .entry run(.param .u64 rows) {"):format(target),
+        (".version 8.7\n.target sm_%d\n.address_size 64\n.visible .entry run(.param .u64 rows) {"):format(target),
         ".reg .pred p, q; .reg .b32 t, u; .reg .b64 row;",
         ("ld.param.u64 row, [rows]; mov.u32 t, %%tid.x; mad.wide.u32 row, t, %d, row;"):format(8 * SLOTS),
     }
