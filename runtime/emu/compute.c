@@ -57,8 +57,7 @@ static void pass_on_definedness(emu_frame *frame, const emu_instruction *instruc
     }
     for (uint32_t i = 0; i < instruction->result_count; i++) {
         emu_define(frame, instruction->operands[i], lanes);
-        EMU_EACH_OF (lane, state.lanes)
-            emu_undefine(frame, instruction->operands[i], lane, UINT64_MAX, state.origins[lane]);
+        emu_undefine_each(frame, instruction->operands[i], state.lanes, state.origins);
     }
 }
 

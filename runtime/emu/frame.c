@@ -85,21 +85,40 @@ void emu_copy_lanes(emu_frame *to_frame, emu_operand to, const emu_frame *from_f
     }
 }
 
-void emu_undefine(emu_frame *frame, emu_operand operand, unsigned lane, uint64_t bits, emu_origin origin) {
-    if (!bits) return;
+// Notes that some lanes are undefined, and returns the slot in which to say how.
+static uint32_t taint(emu_frame *frame, emu_operand operand, emu_lanes lanes) {
     if (!frame->origins) {
         frame->undefined_bits = gh_alloc(frame->routine->slots, sizeof *frame->undefined_bits);
         frame->origins = gh_alloc(frame->routine->slots, sizeof *frame->origins);
     }
     uint32_t slot = operand.offset / EMU_SLOT_BYTES;
     frame->undefined_slots += !frame->undefined[slot];
-    frame->undefined[slot] |= emu_lane_bit(lane);
+    frame->undefined[slot] |= lanes;
+    return slot;
+}
+
+void emu_undefine(emu_frame *frame, emu_operand operand, unsigned lane, uint64_t bits, emu_origin origin) {
+    if (!bits) return;
+    uint32_t slot = taint(frame, operand, emu_lane_bit(lane));
     frame->undefined_bits[slot][lane] = bits;
     frame->origins[slot][lane] = origin;
 }
 
+void emu_undefine_each(emu_frame *frame, emu_operand operand, emu_lanes lanes, const emu_origin *origins) {
+    if (!lanes) return;
+    uint32_t slot = taint(frame, operand, lanes);
+    uint64_t *bits = frame->undefined_bits[slot];
+    emu_origin *to = frame->origins[slot];
+    EMU_EACH_OF (lane, lanes) {
+        bits[lane] = UINT64_MAX;
+        to[lane] = origins[lane];
+    }
+}
+
 void emu_undefine_lanes(emu_frame *frame, emu_operand operand, emu_lanes lanes, emu_origin origin) {
-    EMU_EACH_OF (lane, lanes) emu_undefine(frame, operand, lane, UINT64_MAX, origin);
+    emu_origin origins[EMU_LANES];
+    EMU_EACH_LANE (lane) origins[lane] = origin;
+    emu_undefine_each(frame, operand, lanes, origins);
 }
 
 void emu_marks_from_lane(const emu_frame *frame, emu_operand operand, unsigned lane, emu_mark *marks, size_t size) {

@@ -87,6 +87,7 @@ static inline uint64_t emu_undefined_bits(const emu_frame *frame, emu_operand op
 // Which of `lanes` have undefined bits within the operand's type.
 static inline emu_lanes emu_undefined_lanes(const emu_frame *frame, emu_operand operand, emu_lanes lanes) {
     if (!frame->undefined_slots) return 0;
+    if (operand.bits >= 32) return lanes & emu_suspect_lanes(frame, operand);
     emu_lanes undefined = 0;
     EMU_EACH_OF (lane, lanes & emu_suspect_lanes(frame, operand)) {
         if (emu_undefined_bits(frame, operand, lane)) undefined |= emu_lane_bit(lane);
@@ -107,7 +108,9 @@ static inline void emu_define(emu_frame *frame, emu_operand operand, emu_lanes l
 
 // Gives a defined lane undefined bits, unless `bits` is 0.
 void emu_undefine(emu_frame *frame, emu_operand operand, unsigned lane, uint64_t bits, emu_origin origin);
+// These make lanes wholly undefined, with one origin or with one each.
 void emu_undefine_lanes(emu_frame *frame, emu_operand operand, emu_lanes lanes, emu_origin origin);
+void emu_undefine_each(emu_frame *frame, emu_operand operand, emu_lanes lanes, const emu_origin *origins);
 
 // These turn the undefined bits of a lane's low `size` bytes into marks, and back. The second keeps the offset of
 // `origin` if that is where the bits came from.

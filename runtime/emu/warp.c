@@ -56,7 +56,7 @@ void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t 
 // Parks lanes that have used up the warp's budget.
 static void pause_at(emu_warp *warp, const emu_instruction *at) {
     bool is_spinning = warp->repeated_polls >= POLLS_BEFORE_YIELD;
-    bool yields = ++warp->pauses % PAUSES_BEFORE_YIELD == 0 || is_spinning;
+    bool yields = is_spinning || ++warp->pauses % PAUSES_BEFORE_YIELD == 0;
     emu_park(warp, (emu_strand){at, warp->frame, warp->running, yields ? EMU_YIELDED : EMU_READY, 0});
     warp->block->paused = true;
     warp->block->spinning |= is_spinning;
@@ -214,7 +214,7 @@ void emu_warp_run(emu_warp *warp) {
         else if (!settle(warp))
             break;
     }
-    if (!end_yields(warp) && !warp->is_resting) block->runnable_warps &= ~bit;
+    if (!warp->is_resting && !end_yields(warp)) block->runnable_warps &= ~bit;
     if (warp->live) return;
     block->live_warps &= ~bit;
     if (block->live_warps) emu_barriers_note_exit(block);

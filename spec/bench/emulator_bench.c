@@ -1,5 +1,9 @@
 // The emulator with every check on, against plain C and against itself. Each result must equal that of the C.
 // With the arguments KERNEL N, it prints the seconds that one launch takes on one thread.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "runtime/base/interrupt.h"
 #include "runtime/data/minifloat.h"
 #include "spec/bench/bench.h"
@@ -168,6 +172,43 @@ static double time_long_kernel(int length) {
     return best;
 }
 
+static double peak_mebibytes(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss / 1024;
+}
+
+// Adds 1 to `count` elements, in a process of its own so that the peak is its own. A stride of 1 is contiguous.
+static void print_memory(const char *what, const char *name, uint64_t size, uint64_t count, uint64_t stride,
+                         uint64_t bytes, const char *target) {
+    fflush(stdout);
+    if (fork()) {
+        wait(NULL);
+        return;
+    }
+    static const uint8_t zeros[1 << 16];
+    rig r = rig_open(GH_CHECK_ALL, 1);
+    rig_load(&r, FOLDER "touch.ptx");
+    double before = peak_mebibytes(), touched = (double)(count * size) / (1 << 20);
+    gh_memory buffer = rig_put(&r, "data", NULL, bytes);
+    bool is_sparse = count * size < bytes;
+    for (uint64_t at = 0; !is_sparse && at < bytes; at += sizeof zeros)
+        rig_write(&r, buffer.address + at, zeros, sizeof zeros);
+    rig_require(rig_launch(&r, name, (rig_shape){{(uint32_t)count / BLOCK}, {BLOCK}, 0},
+                           (uint64_t[]){buffer.address, stride, bytes / size - 1}));
+    double used = peak_mebibytes() - before;
+    printf("%s\t%.2f\t%s\t%.1f MiB for %.3g MiB\n", what, is_sparse ? used : used / touched, target, used, touched);
+    exit(0);
+}
+
+static void print_memory_table(void) {
+    const uint64_t count = 1 << 22;
+    print_memory("memory / bytes touched: words in order", "words", 4, count, 1, 4 * count, "<= 6");
+    print_memory("memory / bytes touched: scattered words", "words", 4, count, 33, 4 * count, "<= 6");
+    print_memory("memory / bytes touched: scattered bytes", "bytes", 1, count, 33, count, "<= 24");
+    print_memory("MiB for 256 pages of a 64 GiB buffer", "words", 4, BLOCK, 1 << 26, UINT64_C(64) << 30, "<= 100");
+}
+
 static void print_table(void) {
     double native_logs = 0, emulator_logs = 0;
     timings t[KERNELS];
@@ -189,6 +230,7 @@ static void print_table(void) {
 
 int main(int argc, char **argv) {
     if (argc == 1) {
+        print_memory_table();
         print_table();
         return 0;
     }

@@ -36,7 +36,7 @@ static inline rig rig_open(unsigned checks, int threads) {
 static inline void rig_unload(rig *r) {
     if (!r->image) return;
     rig_require(r->backend->calls->unload(r->backend, r->image));
-    gh_program_release(r->program);
+    if (r->program) gh_program_release(r->program);
     r->image = NULL;
 }
 

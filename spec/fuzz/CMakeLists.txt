@@ -17,6 +17,7 @@ function(gh_fuzz name)
   add_test(NAME ${name}_fuzz COMMAND ${name}_fuzz ${seeds})
 endfunction()
 
+gh_fuzz(emu spec/lua/kernels/checks/*.ptx)
 gh_fuzz(npy spec/npy/*.npy)
 gh_fuzz(ptx spec/ptx/*.ptx)
 gh_fuzz(triton spec/triton/*.hlo spec/triton/*.mlir spec/triton/*.bin spec/triton/*.pb)

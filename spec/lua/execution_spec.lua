@@ -90,3 +90,33 @@ function TestGrid.testAnUnsupportedKernelLeavesItsModuleUsable()
   dev:launch(module:kernel "one", shape, out)
   gpu.assert_equal(out, { 1 })
 end
+
+-- Element `i` of the output, from 0.
+local HANDWRITTEN = {
+  calls = function(i) return i < 32 and (i - 16) + (i < 16 and 0 or 1000) or 0 end,
+  tangle = function(i) return i < 32 and 101 * i + 100 + flag(i < 10) or 0 end,
+  matrices = function(i)
+    if i >= 32 then return i < 64 and 2 * i | (2 * i + 1) << 16 or 0 end
+    local first = i % 4 * 16 + i // 4
+    return first | (first + 8) << 16
+  end,
+  collectives = function(i) return i < 32 and 0 or ({ [0] = 2, -256, 0, (1 << i // 4) - 1 })[i % 4] end,
+  wide_atomics = function(i)
+    return ({ [0] = 0x42000000, 0x42800000, 0x50005400, 5 << 16, 0, 0x40200000, -2, -1 })[i] or 0
+  end,
+  transactions = function(i) return i < 32 and 5 or 0 end,
+  part_copied = function(i)
+    local bytes = math.max(i // 4 % 16 - i % 4 * 4, 0)
+    return bytes >= 4 and -1 or (1 << 8 * bytes) - 1
+  end,
+}
+
+TestHandwritten = {}
+for name, answer in pairs(HANDWRITTEN) do
+  TestHandwritten["test_" .. name] = function()
+    lu.skipIf(dev.backend ~= "emu" and dev.capability < 90, "the PTX is for sm_90")
+    local out = dev:put(gpu.array("i32", 128))
+    dev:launch(dev:load("kernels/checks/handwritten.ptx"):kernel(name), { grid = 1, block = 32 }, out)
+    gpu.assert_equal(out, gpu.array("i32", 128, function(i) return answer(i - 1) end))
+  end
+end

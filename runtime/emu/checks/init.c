@@ -1,5 +1,5 @@
 // Undefined values: passing them between memory and payloads, and reporting their use.
-#include "runtime/base/files.h"
+
 #include "runtime/emu/checks/checks.h"
 
 // `what` is the cause's identity or text, by which marks are remembered.
@@ -97,7 +97,7 @@ static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
         gh_text_printf(&text, "%s + %lld, in ", cause.identity->name, (long long)report->element);
     }
     emu_cause_describe(&cause, &text);
-    if (cause.file) gh_text_printf(&text, ", at %s:%d", gh_path_for_display(cause.file), cause.line);
+
     report->other = GH_NEW(gh_report);
     *report->other = (gh_report){.kind = GH_UNINITIALIZED,
                                  .message = gh_text_take(&text),

@@ -186,13 +186,21 @@ bool emu_order_has_releases(const emu_transfer *transfer) {
 }
 
 static void observe(const emu_transfer *transfer, unsigned lane, uint64_t address, int scopes) {
-    emu_knowledge gained = {0};
     for (int scope = 0; scope < scopes; scope++) {
         emu_view *released = gh_map_get(releases_in(transfer->warp, scope), &address, sizeof address);
-        emu_view_join(transfer->ordering & EMU_ACQUIRES ? &gained.before : &gained.seen[scope], released);
+        if (!released) continue;
+        emu_watch_flush(transfer->warp->block);
+        emu_knowledge *own = inform(transfer->warp, lane);
+        emu_view_join(transfer->ordering & EMU_ACQUIRES ? &own->before : &own->seen[scope], released);
     }
-    emu_order_depart(transfer->warp, emu_lane_bit(lane), &gained);
-    emu_knowledge_clear(&gained);
+}
+
+static void leave_at(gh_map *releases, uint64_t address, emu_view *added, bool keeps_old) {
+    emu_view *old = gh_map_get(releases, &address, sizeof address), *view = NULL;
+    if (keeps_old) emu_view_join(&view, old);
+    emu_view_join(&view, added);
+    if (view != old) gh_map_set(releases, &address, sizeof address, view);
+    emu_view_release(old);
 }
 
 // An update adds to what has been released at its address, and a store replaces it.
@@ -200,13 +208,12 @@ static void publish(const emu_transfer *transfer, unsigned lane, uint64_t addres
     emu_warp *warp = transfer->warp;
     emu_view *own = transfer->ordering & EMU_RELEASES ? horizon(warp, emu_lane_bit(lane)) : NULL;
     for (int scope = 0; scope < scopes; scope++) {
-        emu_view *old = gh_map_get(releases_in(warp, scope), &address, sizeof address), *view = NULL;
-        if (transfer->update) emu_view_join(&view, old);
-        emu_view_join(&view, own);
-        emu_view_join(&view, warp->block->order.common.fenced[scope]);
-        if (warp->order.informed >> lane & 1) emu_view_join(&view, warp->order.lanes[lane].fenced[scope]);
-        if (old || view) gh_map_set(releases_in(warp, scope), &address, sizeof address, view);
-        emu_view_release(old);
+        emu_view *added = NULL;
+        emu_view_join(&added, own);
+        emu_view_join(&added, warp->block->order.common.fenced[scope]);
+        if (warp->order.informed >> lane & 1) emu_view_join(&added, warp->order.lanes[lane].fenced[scope]);
+        if (added || !transfer->update) leave_at(releases_in(warp, scope), address, added, transfer->update);
+        emu_view_release(added);
     }
     emu_view_release(own);
 }

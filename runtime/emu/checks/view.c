@@ -2,6 +2,8 @@
 
 #include "runtime/base/memory.h"
 
+static _Thread_local uint64_t latest_serial;
+
 static emu_view *retain(emu_view *view) {
     if (view) view->references++;
     return view;
@@ -17,7 +19,7 @@ void emu_view_release(emu_view *view) {
 // Takes over the references to the halves.
 static emu_view *create(uint64_t time, emu_view *low, emu_view *high) {
     emu_view *view = gh_realloc(NULL, 1, sizeof *view);
-    *view = (emu_view){1, time, {low, high}};
+    *view = (emu_view){1, time, {low, high}, ++latest_serial, 0};
     return view;
 }
 
@@ -28,12 +30,15 @@ static bool has_parts(const emu_view *view, uint64_t time, const emu_view *low, 
 // Where the two agree the result shares with `b`, so that views which meet often come to share everything.
 static emu_view *joined(emu_view *a, emu_view *b) {
     if (!a || !b || a == b) return retain(b ? b : a);
+    if (b->includes == a->serial) return retain(b);
+    if (a->includes == b->serial) return retain(a);
     uint64_t time = GH_MAX(a->time, b->time);
     emu_view *low = joined(a->halves[0], b->halves[0]), *high = joined(a->halves[1], b->halves[1]);
     emu_view *same = has_parts(b, time, low, high) ? b : has_parts(a, time, low, high) ? a : NULL;
     if (!same) return create(time, low, high);
     emu_view_release(low);
     emu_view_release(high);
+    same->includes = (same == b ? a : b)->serial;
     return retain(same);
 }
 
@@ -53,6 +58,7 @@ void emu_view_add(emu_view **into, unsigned levels, uint64_t first, unsigned wid
         view->references--;
         view = *into = create(view->time, retain(view->halves[0]), retain(view->halves[1]));
     }
+    view->serial = ++latest_serial;
     if (levels == width) {
         view->time = time;
     } else {

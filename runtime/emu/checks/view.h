@@ -11,6 +11,8 @@ typedef struct emu_view {
     uint32_t references;
     uint64_t time;
     struct emu_view *halves[2];
+    uint64_t serial;   // of this content
+    uint64_t includes; // the serial of a view that it was last found to include
 } emu_view;
 
 void emu_view_release(emu_view *view);
