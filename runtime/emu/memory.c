@@ -1,10 +1,12 @@
 #include "runtime/emu/memory.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <unistd.h>
 
 enum {
     FREED_KEPT = 1 << 16,
+    SPINS_BEFORE_YIELD = 4000,
     GRANULE = 256, // a GPU maps at least this much, so an overrun within it goes unnoticed there
 };
 
@@ -36,6 +38,12 @@ emu_page *emu_add_page(const emu_allocation *allocation, int64_t offset) {
     emu_page *pages = gh_alloc(pages_in_leaf(allocation, leaf), sizeof *pages), *none = NULL;
     if (!atomic_compare_exchange_strong(&allocation->leaves[leaf], &none, pages)) free(pages);
     return emu_existing_page(allocation, offset);
+}
+
+void emu_page_await(emu_page *page) {
+    for (unsigned spins = 0; atomic_load_explicit(&page->locked, memory_order_relaxed); spins++) {
+        if (spins > SPINS_BEFORE_YIELD) sched_yield();
+    }
 }
 
 gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, int64_t offset, bool overwritten) {

@@ -104,6 +104,16 @@ static inline emu_page *emu_page_at(const emu_allocation *allocation, int64_t of
     return page ? page : emu_add_page(allocation, offset);
 }
 
+void emu_page_await(emu_page *page);
+
+static inline void emu_page_lock(emu_page *page) {
+    while (atomic_exchange_explicit(&page->locked, true, memory_order_acquire)) emu_page_await(page);
+}
+
+static inline void emu_page_unlock(emu_page *page) {
+    atomic_store_explicit(&page->locked, false, memory_order_release);
+}
+
 // Gives an untouched page its bytes. With `overwritten`, the caller is about to set and define all of them.
 GH_MUST_USE gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, int64_t offset,
                                       bool overwritten);

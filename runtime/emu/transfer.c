@@ -1,9 +1,8 @@
 // The general path: a transfer is cut into spans, and each is located, observed and moved in turn.
-#include <sched.h>
 
 #include "runtime/emu/checks/checks.h"
 
-enum { CACHE_LINE_BYTES = 64, STREAMING_BYTES = 32, SPINS_BEFORE_YIELD = 1000 };
+enum { CACHE_LINE_BYTES = 64, STREAMING_BYTES = 32 };
 
 EMU_VECTORISED(displace_32) {
     uint64_t *address = operand[0], displacement = *(const uint64_t *)operand[2];
@@ -62,15 +61,6 @@ EMU_VECTORISED(find_runs) {
 // How many lanes in a row, from `lane` on, are joined by `links`.
 static unsigned run_length(emu_lanes links, unsigned lane) { return 1 + emu_first_lane(~(links >> lane >> 1)); }
 
-static void lock_page(emu_page *page) {
-
-    while (atomic_exchange_explicit(&page->locked, true, memory_order_acquire)) {
-        for (unsigned spins = 0; atomic_load_explicit(&page->locked, memory_order_relaxed); spins++) {
-            if (spins > SPINS_BEFORE_YIELD) sched_yield();
-        }
-    }
-}
-
 // The common sizes become single moves, where memcpy would be a call.
 static void move_bytes(uint8_t *to, const uint8_t *from, uint32_t length) {
     if (length == sizeof(uint32_t)) {
@@ -118,7 +108,7 @@ static void prefetch(const emu_page *page) {
 static bool access_page(emu_transfer *transfer, emu_span *span) {
     emu_launch *launch = transfer->warp->worker->launch;
     emu_page *page = span->page;
-    if (launch->is_parallel) lock_page(page);
+    if (launch->is_parallel) emu_page_lock(page);
     gh_status failure =
         page->bytes ? NULL : emu_page_commit(&launch->machine->memory, span->allocation, span->offset, false);
     if (!failure) {
@@ -126,7 +116,7 @@ static bool access_page(emu_transfer *transfer, emu_span *span) {
         if (!page->shadow && span->length >= STREAMING_BYTES && transfer->warp->checks & GH_CHECK_RACE) prefetch(page);
         observe_and_move(transfer, span);
     }
-    if (launch->is_parallel) atomic_store_explicit(&page->locked, false, memory_order_release);
+    if (launch->is_parallel) emu_page_unlock(page);
     return !failure || emu_stop_at(transfer->warp, transfer->instruction, span->lane, failure);
 }
 
@@ -162,7 +152,10 @@ static bool run_spans(emu_transfer *transfer, ptx_space space, bool takes_shortc
     runs found = {0};
     if (takes_shortcuts) find_runs[transfer->warp->level](NULL, (void *[]){transfer, &found}, transfer->lanes);
     if (transfer->access != EMU_READ || transfer->warp->order.informed || space == PTX_LOCAL) found.repeats = 0;
-    for (emu_lanes left = transfer->lanes; left;) {
+    bool is_scattered =
+        takes_shortcuts && (found.follows | emu_lane_bit(emu_first_lane(transfer->lanes))) != transfer->lanes;
+    bool rereads = is_scattered && transfer->access == EMU_READ && (space == PTX_GLOBAL || space == PTX_CONST);
+    for (emu_lanes left = rereads ? emu_transfer_reread(transfer) : transfer->lanes; left;) {
         unsigned lane = emu_first_lane(left), repeats = run_length(found.repeats, lane);
         unsigned done = repeats > 2 ? broadcast(transfer, lane, repeats)
                                     : access_span(transfer, lane, run_length(found.follows, lane));

@@ -90,6 +90,9 @@ bool emu_transfer_run(emu_transfer *transfer);
 // Runs a load or store of shared, local or parameter memory in one go, if nothing about it is unusual.
 bool emu_transfer_quickly(emu_transfer *transfer, ptx_space space);
 
+// Does the first lanes of a read of global memory, as long as no check needs them. Returns the lanes that are left.
+emu_lanes emu_transfer_reread(emu_transfer *transfer);
+
 // Fills in a payload from `count` operands of `size` bytes each.
 void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_operand *operands, unsigned count,
                         unsigned size, emu_lanes lanes);

@@ -4,7 +4,7 @@
 #include "spec/emu/rig.h"
 #include "spec/unit/unit.h"
 
-enum { KERNELS = 1200, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 2, MAX_THREADS = 80 };
+enum { KERNELS = 1200, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 3, MAX_THREADS = 80 };
 
 typedef enum action { LOAD, STORE, ADD, VOLATILE_LOAD, COPY, BARRIER, WARP_BARRIER, TILE_BARRIER, BRANCH } action;
 typedef enum area { DEFINED, FRESH, SHARED, LOCAL, AREAS } area;
@@ -37,7 +37,7 @@ static step random_step(uint64_t *state, bool is_tame) {
     s.size = s.action == ADD ? 4 : s.action == COPY ? PICK(state, 4, 16) : PICK(state, 1, 2, 4, 4, 4, 4, 8, 16);
     s.times = PICK(state, 1, 1, 1, 1, 2, 33, UINT32_MAX);
     s.shift = PICK(state, 0, 0, 0, 0, 0, 1, 4);
-    s.block_step = PICK(state, 0, 128, 128, 128);
+    s.block_step = PICK(state, 0, 128, 128, s.action == LOAD ? 0 : 128);
     s.plus = PICK(state, 0, 0, 0, 0, 1, 8, 32, 1000);
     s.mask = PICK(state, BYTES, BYTES, BYTES, is_tame ? BYTES : 2 * BYTES) / s.size - 1;
     s.from = PICK(state, 0, 0, 0, 3, 32);

@@ -32,10 +32,6 @@ void emu_race_begin_launch(emu_launch *launch) {
         .last_time = (UINT64_C(1) << (64 - block_bits - time_shift)) - 2};
 }
 
-static bool is_split(emu_cell cell) { return cell & 1; }
-
-static emu_cell *parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
-
 static uint32_t part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
 
 static unsigned size_log_of(emu_cell record) { return record >> SIZE_SHIFT & 7; }
@@ -120,7 +116,7 @@ static inline relation relate(const visitor *v, emu_cell old, piece p) {
 // Whether the cell is empty, or plainly before the visit: it lies behind a barrier, or the same threads made it.
 static inline bool is_plainly_before(const visitor *v, emu_cell old, emu_cell now) {
     emu_cell maker = UINT64_MAX << v->layout->block_shift | ((UINT64_C(1) << SITE_SHIFT) - 1);
-    return !old || !((old ^ now) & maker) || (!is_split(old) && precedes_barrier(v, old));
+    return !old || !((old ^ now) & maker) || (!emu_is_split(old) && precedes_barrier(v, old));
 }
 
 static bool covers_sectors(const emu_visit *visit) {
@@ -167,8 +163,8 @@ __attribute__((noinline)) static void search_cells(const search *s, const emu_ce
     for (uint32_t start = begin & -size; start < end; start += size) {
         emu_cell old = cells[(start - first) >> size_log];
         piece p = piece_of(start, size, begin, end);
-        if (is_split(old)) {
-            search_cells(s, parts_of(old), start, part_size(size), p.begin, p.end);
+        if (emu_is_split(old)) {
+            search_cells(s, emu_parts_of(old), start, part_size(size), p.begin, p.end);
         } else if (old && !precedes_barrier(&s->visitor, old) && relate(&s->visitor, old, p) != BEFORE) {
             list_clashes(s, old, p);
         }
@@ -192,7 +188,7 @@ bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, un
     for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
         emu_cell cell = visit->shadow->planes[kind][i][at / EMU_SECTOR_BYTES];
         uint32_t size = EMU_SECTOR_BYTES;
-        for (; is_split(cell); size = part_size(size)) cell = parts_of(cell)[at % size / part_size(size)];
+        for (; emu_is_split(cell); size = part_size(size)) cell = emu_parts_of(cell)[at % size / part_size(size)];
         emu_cell now = record_at(&v, visit->begin + (lane - visit->lane) * visit->size);
         if (cell && precedes(&v, advanced(cell, at % size), now)) return true;
     }
@@ -217,7 +213,7 @@ __attribute__((noinline)) static void record_cells(const visitor *v, emu_cell *c
 // `rival` is 0 in the first plane. In the second it is the first plane's record, which the visit is concurrent with.
 static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_cell rival) {
     emu_cell old = *cell, now = record_at(v, p.begin);
-    if (!is_split(old)) {
+    if (!emu_is_split(old)) {
         relation found = !old || v->supersedes || precedes_barrier(v, old) ? BEFORE : relate(v, old, p);
         emu_cell other = old ? advanced(old, p.begin - p.start) : 0;
         if (found == CONCURRENT && !rival) {
@@ -232,7 +228,7 @@ static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_ce
         if (other == now) return;
         split(v, cell, p.size);
     }
-    record_cells(v, parts_of(*cell), p.start, part_size(p.size), p.begin, p.end, rival);
+    record_cells(v, emu_parts_of(*cell), p.start, part_size(p.size), p.begin, p.end, rival);
 }
 
 static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin, uint32_t end,
@@ -249,7 +245,7 @@ static inline uint32_t pass_crowded_sectors(const visitor *v, uint32_t at) {
     if (!planes[1] || !v->knows_only_barriers || !v->visit->warp->takes_shortcuts) return at;
     for (; at < v->visit->end; at = (at | (EMU_SECTOR_BYTES - 1)) + 1) {
         emu_cell a = planes[0][at / EMU_SECTOR_BYTES], b = planes[1][at / EMU_SECTOR_BYTES];
-        if (!a || !b || is_split(a | b) || !block_of(v, a ^ b) || !block_of(v, a ^ v->record) ||
+        if (!a || !b || emu_is_split(a | b) || !block_of(v, a ^ b) || !block_of(v, a ^ v->record) ||
             !block_of(v, b ^ v->record))
             break;
     }
@@ -275,9 +271,9 @@ void emu_shadow_supersede(const emu_visit *visit) {
 }
 
 static uint32_t covered_bytes(emu_cell cell, uint32_t size) {
-    if (!is_split(cell)) return cell ? emu_lane_range(0, size) : 0;
+    if (!emu_is_split(cell)) return cell ? emu_lane_range(0, size) : 0;
     uint32_t bits = 0, step = part_size(size);
-    for (uint32_t at = 0, i = 0; at < size; at += step) bits |= covered_bytes(parts_of(cell)[i++], step) << at;
+    for (uint32_t at = 0, i = 0; at < size; at += step) bits |= covered_bytes(emu_parts_of(cell)[i++], step) << at;
     return bits;
 }
 
@@ -290,5 +286,5 @@ void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bi
         bits[i] |= -(uint32_t)((low | high) != 0) & ((low & 1) - 1);
         any |= low;
     }
-    for (size_t i = 0; is_split(any) && i < EMU_SECTORS; i++) bits[i] |= covered_bytes(cells[i], EMU_SECTOR_BYTES);
+    for (size_t i = 0; emu_is_split(any) && i < EMU_SECTORS; i++) bits[i] |= covered_bytes(cells[i], EMU_SECTOR_BYTES);
 }

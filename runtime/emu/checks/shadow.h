@@ -49,6 +49,24 @@ static inline unsigned emu_rivals_of(emu_access access) {
 
 static inline emu_shadow *emu_shadow_create(emu_arena *arena) { return emu_arena_take(arena, sizeof(emu_shadow)); }
 
+static inline bool emu_is_split(emu_cell cell) { return cell & 1; }
+
+static inline emu_cell *emu_parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
+
+// Whether every word of an aligned access has had accesses of that kind from two blocks.
+static inline bool emu_shadow_is_crowded(const emu_shadow *shadow, const emu_record_layout *layout, emu_access kind,
+                                         uint32_t at, uint32_t size) {
+    if (!shadow->planes[kind][1]) return false;
+    emu_cell first = shadow->planes[kind][0][at / EMU_SECTOR_BYTES],
+             second = shadow->planes[kind][1][at / EMU_SECTOR_BYTES];
+    for (uint32_t word = at % EMU_SECTOR_BYTES / 4, end = word + (size + 3) / 4; word < end; word++) {
+        emu_cell a = emu_is_split(first) ? emu_parts_of(first)[word] : first;
+        emu_cell b = emu_is_split(second) ? emu_parts_of(second)[word] : second;
+        if (!a || !b || emu_is_split(a | b) || !((a ^ b) >> layout->block_shift)) return false;
+    }
+    return true;
+}
+
 // Calls the handler for each earlier access of one of the `kinds` that is not ordered before the visit.
 void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context);
 // Whether an access of that kind to byte `at` is ordered before the lane's.

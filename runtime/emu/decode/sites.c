@@ -47,5 +47,7 @@ uint32_t emu_site_of(emu_builder *builder, const ptx_location *location, uint32_
         return *previous;
     if (site.file) return number_of(builder, site);
     const ptx_module *module = builder->program->image->module;
-    return number_of(builder, (emu_site){module->name, (int)ptx_line, module->file_count > 0, true});
+    if (before && before->line == (int)ptx_line) return *previous;
+    site = (emu_site){before ? before->file : gh_intern(module->name), (int)ptx_line, module->file_count > 0, true};
+    return (uint32_t)GH_PUSH(&builder->program->sites, site);
 }

@@ -1,0 +1,51 @@
+// The fast path for scattered reads of global memory that many blocks share, as in a matrix product. Once a word has
+// been read by two blocks, and nothing on its page has been written, no check has more to learn from it.
+#include "runtime/emu/checks/shadow.h"
+
+static inline bool is_old_news(const emu_warp *warp, const emu_page *page, uint32_t at, uint32_t size) {
+    if (!page->bytes || page->marks) return false;
+    if (!(warp->checks & GH_CHECK_RACE)) return true;
+    const emu_shadow *shadow = page->shadow;
+    return shadow && shadow->accesses == 1U << EMU_READ &&
+           emu_shadow_is_crowded(shadow, &warp->worker->launch->records, EMU_READ, at, size);
+}
+
+EMU_INLINE emu_lanes reread(emu_transfer *transfer, const emu_allocation *allocation, uint32_t size) {
+    bool locks = transfer->warp->worker->launch->is_parallel;
+    uint64_t last_offset = allocation->bytes - size, previous = UINT64_MAX;
+    emu_page *page = NULL;
+    emu_lanes left = transfer->lanes;
+    for (; left; left &= left - 1) {
+        unsigned lane = emu_first_lane(left);
+        uint64_t offset = transfer->address[lane] - allocation->address;
+        if (offset > last_offset || offset % size) break;
+        if ((offset ^ previous) >= EMU_PAGE_BYTES) {
+            if (page && locks) emu_page_unlock(page);
+            if (!(page = emu_existing_page(allocation, (int64_t)offset))) break;
+            if (locks) emu_page_lock(page);
+        }
+        if (offset != previous && !is_old_news(transfer->warp, page, offset % EMU_PAGE_BYTES, size)) break;
+        memcpy(transfer->loaded->bytes + lane * size, page->bytes + offset % EMU_PAGE_BYTES, size);
+        previous = offset;
+    }
+    if (page && locks) emu_page_unlock(page);
+    return left;
+}
+
+emu_lanes emu_transfer_reread(emu_transfer *transfer) {
+    const emu_launch *launch = transfer->warp->worker->launch;
+    const emu_allocation *allocation =
+        emu_allocation_at(&launch->machine->memory, transfer->address[emu_first_lane(transfer->lanes)]);
+    // Where blocks can order each other, the two on record may come to be ordered before a write.
+    bool applies = allocation && allocation->leaves && allocation->bytes >= transfer->size &&
+                   allocation->device == launch->program->image->device &&
+                   !(launch->program->order_matters && launch->checks & GH_CHECK_RACE);
+    switch (applies ? transfer->size : 0) {
+    case 1: return reread(transfer, allocation, 1);
+    case 2: return reread(transfer, allocation, 2);
+    case 4: return reread(transfer, allocation, 4);
+    case 8: return reread(transfer, allocation, 8);
+    case 16: return reread(transfer, allocation, 16);
+    default: return transfer->lanes;
+    }
+}
