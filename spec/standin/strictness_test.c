@@ -12,7 +12,7 @@
 #define OK(call) assert_int_equal(call, cudaSuccess)
 #define DRIVER(name) (__extension__(PFN_##name##_v10020) entry_point(#name))
 
-enum { BYTES = 16, GRANULE = 2 << 20 };
+enum { LATE = 2, PROMPT = 1, BYTES = 16, GRANULE = 2 << 20 };
 
 static const CUmemAllocationProp on_device_0 = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                                 .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
@@ -79,7 +79,7 @@ static CUdeviceptr map_granule(bool grants_access) {
 }
 
 TEST(fresh_memory_is_garbage_and_barely_aligned) {
-    set_up(1);
+    set_up(LATE);
     assert_in_range(host[0], 1, 254);
     assert_in_range(first_byte(), 1, 254);
     assert_int_equal((uintptr_t)device % 512, 256);
@@ -87,12 +87,21 @@ TEST(fresh_memory_is_garbage_and_barely_aligned) {
 }
 
 TEST(a_copy_reads_pinned_memory_late) {
-    set_up(1);
+    set_up(LATE);
     host[0] = 1;
     OK(cudaMemcpyAsync(device, host, BYTES, cudaMemcpyHostToDevice, stream));
     host[0] = 2;
     assert_int_equal(cudaStreamQuery(stream), cudaErrorNotReady);
     assert_int_equal(first_byte(), 2);
+    tear_down();
+}
+
+TEST(with_an_odd_seed_work_runs_unasked) {
+    set_up(PROMPT);
+    host[0] = 0;
+    OK(cudaMemcpyAsync(host, device, BYTES, cudaMemcpyDeviceToHost, stream));
+    for (int calls = 0; calls < 20; calls++) OK(cudaEventRecord(event, other_stream));
+    assert_int_not_equal(host[0], 0);
     tear_down();
 }
 
@@ -117,7 +126,7 @@ TEST(streams_run_in_any_order_that_events_allow) {
 }
 
 TEST(a_fault_surfaces_later_and_sticks) {
-    set_up(1);
+    set_up(LATE);
     OK(launch("read_byte", 0, 0));
     assert_int_equal(cudaStreamQuery(stream), cudaErrorNotReady);
     cudaError_t error;
@@ -129,7 +138,7 @@ TEST(a_fault_surfaces_later_and_sticks) {
 }
 
 static cudaError_t read_near_a_mapping(int64_t offset, bool grants_access, bool unmaps_early) {
-    set_up(1);
+    set_up(LATE);
     CUdeviceptr address = map_granule(grants_access);
     OK(launch("read_byte", address + (uint64_t)offset, 0));
     if (unmaps_early) OK(DRIVER(cuMemUnmap)(address, GRANULE));
@@ -150,7 +159,7 @@ TEST(only_what_is_mapped_and_granted_when_the_kernel_runs_can_be_read) {
 }
 
 TEST(shared_memory_above_48_kib_needs_an_opt_in) {
-    set_up(1);
+    set_up(LATE);
     OK(launch("nothing", 0, 48 << 10));
     assert_int_equal(launch("nothing", 0, (48 << 10) + 1), cudaErrorInvalidValue);
     tear_down();
@@ -160,7 +169,7 @@ TEST(printed_text_waits_for_a_synchronising_call) {
     char *text = NULL;
     size_t size = 0;
     FILE *real = stdout;
-    set_up(1);
+    set_up(LATE);
     OK(launch("greet", 0, 0));
     stdout = open_memstream(&text, &size);
     while (cudaStreamQuery(stream) == cudaErrorNotReady) continue;
@@ -184,7 +193,7 @@ static bool is_child_that_must_say(const char *complaint) {
         dup2(ends[1], STDERR_FILENO);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
         signal(SIGABRT, SIG_DFL);
-        set_up(1);
+        set_up(LATE);
         return true;
     }
     close(ends[1]);
@@ -225,6 +234,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fresh_memory_is_garbage_and_barely_aligned),
         cmocka_unit_test(a_copy_reads_pinned_memory_late),
+        cmocka_unit_test(with_an_odd_seed_work_runs_unasked),
         cmocka_unit_test(streams_run_in_any_order_that_events_allow),
         cmocka_unit_test(a_fault_surfaces_later_and_sticks),
         cmocka_unit_test(only_what_is_mapped_and_granted_when_the_kernel_runs_can_be_read),

@@ -94,6 +94,8 @@ queue *queue_create(void); // on the current device
 point queue_end(queue *self);
 void submit(queue *to, work *item);
 bool is_reached(point target);
+// With an odd seed, lets work run although nobody has asked after it.
+void run_ahead(void);
 // Lets a seeded amount of work run.
 cudaError_t query(point target);
 cudaError_t synchronize(point target);

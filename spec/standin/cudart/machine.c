@@ -136,5 +136,6 @@ cudaError_t noticed_fault(void) {
 cudaError_t enter(const char *call, cudaError_t failure) {
     RETURN_IF_ERROR(enter_driver(call, failure));
     RETURN_IF_ERROR(create_context(current_device));
+    run_ahead();
     return noticed_fault();
 }

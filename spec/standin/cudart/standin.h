@@ -28,7 +28,7 @@ typedef enum standin_failure {
 } standin_failure;
 
 typedef struct standin_settings {
-    uint64_t seed;
+    uint64_t seed; // work is late if it is even, and prompt if it is odd
     int arch; // 90 for sm_90; 0 for one that no compiler knows, which is therefore given PTX
     standin_machine machine;
     bool assembles_all;    // ptxas judges all PTX, not only what the emulator refuses

@@ -1,4 +1,4 @@
-// Queues. Nothing runs until the host asks after it or waits, and then the queues take turns in a seeded order.
+// Queues. They take turns in a seeded order. With an even seed, nothing runs until the host asks after it or waits.
 #include <unistd.h>
 
 #include "spec/standin/cudart/internal.h"
@@ -76,6 +76,10 @@ void submit(queue *to, work *item) {
     *(to->first ? &to->last->next : &to->first) = item;
     to->last = item;
     to->submitted++;
+}
+
+void run_ahead(void) {
+    while (standin.settings.seed % 2 && draw(MOST_STEPS_WHILE_LATE + 1) && step()) continue;
 }
 
 // The answer is the state before the call, so the first query after any work says that it is not ready.
