@@ -152,6 +152,8 @@ typedef struct gh_backend_calls {
     gh_status (*poll)(gh_backend *backend, gh_marker *marker, bool *out_reached);
     gh_status (*elapsed)(gh_backend *backend, gh_marker *start, gh_marker *end, double *out_milliseconds);
     gh_status (*release_marker)(gh_backend *backend, gh_marker *marker);
+    // The core has lost track of its work: waits for that, and then acts as after `fault`. NULL if work runs at once.
+    void (*give_up)(gh_backend *backend, const gh_report *fault);
 } gh_backend_calls;
 
 // The start of each backend's own struct.

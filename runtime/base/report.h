@@ -65,6 +65,7 @@ typedef struct gh_report {
     char *config;            // the autotuning candidate
     uint64_t operation;      // the serial number of the queued operation that caused it
     bool injected;           // a rule of the scenario made it happen
+    bool is_delivery;        // the one report by which the core tells the user of a fault
     struct gh_report *other; // a race's second access, or the origin of an undefined value; `message` introduces it
     struct gh_report *next;  // further findings that were raised together with this one
 } gh_report;

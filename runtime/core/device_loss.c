@@ -32,6 +32,8 @@ static void name_suspects(const gh_runtime *runtime, gh_report *fault) {
 gh_status gh_defer_fault(gh_runtime *runtime, gh_status status) {
     if (!status || !gh_kind_loses_device(status->kind)) return status;
     if (runtime->fault) {
+        // An inner call delivered the fault, but it has come back here rather than reach the user.
+        if (status->is_delivery) runtime->fault_is_delivered = false;
         gh_report_free(status);
         return NULL;
     }
@@ -53,7 +55,9 @@ gh_status gh_deliver_fault(gh_runtime *runtime) {
     gh_cancel_held(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
     runtime->fault_is_delivered = true;
-    return gh_report_copy(runtime->fault);
+    gh_report *delivery = gh_report_copy(runtime->fault);
+    delivery->is_delivery = true;
+    return delivery;
 }
 
 gh_status gh_surface_fault(gh_runtime *runtime, gh_status status) {
@@ -68,6 +72,7 @@ bool gh_must_succeed(gh_runtime *runtime, gh_status status) {
         status->kind = GH_DEVICE_LOST;
         status->operation = ++runtime->serial;
         gh_report_prefix(status, "the harness can no longer check this device's work: ");
+        if (runtime->backend->calls->give_up) GH_BACKEND(runtime, give_up, status);
     }
     gh_report_free(gh_defer_fault(runtime, status));
     return false;

@@ -48,6 +48,7 @@ static const gh_backend_calls calls = {
     .poll = cuda_poll,
     .elapsed = cuda_elapsed,
     .release_marker = cuda_release_marker,
+    .give_up = cuda_give_up,
 };
 
 gh_status gh_cuda_open(gh_backend **out) {

@@ -68,7 +68,9 @@ gh_report *cuda_error_report(gh_kind kind, cudaError_t error, const char *call) 
 
 // A fault ends the work of its own device only, and an unknown error perhaps none, yet the core now releases memory
 // without waiting. Synchronising also makes the driver print a failed assertion. Its errors only repeat the fault.
-static void lose_devices(cuda_backend *cuda, const gh_report *fault) {
+void cuda_give_up(gh_backend *backend, const gh_report *fault) {
+    cuda_backend *cuda = cuda_of(backend);
+    if (cuda->fault) return;
     cuda->fault = gh_report_copy(fault);
     for (int device = 0; device < cuda->base.device_count; device++) {
         if (!cuda->devices[device].started) continue;
@@ -84,7 +86,7 @@ gh_status cuda_check(cuda_backend *cuda, cudaError_t error, const char *call) {
     translation found = translate(error);
     gh_report *report = cuda_error_report(found.kind, error, call);
     if (found.advice) gh_report_append(report, "\n%s", found.advice);
-    if (gh_kind_loses_device(found.kind)) lose_devices(cuda, report);
+    if (gh_kind_loses_device(found.kind)) cuda_give_up(&cuda->base, report);
     return report;
 }
 

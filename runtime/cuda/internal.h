@@ -57,6 +57,7 @@ GH_MUST_USE gh_status cuda_check(cuda_backend *cuda, cudaError_t error, const ch
 #define CUDA_CALL(cuda, function, ...) cuda_check(cuda, function(__VA_ARGS__), #function)
 // CUDA's own words for an error, as "text (name from call)".
 GH_MUST_USE gh_report *cuda_error_report(gh_kind kind, cudaError_t error, const char *call);
+void cuda_give_up(gh_backend *backend, const gh_report *fault);
 // The outcome of releasing something: `status`, or success once the device is lost.
 GH_MUST_USE gh_status cuda_released(cuda_backend *cuda, gh_status status);
 

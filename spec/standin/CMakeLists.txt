@@ -38,9 +38,11 @@ endif()
 gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c gh_host)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Work is late in the plain build, and prompt in the sanitized one.
 add_test(NAME standin_lua_specs
   COMMAND gpuharness-standin test --device cuda spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(standin_lua_specs PROPERTIES FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
+set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT STANDIN_SEED=$<IF:$<BOOL:${GPUHARNESS_SANITIZE}>,1,0>
+  FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
 
 find_program(GH_PYTHON python3)
 if(GH_PYTHON)

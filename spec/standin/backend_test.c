@@ -18,6 +18,7 @@ typedef struct tour {
 } tour;
 
 #define CALL(t, name, ...) (t)->backend->calls->name((t)->backend, __VA_ARGS__)
+#define PTX(version, target, body) ".version " version "\n.target " target "\n.address_size 64\n" body "\n"
 #define TRY(t, name, ...) GH_RETURN_IF_FAILED(CALL(t, name, __VA_ARGS__))
 
 static gh_status record(tour *t, int device, bool timed, gh_marker **out) {
@@ -286,19 +287,29 @@ TEST(thousands_of_markers_leave_no_event_behind) {
     assert_ok(close_tour(&t));
 }
 
+TEST(giving_up_finishes_what_runs_and_loses_the_device) {
+    tour t = start_tour(0);
+    gh_report *reason = gh_fail(GH_DEVICE_LOST, "no marker");
+    assert_ok(CALL(&t, poison, t.queues[1], t.memory[1][GH_PAGES_BEHIND].address, BYTES));
+    CALL(&t, give_up, reason);
+    gh_report_free(reason);
+    assert_fails(drain(&t, 0), GH_DEVICE_LOST, "no marker");
+    assert_ok(release_all(&t)); // unmapping under the queued memset would abort
+}
+
 // The stand-in would hang in any call that may wait for the device.
 TEST(closing_after_an_interruption_does_not_wait_for_an_endless_kernel) {
     tour t = start_tour(1);
     gh_marker *marker;
-    gh_endpoint flag = on_device(&t, 0, GH_PAGES_NONE);
-    t.host[0] = 0;
-    assert_ok(CALL(&t, copy, t.queues[0], flag, (gh_endpoint){.host = t.host}, 4));
-    assert_ok(launch(&t, 0, t.probes[0], "spin_while_zero", (gh_launch){0}, &flag.address));
+    gh_image *image = NULL;
+    assert_ok(load(&t, 0, (gh_code){.ptx = PTX("7.0", "sm_75", ".entry spin() { again: bra again; }")}, &image));
+    assert_ok(launch(&t, 0, image, "spin", (gh_launch){0}, NULL));
     assert_ok(record(&t, 0, false, &marker));
     bool is_reached = false;
     for (int polls = 0; polls < 100; polls++) assert_ok(CALL(&t, poll, marker, &is_reached));
     assert_false(is_reached);
     gh_interrupt_request();
+    assert_ok(CALL(&t, unload, image));
     assert_ok(release_all(&t));
     gh_interrupt_clear();
 }
@@ -310,8 +321,6 @@ TEST(a_large_cluster_is_opted_into) {
     assert_fails(launch(&t, 0, t.probes[0], "nothing", shape, NULL), GH_UNSUPPORTED, "cudaErrorNotSupported");
     assert_ok(close_tour(&t));
 }
-
-#define PTX(version, target, body) ".version " version "\n.target " target "\n.address_size 64\n" body "\n"
 
 TEST(code_that_the_driver_refuses_says_why) {
     tour t = start_tour(1);
@@ -377,6 +386,7 @@ int main(void) {
         cmocka_unit_test(refusals_leave_the_device_usable),
         cmocka_unit_test(memory_that_was_released_serves_a_request_of_another_size),
         cmocka_unit_test(thousands_of_markers_leave_no_event_behind),
+        cmocka_unit_test(giving_up_finishes_what_runs_and_loses_the_device),
         cmocka_unit_test(closing_after_an_interruption_does_not_wait_for_an_endless_kernel),
         cmocka_unit_test(a_large_cluster_is_opted_into),
         cmocka_unit_test(code_that_the_driver_refuses_says_why),

@@ -103,6 +103,21 @@ class FailingCalls(OnTheStandIn):
         self.assertEqual(done.returncode, 0)
         self.assertGreater(reported, call // STRIDE // 2)
 
+    def test_a_kernels_fault_keeps_its_kind_whichever_call_meets_it(self):
+        script = self.write("a.lua", f"""
+            local gpu = require "gpuharness"
+            local dev = gpu.device()
+            local read, small = dev:load("{HERE}/../driver/probes.ptx"):kernel "read_byte", dev:allocator {{ redzone = 256 }}
+            local first, second = small:put("u8", {{ 1 }}), small:put("u8", {{ 2 }})
+            gpu.expect("illegal_address", function()
+              dev:launch(read, {{ grid = 1, block = 1 }}, gpu.null)
+              dev:stream():launch(read, {{ grid = 1, block = 1 }}, first)
+              gpu.assert_equal(small:put(second), {{ 2 }})
+            end)""")
+        for seed in range(40):
+            self.environment["STANDIN_SEED"] = str(seed)
+            self.says(script, status=0)
+
     def test_once(self):
         self.sweep("once", 1)
 
