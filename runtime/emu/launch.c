@@ -194,6 +194,11 @@ static gh_status conclude(emu_launch *launch) {
     if (launch->clock_overflowed && observer->warning) {
         observer->warning(observer->context, "the race check gave up part-way: a block synchronised too many times");
     }
+    if (launch->forgot_readers && observer->warning) {
+        observer->warning(
+            observer->context,
+            "the race check forgot some readers of shared memory: too many came between two __syncthreads");
+    }
     if (!ending || (ending->kind != GH_BARRIER_DIVERGENCE && ending->kind != GH_BAD_WARP_MASK)) return ending;
     observer->finding(observer->context, ending);
     return NULL;

@@ -42,6 +42,8 @@ struct emu_warp {
     uint32_t pauses;
     bool is_resting; // its turn is over, though a strand is ready
     uint32_t repeated_polls;
+    emu_lanes released;   // the lanes that have made a release
+    uint32_t turns_given; // before the next one
     uint64_t polls[EMU_POLLS_REMEMBERED];
     emu_warp_order order;
     struct emu_copies *copies; // those that cp.async has started; NULL until it has
@@ -50,11 +52,11 @@ struct emu_warp {
 };
 
 typedef struct emu_barrier {
-    uint32_t arrivals;                 // warps
-    uint32_t threads;                  // as many as it expects; 0 for all
-    uint32_t held_warps;               // a bit for each
-    emu_witness aligned;               // the first to come to an aligned barrier for the whole block,
-    const emu_instruction *aligned_at; // and where
+    uint32_t arrivals;     // warps
+    uint32_t threads;      // as many as it expects; 0 for all
+    uint32_t held_warps;   // a bit for each
+    emu_witness aligned;   // the first to come to an aligned barrier for the whole block,
+    uint64_t aligned_path; // and by which calls; 0 if none has come
     bool reduces;
     bool has_passers;      // some lanes arrived without waiting,
     emu_knowledge arrived; // having done this
@@ -85,8 +87,10 @@ struct emu_worker {
     _Alignas(64) uint64_t scratch[EMU_MAX_OPERANDS][EMU_LANES];
     emu_launch *launch;
     emu_frame_pool frames;
-    uint64_t changes; // counts what might end another thread's wait
+    uint64_t changes;     // counts what might end another thread's wait
+    uint32_t turns_given; // before releases
     bool has_polled;
+    bool wants_company; // a warp would have other blocks see its release
     bool stopped;
     emu_findings findings;
     emu_mark_cache mark_cache;
@@ -122,7 +126,7 @@ struct emu_launch {
     emu_record_layout records;
     gh_map releases;  // by address: what has been released there to the whole device
     bool is_parallel; // so pages must be locked
-    atomic_bool clock_overflowed;
+    atomic_bool clock_overflowed, forgot_readers;
     uint64_t batch; // how many blocks a worker claims at a time
     pthread_mutex_t mutex;
     gh_report *ending;              // the fault or finding that ends it,
@@ -160,6 +164,9 @@ uint64_t emu_warp_hash(const emu_warp *warp);
 emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes);
 // Runs until every strand waits, or the warp has used up its budget.
 void emu_warp_run(emu_warp *warp);
+// Before lanes release for a second time, other threads get a turn. Otherwise those would only ever acquire the later
+// release, which orders more than they can rely on. Returns true if it has parked the lanes, to try again.
+bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
 // Tells the scheduler that a lane has read `value` from a place that another thread may change.
 void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t address, uint64_t value);
 

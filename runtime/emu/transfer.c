@@ -151,7 +151,8 @@ static unsigned broadcast(emu_transfer *transfer, unsigned lane, unsigned count)
 static bool run_spans(emu_transfer *transfer, ptx_space space, bool takes_shortcuts) {
     runs found = {0};
     if (takes_shortcuts) find_runs[transfer->warp->level](NULL, (void *[]){transfer, &found}, transfer->lanes);
-    if (transfer->access != EMU_READ || transfer->warp->order.informed || space == PTX_LOCAL) found.repeats = 0;
+    if (transfer->access != EMU_READ || transfer->warp->order.informed || space == PTX_LOCAL || space == PTX_SHARED)
+        found.repeats = 0;
     bool is_scattered =
         takes_shortcuts && (found.follows | emu_lane_bit(emu_first_lane(transfer->lanes))) != transfer->lanes;
     bool rereads = is_scattered && transfer->access == EMU_READ && (space == PTX_GLOBAL || space == PTX_CONST);

@@ -7,6 +7,8 @@ enum {
     PAUSES_BEFORE_YIELD = 256, // lanes that have left a loop wait this long for those still in it
     POLLS_BEFORE_YIELD = 2,
     MAX_CALL_DEPTH = 4096,
+    TURNS_BEFORE_RELEASE = 2, // one to start other blocks, and one for them to run
+    MAX_TURNS_GIVEN = 1024,   // in a launch, since they make locks contended
 };
 
 static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
@@ -51,6 +53,22 @@ void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t 
     warp->worker->has_polled = true;
     if (*remembered == (place ^ value) && ++warp->repeated_polls >= POLLS_BEFORE_YIELD) warp->budget = 0;
     *remembered = place ^ value;
+}
+
+bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_worker *worker = warp->worker;
+    if (!(warp->released & lanes) || warp->turns_given == TURNS_BEFORE_RELEASE ||
+        worker->turns_given == MAX_TURNS_GIVEN) {
+        warp->released |= lanes;
+        warp->turns_given = 0;
+        return false;
+    }
+    warp->turns_given++;
+    worker->turns_given++;
+    worker->changes++;
+    worker->wants_company = warp->block->paused = true;
+    emu_wait_at(warp, instruction, lanes, EMU_YIELDED, 0);
+    return true;
 }
 
 // Parks lanes that have used up the warp's budget.
@@ -222,6 +240,7 @@ void emu_warp_run(emu_warp *warp) {
 
 void emu_warp_start(emu_warp *warp, emu_lanes lanes) {
     warp->live = lanes;
+    warp->released = warp->turns_given = 0;
     warp->strand_count = warp->pauses = warp->repeated_polls = 0;
     warp->budget = BUDGET;
     memset(warp->polls, 0, sizeof warp->polls);

@@ -9,6 +9,7 @@ enum {
     BLOCKS_PER_MULTIPROCESSOR = 32,
     ROUNDS_BEFORE_MORE_BLOCKS = 64,
     ROUNDS_BEFORE_HASHING = 8,
+    COMPANY = 8, // blocks
 };
 
 typedef struct schedule {
@@ -93,6 +94,7 @@ static void take_turn(emu_block *block) {
     emu_block_run(block);
     if (worker->stopped || !gh_interrupted()) return;
     gh_report *report = gh_fail(GH_INTERRUPTED, "the kernel was stopped");
+    if (block->live_warps) emu_sync_list_threads(block, report);
     emu_witness start = {block->index, 0, worker->launch->program->routines.items[0]->code.items[0].site};
     emu_stop(block, emu_place_report(worker->launch, block->live_warps ? emu_block_witness(block) : start, report));
 }
@@ -102,7 +104,7 @@ static void run_round(schedule *plan) {
     uint64_t changes = worker->changes;
     size_t kept = 0;
     bool is_spinning = false;
-    worker->has_polled = false;
+    worker->has_polled = worker->wants_company = false;
     for (size_t i = 0; i < plan->resident; i++) {
         emu_block *block = plan->blocks.items[i];
         take_turn(block);
@@ -115,6 +117,9 @@ static void run_round(schedule *plan) {
     plan->resident = kept;
     plan->fruitless_rounds = is_stalled ? plan->fruitless_rounds + 1 : 0;
     plan->idle_rounds = is_stalled && changes == worker->changes ? plan->idle_rounds + 1 : 0;
+    if (worker->wants_company && worker->launch->program->order_matters) {
+        while (plan->resident < COMPANY && start_block(plan)) continue;
+    }
     if (is_stalled && !worker->stopped) respond_to_stall(plan, is_spinning);
 }
 

@@ -37,6 +37,10 @@ local DEFECTS = {
   clear_among_atomics = { block = 64, finds = { kind = "data_race", buffer = "sum" } },
   half_a_syncwarp = { n = 16, good = 15, block = 32, finds = { kind = "data_race", buffer = "box" } },
   handover = { n = { 1, 2, 3 }, good = 0, grid = 2, finds = { kind = "data_race", space = "global", element = 0 } },
+  wrong_step = { n = 1, good = 2, grid = 2, finds = { kind = "data_race", element = 0 } },
+  third_reader = { n = { 0, 1, 2 }, good = 3, block = 96, finds = { kind = "data_race", buffer = "value" } },
+  two_calls = { n = 32, good = 64, block = 64, finds = { kind = "barrier_divergence" }, other_is_same = true },
+  two_counts = { n = 32 * 3, good = 64, block = 64, finds = { kind = "barrier_divergence" } },
   copy_not_awaited = { n = { 1, 2 }, good = 0, block = 30, finds = { kind = "data_race", buffer = "tile" } },
   two_barriers = { block = 64, finds = { kind = "barrier_divergence" } },
   crossed_barriers = { block = 64, finds = { kind = "barrier_divergence" } },
@@ -52,7 +56,8 @@ local function check_defect(name, defect, options)
   end
   for _, n in ipairs(type(defect.n) == "table" and defect.n or { defect.n or 0 }) do
     local found = gpu.expect(defect.finds, function() launch(n) end)
-    lu.assertEquals({ found.line, found.other and found.other.line }, { LINES.at[name], LINES.other[name] })
+    local other = LINES[defect.other_is_same and "at" or "other"][name]
+    lu.assertEquals({ found.line, found.other and found.other.line }, { LINES.at[name], other })
   end
   if defect.good then launch(defect.good) end
 end

@@ -1,4 +1,5 @@
-// Atomic operations and fences. In a form, `mode` is the space, `rounding` the operation and `flags` the ordering.
+// Atomic operations and fences. In a form, `mode` is the space, `rounding` the operation and `flags` the ordering;
+// `detail` has the length of a vector, and whether the operation may draw a ticket.
 #include <math.h>
 
 #include "runtime/data/minifloat.h"
@@ -133,7 +134,8 @@ static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     transfer.stored = &values;
     transfer.update = updater_for(form, count);
     transfer.context = &expected;
-    if (!emu_transfer_run(&transfer)) return false;
+    if (form->detail[1] && emu_value(warp->frame, address[1], emu_first_lane(lanes))) transfer.ordering |= EMU_ACQUIRES;
+    if (emu_order_gives_way(&transfer) || !emu_transfer_run(&transfer)) return false;
     if (!instruction->result_count) return true;
     emu_note_transfer_poll(&transfer);
     emu_payload_scatter(&old, warp->frame, instruction->operands, count, form->type, lanes);
@@ -153,15 +155,15 @@ static emu_types types_for(operation op) {
     return integers | EMU_TYPE(PTX_B16) | EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64);
 }
 
-static unsigned take_ordering(emu_decoder *decoder, operation op, bool has_result) {
+static void take_ordering(emu_decoder *decoder, emu_form *form, bool has_result) {
     static const unsigned stated[] = {0, 0, EMU_ACQUIRES, EMU_RELEASES, EMU_ACQUIRES | EMU_RELEASES};
+    operation op = form->rounding;
     unsigned choice = emu_take_choice(decoder, "relaxed acquire release acq_rel");
-    unsigned ordering = stated[choice] | emu_take_scope(decoder) | EMU_PUBLISHES | (op == EXCH ? EMU_REPLACES : 0);
-    if (has_result || ordering & EMU_ACQUIRES) ordering |= EMU_OBSERVES;
+    form->flags = stated[choice] | emu_take_scope(decoder) | EMU_PUBLISHES | (op == EXCH ? EMU_REPLACES : 0);
+    if (has_result || form->flags & EMU_ACQUIRES) form->flags |= EMU_OBSERVES;
     // NVIDIA's own last-block example draws a ticket from a counter and reads on with no fence, and much code follows
-    // it.
-    if (has_result && !choice && (op == ADD || op == INC || op == DEC)) ordering |= EMU_ACQUIRES;
-    return ordering;
+    // it. So a ticket acquires, unless it adds 0 and only polls.
+    form->detail[1] = has_result && !choice && (op == ADD || op == INC || op == DEC);
 }
 
 static void note_order(emu_decoder *decoder, const emu_form *form) {
@@ -175,7 +177,7 @@ static void decode_update(emu_decoder *decoder, emu_form *form, bool has_result)
     operation op = form->rounding = (uint8_t)emu_take_choice(decoder, OPERATIONS);
     if (!op) emu_refuse(decoder, "it names no operation that is supported");
     form->mode = (uint8_t)emu_take_space(decoder);
-    form->flags = take_ordering(decoder, op, has_result);
+    take_ordering(decoder, form, has_result);
     emu_take(decoder, "noftz");
     bool has_policy = emu_take_cache_hints(decoder);
     unsigned count = form->detail[0] = emu_take_vector(decoder);

@@ -21,10 +21,12 @@ static bool reach_barrier(emu_warp *warp, const emu_instruction *instruction, em
     }
     emu_barrier *barrier = &warp->block->barriers[number];
     warp->block->used_barriers |= UINT32_C(1) << number;
-    barrier->threads = (uint32_t)threads;
-    bool must_agree = instruction->form.flags & IS_ALIGNED && !number && !threads && warp->checks & GH_CHECK_SYNC;
-    if (must_agree && barrier->aligned_at != instruction && !emu_sync_check_barrier(warp, instruction, lanes, barrier))
+    bool is_checked = warp->checks & GH_CHECK_SYNC;
+    if (is_checked && threads && !emu_sync_check_count(warp, instruction, lanes, barrier, (uint32_t)threads))
         return false;
+    barrier->threads = (uint32_t)threads;
+    bool must_agree = instruction->form.flags & IS_ALIGNED && !number && !threads && is_checked;
+    if (must_agree && !emu_sync_check_barrier(warp, instruction, lanes, barrier)) return false;
     return emu_wait_at(warp, instruction, lanes, EMU_AT_BARRIER, (unsigned)number);
 }
 
@@ -81,7 +83,9 @@ static emu_lanes held_lanes(const emu_warp *warp) {
 }
 
 static void give_order(emu_block *block, emu_barrier *barrier) {
-    if (barrier->held_warps == block->live_warps && !barrier->has_passers) {
+    // A counted barrier does not stand for warps that have exited.
+    uint32_t everyone = barrier->threads ? emu_lane_range(0, block->worker->launch->warp_count) : block->live_warps;
+    if (barrier->held_warps == everyone && !barrier->has_passers) {
         emu_order_block_barrier(block);
         return;
     }

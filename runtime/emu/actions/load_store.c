@@ -36,7 +36,7 @@ static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
     transfer.ordering = form->flags;
     transfer.stored = &payload;
-    return emu_transfer_run(&transfer);
+    return !emu_order_gives_way(&transfer) && emu_transfer_run(&transfer);
 }
 
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {

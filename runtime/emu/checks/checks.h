@@ -93,6 +93,7 @@ void emu_order_depart(emu_warp *warp, emu_lanes lanes, const emu_knowledge *gath
 void emu_knowledge_clear(emu_knowledge *knowledge);
 // `ordering` has EMU_ACQUIRES, EMU_RELEASES and EMU_BLOCK_ONLY.
 void emu_order_fence(emu_warp *warp, emu_lanes lanes, unsigned ordering);
+bool emu_order_may_publish(const emu_transfer *transfer);
 // Whether a strong access to shared memory could pass on, or pick up, any order.
 bool emu_order_has_releases(const emu_transfer *transfer);
 // After a strong access has been recorded.
@@ -104,6 +105,12 @@ void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier);
 // Whether a lane has learnt, other than by a barrier of its whole block or warp, of a thread's accesses at `time`.
 bool emu_order_knows(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time);
 
+// Returns true if it has parked the transfer's lanes, before a release.
+static inline bool emu_order_gives_way(const emu_transfer *transfer) {
+    return transfer->ordering && transfer->warp->checks & GH_CHECK_RACE && emu_order_may_publish(transfer) &&
+           emu_gives_way(transfer->warp, transfer->instruction, transfer->lanes);
+}
+
 // footprint.c
 
 // Tells the launch's observer what the worker's pages have had, and takes their shadows away.
@@ -111,10 +118,14 @@ void emu_footprint_report(emu_worker *worker);
 
 // sync.c: each of these returns false if it ended the launch.
 
-// For the first lanes at an aligned barrier, and for any that come to another instruction than those did.
+// For lanes that have come to an aligned barrier of the whole block.
 bool emu_sync_check_barrier(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_barrier *barrier);
+bool emu_sync_check_count(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
+                          const emu_barrier *barrier, uint32_t threads);
 bool emu_sync_check_masks(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, const uint32_t *masks);
 bool emu_sync_check_whole_warp(emu_warp *warp, const emu_strand *strand);
+// Adds a line to the message for each group of the block's threads, with what it is doing.
+void emu_sync_list_threads(const emu_block *block, gh_report *report);
 // Ends the launch, since no thread of the block can run.
 void emu_sync_report_stuck(emu_block *block);
 // Ends the launch, since the block will repeat itself for ever.

@@ -174,7 +174,7 @@ static gh_map *releases_in(const emu_warp *warp, int scope) {
     return scope == EMU_BLOCK_SCOPE ? &warp->block->order.releases : &warp->worker->launch->releases;
 }
 
-static bool may_publish(const emu_transfer *transfer) {
+bool emu_order_may_publish(const emu_transfer *transfer) {
     const emu_warp *warp = transfer->warp;
     if (transfer->ordering & EMU_RELEASES) return true;
     return transfer->ordering & EMU_PUBLISHES &&
@@ -182,7 +182,7 @@ static bool may_publish(const emu_transfer *transfer) {
 }
 
 bool emu_order_has_releases(const emu_transfer *transfer) {
-    return may_publish(transfer) || transfer->warp->block->order.releases.entries;
+    return emu_order_may_publish(transfer) || transfer->warp->block->order.releases.entries;
 }
 
 static void observe(const emu_transfer *transfer, unsigned lane, uint64_t address, int scopes) {

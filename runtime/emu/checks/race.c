@@ -111,6 +111,7 @@ void emu_race_observe(const emu_transfer *transfer, const emu_span *span) {
     emu_visit visit = {.warp = warp,
                        .arena = span->page ? warp->worker->arena : &warp->block->watch.arena,
                        .shadow = span->page ? global_shadow(warp->worker, span) : emu_watch_admit(transfer, span),
+                       .extras = span->page ? NULL : &warp->block->watch.extras,
                        .access = transfer->access,
                        .site = emu_user_site(warp, warp->frame, transfer->instruction),
                        .lane = span->lane,

@@ -2,7 +2,14 @@
 
 // A record, from its lowest bit: 0; the log of a lane's size; the thread that has the cell's first byte; the site; the
 // time, counted from 1; the block. A split cell is the address of its parts, plus 1.
-enum { SIZE_SHIFT = 1, THREAD_SHIFT = 4, SITE_SHIFT = 14, MIN_TIME_BITS = 8 };
+enum { SIZE_SHIFT = 1, THREAD_SHIFT = 4, SITE_SHIFT = 14, MIN_TIME_BITS = 8, MAX_EXTRAS = 1 << 18 };
+
+// A plain read of [begin, end), within one sector, that has no place in a plane.
+typedef struct emu_extra {
+    struct emu_extra *next;
+    emu_cell record;
+    uint16_t begin, end;
+} emu_extra;
 
 // What is worked out once for a visit.
 typedef struct visitor {
@@ -171,6 +178,23 @@ __attribute__((noinline)) static void search_cells(const search *s, const emu_ce
     }
 }
 
+// A plain write takes over from the extras that it covers.
+static void search_extras(const search *s, emu_extra **link) {
+    const emu_visit *visit = s->visitor.visit;
+    while (*link) {
+        emu_extra *extra = *link;
+        piece p = piece_of(extra->begin, extra->end - extra->begin, visit->begin, visit->end);
+        if (p.begin < p.end) list_clashes(s, extra->record, p);
+        if (visit->access != EMU_WRITE || p.begin != extra->begin || p.end != extra->end) {
+            link = &extra->next;
+            continue;
+        }
+        *link = extra->next;
+        extra->next = visit->extras->spare;
+        visit->extras->spare = extra;
+    }
+}
+
 void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context) {
     search s = {.visitor = visitor_for(visit), .handler = handler, .context = context};
     EMU_EACH_OF (kind, kinds) {
@@ -180,6 +204,12 @@ void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_h
             uint32_t begin = pass_plain_sectors(&s.visitor, cells, false);
             if (begin < visit->end) search_cells(&s, cells, 0, EMU_SECTOR_BYTES, begin, visit->end);
         }
+    }
+    if (!visit->shadow->extras || s.visitor.knows_only_barriers || !(kinds & 1U << EMU_READ)) return;
+    s.kind = EMU_READ;
+    if (visit->extras->overflowed) visit->warp->worker->launch->forgot_readers = true;
+    for (uint32_t sector = visit->begin / EMU_SECTOR_BYTES; sector * EMU_SECTOR_BYTES < visit->end; sector++) {
+        search_extras(&s, &visit->shadow->extras[sector]);
     }
 }
 
@@ -207,6 +237,23 @@ static void split(const visitor *v, emu_cell *cell, uint32_t size) {
     *cell = (uintptr_t)parts + 1;
 }
 
+static void keep_extra(const visitor *v, emu_cell record, piece p) {
+    const emu_visit *visit = v->visit;
+    emu_extras *extras = visit->extras;
+    if (!extras || visit->access != EMU_READ) return;
+    if (!extras->spare && extras->count == MAX_EXTRAS) {
+        extras->overflowed = true;
+        return;
+    }
+    if (!visit->shadow->extras) visit->shadow->extras = emu_arena_take(visit->arena, EMU_SECTORS * sizeof(emu_extra *));
+    emu_extra **list = &visit->shadow->extras[p.begin / EMU_SECTOR_BYTES];
+    emu_extra *extra = extras->spare ? extras->spare : emu_arena_take(visit->arena, sizeof *extra);
+    extras->count += !extras->spare;
+    extras->spare = extra->next;
+    *extra = (emu_extra){*list, record, (uint16_t)p.begin, (uint16_t)p.end};
+    *list = extra;
+}
+
 __attribute__((noinline)) static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size,
                                                    uint32_t begin, uint32_t end, emu_cell rival);
 
@@ -220,8 +267,12 @@ static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_ce
             record_cells(v, plane_for(v, 1), 0, EMU_SECTOR_BYTES, p.begin, p.end, other);
             return;
         }
-        if (found == CONCURRENT && distance_between(v, rival, now) <= distance_between(v, rival, other)) return;
+        if (found == CONCURRENT && distance_between(v, rival, now) <= distance_between(v, rival, other)) {
+            keep_extra(v, now, p);
+            return;
+        }
         if (found != MIXED && p.end - p.begin == p.size) {
+            if (found == CONCURRENT) keep_extra(v, old, p);
             *cell = now;
             return;
         }

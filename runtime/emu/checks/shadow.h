@@ -4,6 +4,9 @@
 // keep the two from the most distant threads: whatever races with any of them then races with one of the two. A plane
 // has a cell for each 32-byte sector. A cell is empty, holds a record, or is split: a sector into words, a word into
 // bytes.
+//
+// Two are enough while barriers of whole blocks and warps are all that gives order. For narrower kinds, shared memory
+// keeps the other plain reads in lists.
 #pragma once
 
 #include "runtime/emu/checks/checks.h"
@@ -15,12 +18,14 @@ typedef uint64_t emu_cell;
 typedef struct emu_shadow {
     unsigned accesses; // a bit for each kind that has a plane
     emu_cell *planes[EMU_ACCESS_KINDS][2];
+    struct emu_extra **extras; // a list for each sector
 } emu_shadow;
 
 // The access of consecutive lanes to the bytes [begin, end) of a page.
 typedef struct emu_visit {
     const emu_warp *warp;
     emu_arena *arena;
+    emu_extras *extras; // NULL in global memory
     emu_shadow *shadow;
     emu_access access;
     uint32_t site;

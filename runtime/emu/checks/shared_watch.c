@@ -83,6 +83,7 @@ static unsigned run_from(const emu_deferred *access, emu_lanes left, unsigned la
 static void record(emu_block *block, const emu_deferred *access) {
     emu_visit visit = {.warp = &block->warps[access->warp],
                        .arena = &block->watch.arena,
+                       .extras = &block->watch.extras,
                        .access = access->access,
                        .site = access->site,
                        .size = access->size};
@@ -193,6 +194,7 @@ void emu_watch_reset(emu_block *block) {
     watch->deferred.count = watch->stamped = 0;
     if (!watch->arena.chunks_used) return;
     memset(watch->shadows, 0, page_count(block) * sizeof *watch->shadows);
+    watch->extras = (emu_extras){0};
     emu_arena_reset(&watch->arena, SIZE_MAX);
 }
 

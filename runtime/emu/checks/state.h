@@ -63,6 +63,13 @@ typedef struct emu_deferred {
     bool supersedes, is_dense;
 } emu_deferred;
 
+// Room for the records that a shadow of shared memory keeps beside its planes.
+typedef struct emu_extras {
+    struct emu_extra *spare;
+    uint32_t count;
+    bool overflowed;
+} emu_extras;
+
 // The accesses to a block's shared memory since its latest barrier.
 typedef struct emu_shared_watch {
     uint8_t *stamps[EMU_ACCESS_KINDS]; // by word: the phase in which it last had such an access
@@ -74,6 +81,7 @@ typedef struct emu_shared_watch {
     struct emu_shadow **shadows; // by page
     uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
     uint32_t in_flight_count;
+    emu_extras extras;
     emu_arena arena;
 } emu_shared_watch;
 

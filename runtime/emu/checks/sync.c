@@ -1,5 +1,6 @@
 // Misused barriers and masks, and blocks that can make no progress.
 #include "runtime/base/files.h"
+#include "runtime/base/rng.h"
 #include "runtime/emu/actions/actions.h"
 
 enum { MAX_GROUPS_LISTED = 12, MAX_RANGES_LISTED = 4 };
@@ -14,19 +15,35 @@ typedef struct group {
 
 typedef GH_VEC(group) group_list;
 
-bool emu_sync_check_barrier(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_barrier *barrier) {
-    emu_witness here = emu_witness_in(warp, warp->frame, instruction, emu_first_lane(lanes)), there = barrier->aligned;
-    if (!barrier->aligned_at) {
-        barrier->aligned_at = instruction;
-        barrier->aligned = here;
-        return true;
-    }
+static bool report_divergence(emu_warp *warp, emu_witness here, emu_witness there) {
     const emu_launch *launch = warp->worker->launch;
     gh_report *report =
         gh_fail(GH_BARRIER_DIVERGENCE, "the threads of a block must all reach the same barrier, but some wait here");
-    report->other = gh_fail(GH_BARRIER_DIVERGENCE, "while others wait here");
+    report->other = gh_fail(GH_BARRIER_DIVERGENCE, here.site == there.site ? "while others came to it by another way"
+                                                                           : "while others wait here");
     emu_place_report(launch, here.site < there.site ? there : here, report->other);
     return emu_stop(warp->block, emu_place_report(launch, here.site < there.site ? here : there, report));
+}
+
+// A barrier in a function is another one at each call, as it would be if the function were inlined.
+bool emu_sync_check_barrier(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_barrier *barrier) {
+    uint64_t path = (uintptr_t)instruction;
+    for (const emu_frame *frame = warp->frame; frame->call; frame = frame->caller)
+        path = gh_scramble(path) + (uintptr_t)frame->call;
+    if (path == barrier->aligned_path) return true;
+    emu_witness here = emu_witness_in(warp, warp->frame, instruction, emu_first_lane(lanes));
+    if (barrier->aligned_path) return report_divergence(warp, here, barrier->aligned);
+    barrier->aligned_path = path;
+    barrier->aligned = here;
+    return true;
+}
+
+bool emu_sync_check_count(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
+                          const emu_barrier *barrier, uint32_t threads) {
+    if (!barrier->threads || barrier->threads == threads) return true;
+    return emu_stop_at(warp, instruction, emu_first_lane(lanes),
+                       gh_fail(GH_BARRIER_DIVERGENCE, "these threads expect %u at a barrier, where others expect %u",
+                               threads, barrier->threads));
 }
 
 bool emu_sync_check_masks(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, const uint32_t *masks) {
@@ -67,7 +84,8 @@ static void add_to_group(group_list *groups, const emu_warp *warp, const emu_str
     if (strand->wait == EMU_HELD) added.strand.wait = EMU_AT_BARRIER;
     GH_EACH (known, groups) {
         if (known->witness.site == added.witness.site && known->strand.wait == added.strand.wait &&
-            known->strand.barrier == strand->barrier && known->mask == added.mask) {
+            known->strand.barrier == strand->barrier && known->mask == added.mask &&
+            (!is_in_warp(strand) || known->strand.at == strand->at)) {
             known->threads[warp->index] |= strand->lanes;
             return;
         }
@@ -108,7 +126,7 @@ static void add_threads(gh_text *text, const group *g) {
 static void add_wait(gh_text *text, const emu_block *block, const group *g) {
     const emu_barrier *barrier = &block->barriers[g->strand.barrier];
     if (g->strand.wait <= EMU_YIELDED) {
-        gh_text_add(text, " loop");
+        gh_text_add(text, " run");
     } else if (g->strand.wait == EMU_AT_COLLECTIVE) {
         gh_text_printf(text, " wait in %s for the lanes 0x%08x", g->strand.at->text->spelling->text, g->mask);
     } else if (g->strand.wait == EMU_AT_ALIGNED) {
@@ -150,11 +168,15 @@ void emu_sync_report_stuck(emu_block *block) {
     GH_VEC_FREE(&groups);
 }
 
-void emu_sync_report_endless(emu_block *block) {
+void emu_sync_list_threads(const emu_block *block, gh_report *report) {
     group_list groups = group_threads(block);
+    add_groups(report, block, &groups);
+    GH_VEC_FREE(&groups);
+}
+
+void emu_sync_report_endless(emu_block *block) {
     gh_report *report =
         gh_fail(GH_DEADLOCK, "the kernel will never end: its threads repeat the same steps, and none changes memory");
-    add_groups(report, block, &groups);
+    emu_sync_list_threads(block, report);
     emu_stop(block, emu_place_report(block->worker->launch, emu_block_witness(block), report));
-    GH_VEC_FREE(&groups);
 }

@@ -91,6 +91,45 @@ KERNEL handover(int n, int *out) {
     }
 }
 
+// The second block waits for step `n`, and reads what step 2 wrote.
+KERNEL wrong_step(int n, int *out) {
+    volatile int *step = out + 1;
+    if (blockIdx.x == 0) {
+        __threadfence();
+        *step = 1;
+        out[0] = 7; // at: wrong_step
+        __threadfence();
+        *step = 2;
+    } else {
+        while (*step < n) {}
+        __threadfence();
+        out[2] = out[0]; // other: wrong_step
+    }
+}
+
+// Three warps read, and all but warp `n` meet before one of them writes.
+KERNEL third_reader(int n, int *out) {
+    __shared__ int value;
+    if (threadIdx.x == 0) value = 1;
+    __syncthreads();
+    out[threadIdx.x / 32] = value; // other: third_reader
+    if (threadIdx.x / 32 == n) return;
+    asm volatile("bar.sync 1, %0;" ::"r"(n < 3 ? 64 : 96) : "memory");
+    if (threadIdx.x == (n + 1) % 3 * 32) value = 2; // at: third_reader
+}
+
+__device__ __noinline__ void meet() { __syncthreads(); } // at: two_calls
+
+KERNEL two_calls(int n, int *out) {
+    if (threadIdx.x < n) meet();
+    out[threadIdx.x % 2] = 0;
+    meet();
+}
+
+KERNEL two_counts(int n, int *) {
+    asm volatile("bar.sync 1, %0;" ::"r"(threadIdx.x < 32 ? 64 : n)); // at: two_counts
+}
+
 KERNEL copy_not_awaited(int n, int *out) {
     __shared__ int tile[32];
     unsigned to = __cvta_generic_to_shared(tile + threadIdx.x);
