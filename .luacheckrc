@@ -6,4 +6,4 @@ exclude_files = { "build*/" }
 files["spec"] = { ignore = { "11[123]/[Tt]est.*", "11[123]/setupSuite", "11[123]/teardownSuite" }, self = false }
 files["**/*_spec.lua"] = files["spec"]
 -- Definitions for editors have no bodies.
-files["**/meta/*.lua"] = { unused_args = false }
+files["**/meta/*.lua"] = { unused_args = false, ignore = { "241" }, max_comment_line_length = 125 }

@@ -17,8 +17,8 @@
 ---@field detects_kind fun(kind: string, space?: string): boolean
 ---@field reach fun(): integer How far outside its buffer a write is found.
 ---@field random_state fun(state?: integer): integer
----@field watch_leaks fun(): userdata
----@field find_leak fun(watch: userdata): gpuharness.report?
+---@field watch_leaks fun(): gpuharness.resource
+---@field find_leak fun(watch: gpuharness.resource): gpuharness.report?
 ---@field ipairs_step function
 ---@field detects fun(wanted: string|table): boolean
 ---@field take_verdict fun(): gpuharness.report[], integer

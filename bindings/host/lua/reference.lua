@@ -1,7 +1,7 @@
 -- The Lua reference, read from the definition files in bindings/lua/meta. help() and docs/lua.md are made from it.
 local reference = {}
 
---- A field, a parameter or a result.
+--- A field or a parameter.
 ---@class host.slot
 ---@field name string
 ---@field type string
@@ -14,7 +14,7 @@ local reference = {}
 ---@field arguments string
 ---@field doc string
 ---@field params host.slot[]
----@field returns host.slot[]
+---@field returns string[] types
 ---@field overloads string[]
 
 --- A class, or an alias, which has only a `definition`.
@@ -44,25 +44,12 @@ local function named_slot(text)
   return { name = name, type = type, doc = doc }
 end
 
-local function result_slot(text)
-  local type, rest = split_type(text)
-  local name, doc = rest:match "^([%a_][%w_]*)%s*(.*)"
-  if text:find("#", #type, true) == #text - #rest - 1 then name, doc = nil, rest end
-  return { name = name or "", type = type, doc = (doc or rest):match "^#?%s*(.*)" }
-end
-
 -- Splits a run of comment lines into its prose and its tags.
 local function read_comment(lines)
   local prose, tags = {}, {}
   for _, line in ipairs(lines) do
     local tag, rest = line:match "^@(%a+)%s*(.*)"
-    if tag then
-      tags[#tags + 1] = { tag = tag, text = rest }
-    elseif line:find "^|" and tags[1] and tags[#tags].tag == "alias" then
-      tags[#tags].text = tags[#tags].text .. " " .. line
-    else
-      prose[#prose + 1] = line
-    end
+    if tag then tags[#tags + 1] = { tag = tag, text = rest } else prose[#prose + 1] = line end
   end
   return table.concat(prose, "\n"):match "^%s*(.-)%s*$", tags
 end
@@ -90,8 +77,8 @@ local function add_block(book, lines, code)
     local owner = assert(book.by_variable[variable], code)
     table.insert(owner.entries, {
       name = name, owner = owner, is_method = separator == ":", arguments = arguments, doc = doc,
-      params = collect(tags, "param", named_slot), returns = collect(tags, "return", result_slot),
-      overloads = collect(tags, "overload", tostring),
+      params = collect(tags, "param", named_slot), returns = collect(tags, "return", split_type),
+      overloads = collect(tags, "overload", function(text) return (text:gsub("^fun%(self, ", "(")) end),
     })
   end
 end
@@ -106,14 +93,23 @@ end
 ---@param entry host.entry
 ---@return string
 function reference.signature(entry)
-  local optional, results = {}, {}
+  local optional = {}
   for _, param in ipairs(entry.params) do
     if param.name:find "%?$" or param.type:find "%?$" then optional[param.name:match "[^?]*"] = true end
   end
-  for position, result in ipairs(entry.returns) do results[position] = result.type end
   local arguments = entry.arguments:gsub("[%w_]+", function(name) return optional[name] and "[" .. name .. "]" end)
   return ("%s(%s)%s"):format(reference.full_name(entry), arguments,
-    results[1] and " -> " .. table.concat(results, ", ") or "")
+    entry.returns[1] and " -> " .. table.concat(entry.returns, ", ") or "")
+end
+
+--- A class's own functions, and those that it inherits.
+---@param book table
+---@param class host.class
+---@return host.entry[]
+function reference.entries_of(book, class)
+  local entries = table.move(class.entries, 1, #class.entries, 1, {})
+  local inherited = class.parent and book[class.parent].entries or {}
+  return table.move(inherited, 1, #inherited, #entries + 1, entries)
 end
 
 ---@param texts string[]

@@ -28,15 +28,19 @@ local function add_slots(lines, slots)
   end
 end
 
+local function heading(class)
+  return class.name .. (class.definition and " = " .. class.definition or "")
+end
+
 local function explain_entry(entry)
   local lines = { reference.signature(entry) }
-  for _, overload in ipairs(entry.overloads) do lines[#lines + 1] = "  or " .. overload end
+  for _, overload in ipairs(entry.overloads) do lines[#lines + 1] = "or " .. reference.full_name(entry) .. overload end
   add_slots(lines, entry.params)
-  -- An options table is what one most often wants help with.
+  -- Tables of options, and lists of names, are what one most often wants help with.
   for _, param in ipairs(entry.params) do
     local class = book[param.type:match "^([%w_.]+)%??$"]
-    if class and class.fields[1] and not class.entries[1] then
-      lines[#lines + 1] = class.name .. ":"
+    if class and not class.parent and not class.entries[1] then
+      lines[#lines + 1] = heading(class)
       add_slots(lines, class.fields)
     end
   end
@@ -53,9 +57,11 @@ local function wrapped(words)
 end
 
 local function explain_class(class)
-  local lines = { class.name .. (class.definition and " = " .. class.definition or "") }
+  local lines = { heading(class) }
   add_slots(lines, class.fields)
-  for _, entry in ipairs(class.entries) do lines[#lines + 1] = "  " .. reference.signature(entry) end
+  for _, entry in ipairs(reference.entries_of(book, class)) do
+    lines[#lines + 1] = "  " .. reference.signature(entry)
+  end
   return table.concat(lines, "\n") .. (class.doc ~= "" and "\n\n" .. prose(class.doc) or "")
 end
 
@@ -96,7 +102,7 @@ local function explain_value(value)
   for _, class in ipairs(book) do
     local functions = functions_of(class)
     if rawequal(functions, value) then return explain_class(class) end
-    for _, entry in ipairs(type(functions) == "table" and class.entries or {}) do
+    for _, entry in ipairs(type(functions) == "table" and reference.entries_of(book, class) or {}) do
       if rawequal(rawget(functions, entry.name), value) then return explain_entry(entry) end
     end
   end
@@ -109,7 +115,8 @@ function help.explain(...)
   local topic = ...
   if select("#", ...) == 0 then return overview() end
   if topic == nil then return "no help for nil; help() lists the names" end
-  return type(topic) == "string" and explain_name(topic) or explain_value(topic)
+  local text = type(topic) == "string" and explain_name(topic) or explain_value(topic)
+  return (text:gsub("gpuharness%.", ""))
 end
 
 return help

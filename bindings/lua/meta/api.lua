@@ -1,0 +1,257 @@
+---@meta gpuharness
+
+---What `require "gpuharness"` returns. The examples call it `gpu`, and call `gpu.device()` `dev`.
+---
+---`a[i]` counts from 1, as in Lua. Offsets, `element`, coordinates and ordinals count from 0, as in CUDA. A float with
+---an integral value serves as an integer. An unknown key in a table of options is an error.
+---@class gpuharness
+---@field null gpuharness.scalar The null pointer, as a kernel's argument.
+---@field levels table<gpuharness.level_name, gpuharness.level> The transfer guard's levels.
+---@field triton gpuharness.triton Reads and writes JAX's Triton calls.
+local gpu = {}
+
+---The device that `--device` chose, or another of the same backend. The emulator has two.
+---```lua
+---print(gpu.device().name)
+---```
+---@param ordinal? integer
+---@return gpuharness.device
+function gpu.device(ordinal) end
+
+---All the devices of the chosen backend.
+---```lua
+---for _, device in ipairs(gpu.devices()) do print(device.ordinal, device.name) end
+---```
+---@return gpuharness.device[]
+function gpu.devices() end
+
+---Typed host memory, from a list of numbers, a string of bytes, or a count.
+---```lua
+---local squares = gpu.array("i32", 4, function(i) return i * i end)
+---gpu.assert_equal(squares, gpu.array("i32", { 1, 4, 9, 16 }))
+---```
+---@param type gpuharness.type
+---@param contents table|string|integer
+---@param value? number|fun(i: integer): number After a count: every element's value, or what gives `a[i]`. By default 0.
+---@return gpuharness.array
+function gpu.array(type, contents, value) end
+
+---An array of random numbers: floats in [-1, 1), 8-bit integers over their whole range, other integers in [0, 100].
+---Each call gives new ones. They follow `--seed`, the file and the test, and are the same on every device.
+---```lua
+---local weights = gpu.random("f32", 1000, { min = 0, max = 0.1 })
+---```
+---@param type gpuharness.type
+---@param count integer
+---@param options? { min?: number, max?: number, seed?: integer }
+---@return gpuharness.array
+function gpu.random(type, count, options) end
+
+---Reads a NumPy file. The array is flat, in C order, and has the file's `shape`.
+---```lua
+---gpu.save_npy("x.npy", gpu.random("f32", 6), { shape = { 2, 3 } })
+---assert(gpu.load_npy("x.npy").shape[2] == 3)
+---```
+---@param path string
+---@return gpuharness.array
+function gpu.load_npy(path) end
+
+---Writes a NumPy file, whole or not at all.
+---```lua
+---gpu.save_npy("result.npy", dev:put("f32", { 1, 2 }):get())
+---```
+---@param path string
+---@param array gpuharness.array
+---@param options? { shape?: integer[] } By default the array's own shape, or else one dimension.
+function gpu.save_npy(path, array, options) end
+
+---A kernel's argument of a stated type, for a parameter of which only the size is known, or a member of a struct.
+---```lua
+---local half = gpu.scalar("f16", 0.5)
+---```
+---@param type gpuharness.type
+---@param value number|boolean
+---@return gpuharness.scalar
+function gpu.scalar(type, value) end
+
+---A kernel's argument of struct type, laid out as in C. The buffers in it stay alive with it.
+---```lua
+---local slice = gpu.struct { dev:alloc("i32", 8), gpu.scalar("i32", 8) }
+---assert(slice.bytes == 16)
+---```
+---@param members (gpuharness.scalar|gpuharness.buffer|gpuharness.struct)[]
+---@return gpuharness.struct
+function gpu.struct(members) end
+
+---A host callback whose fate can be read, to give to `stream:callback`.
+---```lua
+---local callback = gpu.callback(function() print "reached" end)
+---dev:stream():callback(callback):sync()
+---assert(callback.state == "done" and callback.runs == 1)
+---```
+---@param fn function
+---@param options? { on_error?: "log" }
+---@return gpuharness.callback
+function gpu.callback(fn, options) end
+
+---Sets the transfer guard's global value, until the test ends.
+---```lua
+---gpu.set_transfer_guard { device_to_host = "disallow" }
+---```
+---@param setting gpuharness.guard_setting
+function gpu.set_transfer_guard(setting) end
+
+---Overrides the transfer guard during `fn`, or until the result is closed. The innermost override wins. It belongs to
+---its coroutine, and a coroutine without one follows the main one.
+---```lua
+---local x = dev:put("i32", { 1 })
+---local guard <close> = gpu.transfer_guard "disallow"
+---gpu.expect("transfer_disallowed", function() return x[1] end)
+---```
+---@param setting gpuharness.guard_setting
+---@param fn? function
+---@return gpuharness.guard_scope
+function gpu.transfer_guard(setting, fn) end
+
+---Returns the logged transfers, oldest first, and forgets them.
+---```lua
+---gpu.transfer_guard("log_explicit", function() dev:put("i32", { 1, 2 }) end)
+---assert(gpu.transfer_log()[1].bytes == 8)
+---```
+---@return { direction: string, explicit: boolean, bytes: integer, where: string }[]
+function gpu.transfer_log() end
+
+---Makes some of the scenario's operations go wrong, from now on. A rule that never fires fails the test.
+---```lua
+---local rule <close> = gpu.inject { op = "alloc", nth = 2 }
+---dev:alloc("u8", 1)
+---gpu.expect("out_of_memory", function() dev:alloc("u8", 1) end)
+---```
+---@param options gpuharness.rule_options
+---@return gpuharness.rule
+function gpu.inject(options) end
+
+---Calls `fn` with its first such operation failing, then its second, until none is left; each fails once, and then
+---lastingly. `fn` may recover or let the injected error out. Any other error, finding or leak is raised with its
+---`round`. Returns the number of fault points.
+---```lua
+---local points = gpu.sweep_faults("alloc", function()
+---  local a <close> = dev:alloc("f32", 16)
+---  local b <close> = dev:alloc("f32", 16)
+---end)
+---assert(points == 2)
+---```
+---@param op gpuharness.op
+---@param fn function
+---@return integer
+function gpu.sweep_faults(op, fn) end
+
+---Calls `fn`, and raises `leak` if a buffer allocated in it was not freed or closed. Being collected does not count.
+---```lua
+---gpu.no_leaks(function() dev:alloc("f32", 16):free() end)
+---```
+---@param fn function
+---@return any
+function gpu.no_leaks(fn) end
+
+---Calls `fn` for each case, checks after each, and raises the first failure with its `case`. Returns the number of
+---cases.
+---```lua
+---gpu.sweep({ n = gpu.edge_sizes(8), type = { "f16", "f32" } }, function(case)
+---  dev.default_stream:fill(dev:alloc(case.type, case.n), 1)
+---end)
+---```
+---@param cases table A list of cases, or lists by name for every combination, with the names in alphabetical order.
+---@param fn fun(case: table)
+---@return integer
+function gpu.sweep(cases, fn) end
+
+---The sizes at and beside the powers of two and `max`, ascending.
+---```lua
+---print(table.concat(gpu.edge_sizes(100, { multiple = 4 }), " "))
+---```
+---@param max integer
+---@param options? { multiple?: integer }
+---@return integer[]
+function gpu.edge_sizes(max, options) end
+
+---Waits, checks every zone, and raises the findings so far, if there are any. The end of a test does the same.
+---```lua
+---dev.default_stream:fill(dev:alloc("i32", 4), 7)
+---gpu.check()
+---```
+function gpu.check() end
+
+---Waits, checks every zone, and hands over the findings so far. They no longer fail the test.
+---```lua
+---dev.default_stream:poke(dev:alloc("u8", 4, "x"), 4, "!")
+---assert(gpu.take_findings()[1].buffer == "x")
+---```
+---@return gpuharness.report[]
+function gpu.take_findings() end
+
+---Calls `fn`, waits, checks, and returns the error or finding that matches, or raises `not_found`. It consumes the
+---matches and the other findings of the same operations; anything else still fails the test. If the device cannot detect
+---what is wanted, it skips the test instead.
+---```lua
+---local x = dev:alloc("i32", 4, "x")
+---gpu.expect({ kind = "oob_write", element = 4 }, function() dev.default_stream:poke(x, 16, "oops") end)
+---```
+---@param wanted gpuharness.wanted
+---@param fn function
+---@return gpuharness.report
+function gpu.expect(wanted, fn) end
+
+---Accepts known findings during `fn`, or until the result is closed. It never skips, and the report counts them.
+---```lua
+---local known <close> = gpu.allow { kind = "oob_write", buffer = "padded" }
+---dev.default_stream:poke(dev:alloc("u8", 4, "padded"), 4, "!")
+---```
+---@param wanted gpuharness.wanted
+---@param fn? function
+---@return gpuharness.resource
+function gpu.allow(wanted, fn) end
+
+---Skips the test unless the device, with the checks in force, detects all of these.
+---```lua
+---gpu.requires("data_race", "uninitialized")
+---```
+---@param ... gpuharness.wanted
+function gpu.requires(...) end
+
+---Waits for the device, and raises `mismatch` unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
+---A table is rounded to `actual`'s float type first.
+---```lua
+---gpu.assert_close(dev:put("f16", { 0.1, 0.2 }), { 0.1, 0.2 })
+---```
+---@param actual gpuharness.buffer|gpuharness.array|number[]
+---@param expected gpuharness.buffer|gpuharness.array|number[]
+---@param options? gpuharness.tolerance
+function gpu.assert_close(actual, expected, options) end
+
+---Waits for the device, and raises `mismatch` unless all elements are equal.
+---```lua
+---gpu.assert_equal(dev:put("i32", { 1, 2 }), { 1, 2 })
+---```
+---@param actual gpuharness.buffer|gpuharness.array|number[]
+---@param expected gpuharness.buffer|gpuharness.array|number[]
+---@param options? { equal_nan?: boolean, shape?: integer[] }
+function gpu.assert_equal(actual, expected, options) end
+
+---@class gpuharness.tolerance
+---@field rtol? number By `actual`'s type: f64 1e-12, f32 1e-5, f16 2e-3, bf16 1.6e-2.
+---@field atol? number By default `rtol` times the root mean square of `expected`'s finite values.
+---@field equal_nan? boolean Whether a NaN matches a NaN.
+---@field shape? integer[] For reporting an element's coordinates.
+
+---An object that holds something. It works with `<close>`.
+---@class gpuharness.resource
+local Resource = {}
+
+---Lets go of it now rather than at collection. Closing twice does nothing. A buffer is freed, and a gate opens.
+---```lua
+---dev:alloc("f32", 16):close()
+---```
+function Resource:close() end
+
+return gpu
