@@ -1,4 +1,4 @@
-"""The whole program on the stand-in: start-up errors, failing CUDA calls, cubins, and scripts/gpu-check."""
+"""The whole program on the stand-in: start-up errors, cubins and failing CUDA calls."""
 
 import os
 import subprocess
