@@ -1,6 +1,7 @@
 // Builds the `gpuharness` module, and brackets tests.
 #include "bindings/objects.h"
 #include "runtime/base/rng.h"
+#include "runtime/core/inject.h"
 
 extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_expect[], gh_lua_sweep[];
 
@@ -101,16 +102,20 @@ static void notify(lua_State *L, const char *name) {
 void gh_lua_open_scope(lua_State *L) {
     gh_lua_state *state = gh_lua_state_of(L);
     GH_PUSH(&state->checkpoints, (gh_checkpoint){gh_guard_global(state->runtime), state->last_scope});
+    gh_open_rule_scope(state->runtime);
     notify(L, "open_scope");
 }
 
-void gh_lua_close_scope(lua_State *L) {
+gh_verdict gh_lua_close_scope(lua_State *L) {
     gh_lua_state *state = gh_lua_state_of(L);
-    if (!state->checkpoints.count) return;
+    if (!state->checkpoints.count) return (gh_verdict){0};
+    gh_close_rule_scope(state->runtime);
+    gh_verdict verdict = take_verdict(L);
     gh_checkpoint checkpoint = state->checkpoints.items[--state->checkpoints.count];
     gh_guard_set_global(state->runtime, checkpoint.guard);
     gh_lua_close_guard_scopes(L, checkpoint.last_scope);
     notify(L, "close_scope");
+    return verdict;
 }
 
 void gh_lua_begin_test(lua_State *L, uint64_t seed, bool is_top_level) {
@@ -125,8 +130,7 @@ gh_verdict gh_lua_end_test(lua_State *L) {
     gh_lua_state *state = gh_lua_state_of(L);
     gh_set_caller(NULL);
     gh_end_test(state->runtime);
-    gh_verdict verdict = take_verdict(L);
-    if (state->is_in_test) gh_lua_close_scope(L);
+    gh_verdict verdict = state->is_in_test ? gh_lua_close_scope(L) : take_verdict(L);
     state->is_in_test = false;
     return verdict;
 }

@@ -19,17 +19,17 @@ void gh_verdict_free(gh_verdict *verdict);
 
 // A file's top level and each test run between these two, and none of them raises.
 //
-// `seed` decides gpu.random, injected faults and the emulator's schedules until the next call. The transfer guards
-// and gpu.allow scopes of a top level are in force for each test after it; all else ends with whatever set it up.
+// `seed` decides gpu.random, injected faults and the emulator's schedules until the next call. The transfer guards,
+// rules and gpu.allow scopes of a top level are in force for each test after it; all else ends with whatever set it up.
 // Ending waits for the device, runs callbacks, checks every zone and resets the streams. With the stop flag up it does
 // not wait.
 void gh_lua_begin_test(lua_State *L, uint64_t seed, bool is_top_level);
 gh_verdict gh_lua_end_test(lua_State *L);
 
-// These bracket steps that share their transfer guards and gpu.allow scopes, such as a class and its fixtures. They
-// nest.
+// These bracket steps that share their transfer guards, rules and gpu.allow scopes, such as a class and its fixtures.
+// They nest.
 void gh_lua_open_scope(lua_State *L);
-void gh_lua_close_scope(lua_State *L);
+gh_verdict gh_lua_close_scope(lua_State *L);
 
 // For the REPL, after each line: waits for the work that no gate holds, without creating an order that the scenario can
 // see, and hands over the findings so far. Does not raise.

@@ -28,8 +28,15 @@ static int native_mark(lua_State *L) {
     return 1;
 }
 
-static int native_has_queued_since(lua_State *L) {
-    lua_pushboolean(L, gh_has_queued_since(gh_lua_state_of(L)->runtime, gh_lua_size(L, 1, NULL)));
+static int native_activity_since(lua_State *L) {
+    gh_activity activity = gh_activity_since(gh_lua_state_of(L)->runtime, gh_lua_size(L, 1, NULL));
+    lua_pushboolean(L, activity.has_queued);
+    lua_pushboolean(L, activity.may_have_raced);
+    return 2;
+}
+
+static int native_is_lost(lua_State *L) {
+    lua_pushboolean(L, gh_runtime_is_lost(gh_lua_state_of(L)->runtime));
     return 1;
 }
 
@@ -86,7 +93,8 @@ void gh_lua_open_checks(lua_State *L, int native) {
         {"check", native_check},
         {"new_findings", native_new_findings},
         {"mark", native_mark},
-        {"has_queued_since", native_has_queued_since},
+        {"activity_since", native_activity_since},
+        {"is_lost", native_is_lost},
         {"reset_streams", native_reset_streams},
         {"detects_kind", native_detects_kind},
         {"reach", native_reach},

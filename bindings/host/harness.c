@@ -159,10 +159,7 @@ static int harness_open_scope(lua_State *L) {
     return 0;
 }
 
-static int harness_close_scope(lua_State *L) {
-    gh_lua_close_scope(L);
-    return 0;
-}
+static int harness_close_scope(lua_State *L) { return push_verdict(L, gh_lua_close_scope(L)); }
 
 static int harness_begin_test(lua_State *L) {
     gh_lua_begin_test(L, (uint64_t)luaL_checkinteger(L, 1), lua_toboolean(L, 2));

@@ -55,7 +55,7 @@ local function is_in_scope(matches, report, is_own)
   local operation = native.cause(report) or 0
   if operation == 0 or operation >= matches.from then return true end
   -- A function that only checks can mean nothing but the findings of earlier work.
-  return is_own and not (pattern.is_finding(report.kind) and native.has_queued_since(matches.from))
+  return is_own and not (pattern.is_finding(report.kind) and native.activity_since(matches.from))
 end
 
 ---Returns the error again if nothing in it matches. Findings that were raised beside a match go back on the list.
@@ -79,6 +79,9 @@ end
 ---@param fields table<string, any>
 ---@param from integer
 local function raise_not_found(fields, from)
+  if fields.kind == "stream_race" and select(2, native.activity_since(from)) then
+    native.skip("without the emulator's race check, this stream_race cannot be told from work split in chunks")
+  end
   local others = findings.remove(function(_, operation) return operation >= from end)
   findings.put_back(others)
   local message = "expected " .. pattern.show(fields) .. ", but "

@@ -12,7 +12,8 @@
 ---@field check fun(): gpuharness.report? Waits, and checks every zone.
 ---@field new_findings fun(): gpuharness.report[]
 ---@field mark fun(): integer A number above that of every operation and finding so far.
----@field has_queued_since fun(mark: integer): boolean
+---@field activity_since fun(mark: integer): boolean, boolean Whether work was queued, and may have raced.
+---@field is_lost fun(): boolean
 ---@field reset_streams fun()
 ---@field detects_kind fun(kind: string, space?: string): boolean
 ---@field reach fun(): integer How far outside its buffer a write is found.

@@ -154,6 +154,9 @@ local function run_round(op, nth, times, fn)
     failure = aftermath(from) or native.find_leak(watch)
     ok = failure == nil
   end
+  if ok and native.is_lost() then
+    ok, failure = pcall(native.raise, "device_lost", "the function caught a device fault, so no further round can run")
+  end
   if not ok then
     local later = times == 1 and "" or " and all later ones"
     local line = ("in the round where %s number %d%s failed"):format(op, nth, later)

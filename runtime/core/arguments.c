@@ -1,6 +1,7 @@
 // Checking a launch's arguments and turning them into bytes.
 #include <inttypes.h>
 
+#include "runtime/core/internal/findings.h"
 #include "runtime/core/internal/kernel.h"
 
 enum { MAX_STRUCT_BYTES = 32764 }; // all that a kernel's parameters may take
@@ -177,6 +178,18 @@ static gh_status pack(const gh_parameter *parameter, const gh_argument *argument
         return pack_bytes(parameter, "a string", argument->bytes.size,
                           (gh_text){(char *)argument->bytes.data, argument->bytes.size, 0}, slot);
     }
+}
+
+// Kernels do reinterpret memory on purpose, so this is no error.
+void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view view) {
+    gh_type wanted = kernel->parameters[index].element;
+    bool are_integers = !gh_type_is_float(wanted) && !gh_type_is_float(view.type);
+    if (wanted == GH_U8 || view.type == GH_U8 || view.type == wanted) return;
+    if (are_integers && gh_type_size(wanted) == gh_type_size(view.type)) return;
+    gh_warn(view.storage->runtime,
+            "%s: argument %zu of %s is %s, but got elements of %s; if that is meant, pass a view of %s",
+            gh_caller() ? gh_caller() : "?", index + 1, kernel->name, kernel->parameters[index].declared,
+            gh_type_names[view.type], gh_type_names[wanted]);
 }
 
 static gh_status check_multiple(const gh_parameter *parameter, uint32_t multiple, const uint8_t *slot) {

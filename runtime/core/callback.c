@@ -82,6 +82,10 @@ static gh_readiness callback_readiness(gh_op *op) {
 
 static void cancel_callback(gh_op *op) {
     const gh_report *cause = op->stream->error ? op->stream->error->report : gh_runtime_of(op)->fault;
+    if (gh_runtime_of(op)->fault) {
+        gh_warn(gh_runtime_of(op), "%s: the callback never ran, since the device was lost",
+                op->origin.where ? op->origin.where : "?");
+    }
     end_turn(((callback_op *)op)->callback, GH_CALLBACK_CANCELLED, cause);
 }
 

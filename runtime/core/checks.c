@@ -29,7 +29,8 @@ gh_status gh_wait_for_all(gh_runtime *runtime) {
 gh_status gh_catch_up(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_drain(runtime));
-    if (runtime->zones_checked != runtime->kernels_run) {
+    // Exact bounds drop every store that would reach a zone.
+    if (runtime->zones_checked != runtime->kernels_run && !(runtime->backend->checks & GH_CHECK_BOUNDS)) {
         for (int i = 0; i < runtime->backend->device_count; i++) {
             GH_RETURN_IF_FAILED(gh_zones_check_device(&runtime->devices[i]));
         }
@@ -102,6 +103,6 @@ void gh_end_test(gh_runtime *runtime) {
     gh_cancel_held(runtime);
     while ((status = gh_take_unseen_stream_error(runtime))) gh_record_finding(runtime, status);
     gh_reset_streams(runtime);
-    gh_end_rules(runtime);
+    gh_end_rules(runtime, runtime->scope_depth + runtime->is_top_level);
     if (runtime->is_top_level) runtime->top_level_numbering = runtime->numbering;
 }

@@ -23,8 +23,13 @@ GH_MUST_USE gh_status gh_check_quietly(gh_runtime *runtime);
 gh_report_list gh_take_findings(gh_runtime *runtime);
 // A serial number above that of every operation so far, and not above any to come. No finding spans it.
 uint64_t gh_operation_mark(gh_runtime *runtime);
-// Whether the scenario has queued any work since the mark.
-bool gh_has_queued_since(gh_runtime *runtime, uint64_t mark);
+
+typedef struct gh_activity {
+    bool has_queued;     // the scenario has queued work
+    bool may_have_raced; // some of it overlapped in a way that was only a warning
+} gh_activity;
+
+gh_activity gh_activity_since(gh_runtime *runtime, uint64_t mark);
 
 // Waits for all, then compares two views. Reading what is undefined is a finding of the same operation as the mismatch.
 GH_MUST_USE gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly,
@@ -33,8 +38,8 @@ GH_MUST_USE gh_status gh_assert_views(gh_view actual, gh_view expected, bool exa
 // `seed` decides injected faults and the emulator's schedules. Unnamed objects are numbered on from the last call with
 // `is_top_level`.
 void gh_begin_test(gh_runtime *runtime, uint64_t seed, bool is_top_level);
-// Checks all, cancels what is still held, resets every stream and closes every rule. What nobody saw becomes a finding:
-// a fault, a failed callback, held work, a rule that never fired.
+// Checks all, cancels what is still held, resets every stream and, after a test, ends its scope's rules. What nobody
+// saw becomes a finding: a fault, a failed callback, held work, a rule that never fired.
 void gh_end_test(gh_runtime *runtime);
 // Takes every stream out of the error state.
 void gh_reset_streams(gh_runtime *runtime);

@@ -40,11 +40,12 @@ uint64_t gh_moment_tick_of(const gh_moment *moment, uint32_t slot) {
 void gh_moment_join(gh_moment *moment, const gh_moment *earlier) {
     if (gh_moment_follows(moment, earlier)) return;
     size_t size = used_size(earlier->others);
-    gh_clock *clock = make_writable(moment->others, GH_MAX(size, (size_t)earlier->slot + 1));
+    bool has_slot = earlier->slot != GH_NO_SLOT;
+    gh_clock *clock = make_writable(moment->others, has_slot ? GH_MAX(size, (size_t)earlier->slot + 1) : size);
     for (size_t slot = 0; slot < size; slot++) {
         clock->ticks[slot] = GH_MAX(clock->ticks[slot], earlier->others->ticks[slot]);
     }
-    clock->ticks[earlier->slot] = earlier->tick;
+    if (has_slot) clock->ticks[earlier->slot] = earlier->tick;
     moment->others = clock;
     moment->tick++;
 }

@@ -93,9 +93,9 @@ uint64_t gh_operation_mark(gh_runtime *runtime) {
     return runtime->findings.latest_mark = runtime->serial + 1;
 }
 
-bool gh_has_queued_since(gh_runtime *runtime, uint64_t mark) {
+gh_activity gh_activity_since(gh_runtime *runtime, uint64_t mark) {
     GH_LOCKED(runtime);
-    return runtime->latest_queued >= mark;
+    return (gh_activity){runtime->latest_queued >= mark, runtime->latest_doubt >= mark};
 }
 
 void gh_report_list_free(gh_report_list *list) {

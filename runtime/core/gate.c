@@ -50,7 +50,7 @@ gh_status gh_gate_open(gh_gate *gate) {
     if (gate->is_open) return NULL;
     GH_RETURN_IF_FAILED(gh_drain(runtime));
     gate->is_open = true;
-    gh_moment_assign(&gate->opened_after, gh_publish_moment(runtime));
+    gh_publish_moment(runtime, &gate->opened_after);
     gh_pump(runtime, false);
     gh_status interruption = runtime->interruption;
     runtime->interruption = NULL;

@@ -14,6 +14,7 @@ struct gh_rule {
     gh_runtime *runtime;
     gh_rule_options options;
     const char *where;
+    unsigned scope_depth;
     bool is_open;
     uint64_t seen, fired, random;
 };
@@ -47,6 +48,7 @@ gh_status gh_rule_create(gh_runtime *runtime, const gh_rule_options *options, gh
     }
     gh_rule *rule = *out = GH_NEW(gh_rule);
     *rule = (gh_rule){.references = 2, .runtime = runtime, .options = *options, .where = gh_caller(), .is_open = true};
+    rule->scope_depth = runtime->scope_depth;
     rule->random = gh_rng_next(&runtime->rule_seed);
     GH_PUSH(&runtime->rules, rule);
     return NULL;
@@ -81,20 +83,38 @@ void gh_rule_close(gh_rule *rule) {
     gh_rule_release(rule);
 }
 
-void gh_end_rules(gh_runtime *runtime) {
-    GH_EACH (entry, &runtime->rules) {
-        gh_rule *rule = *entry;
-        if (is_idle(rule)) {
-            gh_report *report = gh_fail(
-                GH_NOT_FOUND, "a rule for op \"%s\" never fired (%" PRIu64 " matched); `optional = true` accepts that",
-                gh_target_names[rule->options.target], rule->seen);
-            report->where = rule->where;
-            gh_record_finding(runtime, report);
-        }
-        rule->is_open = false;
-        gh_rule_release(rule);
+static void end_rule(gh_rule *rule) {
+    if (is_idle(rule)) {
+        gh_report *report = gh_fail(
+            GH_NOT_FOUND, "a rule for op \"%s\" never fired (%" PRIu64 " matched); `optional = true` accepts that",
+            gh_target_names[rule->options.target], rule->seen);
+        report->where = rule->where;
+        gh_record_finding(rule->runtime, report);
     }
-    runtime->rules.count = 0;
+    rule->is_open = false;
+    gh_rule_release(rule);
+}
+
+void gh_end_rules(gh_runtime *runtime, unsigned scope_depth) {
+    size_t kept = 0;
+    GH_EACH (rule, &runtime->rules) {
+        if ((*rule)->is_open && (*rule)->scope_depth < scope_depth) {
+            runtime->rules.items[kept++] = *rule;
+        } else {
+            end_rule(*rule);
+        }
+    }
+    runtime->rules.count = kept;
+}
+
+void gh_open_rule_scope(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    runtime->scope_depth++;
+}
+
+void gh_close_rule_scope(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    gh_end_rules(runtime, runtime->scope_depth--);
 }
 
 static bool matches(const gh_rule *rule, const gh_candidate *candidate) {

@@ -43,8 +43,12 @@ typedef struct gh_rule_options {
     bool optional;       // otherwise never firing fails the test
 } gh_rule_options;
 
-// Takes the filter, even when it fails. The rule is in force until it is closed or the test ends.
+// Takes the filter, even when it fails. The rule is in force until it is closed or its scope ends.
 GH_MUST_USE gh_status gh_rule_create(gh_runtime *runtime, const gh_rule_options *options, gh_rule **out);
 uint64_t gh_rule_fired(gh_rule *rule);
 void gh_rule_close(gh_rule *rule);
 void gh_rule_release(gh_rule *rule);
+
+// Scopes nest: a file, a class, a test. Closing one ends the rules made in it; one that never fired is a finding.
+void gh_open_rule_scope(gh_runtime *runtime);
+void gh_close_rule_scope(gh_runtime *runtime);

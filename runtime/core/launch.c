@@ -162,6 +162,7 @@ static gh_status add_argument(launch_op *op, size_t index, const gh_argument *ar
         return NULL;
     }
     gh_view view = argument->view;
+    gh_warn_about_element_type(op->kernel, index, view);
     if (needs_temporary(op, argument) && !view.storage->is_freed) {
         return add_own_buffer(op, index, view, view.storage->identity->name, &view);
     }

@@ -9,6 +9,7 @@ static void add(gh_storage *table, uint64_t begin, uint64_t end, gh_view target)
     // Such a reference would keep its own holder alive.
     if (is_same_owner(table, target.storage)) return;
     GH_PUSH(&table->pointees, (gh_pointee){begin, end, gh_view_retain(target)});
+    table->pointees_end = GH_MAX(table->pointees_end, end);
 }
 
 void gh_pointees_add(gh_view table, gh_view target) {
@@ -38,7 +39,9 @@ void gh_pointees_replace(gh_view to, const gh_view *from) {
     gh_storage *table = to.storage;
     uint64_t end = to.offset + gh_view_bytes(to);
     size_t old_count = table->pointees.count, kept = 0;
+    bool overwrites = to.offset < table->pointees_end;
     if (from) carry_over(to, *from);
+    if (!overwrites) return;
     for (size_t i = 0; i < table->pointees.count; i++) {
         gh_pointee pointee = table->pointees.items[i];
         if (i < old_count && pointee.begin >= to.offset && pointee.end <= end) {

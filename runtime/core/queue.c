@@ -120,7 +120,7 @@ gh_status gh_enqueue(gh_op *op) {
     if (stream->is_own) return dispatch(op);
     gh_stream_activate(stream);
     runtime->latest_queued = op->origin.serial;
-    gh_moment_assign(&op->queued_after, gh_publish_moment(runtime));
+    gh_publish_moment(runtime, &op->queued_after);
     if (stream->error && !op->class->survives_errors) {
         gh_warn(runtime, "%s: the %s is skipped, since stream \"%s\" is in the error state until it is reset",
                 op->origin.where ? op->origin.where : "?", op->origin.action, stream->name);

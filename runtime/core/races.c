@@ -2,12 +2,13 @@
 
 #include "runtime/core/internal/findings.h"
 
-const gh_moment *gh_publish_moment(gh_runtime *runtime) {
-    gh_op *callback = gh_running_callback();
+void gh_publish_moment(gh_runtime *runtime, gh_moment *out) {
+    const gh_op *callback = gh_running_callback();
     runtime->order.host_is_published = true;
-    if (!callback) return &runtime->order.host;
-    gh_moment_join(&callback->stream->moment, &runtime->order.host);
-    return &callback->stream->moment;
+    gh_moment_assign(out, callback ? &(gh_moment){.slot = GH_NO_SLOT} : &runtime->order.host);
+    if (!callback) return;
+    gh_moment_join(out, &runtime->order.host);
+    gh_moment_join(out, &callback->stream->moment);
 }
 
 void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment) { gh_moment_join(&runtime->order.host, moment); }
@@ -65,6 +66,7 @@ static void report_race(gh_storage *storage, const gh_visit *visit, const gh_con
     bool is_in_order = conflict->earlier->origin.serial < visit->origin.serial;
     const gh_visit *first = is_in_order ? conflict->earlier : visit, *second = is_in_order ? visit : conflict->earlier;
     if (!conflict->is_certain) {
+        storage->runtime->latest_doubt = GH_MAX(storage->runtime->latest_doubt, second->origin.serial);
         char *one = describe_visit(first), *another = describe_visit(second);
         gh_warn(storage->runtime, "\"%s\" may be %s and %s with no order; the emulator can tell whether they overlap",
                 storage->identity->name, one, another);

@@ -127,7 +127,7 @@ static void close_device(gh_device *device) {
 }
 
 static void free_records(gh_runtime *runtime) {
-    gh_end_rules(runtime);
+    gh_end_rules(runtime, 0);
     for (gh_status unseen; (unseen = gh_take_unseen_stream_error(runtime));) gh_report_free(unseen);
     gh_report_list findings = gh_take_findings(runtime);
     gh_report_list_free(&findings);

@@ -63,10 +63,21 @@ static gh_status drive(gh_runtime *runtime, gh_readiness (*goal)(void *context),
     }
 }
 
+static gh_status empty_graveyard(gh_device *device) {
+    // Finishing the stream's work may fill it again.
+    while (device->graveyard.count) {
+        gh_graveyard_flush(device);
+        GH_RETURN_IF_FAILED(gh_drain_stream(device->own_stream));
+    }
+    return NULL;
+}
+
 gh_status gh_wait_until(gh_runtime *runtime, gh_readiness (*goal)(void *context), void *context) {
     GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
     double start = runtime->hooks.trace ? gh_now() : 0;
     gh_status status = drive(runtime, goal, context);
+    // What a stream has freed must be unmapped by now, for a later use to fault.
+    for (int i = 0; !status && i < runtime->backend->device_count; i++) status = empty_graveyard(&runtime->devices[i]);
     gh_trace_wait(runtime, start);
     return status;
 }
@@ -133,12 +144,8 @@ gh_status gh_drain(gh_runtime *runtime) {
         if (gh_interrupted()) return describe_interruption(runtime);
     }
     for (int i = 0; i < runtime->backend->device_count; i++) {
-        gh_device *device = &runtime->devices[i];
-        // Finishing the stream's work may fill the graveyard.
-        do {
-            gh_graveyard_flush(device);
-            GH_RETURN_IF_FAILED(gh_drain_stream(device->own_stream));
-        } while (device->graveyard.count);
+        GH_RETURN_IF_FAILED(gh_drain_stream(runtime->devices[i].own_stream));
+        GH_RETURN_IF_FAILED(empty_graveyard(&runtime->devices[i]));
     }
     return NULL;
 }

@@ -31,6 +31,24 @@ class EndOfTest(Case):
                 "test_8_allowance": "passed", "test_9_overrun": "oob_write", "test_a_fault": "trap",
                 "test_b_clean": "passed"})
 
+    def test_a_top_levels_rule_lives_across_its_tests_and_must_fire(self):
+        self.suite("""
+            gpu.inject { op = "alloc", nth = 2 }
+            function test_1() dev:alloc("u8", 1) end
+            function test_2() gpu.expect("out_of_memory", function() dev:alloc("u8", 1) end) end
+        """, head=HEAD)
+        self.results(".", status=0)
+        self.results("-p", "test_1", ".", status=1)
+        self.assertIn("never fired", self.console)
+        self.assertIn("never fired", self.run_program("-e", 'gpu.inject { op = "copy" }', status=1).stderr)
+
+    def test_elements_of_another_type_are_a_warning(self):
+        self.write("a.lua", DEVICE + 'for _, type in ipairs { "u32", "u8", "f32" } do '
+                                     'launch("iota", 1, 1, dev:alloc(type, 4)) end')
+        errors = self.run_program("a.lua", status=0).stderr
+        self.assertEqual(errors.count("warning"), 1)
+        self.assertIn("is int *, but got elements of f32", errors)
+
     def test_injected_faults_repeat_from_the_seed(self):
         self.write("a.lua", """
             local gpu = require "gpuharness"

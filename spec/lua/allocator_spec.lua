@@ -82,6 +82,13 @@ function TestPages.testUseAfterFreeFaults()
   gpu.expect("illegal_address", function() read_one(pointer) end)
 end
 
+function TestPages.testUseAfterAStreamsFreeFaults()
+  local buffer, out = dev:allocator { guard = "pages" }:put(gpu.array("i32", 8)), dev:alloc("i32", 1)
+  local pointer, kernel = gpu.scalar("ptr", buffer.address), support.kernel "copy_ints"
+  stream:free(buffer):sync()
+  support.refused("illegal_address", "", stream.sync, stream:launch(kernel, support.ONE, 1, pointer, out))
+end
+
 function TestPages.testThePaddingBeforeThePageIsAZone()
   local buffer = dev:allocator { guard = "pages" }:alloc("u8", 5)
   lu.assertEquals(buffer.address % 16, 0)

@@ -136,6 +136,13 @@ function TestSweepFaults.testARealShortageIsNotTakenForAnInjectedOne()
   end)
 end
 
+function TestSweepFaults.testRecoveryCannotSwallowADeviceFault()
+  local kernel = support.kernel "require_nonzero"
+  refused("device_lost", "caught a device fault", gpu.sweep_faults, "alloc", function()
+    pcall(function() dev:launch(kernel, support.ONE, 0):sync() end)
+  end)
+end
+
 function TestSweepFaults.testCollectionIsNoFreeButAStreamsFreeIs()
   lu.assertEquals(gpu.no_leaks(function() stream:free(dev:alloc("u8", 1)) return 5 end), 5)
   refused("leak", '"lost"', gpu.no_leaks, function() dev:alloc("u8", 1, "lost") collectgarbage() end)

@@ -149,6 +149,15 @@ function TestRace.testTheHarnessOwnWorkCreatesNoOrder()
   end)
 end
 
+function TestRace.testACallbackThatQueuesWorkLendsItsStreamNoOrder()
+  local a, b, data = dev:stream(), dev:stream(), dev:alloc("i32", 1)
+  local _ <close> = gpu.inject { op = "callback", effect = "delay", ms = 20 }
+  gpu.expect("stream_race", function()
+    a:callback(function() b:record() end):fill(data, 1)
+    b:fill(data, 2):sync()
+  end)
+end
+
 function TestRace.testAtomicsRaceOnlyWithOtherAccesses()
   local total = zeros("i32", 1)
   for _ = 1, 2 do dev:stream():launch(kernel "add_atomically", threads(2), total) end
@@ -173,7 +182,6 @@ function TestRace.testChunksByOpenViewsAndByPartsOfABatchDoNotRace()
 end
 
 function TestRace.testTheFootprintFindsTheOneElementThatTwoLaunchesShare()
-  gpu.requires "data_race"
   local data = zeros("i32", 64)
   gpu.expect({ kind = "stream_race", element = 6 }, function()
     dev:stream():launch(kernel "write_strided", threads(8), data, 0, 2)

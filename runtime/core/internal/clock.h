@@ -4,6 +4,8 @@
 #include "runtime/base/memory.h"
 
 enum { GH_HOST_SLOT = 0 };
+// For a moment that only gathers others, and is in nobody's life.
+#define GH_NO_SLOT UINT32_MAX
 
 // A point in one slot's life, with all that is ordered before it. Slot and tick alone identify it, so that joining a
 // moment that is already known costs nothing.

@@ -19,8 +19,8 @@ typedef struct gh_candidate {
 // inject.c
 
 gh_injection gh_consult_rules(gh_runtime *runtime, const gh_candidate *candidate);
-// Closes every rule, and records a finding for each that should have fired.
-void gh_end_rules(gh_runtime *runtime);
+// Ends the rules that are closed or were made this deep in scopes, with a finding for each that should have fired.
+void gh_end_rules(gh_runtime *runtime, unsigned scope_depth);
 
 // effects.c
 

@@ -63,6 +63,7 @@ GH_MUST_USE gh_status gh_pack_argument(const gh_kernel *kernel, size_t index, co
 // Puts `argument 2 (float *y) of saxpy: ` before the message.
 gh_status gh_about_argument(gh_status status, const gh_kernel *kernel, size_t index);
 GH_MUST_USE gh_status gh_check_argument_count(const gh_kernel *kernel, size_t count);
+void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view view);
 
 // shape.c
 

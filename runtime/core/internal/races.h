@@ -3,8 +3,8 @@
 
 #include "runtime/core/internal/queue.h"
 
-// All that is ordered before the calling code, whether that is the script or one of its callbacks.
-const gh_moment *gh_publish_moment(gh_runtime *runtime);
+// Sets `out` to all that is ordered before the calling code, whether that is the script or one of its callbacks.
+void gh_publish_moment(gh_runtime *runtime, gh_moment *out);
 void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment);
 
 // These check an access and remember it. The operation is being submitted.

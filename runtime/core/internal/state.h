@@ -71,6 +71,7 @@ struct gh_runtime {
 
     uint64_t serial;        // of the latest operation
     uint64_t latest_queued; // of the latest on one of the scenario's streams
+    uint64_t latest_doubt;  // of the latest that may have raced, with only a warning
     uint64_t kernels_run;   // the scenario's: only they can damage a zone
     uint64_t zones_checked; // `kernels_run` at the last check of every zone
     uint64_t patterns;      // given out so far
@@ -90,7 +91,8 @@ struct gh_runtime {
     GH_VEC(struct gh_stream_error *) stream_errors; // not known to be delivered
 
     gh_findings findings;
-    GH_VEC(gh_rule *) rules; // this test's that are open or have yet to fire
+    GH_VEC(gh_rule *) rules; // those that are open or have yet to fire
+    unsigned scope_depth;
     GH_VEC(gh_leak_watch *) leak_watches;
     gh_guard_setting guard;
     gh_transfer_list transfer_log;

@@ -17,6 +17,7 @@ struct gh_storage {
     gh_identity *identity;
     gh_history history;
     GH_VEC(gh_pointee) pointees;
+    uint64_t pointees_end; // none of them lies beyond this byte
     uint64_t stamp;
 
     // An array's.

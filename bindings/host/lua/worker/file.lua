@@ -169,7 +169,7 @@ function File.run(job)
     role = self:go_on(results, exit)
   end
   self:finish_step()
-  harness.close_scope()
+  self.step:add_verdict(harness.close_scope())
   local outcome = self.step:outcome()
   outcome.role = role
   link.send(outcome)
