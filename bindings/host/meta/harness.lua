@@ -23,6 +23,8 @@ function harness.install(transfer_guard) end
 
 function harness.open_scope() end
 
+---@return host.failure[] failures the rules that never fired
+---@return integer allowed
 function harness.close_scope() end
 
 ---@param seed integer

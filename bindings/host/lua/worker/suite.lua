@@ -52,7 +52,9 @@ function Suite:run_fixture(command)
   local debugger = debugger_for(command, step)
   if fixture then step:call(fixture, self.classes[class]) end
   step:finish()
-  if class and (not is_set_up or step.failures[1] or step.skip) then step:add_verdict(harness.close_scope()) end
+  if class and (not is_set_up or step.failures[1] or step.skip) then
+    step:add_verdict(harness.close_scope())
+  end
   if debugger then debugger:finish(command.seed) end
   return step
 end
