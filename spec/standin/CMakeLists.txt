@@ -39,9 +39,13 @@ gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Work is late in the plain build, and prompt in the sanitized one.
+set(seed 0)
+if(GPUHARNESS_SANITIZE)
+  set(seed 1)
+endif()
 add_test(NAME standin_lua_specs
   COMMAND gpuharness-standin test --device cuda spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT STANDIN_SEED=$<IF:$<BOOL:${GPUHARNESS_SANITIZE}>,1,0>
+set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT STANDIN_SEED=${seed}
   FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
 
 find_program(GH_PYTHON python3)
