@@ -86,10 +86,11 @@ bool gh_cache_load(const gh_cache_entry *entry, gh_build *out) {
 
 static void make_folders(const char *folder) {
     char *path = gh_format("%s/", folder);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
+    for (size_t end = 1; path[end]; end++) {
+        if (path[end] != '/') continue;
+        path[end] = '\0';
         mkdir(path, 0777);
-        *slash = '/';
+        path[end] = '/';
     }
     free(path);
 }

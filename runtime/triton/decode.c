@@ -186,7 +186,8 @@ gh_status gh_triton_decode(const void *bytes, size_t size, gh_triton_call *out) 
     *out = (gh_triton_call){0};
     if (size == 0) return gh_fail(GH_BAD_FORMAT, "the Triton call is empty");
     if (size >= 4 && memcmp(bytes, "ML\xEFR", 4) == 0) {
-        return gh_fail(GH_UNSUPPORTED, "this is MLIR bytecode, as a Pallas call holds, and not a jax-triton call");
+        return gh_fail(GH_UNSUPPORTED, "this is MLIR bytecode: if it is a whole program, dump it as text with "
+                                       "lower(...).as_text(); if it is a Pallas call's ir, it holds no PTX");
     }
     // A first pass that keeps nothing refuses a bomb before it has cost any memory.
     GH_RETURN_IF_FAILED(inflate_all(bytes, size, NULL));

@@ -30,8 +30,12 @@ static candidate candidate_for(const gh_triton_call *call, size_t index) {
         gh_text_add_bytes(&label, config->description.data, config->description.length);
     else if (call->is_autotuned)
         gh_text_printf(&label, "candidate %zu", index + 1);
-    return (candidate){config, label.data,
-                       .shape = {.grid = {config->grid[0], config->grid[1], config->grid[2]}, .config = label.data}};
+    // The block is stated, so that one which the PTX does not allow is refused, as it is under jaxlib.
+    gh_shape shape = {.grid = {config->grid[0], config->grid[1], config->grid[2]},
+                      .has_block = true,
+                      .block = {(int64_t)config->kernel.num_warps * GH_WARP_THREADS, 1, 1},
+                      .config = label.data};
+    return (candidate){config, label.data, .shape = shape};
 }
 
 static gh_status blame(gh_status failure, const candidate *chosen) {

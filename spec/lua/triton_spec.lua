@@ -14,7 +14,7 @@ local function config(body, changes)
     .version 7.0
     .target sm_75
     .address_size 64
-    .visible .entry k(.param .u64 x, .param .u32 n, .param .u64 scratch, .param .u64 profile) {
+    .visible .entry k(.param .u64 x, .param .u32 n, .param .u64 scratch, .param .u64 profile) .reqntid 32 {
       .reg .u64 %x, %scratch; .reg .u32 %n, %r; .reg .pred %p;
       ld.param.u64 %x, [x]; ld.param.u32 %n, [n]; ld.param.u64 %scratch, [scratch];
       mov.u32 %r, %tid.x; setp.ne.u32 %p, %r, 0; @%p ret;
@@ -100,6 +100,8 @@ function TestTritonReplay.testARefusedCallHasNoEffect()
     { "invalid_argument", { parameters = { zeroed(4), { type = "f64", value = 1 } } } },
     { "invalid_launch", { parameters = { zeroed(4), i32(1) }, shared = 1 << 20 } },
     { "invalid_launch", { parameters = { zeroed(4), i32(1) }, grid = 0 } },
+    { "invalid_launch", { parameters = { zeroed(4), i32(1) }, num_warps = 2 } },
+    { "invalid_launch", { parameters = { zeroed(4), i32(1) }, num_warps = 0 } },
     { "unsupported", { parameters = { zeroed(4), { type = "unknown" } } } },
     { "bad_format", { parameters = { zeroed(4) } } },
   } do
