@@ -304,6 +304,37 @@ class Isolation(Case):
             "TestA.test1": "transfer_disallowed", "TestB.test1": "passed", "TestB.test2": "passed",
             "testC": "transfer_disallowed", "testD": "passed"})
 
+    def test_what_the_top_level_closes_lasts_for_the_tests(self):
+        for ending in ("", "os.exit(require 'luaunit'.run())"):
+            with self.subTest(ending):
+                self.suite("""
+                    local x <close> = dev:put("i32", { 1 })
+                    local guard <close> = gpu.transfer_guard "disallow"
+                    function testA() return x:get() end
+                    function testB() return x[1] end
+                """ + ending, head=DEVICE)
+                results = self.results(".", status=1)
+                self.assert_verdicts(results, {"testA": "passed", "testB": "transfer_disallowed"})
+                self.assertEqual(results["testB"]["failures"][0]["where"], "a_spec.lua:5")
+
+    def test_a_finding_at_the_top_level_is_reported_once_whichever_worker_makes_it(self):
+        for condition in ("os.remove 'mark'", "true"):
+            with self.subTest(condition):
+                self.suite(f"""
+                    if {condition} then overrun() end
+                    function testA() io.open("mark", "w"):close() gpu.expect("trap", give_up) end
+                    function testB() end
+                """, head=DEVICE)
+                self.assertIn("2 passed, 1 failed", self.run_program("test", ".", status=1).stdout)
+
+    def test_a_top_levels_idle_rule_fails_only_a_whole_run(self):
+        self.suite("gpu.inject { op = 'copy' } function testA() end function testB() end", head=DEVICE)
+        self.assert_verdicts(self.results(".", status=1),
+                             {"testA": "passed", "testB": "passed", "(end of file)": "not_found"})
+        self.assert_verdicts(self.results("-p", "A", ".", status=0), {"testA": "passed"})
+        self.run_program("test", "--list", ".", status=0)
+        self.run_program("-e", "gpu.inject { op = 'copy' }", status=1)
+
     def test_allowed_findings_are_counted(self):
         self.suite("function testA() gpu.allow({ kind = 'oob_write' }, overrun) end", head=LUAUNIT + DEVICE)
         self.assertEqual(self.results(".", status=0)["testA"]["allowed"], 1)

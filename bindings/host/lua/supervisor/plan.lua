@@ -18,6 +18,7 @@ local sys = require "sys"
 ---@field taken integer how many of the queue have been given out
 ---@field workers integer how many are in the file
 ---@field arriving integer how many of those have not taken a test yet
+---@field has_failed_at_top boolean?
 ---@field fixtures { suite: boolean?, classes: table<string, boolean> }
 ---@field blocked table<string|boolean, host.outcome> the set-ups that did not pass, by class; `true` is the suite
 

@@ -155,10 +155,17 @@ function Visit:record_the_rest(outcome)
   end
 end
 
+-- Each worker runs the top level anew; once is enough to hear of it.
+function Visit:record_top_level(outcome, is_first)
+  local is_news = is_first or outcome.failures[1] and not self.file.has_failed_at_top
+  if not is_news then return self.worker.capture:take() end
+  self.file.has_failed_at_top = outcome.failures[1] ~= nil
+  self:record_failures(outcome, TOP_LEVEL)
+end
+
 function Visit:accept_list(outcome)
   local file = self.file
   file.state, file.fixtures = "listed", outcome.fixtures
-  self:record_failures(outcome, TOP_LEVEL)
   self.run.plan:choose(file, outcome.tests)
   if self.run.options.list then self:record_the_rest { failures = {} } end
 end
@@ -212,7 +219,8 @@ function Visit.make(run, worker, file)
     if is_first then self:accept_ending(outcome) else self:abandon_file(outcome) end
     return
   end
-  if is_first then self:accept_list(outcome) else worker.capture:take() end
+  self:record_top_level(outcome, is_first)
+  if is_first then self:accept_list(outcome) end
   self:run_tests()
   self:finish_suite()
 end

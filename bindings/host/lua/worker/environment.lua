@@ -85,18 +85,27 @@ function environment.chunk_name(script)
   return script.chunk_name or ("@" .. script.path)
 end
 
+-- The same chunk, with a call after its last statement; nil if that is a `return`. The lines keep their numbers.
+local function with_call_at_end(text, chunk_name, at_end)
+  local make = load("local __at_end = ... return function(...) " .. text .. "\n;__at_end() end", chunk_name, "t")
+  return make and make(at_end)
+end
+
 --- Sets `arg`, and compiles the script as `lua` would a file.
 ---@param script host.source
+---@param before_closing fun()? to call while the top level's `<close>` variables are still open, if there may be some
 ---@return function? chunk
 ---@return string? problem
-function environment.load(script)
+function environment.load(script, before_closing)
   _G.arg = { [0] = script.path, table.unpack(script.arguments or {}) }
   script_folder = script.chunk_name and "" or paths.folder_of(script.path)
   if script.source:find "^\xFF\xFE" or script.source:find "^\xFE\xFF" then
     return nil, script.path .. ": the file is in UTF-16; save it as UTF-8"
   end
-  local text = script.source:gsub("^\xEF\xBB\xBF", "")
-  return load((text:gsub("^#[^\r\n]*", "")), environment.chunk_name(script), "t")
+  local text, name = script.source:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", ""), environment.chunk_name(script)
+  local chunk, problem = load(text, name, "t")
+  local may_close = chunk and before_closing and text:find "<%s*close%s*>"
+  return may_close and with_call_at_end(text, name, before_closing) or chunk, problem
 end
 
 return environment

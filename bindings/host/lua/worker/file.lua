@@ -96,15 +96,25 @@ function File:on_run(arguments, instances)
   return self.suite and self.suite.failed or 0
 end
 
+function File:is_marked()
+  return paths.is_named_like_a_spec(self.job.path) or luaunit.was_required
+end
+
+-- The tests that are ours to find, because the file has left LuaUnit's runner alone.
+function File:unclaimed_tests()
+  local may_be_suite = not self.job.is_alone or self:is_marked()
+  return may_be_suite and not self.called_runner and discovery().tests_in(_G, true) or {}
+end
+
 function File:run_top_level()
-  local chunk, problem = environment.load(self.job)
+  -- A guard or a buffer that the top level holds with <close> must last for the tests.
+  local chunk, problem = environment.load(self.job, function()
+    local tests = self:unclaimed_tests()
+    if tests[1] then self:run_suite(tests) end
+  end)
   if not chunk then return self.step:fail_to_compile(problem) end
   local _ <close> = self.debugger and self.debugger:watch(chunk)
   return self.step:try(chunk, table.unpack(self.job.arguments or {}))
-end
-
-function File:is_marked()
-  return paths.is_named_like_a_spec(self.job.path) or luaunit.was_required
 end
 
 -- A file without tests is a plain script, a module that only has a spec's name, or a suite that went wrong.
@@ -133,8 +143,7 @@ end
 
 -- Decides what the file is, once its top level has ended without running tests, and runs them if it has some.
 function File:go_on(results, exit)
-  local may_be_suite = not self.job.is_alone or self:is_marked()
-  local tests = may_be_suite and not self.called_runner and discovery().tests_in(_G, true) or {}
+  local tests = self:unclaimed_tests()
   local role = tests[1] and "suite" or self:role_without_tests(results)
   if role == "script" then
     if exit then self:accept_exit(exit) end
@@ -169,7 +178,7 @@ function File.run(job)
     role = self:go_on(results, exit)
   end
   self:finish_step()
-  self.step:add_verdict(harness.close_scope())
+  self.step:close_scope(not self.step.skip and (not self.suite or self.suite:has_run_all()))
   local outcome = self.step:outcome()
   outcome.role = role
   link.send(outcome)

@@ -39,7 +39,7 @@ end
 ---@field values table<string, any>
 
 local function add(variables, seen, name, value)
-  if seen[name] or name == "_ENV" or not name:find "^[%a_]" then return end
+  if seen[name] or name == "_ENV" or name == "__at_end" or not name:find "^[%a_]" then return end
   seen[name], variables.values[name] = true, value
   table.insert(variables.names, name)
 end

@@ -133,6 +133,13 @@ function Step:add_verdict(list, allowed)
   self:refuse_exit(take_exit()) -- from a host callback
 end
 
+--- Ends a class's or a file's scope. A rule of its that never fired is a failure only if all its tests ran.
+---@param is_whole boolean
+function Step:close_scope(is_whole)
+  local idle_rules, allowed = harness.close_scope()
+  self:add_verdict(is_whole and idle_rules or {}, allowed)
+end
+
 --- What to tell the supervisor.
 ---@return table
 function Step:outcome()
