@@ -74,10 +74,14 @@ static const ptx_location *parse_inlining(ptx_parser *p) {
 }
 
 // loc = position ("," inlining)?
+// Within inline assembly, LLVM counts on through the assembly's lines as if they were the source's. The .loc before it
+// has the true place.
 static void parse_loc(ptx_parser *p) {
+    bool is_false = p->lexer.in_inline_asm && p->location;
     uint32_t key[3];
     ptx_location *location = parse_position(p, key);
     if (ptx_accept(p, ',')) location->inlined_at = parse_inlining(p);
+    if (is_false) return;
     gh_map_set(&p->locations, key, sizeof key, location);
     p->location = location;
 }

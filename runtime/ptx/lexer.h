@@ -39,6 +39,7 @@ typedef struct ptx_token {
 typedef struct ptx_lexer {
     const char *begin, *at, *end;
     uint32_t line;
+    bool in_inline_asm; // between the comments that LLVM puts around it
 } ptx_lexer;
 
 ptx_token ptx_next_token(ptx_lexer *lexer);

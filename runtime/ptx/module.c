@@ -154,7 +154,8 @@ gh_status ptx_parse(const char *name, const char *text, size_t size, ptx_module 
     module->address_bits = 32;
 
     ptx_parser parser = {.module = module, .arena = &storage->arena, .symbols = &storage->symbols};
-    parser.lexer = (ptx_lexer){module->text, module->text, module->text + module->text_size, 1};
+    parser.lexer =
+        (ptx_lexer){.begin = module->text, .at = module->text, .end = module->text + module->text_size, .line = 1};
     ptx_advance(&parser);
     parse_module(&parser);
     if (!parser.failure) finish(&parser);

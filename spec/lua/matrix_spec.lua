@@ -2,6 +2,7 @@
 local gpu = require "gpuharness"
 local lu = require "luaunit"
 local dev = gpu.device()
+local memory = dev:allocator { redzone = 256 }
 
 local BITS = { f64 = 64, f32 = 32, s32 = 32, tf32 = 32, f16 = 16, bf16 = 16, e4m3 = 8, e5m2 = 8 }
 BITS.s8, BITS.u8, BITS.s4, BITS.u4, BITS.b1 = 8, 8, 4, 4, 1
@@ -79,8 +80,8 @@ local function declare(name, type, count, body)
 end
 
 local function run(kernel, arrays)
-    local d = dev:alloc(arrays.d.type, #arrays.d)
-    dev:launch(kernel, { grid = 1, block = 32 }, d, dev:put(arrays.a), dev:put(arrays.b), dev:put(arrays.c))
+    local d = memory:alloc(arrays.d.type, #arrays.d)
+    dev:launch(kernel, { grid = 1, block = 32 }, d, memory:put(arrays.a), memory:put(arrays.b), memory:put(arrays.c))
     gpu.assert_equal(d, arrays.d)
 end
 
@@ -234,9 +235,9 @@ function TestMatrix.test_an_undefined_element_spoils_only_its_row()
     local arrays = { a = gpu.array("f32", 64), b = gpu.array("f32", 32), c = gpu.array("f32", 128) }
     arrays.d = arrays.c
     local kernel = mma_kernel(80, "mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32", types, arrays)
-    local a, d = dev:alloc("f32", 64), dev:alloc("f32", 128)
+    local a, d = memory:alloc("f32", 64), memory:alloc("f32", 128)
     dev.default_stream:fill(a:view(0, 10), 1):fill(a:view(11), 1)
-    dev:launch(kernel, { grid = 1, block = 32 }, d, a, dev:put(arrays.b), dev:put(arrays.c))
+    dev:launch(kernel, { grid = 1, block = 32 }, d, a, memory:put(arrays.b), memory:put(arrays.c))
     for i = 0, 127 do
         local function read()
             return d[i + 1]

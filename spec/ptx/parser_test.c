@@ -102,6 +102,14 @@ TEST(locations_follow_inlining) {
     gh_text_free(&quote);
 }
 
+TEST(inline_assembly_keeps_the_line_that_holds_it) {
+    ptx_module *module = parse_text(HEADER ".entry k() {\n.loc 1 8 12\n// begin inline asm\n.loc 1 9 12\ntrap;\n"
+                                           "// end inline asm\n.loc 1 13 5\nret;\n}");
+    assert_int_equal(nth(module, "k", 0)->location->line, 8);
+    assert_int_equal(nth(module, "k", 1)->location->line, 13);
+    ptx_free(module);
+}
+
 static uint64_t evaluate(const char *type, const char *expression) {
     char *text = gh_format(HEADER ".global .%s x = %s;", type, expression);
     ptx_module *module = parse_text(text);
@@ -194,11 +202,17 @@ TEST(deep_nesting_is_refused) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(initialisers_give_bytes_and_sizes), cmocka_unit_test(initialisers_hold_addresses),
-        cmocka_unit_test(parameters_are_laid_out),           cmocka_unit_test(inner_names_hide_outer_ones),
-        cmocka_unit_test(operands_keep_their_parts),         cmocka_unit_test(calls_and_tables_are_resolved),
-        cmocka_unit_test(locations_follow_inlining),         cmocka_unit_test(constants_follow_the_manual),
-        cmocka_unit_test(text_may_come_from_any_editor),     cmocka_unit_test(errors_name_the_cause_and_the_place),
+        cmocka_unit_test(initialisers_give_bytes_and_sizes),
+        cmocka_unit_test(initialisers_hold_addresses),
+        cmocka_unit_test(parameters_are_laid_out),
+        cmocka_unit_test(inner_names_hide_outer_ones),
+        cmocka_unit_test(operands_keep_their_parts),
+        cmocka_unit_test(calls_and_tables_are_resolved),
+        cmocka_unit_test(locations_follow_inlining),
+        cmocka_unit_test(inline_assembly_keeps_the_line_that_holds_it),
+        cmocka_unit_test(constants_follow_the_manual),
+        cmocka_unit_test(text_may_come_from_any_editor),
+        cmocka_unit_test(errors_name_the_cause_and_the_place),
         cmocka_unit_test(deep_nesting_is_refused),
     };
     return cmocka_run_group_tests(tests, load_syntax, free_syntax);
