@@ -19,7 +19,8 @@ enum { EMU_SLOT_BYTES = EMU_LANES * sizeof(uint32_t) };
 typedef struct emu_operand {
     uint32_t offset; // in bytes, within its bank; until registers are allocated, a register's number
     uint8_t bank;
-    uint8_t bits; // of its type
+    uint8_t bits;      // of its type
+    bool is_transient; // no parked lane can need the register, so an instruction may overwrite all of it
 } emu_operand;
 
 static inline bool emu_is_wide(emu_operand operand) { return operand.bits == 64; }

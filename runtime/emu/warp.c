@@ -98,9 +98,10 @@ static bool is_clean(const emu_frame *frame, const emu_operand *operands) {
 static inline const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction) {
     const emu_frame *frame = warp->frame;
     emu_lanes lanes = warp->running;
-    bool is_partial = !emu_fills_frame(frame, lanes);
+    bool is_divergent = !emu_fills_frame(frame, lanes);
     for (; instruction->kind == EMU_QUICK && is_clean(frame, instruction->operands); instruction++) {
         const emu_operand *operands = instruction->operands;
+        bool is_partial = is_divergent && !operands[0].is_transient;
         void *values[EMU_QUICK_OPERANDS] = {is_partial ? warp->worker->scratch[0] : emu_lanes_of(frame, operands[0]),
                                             emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[2]),
                                             emu_lanes_of(frame, operands[3])};

@@ -52,7 +52,8 @@ static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     emu_payload payload;
     emu_transfer transfer;
     if (!read_source(warp, instruction, lanes, &payload)) return false;
-    pending started = {.copy = {.site = emu_user_site(warp, warp->frame, instruction),
+    pending started = {.copy = {.end = UINT32_MAX,
+                                .site = emu_user_site(warp, warp->frame, instruction),
                                 .warp = (uint8_t)warp->index,
                                 .access = EMU_WRITE,
                                 .size = instruction->form.mode}};

@@ -26,7 +26,8 @@ static bool reach_barrier(emu_warp *warp, const emu_instruction *instruction, em
         return false;
     barrier->threads = (uint32_t)threads;
     bool must_agree = instruction->form.flags & IS_ALIGNED && !number && !threads && is_checked;
-    if (must_agree && !emu_sync_check_barrier(warp, instruction, lanes, barrier)) return false;
+    bool has_agreed = !warp->frame->call && barrier->aligned_path == (uintptr_t)instruction;
+    if (must_agree && !has_agreed && !emu_sync_check_barrier(warp, instruction, lanes, barrier)) return false;
     return emu_wait_at(warp, instruction, lanes, EMU_AT_BARRIER, (unsigned)number);
 }
 

@@ -207,7 +207,8 @@ static void execute_gathered(emu_warp *warp, const emu_strand *leader, emu_lanes
     const emu_strand *end = warp->strands + warp->strand_count;
     joint.operands = operands;
     for (uint32_t i = 0; i < joint.operand_count; i++) {
-        operands[i] = (emu_operand){2 * i * EMU_SLOT_BYTES, EMU_REGISTERS, leader->at->operands[i].bits};
+        operands[i] = (emu_operand){
+            .offset = 2 * i * EMU_SLOT_BYTES, .bank = EMU_REGISTERS, .bits = leader->at->operands[i].bits};
         for (const emu_strand *strand = warp->strands; i >= joint.result_count && strand < end; strand++) {
             if (strand->lanes & group)
                 emu_copy_lanes(&frame, operands[i], strand->frame, strand->at->operands[i], strand->lanes & group);

@@ -32,7 +32,8 @@ static uint64_t read_memory(const caller *c, uint64_t address, uint32_t size) {
     emu_payload payload;
     uint64_t value = 0;
     if (c->warp->worker->stopped) return 0;
-    emu_transfer_begin(&transfer, c->warp, c->call, emu_lane_bit(c->lane), (emu_operand){0, EMU_CONSTANTS, 32}, 0);
+    emu_transfer_begin(&transfer, c->warp, c->call, emu_lane_bit(c->lane),
+                       (emu_operand){.offset = 0, .bank = EMU_CONSTANTS, .bits = 32}, 0);
     emu_transfer_shape(&transfer, PTX_GENERIC, EMU_READ, size);
     emu_payload_init(&payload);
     transfer.address[c->lane] = address;

@@ -3,7 +3,7 @@
 // recorded in the shadow later, and only if some word turns out to have had two accesses that could race.
 #include "runtime/emu/checks/shadow.h"
 
-enum { WORD_BYTES = 4, MAX_DEFERRED = 4096, THREAD_BITS = 10 };
+enum { WORD_BYTES = 4, MAX_DEFERRED = 4096, MAX_COMPARED = 24, THREAD_BITS = 10 };
 
 static uint32_t word_count(const emu_block *block) { return block->worker->launch->shared_bytes / WORD_BYTES; }
 
@@ -57,13 +57,12 @@ static void stamp(emu_block *block, const emu_deferred *access) {
     stamp_lanes(stamps_for(block, access->access), block->watch.phase, access, false, true);
 }
 
-// Reads and updates are stamped only once an access has come that could race with them.
+// Accesses are stamped only once another has come that could race with them.
 static void stamp_deferred(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
     watch->unstamped = 0;
     for (; watch->stamped < watch->deferred.count; watch->stamped++) {
-        if (watch->deferred.items[watch->stamped].access != EMU_WRITE)
-            stamp(block, &watch->deferred.items[watch->stamped]);
+        if (!watch->deferred.items[watch->stamped].is_stamped) stamp(block, &watch->deferred.items[watch->stamped]);
     }
 }
 
@@ -112,6 +111,12 @@ static emu_deferred *next_deferred(emu_block *block) {
     return &watch->deferred.items[watch->deferred.count];
 }
 
+static void count_deferred(emu_shared_watch *watch, emu_access access) {
+    watch->deferred.count++;
+    watch->accesses |= 1U << access;
+    watch->unstamped |= 1U << access;
+}
+
 static bool meets_copy(const emu_shared_watch *watch, const emu_deferred *access) {
     uint32_t any = 0;
     EMU_EACH_OF (lane, access->lanes) {
@@ -122,15 +127,38 @@ static bool meets_copy(const emu_shared_watch *watch, const emu_deferred *access
     return any || access->size > 4 * WORD_BYTES;
 }
 
-static bool might_race(emu_block *block, const emu_deferred *access) {
+// The place that lane 0 of a dense access has, or would have.
+static uint32_t lane_0_place(const emu_deferred *access) {
+    return access->lowest - emu_first_lane(access->lanes) * access->size;
+}
+
+// While a phase has had few accesses, and all are deferred, it is quickest to look at each. That also sees past a
+// thread that comes back to its own element.
+static bool is_apart_from_all(const emu_shared_watch *watch, const emu_deferred *access) {
+    if (!access->is_dense || watch->deferred.count > MAX_COMPARED || watch->arena.chunks_used) return false;
+    unsigned rivals = emu_rivals_of(access->access);
+    GH_EACH (other, &watch->deferred) {
+        if (!(rivals >> other->access & 1) || other->end <= access->lowest || access->end <= other->lowest) continue;
+        if (!other->is_dense || other->warp != access->warp || other->size != access->size ||
+            lane_0_place(other) != lane_0_place(access))
+            return false;
+    }
+    return true;
+}
+
+static bool might_race(emu_block *block, emu_deferred *access) {
     emu_shared_watch *watch = &block->watch;
     unsigned rivals = watch->accesses & emu_rivals_of(access->access) & ~(1U << access->access);
     if (watch->in_flight_count && meets_copy(watch, access)) return true;
-    if (rivals & watch->unstamped) stamp_deferred(block);
+    if (is_apart_from_all(watch, access)) return false;
+    if (emu_rivals_of(access->access) & watch->unstamped) stamp_deferred(block);
     EMU_EACH_OF (rival, rivals) {
         if (stamp_lanes(watch->stamps[rival], watch->phase, access, true, false)) return true;
     }
-    return access->access == EMU_WRITE && stamp_lanes(stamps_for(block, EMU_WRITE), watch->phase, access, true, true);
+    if (access->access != EMU_WRITE) return false;
+    // Its own lanes may meet, so it leaves its stamps as it goes.
+    access->is_stamped = true;
+    return stamp_lanes(stamps_for(block, EMU_WRITE), watch->phase, access, true, true);
 }
 
 static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
@@ -165,15 +193,16 @@ bool emu_watch_defers(const emu_transfer *transfer, const emu_places *places) {
     access->size = (uint8_t)transfer->size;
     access->supersedes = transfer->access == EMU_UPDATE && transfer->ordering & EMU_OBSERVES;
     access->is_dense = places->is_dense;
+    access->is_stamped = false;
+    access->lowest = places->lowest;
+    access->end = places->end;
     bool is_safe = !might_race(warp->block, access);
     if (transfer->is_async) {
         access->lanes = 0;
         access->is_dense = false;
         if (is_safe) put_in_flight(warp->block, access, transfer->lanes);
     } else if (is_safe) {
-        watch->deferred.count++;
-        watch->accesses |= 1U << access->access;
-        watch->unstamped |= 1U << access->access & ~(1U << EMU_WRITE);
+        count_deferred(watch, access->access);
     }
     return is_safe;
 }
@@ -213,9 +242,10 @@ void emu_watch_start_copy(const emu_transfer *transfer, const emu_span *span) {
 }
 
 void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {
-    stamp(warp->block, copy);
-    *next_deferred(warp->block) = *copy;
-    warp->block->watch.deferred.count++;
+    emu_deferred *write = next_deferred(warp->block);
+    *write = *copy;
+    write->is_stamped = false;
+    count_deferred(&warp->block->watch, EMU_WRITE);
 }
 
 void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {

@@ -57,10 +57,11 @@ typedef struct emu_record_layout {
 // A warp's access to shared memory that has been found to race with nothing so far, and has not been recorded.
 typedef struct emu_deferred {
     uint32_t at[EMU_LANES];
+    uint32_t lowest, end; // they bound the bytes
     emu_lanes lanes;
     uint32_t site;
     uint8_t warp, access, size;
-    bool supersedes, is_dense;
+    bool supersedes, is_dense, is_stamped;
 } emu_deferred;
 
 // Room for the records that a shadow of shared memory keeps beside its planes.
@@ -76,8 +77,8 @@ typedef struct emu_shared_watch {
     uint8_t phase;                     // never 0
     unsigned accesses;                 // a bit for each kind that this phase has had
     GH_VEC(emu_deferred) deferred;
-    size_t stamped;              // of the deferred from here on, only the plain writes have left stamps
-    unsigned unstamped;          // a bit for each other kind among them
+    size_t stamped;              // the deferred from here on may have left no stamps yet
+    unsigned unstamped;          // a bit for each kind among them
     struct emu_shadow **shadows; // by page
     uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
     uint32_t in_flight_count;

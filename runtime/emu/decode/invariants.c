@@ -10,7 +10,7 @@ typedef struct usage {
 
 static void replace(const usage *registers, emu_operand *operand) {
     if (operand->bank != EMU_REGISTERS || !registers[operand->offset].is_constant) return;
-    *operand = (emu_operand){registers[operand->offset].offset, EMU_CONSTANTS, operand->bits};
+    *operand = (emu_operand){.offset = registers[operand->offset].offset, .bank = EMU_CONSTANTS, .bits = operand->bits};
 }
 
 void emu_fold_invariants(emu_routine *routine, uint32_t register_count) {

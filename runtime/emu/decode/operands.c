@@ -26,7 +26,8 @@ static emu_operand find_constant(emu_builder *builder, const void *key, size_t k
                                  unsigned bits) {
     const uint32_t *known = gh_map_get(&builder->constant_offsets, key, key_size);
     emu_program *program = builder->program;
-    emu_operand operand = {known ? *known : (uint32_t)program->constants.count, EMU_CONSTANTS, (uint8_t)bits};
+    emu_operand operand = {
+        .offset = known ? *known : (uint32_t)program->constants.count, .bank = EMU_CONSTANTS, .bits = (uint8_t)bits};
     if (known) return operand;
     program->constants.count += emu_operand_bytes(operand);
     GH_RESERVE(&program->constants, program->constants.count);
@@ -49,7 +50,7 @@ emu_operand emu_launch_constant(emu_decoder *decoder, emu_launch_value value) {
 }
 
 emu_operand emu_temporary(emu_decoder *decoder, unsigned bits) {
-    return (emu_operand){decoder->register_count++, EMU_REGISTERS, (uint8_t)bits};
+    return (emu_operand){.offset = decoder->register_count++, .bank = EMU_REGISTERS, .bits = (uint8_t)bits};
 }
 
 // The register, read or written as `bits` wide if it has room for that; a 64-bit register stays 64 bits wide.
@@ -61,7 +62,8 @@ static emu_operand register_operand(emu_decoder *decoder, const ptx_operand *tex
     } else if ((bits == 64 && declared_bits < 64) || (bits == 1) != (declared_bits == 1)) {
         emu_refuse(decoder, "%s is a .%s, which does not suit it", declared->name, ptx_type_name(declared->type));
     }
-    return (emu_operand){text->reg, EMU_REGISTERS, (uint8_t)(declared_bits == 64 ? 64 : bits)};
+    return (emu_operand){
+        .offset = text->reg, .bank = EMU_REGISTERS, .bits = (uint8_t)(declared_bits == 64 ? 64 : bits)};
 }
 
 static emu_operand read_register(emu_decoder *decoder, const ptx_operand *text, unsigned bits) {
@@ -206,7 +208,7 @@ uint64_t emu_literal(emu_decoder *decoder) {
 }
 
 static emu_operand carry_flag(const emu_decoder *decoder) {
-    return (emu_operand){(uint32_t)decoder->function->register_count, EMU_REGISTERS, 1};
+    return (emu_operand){.offset = (uint32_t)decoder->function->register_count, .bank = EMU_REGISTERS, .bits = 1};
 }
 
 void emu_carry_result(emu_decoder *decoder) { emu_add_result(decoder, carry_flag(decoder)); }

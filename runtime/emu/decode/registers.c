@@ -14,8 +14,10 @@ typedef struct lifetime {
     uint32_t read_in, overwritten_in;     // the latest block with such an event, counted from 1
     uint32_t next_beginning, next_ending; // chains of the registers that share a `begin` or an `end`, counted from 1
     uint32_t slot;
-    bool is_wide, is_unset;
+    bool is_wide, is_unset, is_transient;
 } lifetime;
+
+typedef GH_VEC(uint32_t) number_list;
 
 typedef struct allocator {
     emu_routine *routine;
@@ -23,7 +25,7 @@ typedef struct allocator {
     lifetime *registers;
     GH_VEC(event) events;
     uint32_t *overwrites, *live_on_entry; // by block: the register in hand, counted from 1, if that is so
-    GH_VEC(uint32_t) work, free_slots[2];
+    number_list work, free_slots[2][2];   // by is_transient and is_wide
 } allocator;
 
 static void cover(lifetime *life, uint32_t instruction) {
@@ -75,13 +77,23 @@ static void find_lifetime(allocator *a, uint32_t number) {
     life->is_unset = a->live_on_entry[0] == number + 1;
 }
 
-static void take_slot(allocator *a, lifetime *life) {
-    if (a->free_slots[life->is_wide].count) {
-        life->slot = a->free_slots[life->is_wide].items[--a->free_slots[life->is_wide].count];
-    } else {
-        life->slot = a->routine->slots;
-        a->routine->slots += life->is_wide ? 2 : 1;
+// Lanes are parked only after a branch, and at or after an action.
+static void find_transients(allocator *a, uint32_t register_count) {
+    const emu_code *code = &a->routine->code;
+    uint32_t *actions_before = gh_alloc(code->count + 1, sizeof *actions_before);
+    for (size_t i = 0; i < code->count; i++)
+        actions_before[i + 1] = actions_before[i] + (code->items[i].kind == EMU_ACT);
+    for (lifetime *life = a->registers; life < a->registers + register_count; life++) {
+        // If every read follows a write in its own block, no value crosses a branch.
+        life->is_transient = !life->read_in && actions_before[life->end] == actions_before[life->begin];
     }
+    free(actions_before);
+}
+
+static void take_slot(allocator *a, lifetime *life) {
+    number_list *vacant = &a->free_slots[life->is_transient][life->is_wide];
+    life->slot = vacant->count ? vacant->items[--vacant->count] : a->routine->slots;
+    if (life->slot == a->routine->slots) a->routine->slots += life->is_wide ? 2 : 1;
 }
 
 static void assign_slots(allocator *a, uint32_t register_count) {
@@ -96,7 +108,8 @@ static void assign_slots(allocator *a, uint32_t register_count) {
     }
     for (size_t at = 0; at < length; at++) {
         for (uint32_t i = ending[at]; i; i = a->registers[i - 1].next_ending) {
-            GH_PUSH(&a->free_slots[a->registers[i - 1].is_wide], a->registers[i - 1].slot);
+            const lifetime *life = &a->registers[i - 1];
+            GH_PUSH(&a->free_slots[life->is_transient][life->is_wide], life->slot);
         }
         for (uint32_t i = beginning[at]; i; i = a->registers[i - 1].next_beginning) take_slot(a, &a->registers[i - 1]);
     }
@@ -105,7 +118,9 @@ static void assign_slots(allocator *a, uint32_t register_count) {
 }
 
 static void rename_operand(const allocator *a, emu_operand *operand) {
-    if (operand->bank == EMU_REGISTERS) operand->offset = a->registers[operand->offset].slot * EMU_SLOT_BYTES;
+    if (operand->bank != EMU_REGISTERS) return;
+    operand->is_transient = a->registers[operand->offset].is_transient;
+    operand->offset = a->registers[operand->offset].slot * EMU_SLOT_BYTES;
 }
 
 static void rename_all(allocator *a, uint32_t register_count) {
@@ -115,7 +130,8 @@ static void rename_all(allocator *a, uint32_t register_count) {
         if (instruction->guarded) rename_operand(a, &instruction->guard);
     }
     for (const lifetime *life = a->registers; life < a->registers + register_count; life++) {
-        emu_operand operand = {life->slot * EMU_SLOT_BYTES, EMU_REGISTERS, life->is_wide ? 64 : 32};
+        emu_operand operand = {
+            .offset = life->slot * EMU_SLOT_BYTES, .bank = EMU_REGISTERS, .bits = life->is_wide ? 64 : 32};
         if (life->is_unset) GH_PUSH(&routine->unset, operand);
     }
 }
@@ -130,11 +146,12 @@ void emu_allocate_registers(emu_routine *routine, uint32_t register_count) {
             note_instruction(&a, block, at);
     }
     for (uint32_t number = 0; number < register_count; number++) find_lifetime(&a, number);
+    find_transients(&a, register_count);
     assign_slots(&a, register_count);
     rename_all(&a, register_count);
 
-    void *arrays[] = {a.registers,  a.overwrites,          a.live_on_entry,      a.events.items,
-                      a.work.items, a.free_slots[0].items, a.free_slots[1].items};
+    void *arrays[] = {a.registers, a.overwrites, a.live_on_entry, a.events.items, a.work.items};
     for (size_t i = 0; i < GH_COUNT(arrays); i++) free(arrays[i]);
+    for (int i = 0; i < 4; i++) free(a.free_slots[i / 2][i % 2].items);
     emu_graph_free(&a.graph);
 }

@@ -52,7 +52,9 @@ emu_operand emu_parameter_word(emu_decoder *decoder, const ptx_variable *variabl
         remember(&decoder->word_registers, variable, decoder->register_count);
         decoder->register_count += word_count(decoder, variable);
     }
-    return (emu_operand){*lookup(&decoder->word_registers, variable) + (uint32_t)(offset / 4), EMU_REGISTERS, 32};
+    return (emu_operand){.offset = *lookup(&decoder->word_registers, variable) + (uint32_t)(offset / 4),
+                         .bank = EMU_REGISTERS,
+                         .bits = 32};
 }
 
 void emu_list_parameter(emu_decoder *decoder, const ptx_variable *variable, emu_operands *out) {
