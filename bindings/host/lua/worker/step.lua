@@ -136,8 +136,11 @@ end
 --- Ends a class's or a file's scope. A rule of its that never fired is a failure only if all its tests ran.
 ---@param is_whole boolean
 function Step:close_scope(is_whole)
-  local idle_rules, allowed = harness.close_scope()
-  self:add_verdict(is_whole and idle_rules or {}, allowed)
+  local list, allowed = harness.close_scope()
+  for position = #list, 1, -1 do
+    if not is_whole and list[position].kind == "not_found" then table.remove(list, position) end
+  end
+  self:add_verdict(list, allowed)
 end
 
 --- What to tell the supervisor.
