@@ -15,9 +15,7 @@ include(cmake/Toolkit.cmake)
 
 foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu runtime/cuda kernels runtime/core
                runtime/triton bindings bindings/host)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(GPUHARNESS_TESTS)

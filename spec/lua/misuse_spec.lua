@@ -4,11 +4,12 @@ local dev = gpu.device()
 
 local function objects()
   local stream, module = dev:stream(), support.module()
-  local gate = stream:gate()
+  local gate, allocator = stream:gate(), dev:allocator { redzone = 16 }
   gate:open()
   return {
-    dev, stream, module, module:kernel "count_up", gate, stream:record(), gpu.array("i32", 2), support.zeros("i32", 2),
-    support.zeros("ptr", 2):view(1), dev:allocator(), gpu.callback(function() end), gpu.struct { gpu.null }, gpu.null,
+    dev, stream, module, module:kernel "count_up", gate, stream:record(), gpu.array("i32", 2),
+    allocator:put("i32", { 0, 0 }), allocator:put("ptr", { 0, 0 }):view(1), allocator,
+    gpu.callback(function() end), gpu.struct { gpu.null }, gpu.null,
     gpu.levels.allow, gpu.inject { op = "load", nth = 1 << 60, optional = true }, (select(2, pcall(gpu.array))),
   }
 end
