@@ -41,6 +41,7 @@ local DEFECTS = {
   third_reader = { n = { 0, 1, 2 }, good = 3, block = 96, finds = { kind = "data_race", buffer = "value" } },
   two_calls = { n = 32, good = 64, block = 64, finds = { kind = "barrier_divergence" }, other_is_same = true },
   two_counts = { n = 32 * 3, good = 64, block = 64, finds = { kind = "barrier_divergence" } },
+  update_in_place = { n = 17, good = 16, block = 64, finds = { kind = "data_race" }, other_is_same = true },
   copy_not_awaited = { n = { 1, 2 }, good = 0, block = 30, finds = { kind = "data_race", buffer = "tile" } },
   two_barriers = { block = 64, finds = { kind = "barrier_divergence" } },
   crossed_barriers = { block = 64, finds = { kind = "barrier_divergence" } },

@@ -33,10 +33,14 @@ void emu_set_uniform(emu_warp *warp, emu_operand to, uint64_t value, emu_lanes l
 
 // Whether it is a size of the block or the grid; if so, sets the source and the place.
 bool emu_is_launch_size(const char *name, emu_launch_value *value);
+bool emu_is_special_read(const emu_instruction *instruction);
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name);
 
 // load_store.c
 
+// Whether it is an `ld.global` or an `st.global` of that kind.
+bool emu_is_plain_global(const emu_instruction *instruction, emu_access access);
+bool emu_gives_no_order(const emu_instruction *instruction);
 // Copies a function's parameter to its place in the frame.
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
 // For an instruction that only advises the hardware.

@@ -18,12 +18,24 @@ static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     emu_payload_aim(&payload, warp->frame, instruction->operands, count, size);
     transfer.ordering = form->flags;
     transfer.loaded = &payload;
+    transfer.is_vetted = instruction->is_in_place;
     if (!emu_transfer_run(&transfer)) return false;
     if (form->flags & EMU_OBSERVES) emu_note_transfer_poll(&transfer);
     if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
         emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
     }
     return true;
+}
+
+// Shows the race check the load that fed a store. Anything else wrong with that load has been reported.
+static bool read_again(emu_transfer *write) {
+    emu_transfer read = *write;
+    emu_payload unused;
+    emu_payload_init(&unused);
+    read.access = EMU_READ;
+    read.loaded = &unused;
+    read.excused = read.lanes;
+    return emu_transfer_run(&read);
 }
 
 static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -33,10 +45,21 @@ static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     emu_payload payload;
     emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
     emu_transfer_shape(&transfer, form->mode, form->rounding, count * size);
+    if (instruction->is_in_place && warp->checks & GH_CHECK_RACE && !read_again(&transfer)) return false;
     emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
     transfer.ordering = form->flags;
     transfer.stored = &payload;
     return !emu_order_gives_way(&transfer) && emu_transfer_run(&transfer);
+}
+
+bool emu_is_plain_global(const emu_instruction *instruction, emu_access access) {
+    return instruction->act == (access == EMU_READ ? load : store) && instruction->form.mode == PTX_GLOBAL &&
+           instruction->form.rounding == access;
+}
+
+bool emu_gives_no_order(const emu_instruction *instruction) {
+    if (instruction->act == load || instruction->act == store) return !instruction->form.flags;
+    return !instruction->act || emu_is_special_read(instruction);
 }
 
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {

@@ -130,6 +130,10 @@ bool emu_is_launch_size(const char *name, emu_launch_value *value) {
     return true;
 }
 
+bool emu_is_special_read(const emu_instruction *instruction) {
+    return instruction->act == read_varying || instruction->act == read_uniform;
+}
+
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name) {
     emu_instruction read = {.result_count = 1, .operand_count = 1};
     if (!strcmp(name, "%reserved_smem_offset_1")) {

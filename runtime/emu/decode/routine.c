@@ -239,6 +239,7 @@ static void finish(emu_decoder *decoder) {
     emu_lay_out(routine);
     GH_RESERVE(&routine->operands, 1);
     GH_EACH (instruction, &routine->code) instruction->operands = routine->operands.items + instruction->first_operand;
+    emu_find_updates_in_place(routine, decoder->register_count);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
 }

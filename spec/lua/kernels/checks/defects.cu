@@ -130,6 +130,12 @@ KERNEL two_counts(int n, int *) {
     asm volatile("bar.sync 1, %0;" ::"r"(threadIdx.x < 32 ? 64 : n)); // at: two_counts
 }
 
+// As Triton writes it: every thread loads one of 16 elements, and the first `n` store.
+KERNEL update_in_place(int n, int *out) {
+#define UPDATE "{ .reg .u32 v; .reg .pred p; ld.global.u32 v, [%0]; add.u32 v, v, 1; setp.lt.u32 p, %1, %2; @p st.global.u32 [%0], v; }"
+    asm volatile(UPDATE ::"l"(out + threadIdx.x % 16), "r"(threadIdx.x), "r"(n)); // at: update_in_place
+}
+
 KERNEL copy_not_awaited(int n, int *out) {
     __shared__ int tile[32];
     unsigned to = __cvta_generic_to_shared(tile + threadIdx.x);
