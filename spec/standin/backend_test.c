@@ -1,4 +1,6 @@
 // The CUDA backend against runtime/backend.h: one tour of every call, then the same tour with each CUDA call failing.
+#include <unistd.h>
+
 #include "kernels/abi.h"
 #include "runtime/backend.h"
 #include "runtime/base/interrupt.h"
@@ -359,6 +361,19 @@ TEST(guard_pages_are_unsupported_where_the_driver_cannot_map) {
     assert_fails(run_tour((standin_settings){.machine = STANDIN_NO_ENTRY_POINTS}), GH_UNSUPPORTED, "guard");
 }
 
+static gh_status start_on(standin_machine machine) { return run_tour((standin_settings){.machine = machine}); }
+
+// Only GH_NOT_FOUND lets `--device auto` take the emulator.
+TEST(starting_tells_an_absent_gpu_from_an_unusable_one) {
+    gh_kind without_driver = access("/dev/nvidiactl", F_OK) == 0 ? GH_UNSUPPORTED : GH_NOT_FOUND;
+    assert_fails(start_on(STANDIN_NO_DRIVER), without_driver, "libcuda.so.1");
+    assert_fails(start_on(STANDIN_STUB_DRIVER), without_driver, "stubs folder");
+    assert_fails(start_on(STANDIN_NO_DEVICE), GH_NOT_FOUND, "--device emu");
+    assert_fails(start_on(STANDIN_OLD_DRIVER), GH_UNSUPPORTED, "too old");
+    assert_fails(start_on(STANDIN_MISMATCHED_DRIVER), GH_UNSUPPORTED, "reboot");
+    assert_fails(start_on(STANDIN_BUSY), GH_UNSUPPORTED, "busy");
+}
+
 TEST(a_driver_that_lacks_a_call_is_unsupported_rather_than_lost) {
     assert_fails(run_tour((standin_settings){.machine = STANDIN_NO_LIBRARIES}), GH_UNSUPPORTED, "too old");
 }
@@ -393,6 +408,7 @@ int main(void) {
         cmocka_unit_test(ptx_serves_where_the_binary_is_for_another_architecture),
         cmocka_unit_test(a_library_may_have_only_a_managed_variable),
         cmocka_unit_test(guard_pages_are_unsupported_where_the_driver_cannot_map),
+        cmocka_unit_test(starting_tells_an_absent_gpu_from_an_unusable_one),
         cmocka_unit_test(a_driver_that_lacks_a_call_is_unsupported_rather_than_lost),
         cmocka_unit_test(a_kernel_whose_parameters_the_driver_hides_is_not_loaded),
         cmocka_unit_test(the_tour_needs_no_clusters),

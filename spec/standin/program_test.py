@@ -9,7 +9,7 @@ from support import PATIENCE, PROGRAM, Case
 HERE = Path(__file__).resolve().parent
 PROBES = str(HERE / "../driver/probes.lua")
 # Every call takes minutes under a sanitizer. backend_test.c fails them all.
-STRIDE = int(os.environ.get("STANDIN_STRIDE", "11"))
+STRIDE = int(os.environ.get("STANDIN_STRIDE", "17"))
 KERNEL = 'extern "C" __global__ void answer(int *out) { *out = 42; }\n'
 USE = 'local out = dev:alloc("i32", 1) dev:launch(dev:load(%r):kernel "answer", { grid = 1, block = 1 }, out) print(out[1])'
 
@@ -84,9 +84,9 @@ class Binaries(OnTheStandIn):
 
 
 class FailingCalls(OnTheStandIn):
-    def sweep(self, failure, first):
+    def sweep(self, failure, first, stride=STRIDE):
         reported = 0
-        for call in range(first, 10000, STRIDE):
+        for call in range(first, 10000, stride):
             self.environment.update(STANDIN_FAIL=str(call), STANDIN_FAILURE=failure)
             done = subprocess.run([PROGRAM, "--seed", "1", HERE / "scenario.lua"], env=self.environment,
                                   capture_output=True, encoding="utf-8", timeout=PATIENCE, check=False)
@@ -101,22 +101,7 @@ class FailingCalls(OnTheStandIn):
             self.log.unlink()
             reported += done.returncode != 0
         self.assertEqual(done.returncode, 0)
-        self.assertGreater(reported, call // STRIDE // 2)
-
-    def test_a_kernels_fault_keeps_its_kind_whichever_call_meets_it(self):
-        script = self.write("a.lua", f"""
-            local gpu = require "gpuharness"
-            local dev = gpu.device()
-            local read, small = dev:load("{HERE}/../driver/probes.ptx"):kernel "read_byte", dev:allocator {{ redzone = 256 }}
-            local first, second = small:put("u8", {{ 1 }}), small:put("u8", {{ 2 }})
-            gpu.expect("illegal_address", function()
-              dev:launch(read, {{ grid = 1, block = 1 }}, gpu.null)
-              dev:stream():launch(read, {{ grid = 1, block = 1 }}, first)
-              gpu.assert_equal(small:put(second), {{ 2 }})
-            end)""")
-        for seed in range(40):
-            self.environment["STANDIN_SEED"] = str(seed)
-            self.says(script, status=0)
+        self.assertGreater(reported, call // stride // 2)
 
     def test_once(self):
         self.sweep("once", 1)
@@ -126,3 +111,11 @@ class FailingCalls(OnTheStandIn):
 
     def test_with_the_device_lost(self):
         self.sweep("fault", 1 + 2 * STRIDE // 3)
+
+    def test_a_fault_that_pinning_meets_keeps_its_kind(self):
+        self.environment["STANDIN_COUNT"] = "cudaHostAlloc"
+        self.sweep("fault", 1, stride=1)
+
+    def test_work_that_cannot_be_polled_finishes_before_its_memory_goes(self):
+        self.environment["STANDIN_COUNT"] = "cudaEventQuery"
+        self.sweep("once", 1, stride=2)

@@ -151,7 +151,9 @@ static outcome run_kernel(work *item) {
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args) {
-    RETURN_IF_ERROR(enter(__func__, cudaErrorLaunchOutOfResources));
+    // A launch may have to allocate stacks.
+    bool lacks_memory = standin.settings.failing_call % 2;
+    RETURN_IF_ERROR(enter(__func__, lacks_memory ? cudaErrorMemoryAllocation : cudaErrorLaunchOutOfResources));
     queue *to = current_stream_of(config->stream)->queue;
     struct kernel *self = kernel_of(func);
     gh_function_info info = kernel_on(self, current_device);

@@ -12,6 +12,7 @@ _Thread_local int current_device;
 static struct {
     uint64_t random, calls;
     const char *call, *failed_call;
+    bool has_been_called;
 } progress;
 
 // A worker's standard error may go unread, so tests name a file as well.
@@ -91,6 +92,7 @@ static void start_from_environment(void) {
                                      .machine = choice_from("STANDIN_MACHINE", machines),
                                      .assembles_all = number_from("STANDIN_ASSEMBLE"),
                                      .failing_call = number_from("STANDIN_FAIL"),
+                                     .counted = getenv("STANDIN_COUNT"),
                                      .failure = choice_from("STANDIN_FAILURE", failures)});
     atexit(standin_stop);
 }
@@ -99,10 +101,12 @@ static bool is_eager(const char *loading) { return loading && strcmp(loading, "E
 
 cudaError_t enter_runtime(const char *call, cudaError_t failure) {
     if (!standin.emulator) start_from_environment();
-    if (!progress.calls) standin.loads_eagerly = is_eager(getenv("CUDA_MODULE_LOADING"));
+    if (!progress.has_been_called) standin.loads_eagerly = is_eager(getenv("CUDA_MODULE_LOADING"));
+    progress.has_been_called = true;
     progress.call = call;
     bool is_lasting = progress.failed_call && standin.settings.failure == STANDIN_LASTING;
-    if (++progress.calls != standin.settings.failing_call) return is_lasting ? failure : cudaSuccess;
+    bool counts = !standin.settings.counted || strcmp(call, standin.settings.counted) == 0;
+    if (!counts || ++progress.calls != standin.settings.failing_call) return is_lasting ? failure : cudaSuccess;
     progress.failed_call = call;
     add_to_log("failed", "");
     if (standin.settings.failure != STANDIN_FAULT) return failure;

@@ -5,7 +5,7 @@
 
 #include "spec/standin/cudart/internal.h"
 
-enum { GRANULE = 2 << 20, RECOMMENDED_GRANULE = 2 * GRANULE, DEVICE_HANDLE_BASE = 100 };
+enum { GRANULE = 2 << 20, RECOMMENDED_GRANULE = 2 * GRANULE, DEVICE_HANDLE_BASE = 100, SPOILED_AT_EACH_END = 16 << 10 };
 
 #define RETURN_IF_REFUSED(call) \
     do { \
@@ -165,7 +165,8 @@ static CUresult set_access(CUdeviceptr address, size_t size, const CUmemAccessDe
             "the stand-in grants only reading and writing, once, to the memory's own device");
     self->mapping->is_accessible = true;
     emulated_expose(self->window, self->mapping->device, address, size);
-    emulated_spoil(address, size);
+    emulated_spoil(address, SPOILED_AT_EACH_END);
+    emulated_spoil(address + size - SPOILED_AT_EACH_END, SPOILED_AT_EACH_END);
     return CUDA_SUCCESS;
 }
 

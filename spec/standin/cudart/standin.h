@@ -29,10 +29,11 @@ typedef enum standin_failure {
 
 typedef struct standin_settings {
     uint64_t seed; // work is late if it is even, and prompt if it is odd
-    int arch; // 90 for sm_90; 0 for one that no compiler knows, which is therefore given PTX
+    int arch;      // 90 for sm_90; 0 for one that no compiler knows, which is therefore given PTX
     standin_machine machine;
     bool assembles_all;    // ptxas judges all PTX, not only what the emulator refuses
     uint64_t failing_call; // counted from 1; 0 for none
+    const char *counted;   // the one function whose calls count, or NULL for all
     standin_failure failure;
 } standin_settings;
 
