@@ -327,13 +327,11 @@ class Isolation(Case):
                 """, head=DEVICE)
                 self.assertIn("2 passed, 1 failed", self.run_program("test", ".", status=1).stdout)
 
-    def test_a_top_levels_idle_rule_fails_only_a_whole_run(self):
-        self.suite("gpu.inject { op = 'copy' } function testA() end function testB() end", head=DEVICE)
-        self.assert_verdicts(self.results(".", status=1),
-                             {"testA": "passed", "testB": "passed", "(end of file)": "not_found"})
-        self.assert_verdicts(self.results("-p", "A", ".", status=0), {"testA": "passed"})
+    def test_a_top_levels_idle_rule_is_no_failure_where_no_test_ran(self):
+        self.suite("gpu.inject { op = 'copy' } function testA() end", head=DEVICE)
+        self.assert_verdicts(self.results(".", status=1), {"testA": "passed", "(end of file)": "not_found"})
         self.run_program("test", "--list", ".", status=0)
-        self.run_program("-e", "gpu.inject { op = 'copy' }", status=1)
+        self.run_program("test", "--shard", "2/2", ".", status=0)
 
     def test_allowed_findings_are_counted(self):
         self.suite("function testA() gpu.allow({ kind = 'oob_write' }, overrun) end", head=LUAUNIT + DEVICE)

@@ -178,7 +178,7 @@ function File.run(job)
     role = self:go_on(results, exit)
   end
   self:finish_step()
-  self.step:close_scope(not self.step.skip and (not self.suite or self.suite:has_run_all()))
+  self.step:close_scope(not self.step.skip and (not self.suite or self.suite.has_run_a_test == true))
   local outcome = self.step:outcome()
   outcome.role = role
   link.send(outcome)

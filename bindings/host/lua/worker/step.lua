@@ -133,12 +133,12 @@ function Step:add_verdict(list, allowed)
   self:refuse_exit(take_exit()) -- from a host callback
 end
 
---- Ends a class's or a file's scope. A rule of its that never fired is a failure only if all its tests ran.
----@param is_whole boolean
-function Step:close_scope(is_whole)
+--- Ends a class's or a file's scope. Its rules must have fired, unless nothing ran that could fire them.
+---@param was_used boolean
+function Step:close_scope(was_used)
   local list, allowed = harness.close_scope()
   for position = #list, 1, -1 do
-    if not is_whole and list[position].kind == "not_found" then table.remove(list, position) end
+    if not was_used and list[position].kind == "not_found" then table.remove(list, position) end
   end
   self:add_verdict(list, allowed)
 end

@@ -10,7 +10,7 @@ local sys = require "sys"
 ---@field fixtures table<string, function> those given to runSuiteByInstances
 ---@field classes table<string, table>
 ---@field failed integer steps
----@field has_run table<host.found_test, boolean>
+---@field has_run_a_test boolean? one that was not skipped
 local Suite = {}
 Suite.__index = Suite
 
@@ -40,16 +40,6 @@ function Suite:has_fixtures(class)
   return (self:fixture(class, true) or self:fixture(class, false)) ~= nil
 end
 
---- Whether each test of the class, or of the file, has had its chance in this worker.
----@param class string?
----@return boolean
-function Suite:has_run_all(class)
-  for _, test in ipairs(self.tests) do
-    if (not class or test.class == class) and not self.has_run[test] then return false end
-  end
-  return true
-end
-
 local function debugger_for(command, step)
   return command.debug and require("worker.debugger").attach(step, command.name)
 end
@@ -63,9 +53,7 @@ function Suite:run_fixture(command)
   local debugger = debugger_for(command, step)
   if fixture then step:call(fixture, self.classes[class]) end
   step:finish()
-  if class and (not is_set_up or step.failures[1] or step.skip) then
-    step:close_scope(self:has_run_all(class))
-  end
+  if class and (not is_set_up or step.failures[1] or step.skip) then step:close_scope(not is_set_up) end
   if debugger then debugger:finish(command.seed) end
   return step
 end
@@ -98,7 +86,7 @@ function Suite:run_test(command)
     step:fail("not_run", "the file no longer defined this test when a new worker loaded it")
   else
     if call_fixture(step, test, SET_UP) then call_test(step, test, debugger) end
-    self.has_run[test] = not step.skip
+    self.has_run_a_test = self.has_run_a_test or not step.skip
     local was_lost, known = harness.is_lost(), #step.failures
     if not harness.is_stopped() then call_fixture(step, test, TEAR_DOWN) end
     -- A test may expect a fault, and then its tearDown cannot be blamed for having no device.
@@ -161,7 +149,7 @@ function Suite.new(tests, fixtures)
   for _, test in ipairs(tests) do
     if test.class then classes[test.class] = test.instance end
   end
-  return setmetatable({ tests = tests, fixtures = fixtures or {}, classes = classes, failed = 0, has_run = {} }, Suite)
+  return setmetatable({ tests = tests, fixtures = fixtures or {}, classes = classes, failed = 0 }, Suite)
 end
 
 return Suite
