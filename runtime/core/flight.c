@@ -65,6 +65,7 @@ static void list_ops(const gh_op_list *ops, gh_op_refs *out) {
 void gh_flight_list(const gh_stream *stream, gh_op_refs *out) {
     for (const gh_batch *batch = stream->oldest; batch; batch = batch->next) list_ops(&batch->ops, out);
     list_ops(&stream->unsealed, out);
+    if (stream->launched) GH_PUSH(out, stream->launched);
 }
 
 void gh_note_preparation(gh_device *device) {

@@ -36,10 +36,8 @@ static gh_status run_launch(gh_op *op) {
     launch.observer = &observer;
     runtime->kernels_run++;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
-    gh_status status = GH_BACKEND(runtime, launch, op->stream->queue, &launch);
-    // A GPU may answer with an earlier kernel's fault.
-    if (status && (status->has_thread || !gh_kind_loses_device(status->kind))) gh_annotate(&watcher, status);
-    if (status) return status;
+    GH_RETURN_IF_FAILED(gh_annotate_failure(&watcher, GH_BACKEND(runtime, launch, op->stream->queue, &launch)));
+    op->stream->launched = op;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, false));
     return gh_zones_check_uses(op);
 }

@@ -22,6 +22,11 @@ gh_report *gh_annotate(const gh_watcher *watcher, gh_report *report) {
     return report;
 }
 
+gh_status gh_annotate_failure(const gh_watcher *watcher, gh_status status) {
+    bool may_be_earlier = status && gh_kind_loses_device(status->kind) && !status->has_thread;
+    return may_be_earlier ? status : gh_annotate(watcher, status);
+}
+
 static void on_finding(void *context, gh_report *report) {
     const gh_watcher *watcher = context;
     gh_record_finding(gh_runtime_of(watcher->op), gh_annotate(watcher, report));

@@ -28,7 +28,8 @@ static gh_status run_poke(gh_op *op) {
         gh_poke_bytes chunk = {0};
         memcpy(chunk.byte, poke->bytes + done, count);
         gh_own_launch launch = {.kernel = GH_OWN_POKE, .arguments = {&address, &count, &chunk}, .observer = &observer};
-        GH_RETURN_IF_FAILED(gh_annotate(&watcher, gh_launch_own(op->stream, &launch)));
+        GH_RETURN_IF_FAILED(gh_annotate_failure(&watcher, gh_launch_own(op->stream, &launch)));
+        op->stream->launched = op;
     }
     return gh_zones_check_uses(op);
 }

@@ -82,8 +82,9 @@ static gh_status run(gh_op *op) {
     }
     stream->is_running = true;
     gh_trace_begin(op);
-    gh_status status = op->class->run ? op->class->run(op) : NULL;
+    gh_status status = gh_defer_fault(gh_runtime_of(op), op->class->run ? op->class->run(op) : NULL);
     gh_trace_end(op);
+    stream->launched = NULL;
     stream->is_running = false;
     return status;
 }
@@ -97,7 +98,7 @@ static gh_status dispatch(gh_op *op) {
         gh_op_cancel(op);
         return gh_defer_fault(runtime, status);
     }
-    status = gh_defer_fault(runtime, run(op));
+    status = run(op);
     if (status && !status->where) gh_attribute(status, &op->origin);
     stop_holding(op);
     // Even after a failure, part of it may have been submitted.

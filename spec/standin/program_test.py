@@ -26,6 +26,23 @@ class OnTheStandIn(Case):
         self.assertNotIn("broken", text)
         return text
 
+    def test_asking_for_the_emulators_checks_chooses_the_emulator(self):
+        self.environment["GPUHARNESS_DEVICE"] = "auto"
+        for flags, backend in (((), "cuda\n"), (("--checks", "race"), "emu\n")):
+            self.assertEqual(self.run_program(*flags, "-e", "print(dev.backend)", status=0).stdout, backend)
+
+    def test_a_fault_is_never_blamed_on_another_kernel_alone(self):
+        script = """
+            local module = dev:compile "__global__ void innocent(int *) {} __global__ void guilty(int *) { __trap(); }"
+            local buffer, one = dev:alloc("i32", 1), { grid = 1, block = 1 }
+            local _, fault = pcall(function()
+              dev:launch(module:kernel "innocent", one, buffer):launch(module:kernel "guilty", one, buffer):sync()
+            end)
+            print(fault)"""
+        for seed in range(12):
+            self.environment["STANDIN_SEED"] = str(seed)
+            self.assertIn("guilty", self.run_program("-e", script, status=0).stdout)
+
     def tearDown(self):
         self.take_log()
 

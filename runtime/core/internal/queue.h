@@ -75,6 +75,7 @@ struct gh_stream {
     bool is_running;            // an operation has left `held` and not yet returned
     bool is_holding, is_active; // it is in the runtime's list of that name, which holds a reference
 
+    const gh_op *launched;     // the running operation, once its kernel is in flight
     gh_op_list unsealed;       // in flight, with no marker behind them yet
     struct gh_ledger *ledgers; // the results of their zone checks
     struct gh_batch *oldest, *newest;

@@ -216,6 +216,9 @@ local function add_defaults(options)
   for _, flag in pairs(by_name) do
     if flag.default and not options[flag.key] then options[flag.key] = flag.read(flag.default) end
   end
+  -- Otherwise a machine with a GPU would silently drop the checks that were asked for.
+  local wants_emulator = options.given["--checks"] or options.given["--arch"]
+  if wants_emulator and options.device.backend == "auto" then options.device = { backend = "emu" } end
 end
 
 ---@param words string[]
