@@ -10,7 +10,7 @@ static bool is_summary(const char *line) {
            gh_starts_with(line, "Error limit reached");
 }
 
-// Turns `/work/a.cu(3): error` into `a.cu:3: error`, which editors and terminals can follow.
+// Turns `/src/a.cu(3): error` into `a.cu:3: error`, which editors and terminals can follow.
 static void add_line(gh_text *out, char *line) {
     char *close = gh_is_blank(line[0]) ? NULL : strstr(line, "): "), *open = close;
     while (open && open > line && open[-1] >= '0' && open[-1] <= '9') open--;

@@ -48,6 +48,17 @@ static gh_status add_variables(gh_module *module, gh_loaded_image *image) {
     return NULL;
 }
 
+// A GPU's driver compiles PTX as it loads it.
+static gh_status load_code(gh_device *device, const gh_code *code, gh_image **out) {
+    gh_runtime *runtime = device->runtime;
+    gh_compile_hook hook = hook_of(runtime);
+    bool compiles = hook.compiling && runtime->backend->takes_binaries && !code->binary;
+    if (compiles) hook.compiling(hook.context, true);
+    gh_status status = GH_BACKEND(runtime, load, device->ordinal, code, out);
+    if (compiles) hook.compiling(hook.context, false);
+    return status;
+}
+
 static gh_status require_image(gh_module *module, size_t index, gh_loaded_image **out) {
     gh_runtime *runtime = module->device->runtime;
     GH_EACH (loaded, &module->images) {
@@ -56,7 +67,7 @@ static gh_status require_image(gh_module *module, size_t index, gh_loaded_image 
     }
     gh_image *image;
     const gh_code *code = gh_program_code(module->program, index);
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, GH_BACKEND(runtime, load, module->device->ordinal, code, &image)));
+    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, load_code(module->device, code, &image)));
     gh_loaded_image *loaded = *out = GH_NEW(gh_loaded_image);
     *loaded = (gh_loaded_image){.index = index, .image = image};
     GH_PUSH(&module->images, loaded);

@@ -24,6 +24,14 @@ class Selftest(Case):
         self.assertRegex(done.stdout, r"\n\d+ caught, 0 missed, 0 not detectable\n$")
         self.assertEqual([path.name for path in self.folder.iterdir()], ["gpuharness"])
 
+    def test_the_program_needs_only_the_c_library(self):
+        dynamic = subprocess.run(["readelf", "--dynamic", PROGRAM], capture_output=True, text=True, check=True).stdout
+        needed = set(re.findall(r"\(NEEDED\).*\[(.+?)\.so", dynamic))
+        if "libasan" in needed:
+            self.skipTest("a sanitizer brings libraries of its own")
+        self.assertIn("libc", needed)
+        self.assertLessEqual(needed, {"libc", "libm", "libdl", "librt", "libpthread", "ld-linux-x86-64"})
+
     def test_guards_alone_say_what_they_cannot_detect(self):
         output = self.run_program("selftest", "--checks", "none", status=0).stdout
         self.assertEqual(kinds_with("not detectable", output),
