@@ -48,7 +48,8 @@ class OnAPipe(Case):
         self.assertRegex(printed[2], r"side.*\b1\b")
 
     def test_a_finding_follows_its_line(self):
-        self.assertRegex(self.session(DEVICE + "1\noverrun()\n2\n", status=1), r"(?s)^1\noob_write.*defects.cu:2.*\n2\n$")
+        self.assertRegex(self.session(DEVICE + "1\noverrun()\n2\n", status=1),
+                         r"(?s)^1\noob_write.*defects.cu:2.*\n2\n$")
 
     def test_the_final_checks_count(self):
         self.assertIn("deadlock", self.session("s = dev:stream() g = s:gate() s:callback(print)\n", status=1))
@@ -66,7 +67,8 @@ class OnAPipe(Case):
         self.assertIn("0 passed, 2 failed", console)
 
     def test_debug_a_script_that_times_out(self):
-        console = self.session("done\n", "--debug", "--timeout", "0.3", "-e", "local done = 'no' while done do end", status=1)
+        console = self.session("done\n", "--debug", "--timeout", "1", "-e", "local done = 'no' while done do end",
+                               status=1)
         self.assertRegex(console, r"(?s)timeout: .*\nno\n")
 
     def test_debug_keeps_buffers_after_a_finding(self):

@@ -29,7 +29,8 @@ class Formats(Case):
         properties = {element.get("name"): element.get("value") for element in root.iter("property")}
         self.assertEqual([properties[key] for key in ("device", "checks", "seed")], ["emu:0", "init", "0"])
         cases = list(root.iter("testcase"))
-        self.assertEqual([[child.tag for child in case] for case in cases], [["failure", "system-out"], [], ["skipped"]])
+        self.assertEqual([[child.tag for child in case] for case in cases],
+                         [["failure", "system-out"], [], ["skipped"]])
         self.assertEqual(cases[0].get("classname"), "<a>&_spec.lua")
         for text in (cases[0].get("name"), cases[0][0].text, cases[0][1].text, cases[2][0].get("message")):
             self.assertIn('é <&"]]>', text)
@@ -64,7 +65,8 @@ class Formats(Case):
 
     def test_a_run_without_tests_is_not_green(self):
         self.suite("function testA() end")
-        done = self.run_program("test", "-p", "B", "--tap", "--junit", "report.xml", "--json", "report.json", ".", status=2)
+        done = self.run_program("test", "-p", "B", "--tap", "--junit", "report.xml", "--json", "report.json", ".",
+                                status=2)
         self.assertIn("Bail out! no test found", done.stdout)
         self.assertEqual(xml.parse(self.folder / "report.xml").getroot().get("failures"), "1")
         self.assertEqual(self.report()["error"], "no test found")
@@ -74,7 +76,8 @@ class Formats(Case):
         for flag in ("--junit", "--json", "--trace"):
             with self.subTest(flag):
                 (self.folder / "gone").mkdir()
-                self.assertIn("cannot write gone/report", self.run_program("test", flag, "gone/report", ".", status=2).stderr)
+                self.assertIn("cannot write gone/report",
+                              self.run_program("test", flag, "gone/report", ".", status=2).stderr)
         with open("/dev/full", "w", encoding="utf-8") as full:
             self.assertIn("standard output", self.run_program("test", "--tap", ".", status=2, stdout=full).stderr)
 
@@ -100,7 +103,8 @@ class Console(Case):
         self.assertIn("  output:\n    | out\n    | err\n    | child\n", done.stdout)
         self.assertNotIn("quiet", done.stdout)
         self.assertEqual(done.stderr, "warning: heed\n")
-        self.assertRegex(self.run_program("test", "-v", ".", status=1).stdout, r"PASS a_spec.lua: testA .*\n.*\n.*quiet")
+        self.assertRegex(self.run_program("test", "-v", ".", status=1).stdout,
+                         r"PASS a_spec.lua: testA .*\n.*\n.*quiet")
 
     def test_each_test_has_its_own_output_however_far_ahead_the_worker_is(self):
         self.suite('for i = 1, 500 do _G["test" .. i] = function() io.write(("\\0"):rep(i % 3), i % 2 == 0 and i or "") end end')

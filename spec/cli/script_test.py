@@ -40,7 +40,8 @@ class Scripts(Case):
     def test_exit(self):
         for code, status in (("", 0), ("0", 0), ("true", 0), ("false", 1), ("3", 1), ("256", 1), ("77", 77)):
             with self.subTest(code):
-                done = self.run_program("-e", f"io.write 'a' pcall(os.exit, {code or 'nil'}) io.write 'b'", status=status)
+                done = self.run_program("-e", f"io.write 'a' pcall(os.exit, {code or 'nil'}) io.write 'b'",
+                                        status=status)
                 self.assertEqual(done.stdout, "a")
 
     def test_a_skip(self):
@@ -93,7 +94,8 @@ class Flags(Case):
         self.write("s.lua", "print 'ran'")
         for words, cause in (
                 (["--sed", "1"], "unknown flag --sed"), (["--seed"], "needs a value"), (["--seed=-1"], "whole number"),
-                (["--seed", "9" * 20], "whole number"), (["--device", "gpu"], "auto, cuda"), (["--debug=1"], "no value"),
+                (["--seed", "9" * 20], "whole number"), (["--device", "gpu"], "auto, cuda"),
+                             (["--debug=1"], "no value"),
                 (["--checks", "bounds,races"], "bounds,init,race,sync"), (["--timeout", "soon"], "seconds"),
                 (["--transfer-guard", "deny"], "disallow_explicit"), (["--arch", "ampere"], "sm_80"),
                 (["test", "--shard", "0/2", "."], "I/N"), (["test", "--shard", "3/2", "."], "I/N"),
@@ -150,7 +152,8 @@ class OnTheDevice(Case):
 
     def test_transfer_guard(self):
         code = "local x = dev:put('i32', { 1 }) print(x[1])"
-        self.assertIn("transfer_disallowed", self.run_program("--transfer-guard", "disallow", "-e", code, status=1).stderr)
+        self.assertIn("transfer_disallowed",
+                      self.run_program("--transfer-guard", "disallow", "-e", code, status=1).stderr)
         done = self.run_program("--transfer-guard", "log", "-e", code, status=0)
         self.assertEqual((done.stdout, len(done.stderr.splitlines())), ("1\n", 2))
 

@@ -25,7 +25,7 @@ class Discovery(Case):
             function TestA:testB() lu.assertIs(self, TestA) end
             function TestA:helper() error "not a test" end
             function TEST_c(...) lu.assertEquals(select("#", ...), 0) end
-            setmetatable(_G, { __index = function(_, name) error(name) end, __newindex = function(_, name) error(name) end })
+            setmetatable(_G, { __index = error, __newindex = error })
             os.exit(lu.LuaUnit.run())
         """)
         self.assert_verdicts(self.results(".", status=0), {"TEST_c": "passed", "TestA.testB": "passed"})
@@ -164,7 +164,8 @@ class Fixtures(Case):
                 ("TestA.teardownClass", "os.execute 'kill -9 $PPID'", {"TestA.teardownClass": "crash"}),
                 ("teardownSuite", "error()", {"teardownSuite": "lua_error"})):
             with self.subTest(fixture=fixture, action=action):
-                self.suite(f"TestA = {{ test1 = function() end }} function testB() end function {fixture}() {action} end")
+                self.suite(
+                    f"TestA = {{ test1 = function() end }} function testB() end function {fixture}() {action} end")
                 results = self.results(".", status=0 if "skip" in action else 1)
                 self.assert_verdicts(results, {"TestA.test1": "passed", "testB": "passed", **expected})
 
@@ -184,7 +185,8 @@ class Selection(Case):
 
     def test_patterns(self):
         self.suite(many_tests(12, "error()"))
-        self.assertEqual(self.names("-p", "1$", "-p", "2$", "-x", "t01", "."), ["a_spec.lua\ttest001", "a_spec.lua\ttest002"])
+        self.assertEqual(self.names("-p", "1$", "-p", "2$", "-x", "t01", "."),
+                         ["a_spec.lua\ttest001", "a_spec.lua\ttest002"])
         self.assertIn("no test found", self.run_program("test", "-p", "nothing", ".", status=2).stderr)
         self.assertIn("not a Lua pattern", self.run_program("test", "-p", "[", ".", status=2).stderr)
 
@@ -212,7 +214,8 @@ class Selection(Case):
         self.assertIn("--repeat 3", tests[2]["command"])
 
     def test_fail_fast_still_tears_down(self):
-        self.suite("function testA() error() end function testB() end function teardownSuite() log 'down' end", head=LOG)
+        self.suite("function testA() error() end function testB() end function teardownSuite() log 'down' end",
+                   head=LOG)
         self.write("b_spec.lua", "function testC() end")
         self.assert_verdicts(self.results("--fail-fast", ".", status=1), {"testA": "lua_error"})
         self.assertIn("1 test and 1 file not run", self.console)

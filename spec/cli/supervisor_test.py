@@ -43,7 +43,8 @@ class Accidents(Case):
         self.assertRegex(failures[2]["text"], r"crash: .*signal 9.*\n.*a_spec.lua:4")
 
     def test_a_flood_of_output_keeps_its_ends(self):
-        self.suite("function testA() print 'first' for i = 1, 3000 do print(('x'):rep(1000)) end print 'last' error() end")
+        self.suite(
+            "function testA() print 'first' for i = 1, 3000 do print(('x'):rep(1000)) end print 'last' error() end")
         output = self.results(".", status=1)["testA"]["output"]
         self.assertRegex(output, r"(?s)^first\n.*bytes left out.*last\n$")
         self.assertLess(len(output), 100_000)

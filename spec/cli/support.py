@@ -22,7 +22,8 @@ LUAUNIT = 'local lu = require "luaunit"\n'
 
 # One line, which defines overrun(), spin(), give_up() and greet() in any script or REPL.
 DEVICE = " ".join(f"""
-    gpu = require "gpuharness"; dev = gpu.device(); defects = dev:load {json.dumps(str(HERE / "defects.cu"), ensure_ascii=False)};
+    gpu = require "gpuharness"; dev = gpu.device();
+    defects = dev:load {json.dumps(str(HERE / "defects.cu"), ensure_ascii=False)};
     function launch(name, threads, ...) dev:launch(defects:kernel(name), {{ grid = 1, block = threads }}, ...) end;
     function overrun() launch("iota", 32, 8, dev:alloc("i32", 8, "out")) end;
     function spin() launch("spin", 1, dev:put("i32", {{ 0 }})) dev:sync() end;
