@@ -133,6 +133,6 @@ class FailingCalls(OnTheStandIn):
         self.environment["STANDIN_COUNT"] = "cudaHostAlloc"
         self.sweep("fault", 1, stride=1)
 
-    def test_work_that_cannot_be_polled_finishes_before_its_memory_goes(self):
-        self.environment["STANDIN_COUNT"] = "cudaEventQuery"
-        self.sweep("once", 1, stride=2)
+    def test_work_that_cannot_be_marked_finishes_before_its_memory_goes(self):
+        self.environment["STANDIN_COUNT"] = "cudaEventRecord"
+        self.sweep("once", 1, stride=1)

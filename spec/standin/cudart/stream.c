@@ -104,7 +104,7 @@ static void record(struct event *self, const struct stream *on) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
+    RETURN_IF_ERROR(enter(__func__, cudaErrorInvalidResourceHandle));
     record(event_of(event), stream_of(stream));
     return cudaSuccess;
 }
