@@ -87,8 +87,9 @@ struct emu_worker {
     _Alignas(64) uint64_t scratch[EMU_MAX_OPERANDS][EMU_LANES];
     emu_launch *launch;
     emu_frame_pool frames;
-    uint64_t changes;     // counts what might end another thread's wait
-    uint32_t turns_given; // before releases
+    struct emu_tally *tally; // NULL until it is needed
+    uint64_t changes;        // counts what might end another thread's wait
+    uint32_t turns_given;    // before releases
     bool has_polled;
     bool wants_company; // a warp would have other blocks see its release
     bool stopped;

@@ -3,6 +3,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
 #include "runtime/emu/checks/checks.h"
+#include "runtime/emu/tally.h"
 
 enum {
     THREADS_PER_MULTIPROCESSOR = 2048,
@@ -129,6 +130,7 @@ void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *conte
         run_round(&plan);
         if (tick) tick(context);
     }
+    emu_tally_finish(worker);
     GH_EACH (block, &plan.blocks) emu_block_destroy(*block);
     GH_VEC_FREE(&plan.blocks);
 }

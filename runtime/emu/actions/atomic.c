@@ -4,6 +4,7 @@
 
 #include "runtime/data/minifloat.h"
 #include "runtime/emu/actions/actions.h"
+#include "runtime/emu/tally.h"
 
 #define OPERATIONS "add min max inc dec and or xor exch cas"
 typedef enum operation { ADD = 1, MIN, MAX, INC, DEC, AND, OR, XOR, EXCH, CAS } operation;
@@ -134,6 +135,7 @@ static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     transfer.stored = &values;
     transfer.update = updater_for(form, count);
     transfer.context = &expected;
+    if (transfer.update == update_counter && !instruction->result_count && emu_tally_add(&transfer)) return true;
     if (form->detail[1] && emu_value(warp->frame, address[1], emu_first_lane(lanes))) transfer.ordering |= EMU_ACQUIRES;
     if (emu_order_gives_way(&transfer) || !emu_transfer_run(&transfer)) return false;
     if (!instruction->result_count) return true;
