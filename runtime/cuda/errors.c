@@ -20,7 +20,7 @@ static const translation translations[] = {
     {cudaErrorLaunchFailure, GH_TRAP, "a trap or another exception; " ASK_THE_EMULATOR},
     {cudaErrorIllegalInstruction, GH_TRAP, "a trap or another exception; " ASK_THE_EMULATOR},
     {cudaErrorLaunchTimeout, GH_DEVICE_LOST, "a display's watchdog ended the kernel; use a GPU that drives no display"},
-    {cudaErrorHardwareStackError, GH_DEVICE_LOST, "a thread overflowed or damaged its stack"},
+    {cudaErrorHardwareStackError, GH_ILLEGAL_ADDRESS, "a thread overflowed or damaged its stack"},
 
     {cudaErrorMemoryAllocation, GH_OUT_OF_MEMORY, NULL},
     {cudaErrorInvalidValue, GH_INVALID_ARGUMENT, NULL},

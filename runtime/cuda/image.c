@@ -1,4 +1,6 @@
 // Loading code, and finding its kernels and variables.
+#include <limits.h>
+
 #include "runtime/cuda/internal.h"
 #include "runtime/ptx/ptx.h"
 
@@ -121,6 +123,17 @@ static gh_status load_form(cuda_backend *cuda, int device, const void *code, con
     return NULL;
 }
 
+// The driver refuses a byte outside ASCII even in a comment, and PTX has no other place for one that matters.
+static gh_status load_ptx(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
+    char *text = gh_copy_string(code->ptx);
+    for (char *at = text; *at; at++) {
+        if ((unsigned char)*at > SCHAR_MAX) *at = ' ';
+    }
+    gh_status status = load_form(cuda, device, text, code->tree, out);
+    free(text);
+    return status;
+}
+
 static gh_status load_best_form(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
     if (code->binary) {
         gh_status status = load_form(cuda, device, code->binary, code->tree, out);
@@ -128,7 +141,7 @@ static gh_status load_best_form(cuda_backend *cuda, int device, const gh_code *c
         if (!unsuitable || !code->ptx) return status;
         gh_report_free(status);
     }
-    return load_form(cuda, device, code->ptx, code->tree, out);
+    return load_ptx(cuda, device, code, out);
 }
 
 static gh_status name_the_load(gh_backend *backend, int device, const gh_code *code, gh_status failure) {

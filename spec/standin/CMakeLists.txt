@@ -38,14 +38,14 @@ endif()
 gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c gh_host)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# Work is late in the plain build, and prompt in the sanitized one.
-set(seed 0)
+# Both builds load cubins, as for an H100. The plain one has two devices and late work, the sanitized one the opposite.
+set(settings STANDIN_ARCH=90)
 if(GPUHARNESS_SANITIZE)
-  set(seed 1)
+  list(APPEND settings STANDIN_SEED=1 STANDIN_MACHINE=one_device)
 endif()
 add_test(NAME standin_lua_specs
   COMMAND gpuharness-standin test --device cuda spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT STANDIN_SEED=${seed}
+set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT "${settings}"
   FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
 
 find_program(GH_PYTHON python3)

@@ -345,6 +345,14 @@ TEST(ptx_serves_where_the_binary_is_for_another_architecture) {
     assert_ok(close_tour(&t));
 }
 
+TEST(ptx_may_have_accents_in_its_comments) {
+    tour t = start_tour(1);
+    gh_image *image = NULL;
+    assert_ok(load(&t, 0, (gh_code){.ptx = PTX("7.0", "sm_75", ".entry k() { ret; } // d\xE9j\xC3\xA0")}, &image));
+    assert_ok(CALL(&t, unload, image));
+    assert_ok(close_tour(&t));
+}
+
 TEST(a_library_may_have_only_a_managed_variable) {
     tour t = start_tour(1);
     gh_image *image = NULL;
@@ -406,6 +414,7 @@ int main(void) {
         cmocka_unit_test(a_large_cluster_is_opted_into),
         cmocka_unit_test(code_that_the_driver_refuses_says_why),
         cmocka_unit_test(ptx_serves_where_the_binary_is_for_another_architecture),
+        cmocka_unit_test(ptx_may_have_accents_in_its_comments),
         cmocka_unit_test(a_library_may_have_only_a_managed_variable),
         cmocka_unit_test(guard_pages_are_unsupported_where_the_driver_cannot_map),
         cmocka_unit_test(starting_tells_an_absent_gpu_from_an_unusable_one),

@@ -8,10 +8,12 @@ from support import PATIENCE, PROGRAM, Case
 
 HERE = Path(__file__).resolve().parent
 PROBES = str(HERE / "../driver/probes.lua")
-# Every call takes minutes under a sanitizer. backend_test.c fails them all.
+# Failing every call takes minutes under a sanitizer. backend_test.c fails them all.
 STRIDE = int(os.environ.get("STANDIN_STRIDE", "17"))
 KERNEL = 'extern "C" __global__ void answer(int *out) { *out = 42; }\n'
-USE = 'local out = dev:alloc("i32", 1) dev:launch(dev:load(%r):kernel "answer", { grid = 1, block = 1 }, out) print(out[1])'
+USE = """local out = dev:alloc("i32", 1)
+         dev:launch(dev:load(%r):kernel "answer", { grid = 1, block = 1 }, out)
+         print(out[1])"""
 
 
 class OnTheStandIn(Case):
@@ -54,12 +56,14 @@ class OnTheStandIn(Case):
 class StartUp(OnTheStandIn):
     def start_on(self, machine, device, status):
         self.environment["STANDIN_MACHINE"] = machine
-        return self.says("--device", device, "-e", "print(dev.backend, dev.ordinal, dev:put('u8', { 7 })[1])", status=status)
+        chunk = "print(dev.backend, dev.ordinal, dev:put('u8', { 7 })[1])"
+        return self.says("--device", device, "-e", chunk, status=status)
 
     def test_each_error_says_what_to_do(self):
         for machine, advice in {"no_driver": "libcuda.so.1", "old_driver": "supports CUDA 11.4.*update the driver",
                                 "stub_driver": "stubs folder", "mismatched_driver": "reboot",
-                                "no_device": "nvidia-smi|CUDA_VISIBLE_DEVICES", "busy": "busy.*--device cuda:N"}.items():
+                                "no_device": "nvidia-smi|CUDA_VISIBLE_DEVICES",
+                                "busy": "busy.*--device cuda:N"}.items():
             with self.subTest(machine):
                 self.assertRegex(self.start_on(machine, "cuda", status=2), advice)
 

@@ -1,4 +1,5 @@
 // What a driver makes of PTX, a cubin or a fatbin. The emulator runs only PTX, so a cubin must carry its own.
+#include <ctype.h>
 #include <elf.h>
 
 #include "runtime/base/files.h"
@@ -119,10 +120,17 @@ static cudaError_t read_fatbin(const char *fatbin, ptx_module **out, gh_text *lo
     return fits ? cannot_run("a compressed fatbin", log) : cudaErrorNoKernelImageForDevice;
 }
 
+static bool is_ascii(const char *text) {
+    while (*text && isascii(*text)) text++;
+    return !*text;
+}
+
 cudaError_t read_code(const void *code, ptx_module **out, gh_text *log) {
     if (strncmp(code, ELFMAG, SELFMAG) == 0) return read_cubin(code, out, log);
     if (strncmp(code, (const char *)fatbin_magic, sizeof fatbin_magic) == 0) return read_fatbin(code, out, log);
-    return read_ptx(code, strlen(code), out, log);
+    if (is_ascii(code)) return read_ptx(code, strlen(code), out, log);
+    gh_text_add(log, "Unexpected non-ASCII character");
+    return cudaErrorInvalidPtx;
 }
 
 // ptxas stands in for the driver's compiler. It assembles for nothing older than sm_75.

@@ -18,13 +18,13 @@ cudaError_t cudaDriverGetVersion(int *driverVersion) {
 
 cudaError_t cudaGetDeviceCount(int *count) {
     RETURN_IF_ERROR(enter_driver(__func__, cudaErrorInitializationError));
-    *count = DEVICES;
+    *count = device_count();
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     RETURN_IF_ERROR(enter_driver(__func__, cudaErrorUnknown));
-    REQUIRE(device >= 0 && device < DEVICES, "there is no device %d", device);
+    require_device(device);
     const gh_device_info *info = &standin.info;
     *prop = (struct cudaDeviceProp){.major = info->major,
                                     .minor = info->minor,
@@ -46,7 +46,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
 
 cudaError_t cudaSetDevice(int device) {
     RETURN_IF_ERROR(enter_driver(__func__, cudaErrorDevicesUnavailable));
-    REQUIRE(device >= 0 && device < DEVICES, "there is no device %d", device);
+    require_device(device);
     RETURN_IF_ERROR(create_context(device));
     current_device = device;
     return noticed_fault();

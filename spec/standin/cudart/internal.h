@@ -43,6 +43,8 @@ uint64_t draw(uint64_t limit);
 cudaError_t enter_runtime(const char *call, cudaError_t failure); // needs no driver
 cudaError_t enter_driver(const char *call, cudaError_t failure);  // needs no context
 cudaError_t enter(const char *call, cudaError_t failure);         // creates the current device's context
+int device_count(void);
+void require_device(int ordinal);
 cudaError_t create_context(int device);
 // The fault, once the host has noticed it.
 cudaError_t noticed_fault(void);

@@ -56,7 +56,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
 
 cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAttribute attr, int value, int device) {
     RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
-    REQUIRE(device >= 0 && device < DEVICES, "there is no device %d", device);
+    require_device(device);
     struct kernel *self = kernel_of(kernel);
     if (attr == cudaFuncAttributeNonPortableClusterSizeAllowed) {
         self->allows_large_clusters[device] = value;

@@ -82,9 +82,10 @@ static int choice_from(const char *variable, const char *const *names) {
 }
 
 static void start_from_environment(void) {
-    static const char *const machines[] = {"healthy",           "no_driver",     "old_driver",   "stub_driver",
-                                           "mismatched_driver", "no_device",     "busy",         "no_mapping",
-                                           "no_entry_points",   "no_parameters", "no_libraries", NULL};
+    static const char *const machines[] = {"healthy",     "one_device",        "no_driver",     "old_driver",
+                                           "stub_driver", "mismatched_driver", "no_device",     "busy",
+                                           "no_mapping",  "no_entry_points",   "no_parameters", "no_libraries",
+                                           NULL};
     static const char *const failures[] = {"once", "lasting", "fault", NULL};
     progress.call = "the settings";
     standin_start((standin_settings){.seed = number_from("STANDIN_SEED"),
@@ -124,6 +125,12 @@ cudaError_t enter_driver(const char *call, cudaError_t failure) {
     case STANDIN_NO_DEVICE: return cudaErrorNoDevice;
     default: return cudaSuccess;
     }
+}
+
+int device_count(void) { return standin.settings.machine == STANDIN_ONE_DEVICE ? 1 : DEVICES; }
+
+void require_device(int ordinal) {
+    REQUIRE(ordinal >= 0 && ordinal < device_count(), "there is no device %d", ordinal);
 }
 
 cudaError_t create_context(int device) {

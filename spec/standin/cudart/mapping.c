@@ -38,7 +38,7 @@ static cudaError_t enter_with_context(const char *call, cudaError_t failure) {
 
 static CUresult device_get(CUdevice *device, int ordinal) {
     RETURN_IF_REFUSED(enter_driver("cuDeviceGet", cudaErrorUnknown));
-    REQUIRE(ordinal >= 0 && ordinal < DEVICES, "there is no device %d", ordinal);
+    require_device(ordinal);
     *device = DEVICE_HANDLE_BASE + ordinal;
     return CUDA_SUCCESS;
 }

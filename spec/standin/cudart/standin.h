@@ -9,6 +9,7 @@
 
 typedef enum standin_machine {
     STANDIN_HEALTHY,
+    STANDIN_ONE_DEVICE,
     STANDIN_NO_DRIVER,
     STANDIN_OLD_DRIVER,
     STANDIN_STUB_DRIVER,
