@@ -34,8 +34,8 @@ class OnTheStandIn(Case):
         self.assertEqual(results["testA"]["failures"][0]["kernel"], "wait_for")
 
     def test_ctrl_c_abandons_a_wait_and_keeps_the_prompt(self):
-        terminal = Terminal(self, "-i", self.device_script())
-        terminal.expect("\n> ")
+        terminal = Terminal(self, "-i", self.write("s.lua", DEVICE))
+        terminal.expect_first_prompt()
         terminal.send(HANG + " print(6 * 7) dev:sync()\r")
         terminal.expect("\n42")
         terminal.send("\x03")

@@ -81,7 +81,7 @@ class OnATerminal(Case):
     def open(self, *words):
         self.environment["NO_COLOR"] = "1"
         terminal = Terminal(self, *words)
-        terminal.expect("emu:0(.|\n)*\n> ")
+        terminal.expect_first_prompt()
         return terminal
 
     def interrupt(self, terminal, code):
@@ -123,7 +123,7 @@ class OnATerminal(Case):
         self.assertEqual(terminal.enter("x"), "5\n")
 
     def test_ctrl_c_stops_an_emulated_kernel(self):
-        terminal = self.open("-i", self.device_script())
+        terminal = self.open("-i", self.write("s.lua", DEVICE))
         self.interrupt(terminal, "spin()")
         terminal.expect("interrupted.*\n(.*\n)*> ")
         self.assertEqual(terminal.enter("greet()"), "hello from the device\n")
@@ -141,7 +141,7 @@ class OnATerminal(Case):
         self.assertRegex(terminal.enter(UP * 2), "(^|\n)nil\n$")
 
     def test_a_fault_restarts_the_worker(self):
-        terminal = self.open("-i", self.device_script())
+        terminal = self.open("-i", self.write("s.lua", DEVICE))
         self.assertRegex(terminal.enter("give_up()"), r"(?s)^trap: .*variables are gone")
         self.assertEqual(terminal.enter("give_up, dev:put('i32', { 4 })[1]"), "nil\t4\n")
 

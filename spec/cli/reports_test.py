@@ -107,7 +107,8 @@ class Console(Case):
                          r"PASS a_spec.lua: testA .*\n.*\n.*quiet")
 
     def test_each_test_has_its_own_output_however_far_ahead_the_worker_is(self):
-        self.suite('for i = 1, 500 do _G["test" .. i] = function() io.write(("\\0"):rep(i % 3), i % 2 == 0 and i or "") end end')
+        self.suite('for i = 1, 500 do _G["test" .. i] = function() '
+                   'io.write(("\\0"):rep(i % 3), i % 2 == 0 and i or "") end end')
         self.assertEqual({name: test["output"] for name, test in self.results(".", status=0).items()},
                          {f"test{i}": "\\x00" * (i % 3) + ("" if i % 2 else str(i)) for i in range(1, 501)})
 

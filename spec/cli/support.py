@@ -68,11 +68,6 @@ class Case(unittest.TestCase):
         """Writes a file whose line 1 is `head`, and whose body starts on line 2."""
         return self.write(name, head + textwrap.dedent(body).lstrip("\n"))
 
-    def device_script(self):
-        """Runs it once, so that no word of compiling disturbs a terminal."""
-        self.run_program(self.write("device.lua", DEVICE), status=0)
-        return "device.lua"
-
     def run_program(self, *words, status, input="", cwd=".", **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         done = subprocess.run([self.program, *words], input=input, encoding="utf-8", cwd=self.folder / cwd,
@@ -139,6 +134,10 @@ class Terminal:
                 raise AssertionError(f"no {pattern!r} in {self.unread!r}")
         seen, self.unread = self.unread[:match.end()], self.unread[match.end():]
         return seen.decode()
+
+    def expect_first_prompt(self):
+        """A word on compiling may come and go before it."""
+        self.expect("Ctrl-D leaves(.|\n)*> ")
 
     def enter(self, line, prompt="> "):
         """Types a line, and gives what was printed between it and the next prompt."""
