@@ -3,7 +3,8 @@
 --     gpuharness spec/lua/instructions/dump.lua
 --
 -- A line is the statement, the sources and the result, separated by tabs. Approximate forms are left out, and so are
--- those that a GPU is too old for. A NaN whose bits the manual does not fix is written "nan".
+-- those that a GPU is too old for, and integer division by zero, which is up to the machine.
+-- A NaN whose bits the manual does not fix is written "nan".
 local gpu = require "gpuharness"
 local dev = gpu.device()
 
@@ -87,12 +88,17 @@ local function make_rows(types)
     end)
 end
 
+local function needs_newer_target(failure)
+    local message = tostring(failure)
+    return dev.backend == "cuda" and (message:find "requires %.target" or message:find "not supported on %.target")
+end
+
 local function dump(precision, types, statement)
     local loaded, kernel = pcall(function()
         return dev:compile(kernel_text(types, statement)):kernel "run"
     end)
     if not loaded then
-        assert(dev.backend == "cuda", kernel)
+        assert(needs_newer_target(kernel), kernel)
         io.stderr:write("left out: ", statement, "\n")
         return
     end
@@ -101,7 +107,9 @@ local function dump(precision, types, statement)
     local values = rows:get():totable()
     for first = 1, #values, SLOTS do
         local sources = (" %x"):rep(#types - 1):sub(2):format(table.unpack(values, first + 1, first + SLOTS - 1))
-        print(statement, sources, show_result(types:sub(1, 1), values[first], precision == "any_nan"))
+        if not (statement:match "^div%.[su]" or statement:match "^rem%.") or values[first + 2] ~= 0 then
+            print(statement, sources, show_result(types:sub(1, 1), values[first], precision == "any_nan"))
+        end
     end
 end
 
