@@ -75,7 +75,9 @@ function TestGrid.testACooperativeLaunchSynchronisesItsGrid()
   local data = dev:put(gpu.array("i32", 800, function(i) return i - 1 end))
   dev:launch(rotate, { grid = 20, block = 40, cooperative = true }, data)
   gpu.assert_equal(data, gpu.array("i32", 800, function(i) return (i + 2) % 800 end))
-  gpu.expect("invalid_launch", function() dev:launch(rotate, { grid = 1 << 20, block = 40, cooperative = true }, data) end)
+  gpu.expect("invalid_launch", function()
+    dev:launch(rotate, { grid = 1 << 20, block = 40, cooperative = true }, data)
+  end)
 end
 
 function TestGrid.testAnUnsupportedKernelLeavesItsModuleUsable()
