@@ -146,6 +146,12 @@ function TestTritonCache.testAFindingQuotesThePython()
   end
 end
 
+function TestTritonCache.testALoadIsBlamedOnItsOwnLine()
+  local short = dev:put(gpu.array("i32", 127))
+  local found = gpu.expect("oob_read", function() launch("sort", 1, short, dev:alloc("i32", 128)) end)
+  lu.assertStrContains(tostring(found), "tl.sort(tl.load(x + i))")
+end
+
 function TestTritonCache.testWhatTritonAssumedIsChecked()
   local x = dev:put(gpu.random("f16", 1024))
   local refusal = gpu.expect("invalid_argument", function() launch("transpose", 1, x, x, 16, 17) end)
