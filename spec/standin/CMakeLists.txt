@@ -31,10 +31,6 @@ if(GH_CMOCKA)
   endforeach()
 endif()
 
-if(NOT TARGET gh_host)
-  return()
-endif()
-
 gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c gh_host)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
