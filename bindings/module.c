@@ -33,8 +33,8 @@ static gh_strings list_option(lua_State *L, const char *key, bool holds_paths) {
 // For the key and the value on top of the stack.
 static const char *format_define(lua_State *L) {
     const char *name = gh_lua_string(L, -2, "each key of defines");
-    gh_number_text number = {0};
-    const char *value = number.text;
+    gh_number_text number;
+    const char *value;
     if (lua_isboolean(L, -1)) {
         value = lua_toboolean(L, -1) ? "1" : "0";
     } else if (lua_type(L, -1) == LUA_TNUMBER) {
@@ -42,6 +42,7 @@ static const char *format_define(lua_State *L) {
         int is_integer;
         lua_Integer integer = lua_tointegerx(L, -1, &is_integer);
         number = gh_number_format(is_integer ? gh_integer(integer) : gh_real(lua_tonumber(L, -1)));
+        value = number.text;
     } else {
         value = gh_lua_string(L, -1, "each value of defines");
     }
