@@ -4,6 +4,9 @@
 
 #define uthash_fatal(message) gh_out_of_host_memory()
 #include <uthash.h>
+// Chains of the default 10 spend a large module's parse on cache misses.
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
 
 typedef struct gh_map_entry {
     UT_hash_handle hh;
