@@ -1,6 +1,8 @@
 // A launch from start to end: setting it up, spreading it over host threads, and reporting what it found.
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <time.h>
 
 #include "runtime/base/interrupt.h"
 #include "runtime/emu/actions/actions.h"
@@ -80,6 +82,17 @@ static void tick(void *context) {
     show_progress(team, GH_MIN(claimed, launch->block_count - 1));
 }
 
+// The last blocks may be a helper's, and long.
+static void join(crew *team, pthread_t thread) {
+    for (;;) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_sec++;
+        if (pthread_timedjoin_np(thread, NULL, &deadline) != ETIMEDOUT) return;
+        show_progress(team, team->launch->block_count - 1);
+    }
+}
+
 static void absorb(emu_worker *into, emu_worker *from) {
     emu_findings_merge(&into->findings, &from->findings);
     GH_EACH (page, &from->touched) GH_PUSH(&into->touched, *page);
@@ -93,7 +106,7 @@ static void run_workers(emu_launch *launch) {
     emu_worker *worker = create_worker(launch, 0);
     emu_worker_run(worker, tick, &team);
     GH_EACH (other, &team.helpers) {
-        pthread_join(other->thread, NULL);
+        join(&team, other->thread);
         absorb(worker, other->worker);
     }
     if (team.has_shown_progress) show_progress(&team, launch->block_count);

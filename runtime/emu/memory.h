@@ -36,7 +36,8 @@ typedef struct emu_page {
     emu_mark *marks;           // for the first `marked` bytes, which leaves out a zone; NULL if all are defined
     struct emu_shadow *shadow; // the running launch's accesses
     uint16_t marked, undefined;
-    atomic_bool locked; // held for each access while a launch has several threads
+    atomic_bool locked;     // held for each access while a launch has several threads
+    atomic_bool is_tallied; // see tally.h; any access but an atomic update ends that
 } emu_page;
 
 typedef struct emu_allocation {

@@ -36,6 +36,7 @@ static void aim(emu_tally *tally, const emu_transfer *transfer) {
     if (page->shadow && page->shadow->accesses == 1U << EMU_UPDATE && !page->marks) {
         tally->instruction = transfer->instruction;
         tally->page = page;
+        atomic_store_explicit(&page->is_tallied, true, memory_order_relaxed);
         tally->address = address;
         for (uint32_t word = 0; word < WORDS; word++) {
             tally->is_taken[word] = emu_shadow_is_crowded(page->shadow, &launch->records, EMU_UPDATE, 4 * word, 4);
@@ -46,6 +47,7 @@ static void aim(emu_tally *tally, const emu_transfer *transfer) {
 
 static bool takes(const emu_tally *tally, const emu_transfer *transfer) {
     if (tally->instruction != transfer->instruction) return false;
+    if (!atomic_load_explicit(&tally->page->is_tallied, memory_order_relaxed)) return false;
     EMU_EACH_OF (lane, transfer->lanes) {
         uint64_t at = transfer->address[lane] - tally->address;
         if (at >= EMU_PAGE_BYTES || at % 4 || !tally->is_taken[at / 4]) return false;

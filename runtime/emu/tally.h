@@ -1,6 +1,6 @@
 // Integer additions that a host thread gathers for itself, so that counters which every block adds to do not bounce
 // between processors. It takes only words that two blocks have added to already: any other access to those is a race
-// that will be reported, so no correct kernel can see the delay.
+// that will be reported, so no correct kernel can see the delay. After such an access the additions are checked again.
 #pragma once
 
 #include "runtime/emu/transfer.h"

@@ -15,7 +15,7 @@
 
 typedef enum kernel { SAXPY, REDUCE, MATMUL, HISTOGRAM, COLLATZ, TRITON_MATMUL, CUB_SCAN, KERNELS } kernel;
 
-enum { BASELINE_KERNELS = COLLATZ + 1, ROUNDS = 9, BLOCK = 256 };
+enum { BASELINE_KERNELS = COLLATZ + 1, ROUNDS = 9, TURNS = 4, BLOCK = 256 };
 
 static const struct {
     const char *name, *file;
@@ -147,9 +147,13 @@ static timings measure(kernel k, int n, bool with_threads) {
         w.out_bytes /= 2;
     }
     t.one_thread = time_emulator(&w, 1, bench_cpu_seconds);
-    if (with_threads) t.one_thread_wall = time_emulator(&w, 1, gh_now);
-    if (with_threads) t.two_threads_wall = time_emulator(&w, 2, gh_now);
-    if (with_threads) t.beside_a_twin = time_beside_a_twin(&w);
+    t.one_thread_wall = t.two_threads_wall = t.beside_a_twin = INFINITY;
+    // In turn, so that a machine whose speed drifts favours none of them.
+    for (int turn = 0; with_threads && turn < TURNS; turn++) {
+        t.one_thread_wall = fmin(t.one_thread_wall, time_emulator(&w, 1, gh_now));
+        t.two_threads_wall = fmin(t.two_threads_wall, time_emulator(&w, 2, gh_now));
+        t.beside_a_twin = fmin(t.beside_a_twin, time_beside_a_twin(&w));
+    }
     free(w.a);
     free(w.b);
     free(w.out);
@@ -187,6 +191,27 @@ static double time_long_kernel(int length) {
     return best;
 }
 
+// Every thread passes a value to its neighbour through shared memory, over and over.
+static double time_block_of(uint32_t threads) {
+    static const char ptx[] = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() {\n"
+                              ".shared .u32 s[1024]; .reg .u32 t, n, mine, next; .reg .pred p;\n"
+                              "mov.u32 t, %tid.x; mov.u32 n, 0; mov.u32 mine, s; mad.lo.u32 mine, t, 4, mine;\n"
+                              "xor.b32 next, mine, 4;\n"
+                              "L: st.shared.u32 [mine], t; bar.sync 0; ld.shared.u32 t, [next]; bar.sync 0;\n"
+                              "add.u32 n, n, 1; setp.lt.u32 p, n, 100; @p bra L;\n}\n";
+    rig r = rig_open(GH_CHECK_ALL, 1);
+    rig_load(&r, ptx);
+    double best = INFINITY;
+    for (int round = 0; round < ROUNDS; round++) {
+        double start = bench_cpu_seconds();
+        rig_require(rig_launch(&r, "k", (rig_shape){{64}, {threads}, 0}, NULL));
+        best = fmin(best, bench_cpu_seconds() - start);
+        if (r.findings.count) rig_require(r.findings.items[0]);
+    }
+    rig_close(&r);
+    return best;
+}
+
 static double peak_mebibytes(void) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -198,7 +223,8 @@ static void print_memory(const char *what, const char *name, uint64_t size, uint
                          uint64_t bytes, const char *target) {
     fflush(stdout);
     if (fork()) {
-        wait(NULL);
+        int status;
+        if (wait(&status) < 0 || status != 0) rig_require(gh_fail(GH_UNSUPPORTED, "%s: the measurement failed", what));
         return;
     }
     static const uint8_t zeros[1 << 16];
@@ -242,6 +268,7 @@ static void print_table(void) {
     }
     bench_row("reduce: ten times the blocks", measure(REDUCE, 10 * kernels[REDUCE].size, false).one_thread,
               t[REDUCE].one_thread, "<= 13");
+    bench_row("ten times the threads in a block", time_block_of(960), time_block_of(96), "<= 13");
     bench_row("parse, decode and run: ten times the PTX", time_long_kernel(100000), time_long_kernel(10000), "<= 13");
 }
 

@@ -24,7 +24,10 @@ local churn, turns = timeline.churner "none", timeline.turns_for(1)
 allocate_and_release()
 local allocating
 local kernel = timeline.best(1, function()
-  churn(turns)
+  churn(turns, 1) -- one block, so that the fills find room on the device
   allocating = time_on_the_side()
 end)
 bench.row("20 allocations beside a long kernel / that kernel", allocating, kernel, "<= 0.1")
+
+-- Memory that has been through the pool is guarded like fresh memory.
+gpu.expect("oob_write", function() side:poke(dev:alloc("f32", #data), data.bytes, "\0") end)

@@ -11,7 +11,8 @@ row "guarded launch / unguarded" "$guarded" "$unguarded" -
 require_tool nvcc
 program=$(mktemp)
 trap 'rm -f "$program"' EXIT
-nvcc -O2 spec/bench/kernels/bare_launch.cu -o "$program"
-bare=$("$program") || exit 77
+require_tool nvidia-smi # the bare program needs a real driver
+nvcc -O2 -arch=native spec/bench/kernels/bare_launch.cu -o "$program"
+bare=$("$program")
 row "unguarded launch from Lua / bare launch" "$unguarded" "$bare" "<= 1.5"
 row "guarded launch from Lua / bare launch" "$guarded" "$bare" "<= 3"

@@ -8,10 +8,22 @@ scenario=("$GPUHARNESS" spec/bench/launches.lua)
 turns=$("${scenario[@]}" turns)
 unguarded=$("${scenario[@]}" none "$turns")
 guarded=$("${scenario[@]}" redzone "$turns")
-row "guarded 1 ms kernel / unguarded" "$guarded" "$unguarded" "<= 1.05"
+row "guarded 1 ms kernel / unguarded" "$guarded" "$unguarded" -
+
+# Usage: time_suite GUARD [WRAPPER...]. Prints the median seconds of a test, which leaves start-up out.
+time_suite() {
+  GUARD=$1 TURNS=$turns "${@:2}" "$GPUHARNESS" test --repeat "$tests" --json "$report" spec/bench/suite.lua >&2
+  grep -oE '"seconds": *[0-9.e+-]+' "$report" | tail -n "$tests" | cut -d : -f 2 | sort -g | sed -n "$(((tests + 1) / 2))p"
+}
+
+tests=${BENCH_TESTS:-101}
+report=$(mktemp)
+trap 'rm -f "$report"' EXIT
+unguarded=$(time_suite none)
+guarded=$(time_suite redzone)
+row "guarded suite of 1 ms kernels / unguarded" "$guarded" "$unguarded" "<= 1.05"
 
 require_tool compute-sanitizer
 # Counting a kernel's parameters ends in an error by design, so errors from calls are not reported.
-memcheck=$(compute-sanitizer --target-processes all --report-api-errors no --log-file /dev/null \
-  "${scenario[@]}" none "$turns")
-row "memcheck on a 1 ms kernel / unguarded" "$memcheck" "$unguarded" -
+memcheck=$(time_suite none compute-sanitizer --target-processes all --report-api-errors no)
+row "the same suite under memcheck / unguarded" "$memcheck" "$unguarded" -

@@ -35,7 +35,7 @@ static void analyse(void *context) {
 
 static void compare(const char *what, void (*work)(void *context), sample *large, sample *small) {
     bench_row(what, bench_best(bench_cpu_seconds, ROUNDS, work, large),
-              bench_best(bench_cpu_seconds, ROUNDS, work, small), "<= 15");
+              bench_best(bench_cpu_seconds, ROUNDS, work, small), "<= 13");
 }
 
 int main(void) {

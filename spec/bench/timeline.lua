@@ -22,12 +22,13 @@ end
 
 ---A function that queues a kernel of `turns` turns, over buffers with the given guard.
 ---@param guard string
----@return fun(turns: integer)
+---@return fun(turns: integer, blocks?: integer)
 function timeline.churner(guard)
   local allocator, churn = dev:allocator { guard = guard }, timeline.kernels:kernel "churn"
-  local shape = { grid = 256, block = 256 }
   local input, output = allocator:put(gpu.random("f32", 256 * 256)), allocator:alloc("f32", 256 * 256)
-  return function(turns) timeline.stream:launch(churn, shape, turns, input, output) end
+  return function(turns, blocks)
+    timeline.stream:launch(churn, { grid = blocks or 256, block = 256 }, turns, input, output)
+  end
 end
 
 ---How many turns make that kernel take about `seconds`.

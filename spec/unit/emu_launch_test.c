@@ -29,6 +29,25 @@ TEST(threads_find_what_one_does) {
     }
 }
 
+// By the time of the second line's additions the counters are crowded, and one block stores to them after that.
+TEST(gathered_additions_still_race_with_a_store) {
+    static const char ptx[] = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 p0) {\n"
+                              ".reg .u64 a; .reg .u32 b; .reg .pred p; ld.param.u64 a, [p0]; mov.u32 b, %ctaid.x;\n"
+                              "setp.eq.u32 p, b, 30000; @p st.global.u32 [a], 7;\n"
+                              "setp.lt.u32 p, b, 4000; @p red.global.add.u32 [a], 2;\n"
+                              "@!p red.global.add.u32 [a], 1;\n}\n";
+    for (int threads = 1; threads <= 2; threads++) {
+        uint32_t counter = 0, lines = 0;
+        rig r = rig_open(GH_CHECK_ALL, threads);
+        gh_memory buffer = rig_put(&r, "counter", &counter, sizeof counter);
+        rig_load(&r, ptx);
+        assert_ok(rig_launch(&r, "k", (rig_shape){{60000}, {1}, 0}, &buffer.address));
+        GH_EACH (finding, &r.findings) lines |= 1U << (*finding)->line | 1U << (*finding)->other->line;
+        assert_int_equal(lines & (1 << 6 | 1 << 8), 1 << 6 | 1 << 8);
+        rig_close(&r);
+    }
+}
+
 // Each thread draws a ticket, and writes its own number at that place.
 static uint64_t first_warp_for(uint64_t seed) {
     static const char ptx[] =
@@ -76,6 +95,7 @@ TEST(a_huge_buffer_costs_only_the_pages_touched) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_find_what_one_does),
+        cmocka_unit_test(gathered_additions_still_race_with_a_store),
         cmocka_unit_test(the_seed_decides_which_warp_goes_first),
         cmocka_unit_test(a_huge_buffer_costs_only_the_pages_touched),
     };

@@ -119,6 +119,9 @@ void emu_race_observe(const emu_transfer *transfer, const emu_span *span) {
                        .begin = span->at % EMU_PAGE_BYTES,
                        .end = span->at % EMU_PAGE_BYTES + span->length};
     occasion now = {transfer, span};
+    if (span->page && transfer->access != EMU_UPDATE) {
+        atomic_store_explicit(&span->page->is_tallied, false, memory_order_relaxed);
+    }
     unsigned rivals = visit.shadow->accesses & emu_rivals_of(transfer->access);
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &now);
