@@ -12,13 +12,13 @@ row "guarded 1 ms kernel / unguarded" "$guarded" "$unguarded" -
 
 # Usage: time_suite GUARD [WRAPPER...]. Prints the median seconds of a test, which leaves start-up out.
 time_suite() {
-  GUARD=$1 TURNS=$turns "${@:2}" "$GPUHARNESS" test --repeat "$tests" --json "$report" spec/bench/suite.lua >&2
+  GUARD=$1 TURNS=$turns "${@:2}" "$GPUHARNESS" test --repeat "$tests" --json "$report" spec/bench/suite.lua \
+    >"$log" 2>&1 || { cat "$log" >&2 && return 1; }
   grep -oE '"seconds": *[0-9.e+-]+' "$report" | tail -n "$tests" | cut -d : -f 2 | sort -g | sed -n "$(((tests + 1) / 2))p"
 }
 
-tests=${BENCH_TESTS:-101}
-report=$(mktemp)
-trap 'rm -f "$report"' EXIT
+tests=101 report=$(mktemp) log=$(mktemp)
+trap 'rm -f "$report" "$log"' EXIT
 unguarded=$(time_suite none)
 guarded=$(time_suite redzone)
 row "guarded suite of 1 ms kernels / unguarded" "$guarded" "$unguarded" "<= 1.05"
