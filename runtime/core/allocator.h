@@ -36,8 +36,6 @@ GH_MUST_USE gh_status gh_buffer_alloc(gh_allocator *allocator, gh_type type, int
 // Like cudaFree, waits for the device; then checks the zones and frees the whole storage, whatever the wait said. The
 // caller keeps its reference. Does nothing a second time.
 GH_MUST_USE gh_status gh_buffer_free(gh_view buffer);
-// Whether the view is all of a buffer from an allocator, rather than a part of one or a module's variable.
-bool gh_buffer_is_whole(gh_view buffer);
 // Poisons the view again, after the work queued so far and before any queued later. It creates no order.
 GH_MUST_USE gh_status gh_buffer_invalidate(gh_view buffer);
 

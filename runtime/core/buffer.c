@@ -95,10 +95,6 @@ void gh_buffers_unlink(gh_device *device) {
     GH_VEC_FREE(&all);
 }
 
-bool gh_buffer_is_whole(gh_view buffer) {
-    return !buffer.storage->module && gh_view_bytes(buffer) == buffer.storage->identity->bytes;
-}
-
 void gh_buffer_mark_freed(gh_storage *storage) {
     storage->is_freed = true;
     storage->identity->freed_at = gh_caller() ? gh_caller() : "an unknown line";
