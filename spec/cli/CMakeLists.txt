@@ -1,6 +1,11 @@
 # The Lua specs, run by the program, and the tests of the program itself.
 
-foreach(checks all none)
+# Without checks every zone is 1 MiB, which is slow under a sanitizer. The stand-in's run of the specs covers that there.
+set(modes all)
+if(NOT GPUHARNESS_SANITIZE)
+  list(APPEND modes none)
+endif()
+foreach(checks ${modes})
   add_test(NAME lua_specs_checks_${checks}
     COMMAND gpuharness test --checks ${checks} spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()

@@ -35,19 +35,20 @@ gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Both builds load cubins, as for an H100. The plain one has two devices and late work, the sanitized one the opposite.
+# COST starts the longest tests first.
 set(settings STANDIN_ARCH=90)
 if(GPUHARNESS_SANITIZE)
   list(APPEND settings STANDIN_SEED=1 STANDIN_MACHINE=one_device)
 endif()
 add_test(NAME standin_lua_specs
   COMMAND gpuharness-standin test --device cuda spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT "${settings}"
+set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT "${settings}" COST 100
   FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
 
 find_program(GH_PYTHON python3)
 if(GH_PYTHON)
   add_test(NAME standin_program_test
     COMMAND ${GH_PYTHON} -B -m unittest program_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(standin_program_test PROPERTIES ENVIRONMENT
+  set_tests_properties(standin_program_test PROPERTIES COST 50 ENVIRONMENT
     "GPUHARNESS=$<TARGET_FILE:gpuharness-standin>;NVCC=${GH_NVCC};PYTHONPATH=${PROJECT_SOURCE_DIR}/spec/cli")
 endif()
