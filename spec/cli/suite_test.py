@@ -131,6 +131,21 @@ class LuaUnitsRunner(Case):
         self.assertEqual(results["testAssertion"]["failures"][0]["message"], "a_spec.lua:2: expected: 2, actual: 1")
         self.assertIn("SKIP a_spec.lua: testSkip: why\n", self.console)
 
+    def test_luaunit_compares_arrays_and_buffers_by_their_elements(self):
+        self.suite("""
+            local dev = require("gpuharness").device()
+            function testDiffer() lu.assertEquals(dev:put("i32", { 1, 2 }):get(), { 1, 3 }) end
+            function testEqual() lu.assert_equals(dev:put("i32", { 1, 2 }), dev:put("i32", { 1, 2 }):get()) end
+            function testUnchanged() lu.assertNotEquals(dev:put("i32", { 1 }), dev:put("i32", { 1 })) end
+            function testNear() lu.assertAlmostEquals(dev:put("f32", { 0.1 }), { 0.1 }, 1e-6) end
+            function testUnwritten() lu.assertNotEquals(dev:alloc("i32", 1), { 0 }) end
+        """)
+        results = self.results(".", status=1)
+        self.assert_verdicts(results, {"testDiffer": "assertion", "testEqual": "passed", "testUnchanged": "assertion",
+                                       "testNear": "passed", "testUnwritten": "uninitialized"})
+        self.assertRegex(results["testDiffer"]["failures"][0]["message"], r"^a_spec.lua:3: expected: \{1, 3}")
+        self.assertEqual(results["testUnwritten"]["failures"][0]["where"], "a_spec.lua:7")
+
     def test_time_is_by_the_clock(self):
         self.suite("function testWait() os.execute 'sleep 0.1' end")
         self.assertGreaterEqual(self.results(".", status=0)["testWait"]["seconds"], 0.1)

@@ -39,6 +39,14 @@ local function replace_skips(lu)
   lu.runOnlyIf = function(condition, reason) skip_if(not condition, reason) end
 end
 
+-- Each assertion also has a name in snake case, and both may be globals.
+local function replace_assertion(lu, name, replacement)
+  for _, spelling in ipairs { name, (name:gsub("%u", "_%0"):lower()) } do
+    lu[spelling] = replacement
+    if rawget(_G, "EXPORT_ASSERT_TO_GLOBALS") then _G[spelling] = replacement end
+  end
+end
+
 local function is_misspelling(problem)
   return type(problem) == "string"
     and (problem:find "attempt to call a nil value" or problem:find "attempt to index a nil value %(global")
@@ -53,8 +61,26 @@ local function replace_assert_error(lu)
       or is_misspelling(problem) and "assertError does not accept an error that looks like a misspelling: " .. problem
     if complaint then error(lu.FAILURE_PREFIX .. complaint, 2) end
   end
-  lu.assertError, lu.assert_error = assert_error, assert_error
-  if rawget(_G, "EXPORT_ASSERT_TO_GLOBALS") then _G.assertError, _G.assert_error = assert_error, assert_error end
+  replace_assertion(lu, "assertError", assert_error)
+end
+
+local function by_elements(value)
+  local class = getmetatable(value)
+  if class == "gpuharness.buffer" then return value:get():totable() end
+  return class == "gpuharness.array" and value:totable() or value
+end
+
+-- LuaUnit compares userdata by identity, so `assertNotEquals` could never fail on two results.
+local function replace_comparisons(lu)
+  for _, name in ipairs { "assertEquals", "assertNotEquals", "assertAlmostEquals", "assertItemsEquals" } do
+    local compare = lu[name]
+    replace_assertion(lu, name, function(actual, expected, ...)
+      if type(actual) == "userdata" or type(expected) == "userdata" then
+        actual, expected = by_elements(actual), by_elements(expected)
+      end
+      return compare(actual, expected, ...) -- a tail call, so that a failure names the test's line
+    end)
+  end
 end
 
 local function hand_over(runner, arguments, instances)
@@ -85,6 +111,7 @@ function luaunit.load()
   _G.os.exit, _G.math.randomseed = exit, reseed
   replace_skips(lu)
   replace_assert_error(lu)
+  replace_comparisons(lu)
   replace_runner(lu.LuaUnit)
   luaunit.module = lu
   return lu
