@@ -4,12 +4,13 @@
 #include <histedit.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <wchar.h>
 
 #include "bindings/host/libraries.h"
 #include "bindings/host/process.h"
-#include "runtime/base/memory.h"
+#include "runtime/base/files.h"
 
 enum { HISTORY_LINES = 1000 };
 // The arguments of editor.edit.
@@ -109,10 +110,27 @@ static int editor_close(lua_State *L) {
     return 0;
 }
 
+// In libedit's format. Its own H_SAVE empties the file first, and does not notice a full disk.
+static void save_history(void) {
+    gh_text text = {0};
+    gh_text_add(&text, "_HiStOrY_V2_\n");
+    HistEvent event;
+    for (int step = H_LAST; history(editor.history, &event, step) == 0; step = H_PREV) {
+        for (const unsigned char *at = (const unsigned char *)event.str; *at; at++) {
+            gh_text_printf(&text, *at <= ' ' || *at > '~' || *at == '\\' ? "\\%03o" : "%c", *at);
+        }
+        gh_text_add(&text, "\n");
+    }
+    mode_t mask = umask(S_IRWXG | S_IRWXO);
+    gh_report_free(gh_file_write(editor.history_path, &(gh_bytes){text.data, text.length}, 1));
+    umask(mask);
+    gh_text_free(&text);
+}
+
 static void remember(const char *text) {
     HistEvent event;
     history(editor.history, &event, H_ENTER, text);
-    if (editor.history_path) history(editor.history, &event, H_SAVE, editor.history_path);
+    if (editor.history_path) save_history();
 }
 
 static int push_no_line(lua_State *L) {

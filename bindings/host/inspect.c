@@ -23,7 +23,8 @@ static const char usage[] =
     "  --config N       with --ptx, take only candidate N\n"
     "  --kernel NAME    instantiate a template of a .cu file\n"
     "  --arch sm_XY     compile a .cu file for this architecture (sm_80)\n"
-    "  -D MACRO, -I DIR as for nvcc\n";
+    "  -D MACRO         define a macro, as for nvcc\n"
+    "  -I DIR           search a folder for headers\n";
 
 // getopt_long returns each of these for its flag.
 typedef enum output { AS_TEXT, AS_JSON, AS_PTX, AS_SCENARIO, AS_HELP } output;

@@ -156,6 +156,12 @@ static int process_reap(lua_State *L) {
     return 1;
 }
 
+static int process_set_variable(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1), *value = luaL_optstring(L, 2, NULL);
+    if ((value ? setenv(name, value, 1) : unsetenv(name)) != 0) return luaL_error(L, "%s: %s", name, strerror(errno));
+    return 0;
+}
+
 int gh_open_process(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"catch_signals", process_catch_signals},
@@ -167,6 +173,7 @@ int gh_open_process(lua_State *L) {
         {"hang_up", process_hang_up},
         {"signal", process_signal},
         {"reap", process_reap},
+        {"set_variable", process_set_variable},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

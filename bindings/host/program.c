@@ -1,6 +1,8 @@
 #include "bindings/host/program.h"
 
 #include <fcntl.h>
+#include <jansson.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "bindings/host/inspect.h"
@@ -47,15 +49,23 @@ static int run_in_lua(const char *module, int argc, char **argv, int first) {
     GH_PUSH(&words, argc > 0 ? argv[0] : "gpuharness");
     for (int i = first; i < argc; i++) GH_PUSH(&words, argv[i]);
 
-    lua_State *L = gh_state_create();
+    lua_State *L = gh_state_create(false);
     int status = gh_state_run(L, libraries, "cli.main", words.items, words.count);
     lua_close(L);
     GH_VEC_FREE(&words);
     return status;
 }
 
+// jansson would leave out of a document what it could not allocate.
+static void *allocate_for_json(size_t size) { return gh_realloc(NULL, size, 1); }
+
+// A write past `ulimit -f` then fails as on a full disk. Unlike SIG_IGN, a handler is not passed on to children.
+static void on_file_too_large(int number) { (void)number; }
+
 int gh_program_main(int argc, char **argv) {
     reserve_standard_streams();
+    json_set_alloc_funcs(allocate_for_json, free);
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = on_file_too_large, .sa_flags = SA_RESTART}, NULL);
     const command *chosen = argc > 1 ? find_command(argv[1]) : NULL;
     if (!chosen) return run_in_lua("commands.script", argc, argv, 1);
     return chosen->function ? chosen->function(argc - 1, argv + 1) : run_in_lua(chosen->module, argc, argv, 2);

@@ -19,9 +19,22 @@ const char *gh_embedded_text(const char *module) {
     return NULL;
 }
 
-lua_State *gh_state_create(void) {
+static void *allocate(void *context, void *block, size_t old_size, size_t size) {
+    (void)context, (void)old_size;
+    if (size) return gh_realloc(block, size, 1);
+    free(block);
+    return NULL;
+}
+
+static void *allocate_for_script(void *context, void *block, size_t old_size, size_t size) {
+    enum { LARGE_BYTES = 1 << 20 };
+    return size >= LARGE_BYTES ? realloc(block, size) : allocate(context, block, old_size, size);
+}
+
+lua_State *gh_state_create(bool runs_scripts) {
     lua_State *L = luaL_newstate();
     if (!L) gh_out_of_host_memory();
+    lua_setallocf(L, runs_scripts ? allocate_for_script : allocate, NULL);
     return L;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <lauxlib.h>
+#include <stdbool.h>
 
 // The names of the harness's own chunks start with this.
 #define GH_OWN_CHUNK "=gpuharness"
@@ -19,7 +20,9 @@ extern const gh_embedded_file gh_embedded_files[];
 // The text of an embedded module, or NULL.
 const char *gh_embedded_text(const char *module);
 
-lua_State *gh_state_create(void);
+// When memory runs out, the process ends: Lua's own error could be caught, and a finding lost with it. Only in a state
+// that `runs_scripts` is a large block, whose size the script chose, refused with that error.
+lua_State *gh_state_create(bool runs_scripts);
 
 // Calls the function that `module` returns with `words`, and gives the exit status that it returns. An error is
 // printed, and gives GH_EXIT_CANNOT_RUN. Call it once for a state.

@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "bindings/host/libraries.h"
 #include "bindings/host/state.h"
+#include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
@@ -80,17 +82,40 @@ static int sys_make_folder(lua_State *L) {
     return luaL_fileresult(L, mkdir(path, 0777) == 0 || errno == EEXIST, path);
 }
 
-static int sys_is_writable(lua_State *L) { return luaL_fileresult(L, access(luaL_checkstring(L, 1), W_OK) == 0, NULL); }
+// Takes the status.
+static int push_status(lua_State *L, gh_status status) {
+    lua_pushboolean(L, !status);
+    lua_pushstring(L, status ? status->message : NULL);
+    gh_report_free(status);
+    return 2;
+}
+
+static int sys_is_writable(lua_State *L) { return push_status(L, gh_file_check_writable(luaL_checkstring(L, 1))); }
 
 static int sys_write_file(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
     gh_bytes content = {0};
     content.data = luaL_checklstring(L, 2, &content.size);
+    // A pipe may never get a reader, and the supervisor takes signals only in its loop.
+    struct stat info;
+    sigset_t none, blocked;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, stat(path, &info) == 0 && S_ISFIFO(info.st_mode) ? &none : NULL, &blocked);
     gh_status status = gh_file_write(path, &content, 1);
-    lua_pushboolean(L, !status);
-    lua_pushstring(L, status ? status->message : NULL);
-    gh_report_free(status);
-    return 2;
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    return push_status(L, status);
+}
+
+static int sys_decode(lua_State *L) {
+    const char *name = luaL_checkstring(L, 1);
+    size_t size = 0;
+    const char *bytes = luaL_checklstring(L, 2, &size);
+    luaL_Buffer buffer;
+    gh_text text = {memcpy(luaL_buffinitsize(L, &buffer, size + 1), bytes, size + 1), size, size + 1};
+    gh_status status = gh_text_decode(name, &text);
+    if (status) return push_status(L, status);
+    luaL_pushresultsize(&buffer, text.length);
+    return 1;
 }
 
 static int sys_embedded(lua_State *L) {
@@ -129,6 +154,7 @@ int gh_open_sys(lua_State *L) {
         {"make_folder", sys_make_folder},
         {"is_writable", sys_is_writable},
         {"write_file", sys_write_file},
+        {"decode", sys_decode},
         {"embedded", sys_embedded},
         {"embedded_modules", sys_embedded_modules},
         {"guard_levels", sys_guard_levels},

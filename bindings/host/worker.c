@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -120,12 +121,13 @@ static int serve_one_job(void) {
     static const luaL_Reg libraries[] = {
         {"sys", gh_open_sys}, {"message", gh_open_message}, {"harness", gh_open_harness}, {NULL, NULL}};
     gh_text warning = {0};
-    lua_State *L = gh_state_create();
+    lua_State *L = gh_state_create(true);
     lua_setwarnf(L, on_lua_warning, &warning);
     gh_stop_watch(L);
     int status = gh_state_run(L, libraries, "worker.main", NULL, 0);
     gh_stop_watch(NULL);
     lua_close(L);
+    setlocale(LC_ALL, "C"); // a script's choice ends with its file
     gh_text_free(&warning);
     if (status == GH_EXIT_PASSED) reply("idle", "", 0);
     return status;

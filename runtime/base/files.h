@@ -12,8 +12,11 @@ typedef struct gh_bytes {
     size_t size;
 } gh_bytes;
 
-// Writes the parts one after another, so that a reader sees the old file or all of the new one.
+// Writes the parts one after another, so that a reader sees the old file or all of the new one. Links are
+// followed, and permissions are kept. A pipe, a device, or a descriptor such as /dev/stdout is written in place.
 GH_MUST_USE gh_status gh_file_write(const char *path, const gh_bytes *parts, size_t count);
+// Fails as gh_file_write would for what shows without writing.
+GH_MUST_USE gh_status gh_file_check_writable(const char *path);
 
 // The part of `path` after the working directory, if it lies below that; otherwise all of it.
 const char *gh_path_for_display(const char *path);

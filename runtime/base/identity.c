@@ -23,15 +23,22 @@ void gh_identity_release(gh_identity *identity) {
     free(identity);
 }
 
+static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
+
+// PTX declares a kernel's arrays as bytes, whatever their type in the source.
+static bool is_untyped(const gh_identity *identity) { return identity->type == GH_U8 && !identity->allocated_at; }
+
 void gh_identity_describe(const gh_identity *identity, gh_text *out) {
-    gh_text_printf(out, "\"%s\" (%" PRIu64 " x %s", identity->name, identity->bytes / gh_type_size(identity->type),
-                   gh_type_names[identity->type]);
+    gh_text_printf(out, "\"%s\" (%" PRIu64, identity->name, identity->bytes / gh_type_size(identity->type));
+    if (is_untyped(identity)) {
+        gh_text_printf(out, " byte%s", plural(identity->bytes));
+    } else {
+        gh_text_printf(out, " x %s", gh_type_names[identity->type]);
+    }
     if (identity->allocated_at) gh_text_printf(out, ", allocated at %s", identity->allocated_at);
     if (identity->freed_at) gh_text_printf(out, ", freed at %s", identity->freed_at);
     gh_text_add(out, ")");
 }
-
-static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
 
 static uint64_t magnitude(int64_t value) { return value < 0 ? 0 - (uint64_t)value : (uint64_t)value; }
 
@@ -58,6 +65,7 @@ gh_report *gh_report_access(gh_kind kind, const gh_identity *identity, int64_t b
     gh_text text = {0};
     gh_text_printf(&text, "%" PRIu64 " byte%s at %s %c %" PRIu64, size, plural(size), identity->name,
                    element < 0 ? '-' : '+', magnitude(element));
+    if (is_untyped(identity) && element) gh_text_printf(&text, " byte%s", plural(magnitude(element)));
     if (excess) gh_text_printf(&text, " (plus %" PRId64 " byte%s)", excess, plural((uint64_t)excess));
     gh_text_add(&text, ", ");
     add_relation(&text, identity->bytes, byte_offset, size);

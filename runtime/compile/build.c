@@ -1,5 +1,8 @@
 #include "runtime/compile/build.h"
 
+#include <locale.h>
+
+#include "runtime/base/encoding.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/compile/cache.h"
 #include "runtime/compile/compilers.h"
@@ -40,10 +43,21 @@ static gh_status choose_verdict(gh_status from_nvrtc, gh_status from_nvcc) {
     return from_nvcc;
 }
 
+// NVRTC runs in this process, whose locale a script may have set.
+static gh_status run_nvrtc(const gh_unit *unit, const gh_headers *headers, gh_build *out) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) gh_out_of_host_memory();
+    locale_t previous = uselocale(plain);
+    gh_status status = gh_nvrtc_compile(unit, headers, out);
+    uselocale(previous);
+    freelocale(plain);
+    return status;
+}
+
 static gh_status run_compilers(const gh_unit *unit, const gh_headers *headers, gh_build *out) {
     gh_status refusal = NULL;
     if (suits_nvrtc(unit, headers)) {
-        refusal = gh_nvrtc_compile(unit, headers, out);
+        refusal = run_nvrtc(unit, headers, out);
         if (!refusal) out->inputs.incomplete |= headers->has_unfollowed;
         if (!refusal || refusal->kind == GH_INTERRUPTED || refusal->kind == GH_NOT_FOUND) return refusal;
         drop_outputs(out);
@@ -57,6 +71,8 @@ static gh_status compile(const gh_unit *unit, gh_build *out) {
     gh_headers headers;
     gh_status status = gh_headers_find(unit, &out->inputs, &headers);
     if (!status) status = run_compilers(unit, &headers, out);
+    if (status && status->kind == GH_COMPILE_ERROR && headers.unreadable)
+        gh_report_prefix(status, "%s\n", headers.unreadable->message);
     gh_headers_free(&headers);
     return status;
 }
@@ -67,7 +83,8 @@ static bool is_worth_storing(const gh_unit *unit, gh_build *build) {
     if (!build->by_nvcc || !unit->has_file) return true;
     gh_text now = {0};
     gh_report_free(gh_file_read(unit->path, SIZE_MAX, &now));
-    bool same = now.data && strcmp(gh_skip_byte_order_mark(now.data), unit->text) == 0;
+    gh_report_free(gh_text_decode(unit->path, &now));
+    bool same = now.data && strcmp(now.data, unit->text) == 0;
     gh_text_free(&now);
     return same;
 }

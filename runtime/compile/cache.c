@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -102,7 +103,7 @@ void gh_cache_lock(gh_cache_entry *entry) {
     if (!entry->path) return;
     make_folders(entry->folder);
     char *path = lock_path(entry);
-    entry->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    entry->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     free(path);
     double deadline = gh_now() + MAX_WAIT_SECONDS;
     while (entry->lock >= 0 && flock(entry->lock, LOCK_EX | LOCK_NB) != 0) {
@@ -145,8 +146,14 @@ static void trim(const char *folder) {
     closedir(listing);
 }
 
+// A pipe in an entry's place would be waited for, and a link followed.
+static bool make_way(const char *path) {
+    struct stat info;
+    return lstat(path, &info) != 0 || S_ISREG(info.st_mode) || remove(path) == 0;
+}
+
 void gh_cache_store(const gh_cache_entry *entry, const gh_build *build) {
-    if (!entry->path) return;
+    if (!entry->path || !make_way(entry->path)) return;
     gh_text record = {0};
     gh_inputs_save(&build->inputs, &record);
     gh_record_add_words(&record, &build->symbols);

@@ -44,6 +44,7 @@ static char *demangle(const char *symbol) {
     symbol = without_static_prefix(symbol);
     int status = 0;
     char *text = gh_starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    if (status == -1) gh_out_of_host_memory();
     if (!text) return NULL;
     erase_scopes(text, "(anonymous namespace)");
     erase_scopes(text, "_INTERNAL_");

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "runtime/base/encoding.h"
 #include "runtime/compile/words.h"
 
 #define FATBIN_MAGIC "\x50\xED\x55\xBA"
@@ -68,13 +69,11 @@ static gh_status check_cubin(const char *name, const gh_text *content) {
     return is_whole_cubin(content, &header) ? NULL : cut_short(name, "cubin", content);
 }
 
-static gh_status check_text(const char *name, const gh_text *content) {
+static gh_status decode_text(const char *name, gh_text *content) {
     if (gh_has_extension(name, "cubin") || gh_has_extension(name, "fatbin")) {
         return gh_fail(GH_BAD_FORMAT, "%s does not start as a cubin or fatbin does", name);
     }
-    if (gh_starts_with(content->data, "\xFF\xFE") || gh_starts_with(content->data, "\xFE\xFF")) {
-        return gh_fail(GH_BAD_FORMAT, "%s is UTF-16; save it as UTF-8", name);
-    }
+    GH_RETURN_IF_FAILED(gh_text_decode(name, content));
     size_t length = strlen(content->data);
     if (length == content->length) return NULL;
     return gh_fail(GH_BAD_FORMAT, "%s is not CUDA C++, PTX, a cubin or a fatbin: byte %zu is NUL", name, length);
@@ -82,7 +81,7 @@ static gh_status check_text(const char *name, const gh_text *content) {
 
 // No C++ starts with a dot, and all PTX does.
 static bool starts_as_ptx(const char *text) {
-    const char *at = gh_skip_blanks(gh_skip_byte_order_mark(text));
+    const char *at = gh_skip_blanks(text);
     while (at && at[0] == '/' && (at[1] == '/' || at[1] == '*')) {
         const char *end = at[1] == '/' ? strchr(at, '\n') : strstr(at + 2, "*/");
         at = end ? gh_skip_blanks(end + (*end == '*' ? 2 : 0)) : NULL;
@@ -90,12 +89,13 @@ static bool starts_as_ptx(const char *text) {
     return at && *at == '.';
 }
 
-gh_status gh_form_of(const char *name, const gh_text *content, gh_form *out) {
+gh_status gh_form_of(const char *name, gh_text *content, gh_form *out) {
     *out = GH_FORM_BINARY;
     if (gh_starts_with(content->data, ELFMAG)) return check_cubin(name, content);
     if (gh_starts_with(content->data, FATBIN_MAGIC)) {
         return is_whole_fatbin(content) ? NULL : cut_short(name, "fatbin", content);
     }
+    GH_RETURN_IF_FAILED(decode_text(name, content));
     *out = gh_has_extension(name, "ptx") || starts_as_ptx(content->data) ? GH_FORM_PTX : GH_FORM_CUDA;
-    return check_text(name, content);
+    return NULL;
 }

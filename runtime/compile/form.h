@@ -7,4 +7,5 @@ typedef enum gh_form { GH_FORM_CUDA, GH_FORM_PTX, GH_FORM_BINARY } gh_form;
 
 // Goes by the content, then by the extension of `name`. Fails with GH_BAD_FORMAT for a cubin or fatbin that is cut
 // short, which a driver would read past the end of, and for bytes that are neither one of those nor text.
-GH_MUST_USE gh_status gh_form_of(const char *name, const gh_text *content, gh_form *out);
+// Text is left as gh_text_decode makes it.
+GH_MUST_USE gh_status gh_form_of(const char *name, gh_text *content, gh_form *out);

@@ -1,5 +1,7 @@
 #include "runtime/compile/headers.h"
 
+#include "runtime/base/encoding.h"
+
 typedef struct source_file {
     char *path;
     char *alias; // NULL for one of the toolkit's
@@ -33,6 +35,17 @@ static void free_file(void *value) {
     free(file);
 }
 
+// NVRTC would stop reading at a NUL, and compile what came before it.
+static void decode(header_scan *scan, source_file *file) {
+    const char *name = gh_path_for_display(file->path);
+    gh_status status = gh_text_decode(name, &file->text);
+    if (!status && strlen(file->text.data) < file->text.length) status = gh_fail(GH_BAD_FORMAT, "%s has a NUL", name);
+    if (!status) return;
+    scan->out->unreadable = gh_first_failure(scan->out->unreadable, status);
+    gh_text_free(&file->text);
+    gh_text_add(&file->text, "#error this header is not plain text\n");
+}
+
 // An upgrade replaces all of the toolkit's headers, so it is enough to watch those that the user names.
 static const source_file *open_header(header_scan *scan, const source_file *includer, const char *found) {
     char *path = gh_absolute_path(found);
@@ -46,10 +59,12 @@ static const source_file *open_header(header_scan *scan, const source_file *incl
     else if (!file->text.data)
         status = gh_file_read(found, SIZE_MAX, &text);
     scan->failure = gh_first_failure(scan->failure, status);
-    if (file->text.data)
+    if (file->text.data || !text.data) {
         gh_text_free(&text);
-    else
+    } else {
         file->text = text;
+        decode(scan, file);
+    }
     return file;
 }
 
@@ -138,7 +153,7 @@ static void scan_file(header_scan *scan, const source_file *file) {
     gh_text_add(&text, "#line 1 ");
     gh_add_quoted(&text, file->path);
     gh_text_add(&text, "\n");
-    scan_text(scan, file, gh_skip_byte_order_mark(file->text.data), &text);
+    scan_text(scan, file, file->text.data, &text);
     if (file->alias) {
         gh_words_add(&scan->out->names, file->alias);
         gh_words_take(&scan->out->texts, gh_text_take(&text));
@@ -169,4 +184,5 @@ void gh_headers_free(gh_headers *headers) {
     gh_words_free(&headers->names);
     gh_words_free(&headers->texts);
     gh_words_free(&headers->preincludes);
+    gh_report_free(headers->unreadable);
 }

@@ -12,6 +12,7 @@ typedef struct gh_headers {
     gh_words preincludes;     // the settings' own, by their invented names
     bool has_unfollowed;      // a directive that only a preprocessor can follow, such as `#include MACRO`
     bool depends_on_compiler; // NVRTC might accept it, and yet make something else of it than nvcc
+    gh_status unreadable;     // about the first header that is not text, which is a fault only if it is opened
 } gh_headers;
 
 // Lists in `inputs` every header of the user's, and every place where a new file would take precedence. `out` needs

@@ -86,11 +86,21 @@ static void list_variables(gh_program_image *image) {
     gh_map_clear(&taken, NULL);
 }
 
+static void mend_paths(ptx_module *tree) {
+    for (size_t i = 0; i < tree->file_count; i++) {
+        ptx_file *file = (ptx_file *)tree->files[i];
+        char *path = file->path ? gh_find_misspelt_source(file->path) : NULL;
+        if (path) file->path = gh_intern(path);
+        free(path);
+    }
+}
+
 static gh_status parse(gh_program *program, gh_program_image *image, const char *ptx, size_t size) {
     char *name = gh_format(program->form == GH_FORM_CUDA ? "%s (as PTX)" : "%s", program->name);
     gh_status status = ptx_parse(name, ptx, size, &image->tree);
     free(name);
     if (status) return status;
+    mend_paths(image->tree);
     image->code.ptx = image->tree->text;
     image->code.tree = image->tree;
     for (size_t i = 0; i < image->tree->function_count; i++) {

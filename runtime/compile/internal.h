@@ -45,7 +45,9 @@ void gh_image_free(gh_program_image *image);
 
 // sources.c. The text of a file that the PTX names; empty if it cannot be read.
 const char *gh_program_source(gh_program *program, const char *file);
-// The same without its comments.
+// nvcc spells each byte of a path that is not UTF-8 as `?`. The one file that fits, as a new string; else NULL.
+char *gh_find_misspelt_source(const char *spelling);
+// The text of a file without its comments.
 const char *gh_program_bare_source(gh_program *program, const char *file);
 // Whether an identifier appears anywhere in the program's CUDA C++.
 bool gh_program_mentions(const gh_program *program, const char *word);

@@ -52,7 +52,7 @@ static gh_status prepare(gh_program *program, const char *name, gh_text *content
     if (program->has_file) GH_RETURN_IF_FAILED(gh_inputs_read(&program->inputs, name, content));
     GH_RETURN_IF_FAILED(gh_form_of(program->name, content, &program->form));
     if (program->form == GH_FORM_BINARY) return gh_program_add_image(program, NULL, 0, content);
-    const char *text = gh_skip_byte_order_mark(content->data);
+    const char *text = content->data;
     if (program->form == GH_FORM_PTX) return gh_program_add_image(program, text, strlen(text), &(gh_text){0});
     program->text = gh_copy_string(text);
     program->weight += content->length;

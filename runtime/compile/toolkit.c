@@ -1,15 +1,28 @@
 #include "runtime/compile/toolkit.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "runtime/compile/record.h"
 
+// The toolkit of the build. The installed program has none.
+#ifndef GH_CUDA_ROOT
+#define GH_CUDA_ROOT NULL
+#endif
+
 typedef struct toolkit_search {
     gh_toolkit *found;
     bool wants_nvrtc, wants_nvcc;
 } toolkit_search;
+
+// A folder that cannot be read is passed over, but a lack of memory must not change which compiler is found.
+static int on_unreadable_folder(const char *folder, int cause) {
+    (void)folder;
+    if (cause == ENOMEM) gh_out_of_host_memory();
+    return 0;
+}
 
 // Adds the real paths of whatever matches `pattern` below `root`, the highest version first.
 static void add_matches(gh_words *out, const char *root, const char *pattern) {
@@ -17,7 +30,9 @@ static void add_matches(gh_words *out, const char *root, const char *pattern) {
     for (; *root; root++) gh_text_printf(&full, "%s%c", strchr("*?[]{}\\", *root) ? "\\" : "", *root);
     gh_text_printf(&full, "/%s", pattern);
     glob_t matches;
-    if (glob(full.data, GLOB_BRACE, NULL, &matches) == 0) {
+    int result = glob(full.data, GLOB_BRACE, on_unreadable_folder, &matches);
+    if (result == GLOB_NOSPACE) gh_out_of_host_memory();
+    if (result == 0) {
         for (size_t i = matches.gl_pathc; i-- > 0;) {
             char path[PATH_MAX];
             if (realpath(matches.gl_pathv[i], path) && !gh_words_contain(out, path)) gh_words_add(out, path);

@@ -1,7 +1,6 @@
 #include "runtime/compile/words.h"
 
 #include <limits.h>
-#include <strings.h>
 #include <unistd.h>
 
 void gh_words_take(gh_words *words, char *word) { GH_PUSH(words, word); }
@@ -74,8 +73,6 @@ const char *gh_find_line(const char *text, size_t line) {
     }
     return line == 1 && *text ? text : NULL;
 }
-
-const char *gh_skip_byte_order_mark(const char *text) { return gh_starts_with(text, "\xEF\xBB\xBF") ? text + 3 : text; }
 
 // An unclosed literal ends with its line, which also takes care of 1'000 and of apostrophes in #error.
 static char *end_of_literal(char *open) {
@@ -152,5 +149,10 @@ bool gh_lies_below(const gh_words *folders, const char *path) {
 
 bool gh_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
+    if (!dot || strlen(++dot) != strlen(extension)) return false;
+    // strcasecmp would follow the locale, and in Turkish the capital of i is not I.
+    for (; *dot; dot++, extension++) {
+        if (*dot != *extension && *dot != *extension - 'a' + 'A') return false;
+    }
+    return true;
 }

@@ -39,7 +39,6 @@ const char *gh_find_outside_brackets(const char *at, const char *stops);
 char *gh_copy_trimmed(const char *begin, const char *end);
 // The start of line `line`, counted from 1; NULL if the text is shorter.
 const char *gh_find_line(const char *text, size_t line);
-const char *gh_skip_byte_order_mark(const char *text);
 // A copy of C++ or PTX with spaces for its comments and raw strings. Offsets and line numbers stay as they are.
 char *gh_blank_comments(const char *text);
 // Adds `text` in double quotes, with a backslash before each quote and backslash.
@@ -51,5 +50,5 @@ char *gh_absolute_path(const char *path);
 char *gh_folder_of(const char *path);
 
 bool gh_lies_below(const gh_words *folders, const char *path);
-// In either case of letters; `extension` has no dot.
+// In either case of letters; `extension` is small letters, without the dot.
 bool gh_has_extension(const char *path, const char *extension);

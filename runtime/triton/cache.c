@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <sys/stat.h>
 
+#include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 
 enum {
@@ -21,23 +22,27 @@ static bool is_file(const char *path) {
     return stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
-// The path with another extension, if there is such a file; else NULL.
+// The path with another extension, in small letters or in capitals, if there is such a file; else NULL.
 static char *sibling(const char *json_path, const char *extension) {
     char *path = gh_format("%.*s.%s", (int)(strrchr(json_path, '.') - json_path), json_path, extension);
+    if (is_file(path)) return path;
+    for (char *letter = strrchr(path, '.') + 1; *letter; letter++) *letter += 'A' - 'a';
     if (is_file(path)) return path;
     free(path);
     return NULL;
 }
 
 static char *code_beside(const char *json_path) {
-    static const char *const extensions[] = {"ptx", "PTX", "cubin", "hsaco"};
+    static const char *const extensions[] = {"ptx", "cubin", "hsaco"};
     char *path = NULL;
     for (size_t i = 0; i < GH_COUNT(extensions) && !path; i++) path = sibling(json_path, extensions[i]);
     return path;
 }
 
 static void search(const char *folder, int depth, gh_words *out) {
-    DIR *listing = depth <= MAX_DEPTH ? opendir(folder) : NULL;
+    if (depth > MAX_DEPTH) return;
+    DIR *listing = opendir(folder);
+    if (!listing && errno == ENOMEM) gh_out_of_host_memory();
     if (!listing) return;
     for (struct dirent *item; (item = readdir(listing));) {
         if (item->d_name[0] == '.') continue;
@@ -125,8 +130,7 @@ static gh_status read_metadata(const json_t *root, gh_triton_cached *out) {
 
 static gh_status parse(const gh_text *text, gh_triton_cached *out) {
     json_error_t error;
-    const char *start = gh_skip_byte_order_mark(text->data);
-    json_t *root = json_loadb(start, text->length - (size_t)(start - text->data), 0, &error);
+    json_t *root = json_loadb(text->data, text->length, 0, &error);
     if (!root)
         return gh_fail(GH_BAD_FORMAT, "bad JSON at line %d, column %d: %s", error.line, error.column, error.text);
     gh_status status = read_metadata(root, out);
@@ -134,16 +138,23 @@ static gh_status parse(const gh_text *text, gh_triton_cached *out) {
     return status;
 }
 
+static gh_status read_text(const char *path, gh_text *out) {
+    gh_status status = gh_file_read(path, MAX_TEXT_BYTES, out);
+    if (!status) status = gh_text_decode(gh_path_for_display(path), out);
+    if (status) gh_text_free(out);
+    return status;
+}
+
 gh_status gh_triton_read_cached(const char *json_path, gh_triton_cached *out) {
     *out = (gh_triton_cached){.code_path = code_beside(json_path)};
     gh_text text = {0};
-    GH_RETURN_IF_FAILED(gh_file_read(json_path, MAX_TEXT_BYTES, &text));
+    GH_RETURN_IF_FAILED(read_text(json_path, &text));
     gh_status status = parse(&text, out);
     gh_text_free(&text);
     if (!status && !out->code_path)
         status = gh_fail(GH_BAD_FORMAT, "there is no .ptx or .cubin of that name beside it");
     char *ttir = status ? NULL : sibling(json_path, "ttir");
-    if (ttir) status = gh_file_read(ttir, MAX_TEXT_BYTES, &out->kernel.ttir);
+    if (ttir) status = read_text(ttir, &out->kernel.ttir);
     free(ttir);
     return gh_report_prefix(status, "%s: ", gh_path_for_display(json_path));
 }

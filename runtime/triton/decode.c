@@ -54,7 +54,7 @@ static void *allocate_within(void *context, size_t size) {
     allowance->is_spent |= size > allowance->left;
     if (allowance->is_spent) return NULL;
     allowance->left -= size;
-    return malloc(size);
+    return gh_realloc(NULL, size, 1);
 }
 
 static void release(void *context, void *memory) {

@@ -1,5 +1,6 @@
 #include "runtime/triton/dump.h"
 
+#include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/triton/tokens.h"
@@ -147,7 +148,9 @@ gh_status gh_triton_read_dump(const char *path, gh_triton_dump *out) {
     *out = (gh_triton_dump){0};
     gh_text content = {0};
     GH_RETURN_IF_FAILED(gh_file_read(path, GH_TRITON_MAX_FILE_BYTES, &content));
-    gh_status status = gh_triton_parse_dump(gh_path_for_display(path), &content, out);
+    const char *name = gh_path_for_display(path);
+    gh_status status = is_raw(&content) ? NULL : gh_text_decode(name, &content);
+    if (!status) status = gh_triton_parse_dump(name, &content, out);
     gh_text_free(&content);
     return status;
 }

@@ -46,4 +46,9 @@ function process.signal(pid, signal) end
 ---@return boolean? exited_well
 function process.reap(pid) end
 
+--- Changes the environment that workers inherit.
+---@param name string
+---@param value string? nil unsets it
+function process.set_variable(name, value) end
+
 return process

@@ -40,8 +40,8 @@ function sys.list_folder(path) end
 function sys.make_folder(path) end
 
 ---@param path string
----@return boolean?
----@return string cause
+---@return boolean
+---@return string problem
 function sys.is_writable(path) end
 
 --- Whole or not at all.
@@ -50,6 +50,13 @@ function sys.is_writable(path) end
 ---@return boolean
 ---@return string problem
 function sys.write_file(path, bytes) end
+
+--- Without a byte-order mark, and with LF at the end of each line. UTF-16 and UTF-32 are refused.
+---@param name string for the problem
+---@param bytes string
+---@return string|false text
+---@return string problem
+function sys.decode(name, bytes) end
 
 ---@param module string
 ---@return string? text

@@ -3,6 +3,7 @@ local editor = require "editor"
 local format = require "reports.format"
 local loop = require "supervisor.loop"
 local process = require "process"
+local refusal = require "cli.refusal"
 local stdout = require "cli.stdout"
 local sys = require "sys"
 
@@ -57,6 +58,15 @@ local function complete(worker, typed)
   return nil, in_columns(names)
 end
 
+local lines_read = 0
+
+-- What comes down a pipe is often a file. A lone CR in it ends a line for Lua, but not a chunk.
+local function as_typed(line)
+  local text, problem = sys.decode("standard input", (line:gsub("\r$", "")))
+  if not text then return refusal.raise("%s", problem) end
+  return lines_read == 0 and text:gsub("^#![^\n]*", "") or text
+end
+
 -- The next line, or nil at the end of the input. On a terminal, Ctrl-C gives false.
 local function read_line(worker, label)
   local line, signal
@@ -66,6 +76,7 @@ local function read_line(worker, label)
     if signal == process.SIGINT then return false end
   else
     line, signal = editor.read()
+    line = line and as_typed(line)
   end
   loop.signals[#loop.signals + 1] = signal
   return line
@@ -93,8 +104,6 @@ function prompt.run(worker, command)
   prompt.show(outcome)
   return outcome
 end
-
-local lines_read = 0
 
 -- Reads lines until they make a whole chunk, and runs it. Nil at the end of the input.
 local function run_next_chunk(worker, label)

@@ -25,6 +25,29 @@ local function folders()
   return list
 end
 
+-- A first line that starts with # is left empty.
+local function code_in(name, bytes)
+  local text, problem = sys.decode(name, bytes)
+  return text and text:gsub("^#[^\n]*", ""), problem
+end
+
+-- As loadfile, which would take all of a file with CR line ends for its #! line, and not say that a file is UTF-16.
+local function load_file(path, ...)
+  local file <close> = type(path) == "string" and io.open(path, "rb") or nil
+  local bytes = file and file:read "a"
+  if not bytes then return loadfile(path, ...) end
+  if bytes:find "^\27" or bytes:find "^#[^\n]*\n\27" then return loadfile(path, ...) end -- from luac
+  local text, problem = code_in(path, bytes)
+  if not text then return nil, problem end
+  return load(text, "@" .. path, ...)
+end
+
+local function do_file(path)
+  local chunk, problem = load_file(path)
+  if not chunk then error(problem, 0) end
+  return chunk()
+end
+
 local function search(module)
   -- A copy of LuaUnit in the user's tree would run the tests itself, unsupervised.
   if ("." .. module):find "[./]luaunit$" then return luaunit.require, ":preload:" end
@@ -32,7 +55,7 @@ local function search(module)
   for _, folder in ipairs(folders()) do
     for _, path in ipairs { folder .. stem .. ".lua", folder .. stem .. "/init.lua" } do
       if sys.kind_of(path) == "file" then
-        local chunk, problem = loadfile(path)
+        local chunk, problem = load_file(path)
         if not chunk then error(("error loading module '%s' from file '%s': %s"):format(module, path, problem), 0) end
         return chunk, path
       end
@@ -49,10 +72,10 @@ local function beside_caller(path)
 end
 
 local function look_beside_for_reading()
-  for library, names in pairs { [_G] = { "dofile", "loadfile" }, [_G.io] = { "lines", "input" } } do
-    for _, name in ipairs(names) do
-      local original = library[name]
-      library[name] = function(path, ...) return original(beside_caller(path), ...) end
+  local readers = { [_G] = { dofile = do_file, loadfile = load_file }, [_G.io] = { lines = io.lines, input = io.input } }
+  for library, functions in pairs(readers) do
+    for name, read in pairs(functions) do
+      library[name] = function(path, ...) return read(beside_caller(path), ...) end
     end
   end
   rawset(_G.io, "open", function(path, mode)
@@ -99,10 +122,9 @@ end
 function environment.load(script, before_closing)
   _G.arg = { [0] = script.path, table.unpack(script.arguments or {}) }
   script_folder = script.chunk_name and "" or paths.folder_of(script.path)
-  if script.source:find "^\xFF\xFE" or script.source:find "^\xFE\xFF" then
-    return nil, script.path .. ": the file is in UTF-16; save it as UTF-8"
-  end
-  local text, name = script.source:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", ""), environment.chunk_name(script)
+  local text, refusal = code_in(script.chunk_name and script.chunk_name:sub(2) or script.path, script.source)
+  if not text then return nil, refusal end
+  local name = environment.chunk_name(script)
   local chunk, problem = load(text, name, "t")
   local may_close = chunk and before_closing and text:find "<%s*close%s*>"
   return may_close and with_call_at_end(text, name, before_closing) or chunk, problem

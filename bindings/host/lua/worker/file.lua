@@ -7,6 +7,7 @@ local harness = require "harness"
 local link = require "worker.link"
 local luaunit = require "worker.luaunit"
 local paths = require "paths"
+local sys = require "sys"
 
 ---@class host.file_job: host.source
 ---@field seed integer
@@ -48,7 +49,7 @@ function File:warn(format, ...)
 end
 
 function File:lost_tests(tests)
-  return discovery().lost_tests(self.job.source, self.chunk_name, tests)
+  return discovery().lost_tests(sys.decode("", self.job.source) or "", self.chunk_name, tests)
 end
 
 function File:finish_step()
