@@ -4,10 +4,13 @@ project(gpuharness VERSION 0.1.0 DESCRIPTION "A test harness for GPU code" LANGU
 option(GPUHARNESS_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(GPUHARNESS_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/Subproject.cmake)
+elseif(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+include(cmake/Notices.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Lua.cmake)
@@ -17,6 +20,13 @@ foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu
                runtime/triton bindings bindings/host)
   add_subdirectory(${folder})
 endforeach()
+
+add_executable(gpuharness::gpuharness ALIAS gpuharness)
+include(cmake/ctest/DiscoverTests.cmake)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT GPUHARNESS_SANITIZE)
+  include(cmake/Install.cmake)
+endif()
 
 if(GPUHARNESS_TESTS)
   enable_testing()

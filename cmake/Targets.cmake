@@ -3,7 +3,14 @@
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
+
+# A compiler that the project has not met may warn of new things, which should not stop a user's build.
+set(is_known_compiler OFF)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_C_COMPILER_VERSION VERSION_LESS 15)
+  set(is_known_compiler ON)
+endif()
+option(GPUHARNESS_WERROR "Treat warnings as errors" ${is_known_compiler})
 
 find_package(Threads REQUIRED)
 
@@ -11,7 +18,8 @@ add_library(gh_settings INTERFACE)
 target_include_directories(gh_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(gh_settings INTERFACE _GNU_SOURCE)
 target_compile_options(gh_settings INTERFACE
-  -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror -ffp-contract=off)
+  -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -ffp-contract=off
+  $<$<BOOL:${GPUHARNESS_WERROR}>:-Werror>)
 target_link_libraries(gh_settings INTERFACE Threads::Threads m)
 if(GPUHARNESS_SANITIZE)
   target_compile_options(gh_settings INTERFACE
@@ -38,6 +46,7 @@ function(gh_system_library name)
   if(NOT ${name}_ARCHIVE OR NOT ${name}_HEADERS)
     message(FATAL_ERROR "${ARG_ARCHIVE} or ${ARG_HEADER} not found: install ${ARG_PACKAGE}, or run scripts/setup")
   endif()
+  gh_notice(${ARG_PACKAGE})
   add_library(${name} STATIC IMPORTED GLOBAL)
   set_target_properties(${name} PROPERTIES
     IMPORTED_LOCATION ${${name}_ARCHIVE} INTERFACE_INCLUDE_DIRECTORIES ${${name}_HEADERS})

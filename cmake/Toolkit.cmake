@@ -75,3 +75,9 @@ add_library(gh_cuda_headers INTERFACE)
 target_include_directories(gh_cuda_headers SYSTEM INTERFACE ${GH_CUDA_INCLUDE})
 add_library(gh_cudart INTERFACE)
 target_link_libraries(gh_cudart INTERFACE ${GH_CUDART} ${CMAKE_DL_LIBS} rt)
+
+# The layouts of NVIDIA's installer, its archives, its wheels, its Debian packages, and Debian's own.
+gh_notice(cudart ${GH_CUDA_ROOT}/EULA.txt ${GH_CUDA_ROOT}/LICENSE
+  ${GH_CUDA_ROOT}/../../nvidia_cuda_runtime-*/licenses/License.txt
+  ${GH_CUDA_ROOT}/dist-info/nvidia_cuda_runtime-*/licenses/License.txt
+  /usr/share/doc/cuda-cudart-dev-*/copyright /usr/share/doc/nvidia-cuda-dev/copyright)

@@ -7,9 +7,16 @@ list(REMOVE_DUPLICATES architectures)
 list(GET architectures 0 oldest)
 string(REPLACE sm_ compute_ ptx_target ${oldest})
 
+set(strict_nvcc "")
+set(strict_ptxas "")
+if(GPUHARNESS_WERROR)
+  set(strict_nvcc -Werror=all-warnings)
+  set(strict_ptxas -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error)
+endif()
+
 foreach(name kernels defects)
   add_custom_command(OUTPUT ${name}.ptx
-    COMMAND ${GH_NVCC} -ptx -arch=${ptx_target} -Wno-deprecated-gpu-targets -Werror=all-warnings
+    COMMAND ${GH_NVCC} -ptx -arch=${ptx_target} -Wno-deprecated-gpu-targets ${strict_nvcc}
             -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -o ${name}.ptx
     DEPENDS ${name}.cu abi.h
     COMMENT "Compiling ${name}.cu" VERBATIM)
@@ -25,8 +32,7 @@ set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
 list(JOIN architectures "," codes)
 add_custom_command(OUTPUT ${fatbin}
   COMMAND ${GH_NVCC} -fatbin --no-compress -arch=${ptx_target} -code=${codes},${ptx_target}
-          -Wno-deprecated-gpu-targets -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
-          ${ptx} -o ${fatbin}
+          -Wno-deprecated-gpu-targets ${strict_ptxas} ${ptx} -o ${fatbin}
   DEPENDS ${ptx}
   COMMENT "Assembling the harness's kernels for ${codes}" VERBATIM)
 

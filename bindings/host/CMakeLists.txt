@@ -36,6 +36,7 @@ macro(embed_package name package)
     message(FATAL_ERROR "${name}.lua not found: install ${package}, or run scripts/setup")
   endif()
   embed_module(${name} ${GH_LUA_${name}})
+  gh_notice(${package})
 endmacro()
 
 embed_folder("" ${CMAKE_CURRENT_SOURCE_DIR}/lua)

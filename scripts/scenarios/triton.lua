@@ -2,7 +2,7 @@
 local gpu = require "gpuharness"
 local dev = gpu.device()
 
-local call = gpu.triton.read("../../spec/triton/tuned.bin")[1]
+local call = gpu.triton.read("tuned.bin")[1]
 for _, candidate in ipairs(call.configs) do print(candidate) end
 
 local x, y = dev:put(gpu.random("f32", 300), "x"), dev:put(gpu.random("f32", 300), "y")

@@ -1,4 +1,4 @@
--- The flags: one table, for parsing and for --help.
+-- The flags: one table, for parsing, for --help, and for the manual page and completions (cmake/command-line).
 local refusal = require "cli.refusal"
 local sys = require "sys"
 
@@ -34,6 +34,8 @@ local flags = {}
 ---@field jobs integer
 ---@field shard { index: integer, count: integer }
 ---@field tap boolean?
+---@field name string?
+---@field skip_status integer?
 
 -- Each reader gives the value, or nil and what it expected.
 
@@ -95,24 +97,27 @@ local function any_text(text)
   return text
 end
 
---- Each group lists flags: the name, the value's name if it takes one, and the help.
+--- Each group lists flags: the name, the value's name if it takes one, and the help. A shell offers `choices`.
 ---@type table[]
-local GROUPS = {
+flags.GROUPS = {
   {
     name = "run", title = "Any run",
-    { "--device", "DEVICE", "auto, cuda, cuda:N or emu; also GPUHARNESS_DEVICE", read = device, default = "auto" },
+    { "--device", "DEVICE", "auto, cuda, cuda:N or emu; also GPUHARNESS_DEVICE", read = device, default = "auto",
+      choices = { "auto", "cuda", "emu" } },
     { "--seed", "N", "decides random data, injected faults, schedules and shuffles",
       read = whole_number(0, math.maxinteger), default = "0" },
     { "--timeout", "SECONDS", "for each test, compiling not counted; 0 for none", read = seconds, default = "60" },
     { "--trace", "FILE", "write a timeline in Chrome's trace format", read = file_name },
-    { "--transfer-guard", "LEVEL", table.concat(sys.guard_levels(), ", "), read = guard_level },
+    { "--transfer-guard", "LEVEL", table.concat(sys.guard_levels(), ", "), read = guard_level,
+      choices = sys.guard_levels() },
     { "--debug", nil, "open a REPL at the first failure" },
     { "--help", nil, "print this text", short = "-h" },
     { "--version", nil, "print the version" },
   },
   {
     name = "run", title = "The emulator",
-    { "--checks", "LIST", "all, none, or some of bounds,init,race,sync", read = checks, default = "all" },
+    { "--checks", "LIST", "all, none, or some of bounds,init,race,sync", read = checks, default = "all",
+      choices = { "all", "none", "bounds", "init", "race", "sync" } },
     { "--threads", "N", "host threads for a launch (the cores, shared among jobs)", read = whole_number(1, 1024) },
     { "--arch", "sm_XY", "the architecture to compile for", read = architecture, default = "sm_80" },
   },
@@ -130,12 +135,14 @@ local GROUPS = {
     { "--shuffle", nil, "run in an order that follows the seed" },
     { "--fail-fast", nil, "stop at the first failure" },
     { "--no-skips", nil, "count a skip as a failure" },
+    { "--skip-status", "N", "exit with N if every test was skipped", read = whole_number(1, 125) },
     { "--junit", "FILE", "write a JUnit XML report", read = file_name },
     { "--json", "FILE", "write a JSON report", read = file_name },
   },
   {
     name = "test", title = "Only with `test`",
     { "--list", nil, "list the tests and run none" },
+    { "--name", "NAME", "run only the test that --list calls NAME", read = any_text },
     { "--repeat", "N", "run each test N times, each with a seed of its own", read = whole_number(1, 1000000),
       default = "1", key = "repetitions" },
     { "--jobs", "N", "run N workers, spread over the GPUs", short = "-j", read = whole_number(1, 256), default = "1" },
@@ -144,20 +151,20 @@ local GROUPS = {
   },
 }
 
-local USAGE = [[
-Usage:
-  gpuharness [flags] FILE [args]    run a script or a suite; - is standard input
-  gpuharness test [flags] PATH...   run files, and *_spec.lua, *_test.lua and test_*.lua below folders
-  gpuharness [flags]                open the REPL
-  gpuharness devices                list the devices and what each detects
-  gpuharness inspect [flags] FILE   show a Triton call, dump or cache, or a file's kernels; see inspect --help
-  gpuharness selftest               plant each kind of defect, and show which the device catches
-]]
+--- What follows the program's name, and what that does.
+flags.USAGE = {
+  { "[flags] FILE [args]", "run a script or a suite; - is standard input" },
+  { "test [flags] PATH...", "run files, and *_spec.lua, *_test.lua and test_*.lua below folders" },
+  { "[flags]", "open the REPL" },
+  { "devices", "list the devices and what each detects" },
+  { "inspect [flags] FILE", "show a Triton call, dump or cache, or a file's kernels; see inspect --help" },
+  { "selftest", "plant each kind of defect, and show which the device catches" },
+}
 
-local EXIT_STATUS = "\nExit status: 0 passed, 1 something failed, 2 could not run, 77 a plain script was skipped.\n"
+flags.EXIT_STATUS = "0 passed, 1 something failed, 2 could not run, 77 a plain script was skipped"
 
 local by_name = {}
-for _, group in ipairs(GROUPS) do
+for _, group in ipairs(flags.GROUPS) do
   for _, flag in ipairs(group) do
     flag.group, flag.key = group.name, flag.key or flag[1]:sub(3):gsub("-", "_")
     by_name[flag[1]], by_name[flag.short or flag[1]] = flag, flag
@@ -166,15 +173,16 @@ end
 
 ---@return string
 function flags.help()
-  local lines = { USAGE }
-  for _, group in ipairs(GROUPS) do
+  local lines = { "Usage:\n" }
+  for _, usage in ipairs(flags.USAGE) do lines[#lines + 1] = ("  gpuharness %-22s %s\n"):format(usage[1], usage[2]) end
+  for _, group in ipairs(flags.GROUPS) do
     lines[#lines + 1] = ("\n%s:\n"):format(group.title)
     for _, flag in ipairs(group) do
       local form = (flag.short and flag.short .. ", " or "") .. flag[1] .. (flag[2] and " " .. flag[2] or "")
       lines[#lines + 1] = ("  %-24s %s%s\n"):format(form, flag[3], flag.default and " (" .. flag.default .. ")" or "")
     end
   end
-  return table.concat(lines) .. EXIT_STATUS
+  return ("%s\nExit status: %s.\n"):format(table.concat(lines), flags.EXIT_STATUS)
 end
 
 local function set(options, flag, text, spelling)

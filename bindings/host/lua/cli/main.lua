@@ -24,6 +24,7 @@ local function dispatch(module, program, words)
     table.remove(words, #words - #options.operands + 1)
     return dispatch("commands." .. first, program, words)
   end
+  if os.getenv "CTEST_RESOURCE_GROUP_COUNT" then require("cli.ctest").keep_to_allotted_gpus(options) end
   return command.run(options)
 end
 

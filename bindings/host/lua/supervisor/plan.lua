@@ -1,4 +1,5 @@
 -- Which tests run, in what order, and which file an idle worker takes next.
+local format = require "reports.format"
 local refusal = require "cli.refusal"
 local seeds = require "supervisor.seeds"
 local sys = require "sys"
@@ -90,6 +91,7 @@ end
 ---@return boolean
 function Plan:is_wanted(name)
   local options = self.options
+  if options.name and format.one_line(options.name) ~= format.one_line(name) then return false end
   return (not options.pattern or matches_any(options.pattern, name)) and not matches_any(options.exclude, name)
 end
 

@@ -7,9 +7,9 @@ local rerun = {}
 local CARRIED = { "--checks", "--arch", "--threads", "--transfer-guard", "--timeout" }
 
 local function quote(word)
-  if word:find "^[%w_%-+=.,:/@]+$" then return word end
-  if sys.printable(word) == word and not word:find "%c" then return "'" .. word:gsub("'", [['\'']]) .. "'" end
-  return "$'" .. word:gsub("[^%w_./ -]", function(byte) return ("\\x%02X"):format(byte:byte()) end) .. "'"
+  if word:find "^[A-Za-z0-9_%-+=.,:/@]+$" then return word end
+  if sys.printable(word) == word and not word:find "[\n\t]" then return "'" .. word:gsub("'", [['\'']]) .. "'" end
+  return "$'" .. word:gsub("[^A-Za-z0-9_./ -]", function(byte) return ("\\x%02X"):format(byte:byte()) end) .. "'"
 end
 
 local function pattern_for(name)

@@ -62,7 +62,8 @@ end
 
 ---@return boolean
 function Run:is_stopping()
-  return self.problem ~= nil or #loop.signals > 0 or self.options.fail_fast == true and self.counts.failed > 0
+  local fails_fast = self.options.fail_fast == true and not self.options.list
+  return self.problem ~= nil or #loop.signals > 0 or fails_fast and self.counts.failed > 0
 end
 
 local function failures_of(outcome, options, place)
@@ -196,7 +197,9 @@ function Run:finish()
   end
   if loop.signals[1] and not refused then return 128 + loop.signals[1] end
   if self.problem then refusal.raise("%s", refused or self.problem) end
-  return self.counts.failed > 0 and 1 or self.is_plain_script and self.counts.skipped > 0 and 77 or 0
+  if self.counts.failed > 0 then return 1 end
+  local only_skipped = self.counts.skipped > 0 and self.counts.passed == 0
+  return only_skipped and (self.options.skip_status or self.is_plain_script and 77) or 0
 end
 
 --- Runs the files and gives the exit status, or raises a refusal.

@@ -21,9 +21,12 @@ local function test_names(container)
   return names
 end
 
+-- By their bytes, whatever locale the script has set: shards on different machines must agree.
 local function sorted_test_names(container)
-  local names = test_names(container)
+  local names, collation = test_names(container), os.setlocale(nil, "collate")
+  if collation ~= "C" then os.setlocale("C", "collate") end
   table.sort(names)
+  if collation ~= "C" then os.setlocale(collation, "collate") end
   return names
 end
 
