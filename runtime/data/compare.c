@@ -191,10 +191,11 @@ static void describe_differences(const comparison *c, gh_text *out) {
         gh_text_printf(out, " (rtol %s, atol %s)", gh_number_format_briefly(c->allowed.rtol).text,
                        gh_number_format_briefly(c->allowed.atol).text);
     }
-    describe_difference(c, "first:", c->first, out);
-    if (c->differing == 1) return;
+    bool first_is_worst = c->differing > 1 && c->worst[0].element == c->first.element;
+    describe_difference(c, first_is_worst ? "first and worst:" : "first:", c->first, out);
     for (size_t i = 0; i < GH_MIN(c->differing, WORST_SHOWN); i++) {
-        describe_difference(c, i == 0 ? "worst:" : "then: ", c->worst[i], out);
+        if (c->worst[i].element != c->first.element)
+            describe_difference(c, i == 0 ? "worst:" : "then: ", c->worst[i], out);
     }
 }
 

@@ -107,9 +107,16 @@ static bool has_thread(const group *g, uint32_t thread) {
     return thread < EMU_MAX_THREADS && g->threads[thread / EMU_LANES] >> thread % EMU_LANES & 1;
 }
 
+static bool is_one_thread(const group *g) {
+    int count = 0;
+    for (size_t i = 0; i < GH_COUNT(g->threads); i++) count += __builtin_popcount(g->threads[i]);
+    return count == 1;
+}
+
 // Adds "threads 0-3, 32-35".
 static void add_threads(gh_text *text, const group *g) {
     unsigned ranges = 0;
+    gh_text_add(text, is_one_thread(g) ? "\nthread" : "\nthreads");
     for (uint32_t first = 0, last; first < EMU_MAX_THREADS; first = last + 1) {
         last = first;
         if (!has_thread(g, first)) continue;
@@ -118,23 +125,24 @@ static void add_threads(gh_text *text, const group *g) {
             gh_text_add(text, ", ...");
             return;
         }
-        gh_text_printf(text, ranges == 1 ? "\nthreads %u" : ", %u", first);
+        gh_text_printf(text, ranges == 1 ? " %u" : ", %u", first);
         if (last > first) gh_text_printf(text, "-%u", last);
     }
 }
 
 static void add_wait(gh_text *text, const emu_block *block, const group *g) {
     const emu_barrier *barrier = &block->barriers[g->strand.barrier];
-    if (g->strand.wait <= EMU_YIELDED) {
-        gh_text_add(text, " run");
-    } else if (g->strand.wait == EMU_AT_COLLECTIVE) {
-        gh_text_printf(text, " wait in %s for the lanes 0x%08x", g->strand.at->text->spelling->text, g->mask);
+    bool runs = g->strand.wait <= EMU_YIELDED;
+    gh_text_printf(text, " %s%s", runs ? "run" : "wait", is_one_thread(g) ? "s" : "");
+    if (runs) return;
+    if (g->strand.wait == EMU_AT_COLLECTIVE) {
+        gh_text_printf(text, " in %s for the lanes 0x%08x", g->strand.at->text->spelling->text, g->mask);
     } else if (g->strand.wait == EMU_AT_ALIGNED) {
-        gh_text_printf(text, " wait in %s for their whole warp", g->strand.at->text->spelling->text);
+        gh_text_printf(text, " in %s for the whole warp", g->strand.at->text->spelling->text);
     } else if (barrier->threads) {
-        gh_text_printf(text, " wait at barrier %u for %u threads", g->strand.barrier, barrier->threads);
+        gh_text_printf(text, " at barrier %u for %u threads", g->strand.barrier, barrier->threads);
     } else {
-        gh_text_printf(text, " wait at barrier %u for the whole block", g->strand.barrier);
+        gh_text_printf(text, " at barrier %u for the whole block", g->strand.barrier);
     }
 }
 

@@ -122,12 +122,18 @@ function Step:call(fn, ...)
   return not self.failures[1] and not self.skip
 end
 
+-- What stopped the script stops the final checks too, which is no news.
+function Step:is_echo(failure)
+  local last = self.failures[#self.failures]
+  if failure.kind == "deadlock" then return last and last.message == failure.message end
+  return failure.kind == "interrupted" and self.was_stopped
+end
+
 ---@param list host.failure[]
 ---@param allowed integer
 function Step:add_verdict(list, allowed)
   for _, failure in ipairs(list) do
-    -- Once the script has been stopped, that the checks were stopped too is no news.
-    if not (self.was_stopped and failure.kind == "interrupted") then table.insert(self.failures, failure) end
+    if not self:is_echo(failure) then table.insert(self.failures, failure) end
   end
   if allowed > 0 then self.allowed = (self.allowed or 0) + allowed end
   self:refuse_exit(take_exit()) -- from a host callback
