@@ -20,7 +20,7 @@ gh_lua_shape gh_lua_find_shape(lua_State *L, int options, int array) {
 
 static gh_status read_array(gh_runtime *runtime, const char *path, gh_npy *npy, gh_view *out) {
     gh_text file = {0};
-    GH_RETURN_IF_FAILED(gh_file_read(path, PTRDIFF_MAX, &file));
+    GH_RETURN_IF_FAILED(gh_file_read(path, GH_NPY_MAX_FILE_BYTES, &file));
     gh_status status = gh_report_prefix(gh_npy_parse(file.data, file.length, npy), "%s: ", path);
     if (!status) status = gh_array_create(runtime, npy->type, (int64_t)npy->count, path, out);
     if (!status) gh_npy_extract(npy, gh_array_peek(*out, NULL));

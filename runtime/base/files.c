@@ -11,19 +11,30 @@ static gh_status file_error(const char *path) {
 }
 
 static gh_status too_long(const char *path, size_t limit) {
-    return gh_fail(GH_UNSUPPORTED, "%s is longer than the limit of %zu bytes", path, limit);
+    bool in_gibibytes = limit >= 1 << 30;
+    return gh_fail(GH_UNSUPPORTED, "%s is longer than the limit of %zu %s", path, limit >> (in_gibibytes ? 30 : 20),
+                   in_gibibytes ? "GiB" : "MiB");
+}
+
+static gh_status make_room(const char *path, size_t capacity, gh_text *text) {
+    char *moved = realloc(text->data, capacity);
+    if (!moved) return gh_fail(GH_OUT_OF_MEMORY, "no host memory to read %s", path);
+    text->data = moved;
+    text->capacity = capacity;
+    return NULL;
 }
 
 static gh_status read_all(int file, const char *path, size_t limit, gh_text *out) {
-    enum { CHUNK = 1 << 16 };
+    enum { CHUNK = 1 << 16, SPARE = 2 }; // a byte to notice the end with, and the NUL
     struct stat info;
     if (fstat(file, &info) != 0) return file_error(path);
-    if (S_ISREG(info.st_mode) && (uint64_t)info.st_size > limit) return too_long(path, limit);
-    out->capacity = (S_ISREG(info.st_mode) ? (size_t)info.st_size : 0) + 2;
-    out->data = gh_try_alloc(out->capacity, 1);
-    if (!out->data) return gh_fail(GH_OUT_OF_MEMORY, "no host memory to read %s", path);
+    size_t size = S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
+    if (!size) limit = GH_MIN(limit, (size_t)GH_MAX_STREAM_BYTES);
+    if (size > limit) return too_long(path, limit);
+    GH_RETURN_IF_FAILED(make_room(path, size + SPARE, out));
     for (;;) {
-        if (out->length + 1 == out->capacity) out->data = gh_grow(out->data, &out->capacity, out->length + CHUNK, 1);
+        if (out->length + 1 == out->capacity)
+            GH_RETURN_IF_FAILED(make_room(path, GH_MIN(2 * out->length + CHUNK, limit) + SPARE, out));
         ssize_t got = read(file, out->data + out->length, out->capacity - out->length - 1);
         if (got < 0 && errno != EINTR) return file_error(path);
         if (got > 0) out->length += (size_t)got;

@@ -3,8 +3,10 @@
 
 #include "runtime/base/report.h"
 
-// Replaces `out` with the file's bytes. Fails with GH_INVALID_ARGUMENT if it cannot be read, and with GH_UNSUPPORTED if
-// it is longer than `limit`.
+enum { GH_MAX_STREAM_BYTES = 1 << 30 }; // of a pipe or a device, which may have no end
+
+// Replaces `out` with the file's bytes. Fails with GH_INVALID_ARGUMENT if it cannot be read, with GH_UNSUPPORTED if it
+// is longer than `limit`, a whole number of MiB, and with GH_OUT_OF_MEMORY.
 GH_MUST_USE gh_status gh_file_read(const char *path, size_t limit, gh_text *out);
 
 typedef struct gh_bytes {

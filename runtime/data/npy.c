@@ -168,6 +168,9 @@ static gh_status check_magic(const char *file, size_t size) {
     if (size >= 2 && memcmp(file, "PK", 2) == 0) {
         return gh_fail(GH_BAD_FORMAT, "not a .npy file but a zip archive; unzip a .npz to get its .npy files");
     }
+    if (accept(&(span){file, file + size}, "version https://git-lfs")) {
+        return gh_fail(GH_BAD_FORMAT, "not a .npy file but a Git LFS pointer; git lfs pull fetches the file");
+    }
     return gh_fail(GH_BAD_FORMAT, "not a .npy file: it does not start with \\x93NUMPY");
 }
 

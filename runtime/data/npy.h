@@ -5,6 +5,7 @@
 #include "runtime/base/type.h"
 
 enum { GH_NPY_MAX_RANK = 64 }; // as in NumPy
+#define GH_NPY_MAX_FILE_BYTES ((size_t)16 << 30)
 
 // A file's header, and where its elements lie. It points into the file's bytes and owns nothing.
 typedef struct gh_npy {

@@ -2,19 +2,11 @@
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 from manual import PAGES, ROOT, Reader, anchors_of, blocks_of, links_of, prose_of
 from support import PROGRAM, Case
-
-
-def python_with_numpy():
-    for python in (sys.executable, "/usr/bin/python3"):
-        if subprocess.run([python, "-c", "import numpy"], capture_output=True, check=False).returncode == 0:
-            return python
-    raise AssertionError("the manual's examples need NumPy: run scripts/setup test")
 
 
 class ReaderCase(Case):
@@ -33,9 +25,8 @@ class Pages(ReaderCase):
     """Has a test for each page."""
 
     def check(self, page):
-        if any("import numpy" in block.text for block in blocks_of(page)):
-            self.write("bin/python3", f'#!/bin/sh\nexec "{python_with_numpy()}" "$@"\n')
-            (self.tools / "python3").chmod(0o755)
+        self.write("bin/python3", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+        (self.tools / "python3").chmod(0o755)
         self.follow(page)
         for link in links_of(page):
             if not re.match("https?://", link):

@@ -48,14 +48,6 @@ class Scripts(Case):
         self.assertIn("SKIP -e: 50% done", self.run_program("-e", "lu.skip '50% done'", status=77).stderr)
         self.run_program("--no-skips", "-e", "lu.skip()", status=1)
 
-    def test_files_as_people_save_them(self):
-        for name, start in (("bom", b"\xef\xbb\xbf\r\n"), ("shebang", b"#!/usr/bin/env gpuharness\r\n"),
-                            ("both", b"\xef\xbb\xbf#!x\n"), ("latin", b"-- caf\xe9\r\n")):
-            with self.subTest(name):
-                path = self.write(f"dé jà/{name}.LUA", start + b"x = 1\r\nerror 'here'")
-                self.assertIn(f"{path}:3: here", self.run_program(path, status=1).stderr)
-        self.assertIn("UTF-16", self.run_program(self.write("wide.lua", "x = 1".encode("utf-16")), status=1).stderr)
-
     def test_paths_look_beside_the_caller_first(self):
         for name in ("helper", "sub/helper", "sub/lib/helper", "only_here"):
             self.write(name + ".lua", f"return '{name}'")

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import resource
 import select
 import subprocess
 import tempfile
@@ -14,6 +15,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 PROGRAM = str(Path(os.environ.get("GPUHARNESS", HERE / "../../build/gpuharness")).resolve())
+
+IS_SANITIZED = b"__asan_init" in Path(PROGRAM).read_bytes()
 
 # Only a hang takes this many seconds.
 PATIENCE = 60
@@ -81,6 +84,13 @@ class Case(unittest.TestCase):
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
+
+    def run_capped(self, *words, status, **caps):
+        """`caps` are limits of setrlimit, such as FSIZE=100."""
+        def cap():
+            for name, value in caps.items():
+                resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
+        return self.run_program(*words, status=status, preexec_fn=cap)
 
     def report(self):
         return json.loads((self.folder / "report.json").read_text(encoding="utf-8"))

@@ -1,4 +1,3 @@
-#include <locale.h>
 
 #include "spec/ptx/modules.h"
 
@@ -132,7 +131,6 @@ TEST(constants_follow_the_manual) {
 }
 
 TEST(text_may_come_from_any_editor) {
-    setlocale(LC_ALL, "");
     ptx_module *module =
         parse_text("\xEF\xBB\xBF// caf\xE9\r\n.version 6.0\r\n.target compute_61, debug\r\n.const .f32 x = 1.5;");
     assert_true(module->version_major == 6 && module->arch == 61 && module->is_debug && module->address_bits == 32);

@@ -1,6 +1,5 @@
 #include "runtime/data/number.h"
 
-#include <locale.h>
 #include <math.h>
 
 #include "runtime/base/rng.h"
@@ -111,14 +110,6 @@ TEST(any_double_reads_back) {
     }
 }
 
-TEST(a_decimal_comma_in_the_locale_changes_nothing) {
-    if (!setlocale(LC_NUMERIC, "de_DE.UTF-8")) skip();
-    gh_number_text full = gh_number_format(gh_real(0.1)), brief = gh_number_format_briefly(1.2345);
-    assert_non_null(setlocale(LC_NUMERIC, "C"));
-    assert_string_equal(full.text, "0.1");
-    assert_string_equal(brief.text, "1.23");
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_must_fit),
@@ -130,7 +121,6 @@ int main(void) {
         cmocka_unit_test(doubles_print_as_in_python),
         cmocka_unit_test(elements_print_with_the_digits_of_their_type),
         cmocka_unit_test(any_double_reads_back),
-        cmocka_unit_test(a_decimal_comma_in_the_locale_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

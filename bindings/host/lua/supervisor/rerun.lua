@@ -6,10 +6,16 @@ local rerun = {}
 -- The flags that can change a verdict.
 local CARRIED = { "--checks", "--arch", "--threads", "--transfer-guard", "--timeout" }
 
+local ESCAPES = { ["\n"] = "\\n", ["\t"] = "\\t", ["'"] = "\\'", ["\\"] = "\\\\" }
+
+local function escape(byte)
+  return ESCAPES[byte] or ("\\x%02X"):format(byte:byte())
+end
+
 local function quote(word)
   if word:find "^[A-Za-z0-9_%-+=.,:/@]+$" then return word end
   if sys.printable(word) == word and not word:find "[\n\t]" then return "'" .. word:gsub("'", [['\'']]) .. "'" end
-  return "$'" .. word:gsub("[^A-Za-z0-9_./ -]", function(byte) return ("\\x%02X"):format(byte:byte()) end) .. "'"
+  return "$'" .. word:gsub("[%c'\\\127-\255]", escape) .. "'"
 end
 
 local function pattern_for(name)
