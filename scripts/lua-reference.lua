@@ -46,5 +46,5 @@ end
 
 io.write "# Lua reference\n"
 paragraph "<!-- Made by scripts/lua-reference.lua. Edit bindings/lua/meta instead. -->"
-paragraph "`help(x)` in the REPL shows the same text. Editors find it in `bindings/lua/meta`."
+paragraph "`help(x)` in the REPL shows the same text. So can [an editor](installing.md#packages)."
 for _, class in ipairs(reference.parse(texts)) do write_class(class) end

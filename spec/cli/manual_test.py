@@ -27,7 +27,8 @@ class Pages(ReaderCase):
     def check(self, page):
         self.write("bin/python3", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
         (self.tools / "python3").chmod(0o755)
-        self.follow(page)
+        if page.name != "lua.md":  # whose examples reference_test.py runs
+            self.follow(page)
         for link in links_of(page):
             if not re.match("https?://", link):
                 name, _, anchor = link.partition("#")

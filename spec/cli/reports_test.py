@@ -69,7 +69,7 @@ class Formats(Case):
                                 status=2)
         self.assertIn("Bail out! no test found", done.stdout)
         self.assertEqual(xml.parse(self.folder / "report.xml").getroot().get("failures"), "1")
-        self.assertEqual(self.report()["error"], "no test found")
+        self.assertIn("no test found", self.report()["error"])
 
     def test_a_report_that_cannot_be_written_fails_the_run(self):
         self.suite("function testA() os.remove 'gone' end")

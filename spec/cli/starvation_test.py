@@ -2,11 +2,10 @@
 
 import os
 import subprocess
-import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import DEVICE, PATIENCE, Case
+from support import BUILD, DEVICE, PATIENCE, Case
 
 SUITE = """
     function test_right_values()
@@ -18,12 +17,11 @@ SUITE = """
 """
 
 
-@unittest.skipUnless(os.environ.get("STARVE_LIBRARY"), "a sanitizer has an allocator of its own")
 class Starvation(Case):
     def run_suite(self, choice=None):
         """Gives the finished process, and the library's log."""
         log = Path(self.folder, f"{choice}.log")
-        environment = {**self.environment, "LD_PRELOAD": os.environ["STARVE_LIBRARY"], "STARVE_LOG": str(log),
+        environment = {**self.environment, "LD_PRELOAD": str(BUILD / "spec/cli/libstarve.so"), "STARVE_LOG": str(log),
                        **({"STARVE": choice} if choice else {})}
         done = subprocess.run([self.program, "test", "--threads", "1", "--json", "/dev/null", "a_spec.lua"],
                               cwd=self.folder, env=environment, timeout=PATIENCE, check=False, encoding="utf-8",

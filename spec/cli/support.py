@@ -15,8 +15,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 PROGRAM = str(Path(os.environ.get("GPUHARNESS", HERE / "../../build/gpuharness")).resolve())
-
-IS_SANITIZED = b"__asan_init" in Path(PROGRAM).read_bytes()
+BUILD = Path(PROGRAM).parent
 
 # Only a hang takes this many seconds.
 PATIENCE = 60

@@ -3,7 +3,7 @@
 # It is a libFuzzer program in a build made for that, and otherwise gets the small driver in mutate.c:
 #   CC=clang cmake -B build/fuzz -DGPUHARNESS_SANITIZE=fuzzer-no-link,address,undefined
 #   cmake --build build/fuzz --target npy_fuzz
-#   mkdir corpus && build/fuzz/spec/fuzz/npy_fuzz -max_total_time=600 corpus spec/npy
+#   mkdir corpus && build/fuzz/spec/fuzz/npy_fuzz -max_total_time=600 -dict=spec/fuzz/npy.dict corpus spec/npy
 function(gh_fuzz name)
   add_executable(${name}_fuzz ${name}_fuzz.c)
   target_link_libraries(${name}_fuzz PRIVATE gh_layers)

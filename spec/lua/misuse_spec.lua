@@ -2,6 +2,8 @@
 local gpu, lu, support = require "gpuharness", require "luaunit", require "api_support"
 local dev = gpu.device()
 
+local triton_bytes = gpu.triton.encode(gpu.triton.read("../triton/scalars.bin")[1])
+
 local function objects()
   local stream, module = dev:stream(), support.module()
   local gate, allocator = stream:gate(), dev:allocator { redzone = 16 }
@@ -9,7 +11,7 @@ local function objects()
   return {
     dev, stream, module, module:kernel "count_up", gate, stream:record(), gpu.array("i32", 2),
     allocator:put("i32", { 0, 0 }), allocator:put("ptr", { 0, 0 }):view(1), allocator,
-    gpu.callback(function() end), gpu.struct { gpu.null }, gpu.null,
+    gpu.callback(function() end), gpu.struct { gpu.null }, gpu.null, gpu.triton.decode(triton_bytes),
     gpu.levels.allow, gpu.inject { op = "load", nth = 1 << 60, optional = true }, (select(2, pcall(gpu.array))),
   }
 end
@@ -28,8 +30,13 @@ local function values()
   return list
 end
 
+-- A gate that stayed shut, or a transfer guard that stayed on, would keep later calls from getting far.
+local UNDONE = { gate = true, transfer_guard = true }
+
 local function try(name, fn, ...)
+  if name == "compile" and select(2, ...) == "i32" then return end -- both compilers would take their time over it
   local ok, raised = pcall(fn, ...)
+  if ok and UNDONE[name] and type(raised) == "userdata" then raised:close() end
   if ok or type(raised) == "userdata" and raised.kind then return end
   lu.fail(("%s raised no error object: %s"):format(name, raised))
 end
@@ -59,20 +66,21 @@ function TestMisuse.testMethodsFieldsAndOperators()
       for _, name in ipairs { "__index", "__newindex" } do try_arguments(name, metatable[name], values(), sample) end
       lu.assertIsString(tostring(sample))
       for name, method in pairs(metatable.__methods) do
-        if name ~= "gate" and name ~= "compile" then
-          try_arguments(name, method, values(), make()[position])
-          for _, wrong_self in ipairs(values()) do try(name, method, wrong_self) end
-          clean_up()
-        end
+        try_arguments(name, method, values(), make()[position])
+        for _, wrong_self in ipairs(values()) do try(name, method, wrong_self) end
+        clean_up()
       end
     end
   end
 end
 
 function TestMisuse.testFunctions()
-  local leaves_traces = { save_npy = true, set_transfer_guard = true, transfer_guard = true }
-  for name, fn in pairs(gpu) do
-    if type(fn) == "function" and not leaves_traces[name] then try_arguments(name, fn, values()) end
-    clean_up()
+  for _, library in ipairs { gpu, gpu.triton } do
+    for name, fn in pairs(library) do
+      if type(fn) == "function" then try_arguments(name, fn, values()) end
+      gpu.set_transfer_guard "allow"
+      clean_up()
+    end
   end
+  try_arguments("save_npy", gpu.save_npy, values(), "/dev/null")
 end

@@ -180,6 +180,12 @@ function Run:work(number)
   for file in function() return self:take_file(number) end do self:use_worker(number, file) end
 end
 
+local function nothing_found(options)
+  if options.name then return ('no test found with the name "%s"; --list shows the names'):format(options.name) end
+  if options.pattern then return "no test found that matches; -p takes a Lua pattern, and --list shows the names" end
+  return "no test found"
+end
+
 local function only_lacks_tests(results)
   for _, result in ipairs(results) do
     if result.failures[1] and result.failures[1].kind ~= "no_tests" then return false end
@@ -219,7 +225,9 @@ function Run.files(options, files, reporters)
   end)
   if not self.devices then return loop.signals[1] and 128 + loop.signals[1] or refusal.raise("%s", self.problem) end
   if loop.signals[1] then self.problem = "interrupted" end
-  if self.plan.found == 0 and only_lacks_tests(self.results) then self.problem = self.problem or "no test found" end
+  if self.plan.found == 0 and only_lacks_tests(self.results) then
+    self.problem = self.problem or nothing_found(options)
+  end
   self.seconds = sys.now() - started
   return self:finish()
 end
