@@ -14,7 +14,8 @@ static bool has_every_other_nul(const gh_text *text) {
 
 static const char *wide_encoding(const gh_text *text) {
     if (STARTS_WITH(text, "\xFF\xFE\0\0") || STARTS_WITH(text, "\0\0\xFE\xFF")) return "UTF-32";
-    return STARTS_WITH(text, "\xFF\xFE") || STARTS_WITH(text, "\xFE\xFF") || has_every_other_nul(text) ? "UTF-16" : NULL;
+    return STARTS_WITH(text, "\xFF\xFE") || STARTS_WITH(text, "\xFE\xFF") || has_every_other_nul(text) ? "UTF-16"
+                                                                                                       : NULL;
 }
 
 gh_status gh_text_decode(const char *name, gh_text *text) {

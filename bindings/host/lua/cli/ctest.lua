@@ -18,9 +18,7 @@ local function allotted_ordinals()
     local variable = ("CTEST_RESOURCE_GROUP_%d_GPUS"):format(group)
     for allotment in (os.getenv(variable) or ""):gmatch "[^;]+" do
       local ordinal = tonumber(allotment:match "^id:(%d%d?%d?%d?),")
-      if not ordinal then
-        refusal.raise('%s is "%s": the resource file must number the GPUs from 0', variable, allotment)
-      end
+        or refusal.raise('%s is "%s": the resource file must number the GPUs from 0', variable, allotment)
       if not seen[ordinal] then table.insert(ordinals, ordinal) end
       seen[ordinal] = true
     end

@@ -72,7 +72,10 @@ local function beside_caller(path)
 end
 
 local function look_beside_for_reading()
-  local readers = { [_G] = { dofile = do_file, loadfile = load_file }, [_G.io] = { lines = io.lines, input = io.input } }
+  local readers = {
+    [_G] = { dofile = do_file, loadfile = load_file },
+    [_G.io] = { lines = io.lines, input = io.input },
+  }
   for library, functions in pairs(readers) do
     for name, read in pairs(functions) do
       library[name] = function(path, ...) return read(beside_caller(path), ...) end
