@@ -11,7 +11,7 @@ static uint8_t *access_elements(lua_State *L, gh_view array, uint64_t index, uin
     return gh_array_access(array, index, count, access);
 }
 
-gh_view gh_lua_push_array(lua_State *L, gh_type type, int64_t count) {
+static gh_view push_array(lua_State *L, gh_type type, int64_t count) {
     gh_view *array = gh_lua_new(L, &gh_array_class);
     gh_lua_raise_if(L, gh_array_create(gh_lua_enter(L), type, count, NULL, array));
     gh_lua_account(L, gh_view_bytes(*array));
@@ -26,7 +26,7 @@ static void initialise(lua_State *L, gh_view array, uint8_t *elements, uint64_t 
 }
 
 gh_view gh_lua_push_array_of(lua_State *L, gh_type type, int table) {
-    gh_view array = gh_lua_push_array(L, type, (int64_t)gh_lua_list_length(L, table, "the values"));
+    gh_view array = push_array(L, type, (int64_t)gh_lua_list_length(L, table, "the values"));
     uint8_t *elements = gh_array_peek(array, NULL);
     for (uint64_t i = 0; i < array.count; i++) {
         lua_rawgeti(L, table, (lua_Integer)i + 1);
@@ -38,7 +38,7 @@ gh_view gh_lua_push_array_of(lua_State *L, gh_type type, int table) {
 static void push_from_bytes(lua_State *L, gh_type type) {
     size_t size = lua_rawlen(L, 2);
     if (size % gh_type_size(type)) gh_lua_invalid(L, "%zu bytes are no whole number of %s", size, gh_type_names[type]);
-    gh_view array = gh_lua_push_array(L, type, (int64_t)(size / gh_type_size(type)));
+    gh_view array = push_array(L, type, (int64_t)(size / gh_type_size(type)));
     memcpy(gh_array_peek(array, NULL), lua_tostring(L, 2), size);
 }
 
@@ -69,7 +69,7 @@ static int gpu_array(lua_State *L) {
     } else if (lua_type(L, 2) == LUA_TSTRING) {
         push_from_bytes(L, type);
     } else if (lua_type(L, 2) == LUA_TNUMBER) {
-        gh_view array = gh_lua_push_array(L, type, gh_lua_integer(L, 2, NULL));
+        gh_view array = push_array(L, type, gh_lua_integer(L, 2, NULL));
         if (!lua_isnil(L, 3)) (lua_isfunction(L, 3) ? fill_by_function : fill_with_value)(L, array);
     } else {
         gh_lua_wrong_type(L, 2, NULL, "a table of values, a string of bytes or a count");
@@ -87,7 +87,7 @@ static int gpu_random(lua_State *L) {
     options.has_max = gh_lua_number_option(L, 3, "max", &options.max);
     bool has_seed = gh_lua_push_option(L, 3, "seed");
     options.seed = has_seed ? (uint64_t)gh_lua_integer(L, -1, "seed") : gh_rng_next(&gh_lua_state_of(L)->random);
-    gh_view array = gh_lua_push_array(L, type, count);
+    gh_view array = push_array(L, type, count);
     gh_lua_raise_if(L, gh_random_fill(type, gh_array_peek(array, NULL), array.count, &options));
     return 1;
 }

@@ -59,8 +59,7 @@ int gh_lua_view_bytes(lua_State *L);
 
 // array.c
 
-// These push an array and return it.
-gh_view gh_lua_push_array(lua_State *L, gh_type type, int64_t count);
+// Pushes an array and returns it.
 gh_view gh_lua_push_array_of(lua_State *L, gh_type type, int table);
 
 // buffer.c

@@ -43,8 +43,7 @@ void gh_image_add_kernel(gh_program *program, gh_program_image *image, const cha
                          const ptx_function *function);
 void gh_image_free(gh_program_image *image);
 
-// sources.c. The text of a file that the PTX names; empty if it cannot be read.
-const char *gh_program_source(gh_program *program, const char *file);
+// sources.c
 // nvcc spells each byte of a path that is not UTF-8 as `?`. The one file that fits, as a new string; else NULL.
 char *gh_find_misspelt_source(const char *spelling);
 // The text of a file without its comments.

@@ -44,7 +44,8 @@ static char *read_beside(const gh_program *program, const char *file) {
     return text;
 }
 
-const char *gh_program_source(gh_program *program, const char *file) {
+// The text of a file that the PTX names; empty if it cannot be read.
+static const char *source_text(gh_program *program, const char *file) {
     bool is_main = strcmp(file, program->path) == 0 || strcmp(file, program->name) == 0;
     if (is_main && program->form == GH_FORM_CUDA) return program->text;
     if (is_main && program->form == GH_FORM_PTX && program->images.count) return program->images.items[0]->code.ptx;
@@ -61,7 +62,7 @@ const char *gh_program_source(gh_program *program, const char *file) {
 const char *gh_program_bare_source(gh_program *program, const char *file) {
     char *code = gh_map_get(&program->bare_sources, file, strlen(file));
     if (code) return code;
-    code = gh_blank_comments(gh_program_source(program, file));
+    code = gh_blank_comments(source_text(program, file));
     gh_map_set(&program->bare_sources, file, strlen(file), code);
     program->weight += strlen(code);
     return code;
@@ -70,7 +71,7 @@ const char *gh_program_bare_source(gh_program *program, const char *file) {
 char *gh_program_quote(gh_program *program, const char *file, int line) {
     if (!file || line < 1) return NULL;
     pthread_mutex_lock(&program->lock);
-    const char *start = gh_find_line(gh_program_source(program, file), (size_t)line);
+    const char *start = gh_find_line(source_text(program, file), (size_t)line);
     char *quote = start ? gh_copy_trimmed(start, start + strcspn(start, "\n")) : NULL;
     pthread_mutex_unlock(&program->lock);
     return quote;

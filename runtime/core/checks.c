@@ -16,7 +16,7 @@ static bool holds_work(const gh_runtime *runtime) {
     return false;
 }
 
-gh_status gh_wait_for_all(gh_runtime *runtime) {
+static gh_status wait_for_all(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     if (runtime->fault_is_delivered) return NULL;
     GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
@@ -48,7 +48,7 @@ gh_status gh_check_quietly(gh_runtime *runtime) {
 
 gh_status gh_check_all(gh_runtime *runtime) {
     GH_LOCKED(runtime);
-    gh_status status = gh_wait_for_all(runtime);
+    gh_status status = wait_for_all(runtime);
     if (status && (status->kind == GH_INTERRUPTED || gh_running_callback())) return status;
     return gh_first_failure(status, gh_check_quietly(runtime));
 }
@@ -70,7 +70,7 @@ gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const 
     GH_LOCKED(runtime);
     // A callback may compare arrays: the stream has done its waiting.
     bool needs_wait = !gh_running_callback() || actual.storage->device || expected.storage->device;
-    if (needs_wait) GH_RETURN_IF_FAILED(gh_wait_for_all(runtime));
+    if (needs_wait) GH_RETURN_IF_FAILED(wait_for_all(runtime));
     gh_origin origin = gh_new_origin(runtime, "comparison");
     gh_compare_options named = options ? *options : (gh_compare_options){0};
     if (!named.name && actual.storage->device) named.name = actual.storage->identity->name;

@@ -8,11 +8,8 @@ typedef GH_VEC(gh_report *) gh_report_list;
 
 void gh_report_list_free(gh_report_list *list);
 
-// Waits for every device, running callbacks, and orders the host after the work. Fails with a fault or a callback's
-// failure that has not been delivered, or with GH_DEADLOCK if work stays behind a closed gate. Does nothing once the
-// device's loss has been delivered.
-GH_MUST_USE gh_status gh_wait_for_all(gh_runtime *runtime);
-// The same, and then checks every zone, also after a failure.
+// Waits for every device, running callbacks, and orders the host after the work. Then checks every zone, also after a
+// failure: a fault or a callback's failure that has not been delivered, or GH_DEADLOCK for work behind a closed gate.
 GH_MUST_USE gh_status gh_check_all(gh_runtime *runtime);
 // Waits for submitted work alone and checks every zone. It runs no callback, creates no order and delivers no fault.
 GH_MUST_USE gh_status gh_catch_up(gh_runtime *runtime);

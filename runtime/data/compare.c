@@ -77,7 +77,7 @@ static double finite_rms(gh_elements elements) {
     return elements.type == GH_F64 && rms < 0x1p-400 ? scaled_rms(elements, 0x1p600) : rms;
 }
 
-double gh_default_rtol(gh_type type) {
+static double default_rtol(gh_type type) {
     static const double by_type[GH_TYPE_COUNT] = {
         [GH_F64] = 1e-12, [GH_F32] = 1e-5, [GH_F16] = 2e-3, [GH_BF16] = 1.6e-2, [GH_F8E4M3] = 0.125, [GH_F8E5M2] = 0.25,
     };
@@ -93,7 +93,7 @@ static gh_status check_tolerance(const char *name, double value) {
 static bool is_wide_integer(gh_type type) { return type == GH_I64 || type == GH_U64 || type == GH_PTR; }
 
 static gh_status choose_tolerance(comparison *c) {
-    double rtol = c->options.has_rtol ? c->options.rtol : gh_default_rtol(c->actual.type);
+    double rtol = c->options.has_rtol ? c->options.rtol : default_rtol(c->actual.type);
     double atol = c->options.has_atol ? c->options.atol : 0;
     GH_RETURN_IF_FAILED(check_tolerance("rtol", rtol));
     GH_RETURN_IF_FAILED(check_tolerance("atol", atol));

@@ -12,7 +12,7 @@ typedef struct gh_elements {
 
 // All zeros asks for the defaults.
 typedef struct gh_compare_options {
-    // `rtol` defaults to gh_default_rtol(actual's type), and `atol` to `rtol` times the root mean square of expected's
+    // `rtol` defaults to one that suits actual's type, and `atol` to `rtol` times the root mean square of expected's
     // finite values.
     bool has_rtol, has_atol;
     double rtol, atol;
@@ -21,9 +21,6 @@ typedef struct gh_compare_options {
     size_t rank;
     const char *name; // of `actual`, for the message and the report's `buffer`; may be NULL
 } gh_compare_options;
-
-// f64 1e-12, f32 1e-5, f16 2e-3, bf16 1.6e-2, f8e4m3 0.125, f8e5m2 0.25; 0 for integers.
-double gh_default_rtol(gh_type type);
 
 // Requires |actual - expected| <= atol + rtol * |expected| of each pair. The two may differ in type. An infinity
 // matches only itself, and the difference of 64-bit integers is exact.

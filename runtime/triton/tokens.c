@@ -29,7 +29,8 @@ gh_token gh_token_at(const char *at) {
     return (gh_token){start, (size_t)(end - start)};
 }
 
-int gh_token_nesting(gh_token token) {
+// 1 for an opening bracket, -1 for a closing one, else 0. Angle brackets do not count.
+static int nesting_of(gh_token token) {
     return token.length == 1 ? (strchr("([{", *token.start) != NULL) - (strchr(")]}", *token.start) != NULL) : 0;
 }
 
@@ -44,7 +45,7 @@ gh_token gh_find_attribute(const char *from, const char *end, const char *key) {
 }
 
 const char *gh_end_of_group(gh_token open) {
-    for (long depth = 0; open.length && (depth += gh_token_nesting(open)) > 0;) open = gh_token_after(open);
+    for (long depth = 0; open.length && (depth += nesting_of(open)) > 0;) open = gh_token_after(open);
     return open.start + open.length;
 }
 

@@ -18,8 +18,6 @@ static inline bool gh_token_is(gh_token token, const char *text) {
     return token.length == strlen(text) && memcmp(token.start, text, token.length) == 0;
 }
 
-// 1 for an opening bracket, -1 for a closing one, else 0. Angle brackets do not count.
-int gh_token_nesting(gh_token token);
 // The token after the first `key =` in [from, end); an empty one if there is none.
 gh_token gh_find_attribute(const char *from, const char *end, const char *key);
 // Where the brackets that `open` opens have closed, or the end of the text.
