@@ -42,39 +42,62 @@ static size_t widen_block(gh_elements elements, size_t start, double block[BLOCK
 // Tolerances
 
 typedef struct squares {
-    double sum[LANES], count[LANES]; // by lane, so that every width of vector adds in the same order
+    double sum[LANES], count[LANES], largest[LANES]; // by lane, so that every width of vector adds in the same order
 } squares;
 
-GH_VECTORISED static void add_finite_squares(const double block[BLOCK], double scale, squares *restrict total) {
+// Of the values whose magnitude lies below some ceiling.
+typedef struct magnitudes {
+    double count, rms, largest;
+} magnitudes;
+
+GH_VECTORISED static void add_squares(const double block[BLOCK], double ceiling, double scale,
+                                      squares *restrict total) {
     for (size_t row = 0; row < BLOCK; row += LANES) {
 #pragma GCC unroll 1
         for (size_t lane = 0; lane < LANES; lane++) {
-            double value = block[row + lane], scaled = value * scale;
-            total->sum[lane] += fabs(value) < INFINITY ? scaled * scaled : 0;
-            total->count[lane] += fabs(value) < INFINITY ? 1 : 0;
+            double magnitude = fabs(block[row + lane]), kept = magnitude < ceiling ? magnitude : 0;
+            total->sum[lane] += kept * scale * (kept * scale);
+            total->count[lane] += magnitude < ceiling ? 1 : 0;
+            total->largest[lane] = GH_MAX(kept, total->largest[lane]);
         }
     }
 }
 
-static double scaled_rms(gh_elements elements, double scale) {
+static magnitudes measure_scaled(gh_elements elements, double ceiling, double scale) {
     squares total = {0};
-    double block[BLOCK], sum = 0, count = 0;
+    double block[BLOCK], sum = 0;
     for (size_t start = 0; start < elements.count; start += BLOCK) {
         for (size_t i = widen_block(elements, start, block); i < BLOCK; i++) block[i] = NAN;
-        add_finite_squares(block, scale, &total);
+        add_squares(block, ceiling, scale, &total);
     }
+    magnitudes found = {0};
     for (size_t lane = 0; lane < LANES; lane++) {
         sum += total.sum[lane];
-        count += total.count[lane];
+        found.count += total.count[lane];
+        found.largest = GH_MAX(found.largest, total.largest[lane]);
     }
-    return count > 0 ? sqrt(sum / count) / scale : 0;
+    found.rms = found.count > 0 ? sqrt(sum / found.count) / scale : 0;
+    return found;
 }
 
 // Squares of f64 values can overflow, which would let anything pass, or vanish.
-static double finite_rms(gh_elements elements) {
-    double rms = scaled_rms(elements, 1);
-    if (isinf(rms)) return scaled_rms(elements, 0x1p-600);
-    return elements.type == GH_F64 && rms < 0x1p-400 ? scaled_rms(elements, 0x1p600) : rms;
+static magnitudes measure(gh_elements elements, double ceiling) {
+    magnitudes found = measure_scaled(elements, ceiling, 1);
+    if (isinf(found.rms)) return measure_scaled(elements, ceiling, 0x1p-600);
+    return elements.type == GH_F64 && found.rms < 0x1p-400 ? measure_scaled(elements, ceiling, 0x1p600) : found;
+}
+
+// A mask's -1e4, -1e9 or -FLT_MAX stands for infinity, and would let any of the real values pass. Such values are
+// large, nearly alike, and far above all others.
+static double rms_without_masks(gh_elements elements) {
+    enum { LEAST_MASK = 8192, LEAST_GAP = 100 };
+    magnitudes all = measure(elements, INFINITY);
+    while (all.largest >= LEAST_MASK) {
+        magnitudes rest = measure(elements, all.largest * 0.9);
+        if (rest.count == 0 || rest.largest > all.largest / LEAST_GAP) break;
+        all = rest;
+    }
+    return all.rms;
 }
 
 static double default_rtol(gh_type type) {
@@ -97,7 +120,7 @@ static gh_status choose_tolerance(comparison *c) {
     double atol = c->options.has_atol ? c->options.atol : 0;
     GH_RETURN_IF_FAILED(check_tolerance("rtol", rtol));
     GH_RETURN_IF_FAILED(check_tolerance("atol", atol));
-    if (!c->options.has_atol && rtol > 0) atol = rtol * finite_rms(c->expected);
+    if (!c->options.has_atol && rtol > 0) atol = rtol * rms_without_masks(c->expected);
     bool wide = is_wide_integer(c->actual.type) || is_wide_integer(c->expected.type);
     c->allowed = (tolerance){rtol, atol, wide ? 0x1p53 : INFINITY};
     return NULL;

@@ -13,7 +13,7 @@ typedef struct gh_elements {
 // All zeros asks for the defaults.
 typedef struct gh_compare_options {
     // `rtol` defaults to one that suits actual's type, and `atol` to `rtol` times the root mean square of expected's
-    // finite values.
+    // finite values, less those that only stand for infinity, as a mask's do.
     bool has_rtol, has_atol;
     double rtol, atol;
     bool equal_nan;        // whether a NaN matches a NaN

@@ -52,6 +52,18 @@ TEST(atol_follows_the_rms_of_the_finite_values_at_any_scale) {
     }
 }
 
+TEST(a_masks_values_do_not_widen_atol) {
+    static const double masks[] = {-1e4, -65504, -1e9, -3.4028234663852886e38, 1e300};
+    for (size_t i = 0; i < GH_COUNT(masks); i++) {
+        double m = masks[i]; // the second is added to a score; the root mean square of the rest is 2.5
+        gh_elements expected = F64(m, m + 3, 3, 4, 0, 0, 1e307);
+        assert_ok(gh_compare_close(F64(m, m + 3, 3, 4, 0, 2.4e-12, 1e307), expected, NULL));
+        assert_differs(gh_compare_close(F64(m, m + 3, 3, 4, 0, 2.6e-12, 1e307), expected, NULL), "element 5");
+    }
+    assert_differs(gh_compare_close(F32(-1e9F, 1), F32(-1e9F, 0), NULL), "atol 0");
+    assert_ok(gh_compare_close(F32(1000, 1e-3F), F32(1000, 0), NULL));
+}
+
 TEST(an_infinity_matches_only_itself) {
     const gh_compare_options *loose = OPTIONS(.has_rtol = true, .rtol = 1e300, .has_atol = true, .atol = 1e300);
     assert_ok(gh_compare_close(F32(INFINITY, -INFINITY), F64(INFINITY, -INFINITY), NULL));
@@ -104,6 +116,7 @@ int main(void) {
         cmocka_unit_test(the_tolerance_is_atol_plus_rtol_of_expected),
         cmocka_unit_test(rtol_follows_the_actual_type),
         cmocka_unit_test(atol_follows_the_rms_of_the_finite_values_at_any_scale),
+        cmocka_unit_test(a_masks_values_do_not_widen_atol),
         cmocka_unit_test(an_infinity_matches_only_itself),
         cmocka_unit_test(a_nan_matches_only_a_nan_and_only_on_request),
         cmocka_unit_test(wide_integers_are_compared_exactly),
