@@ -7,7 +7,7 @@ static bool is_error(const char *line) { return !gh_is_blank(line[0]) && strstr(
 static bool is_summary(const char *line) {
     return strstr(line, " detected in the compilation of ") || gh_starts_with(line, "Compilation terminated") ||
            gh_starts_with(line, "compilation terminated") || gh_starts_with(line, "In file included from ") ||
-           gh_starts_with(line, "Error limit reached");
+           gh_starts_with(line, "Error limit reached") || gh_starts_with(line, "                 from ");
 }
 
 // Turns `/src/a.cu(3): error` into `a.cu:3: error`, which editors and terminals can follow.

@@ -66,6 +66,7 @@ typedef struct gh_declared_parameter {
     gh_parameter_class kind;
     const char *type; // "const float *"
     const char *name; // NULL if unknown
+    gh_type element;  // of the numbers that it holds or points to; GH_U8 where any will do
 } gh_declared_parameter;
 
 typedef struct gh_program_kernel {

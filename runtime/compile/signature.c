@@ -62,6 +62,41 @@ static gh_parameter_class classify(const char *type) {
     return GH_PARAMETER_OPAQUE;
 }
 
+// Bytes and shorts often carry other types, so they are not here.
+static const struct {
+    const char *spellings; // each between bars
+    gh_type type;
+} element_types[] = {
+    {"|float|float2|float3|float4|", GH_F32},
+    {"|double|double2|", GH_F64},
+    {"|__half|half|__half2|half2|c10::Half|at::Half|", GH_F16},
+    {"|__nv_bfloat16|nv_bfloat16|__nv_bfloat162|nv_bfloat162|c10::BFloat16|at::BFloat16|", GH_BF16},
+    {"|__nv_fp8_e4m3|", GH_F8E4M3},
+    {"|__nv_fp8_e5m2|", GH_F8E5M2},
+    {"|int|int32_t|", GH_I32},
+    {"|unsigned|unsignedint|uint|uint32_t|", GH_U32},
+    {"|long|longlong|int64_t|", GH_I64},
+    {"|unsignedlong|unsignedlonglong|uint64_t|size_t|", GH_U64},
+};
+
+// A demangler writes `float const*` for the source's `const float *__restrict__`, so only the bare words count.
+static gh_type element_of(const char *type) {
+    gh_text bare = {0};
+    gh_text_add(&bare, "|");
+    size_t levels = 0;
+    for (const char *at = type; *at; at += GH_MAX(gh_word_length(at), 1)) {
+        levels += *at == '*' || *at == '[';
+        if (!strchr(" *[]", *at) && !is_qualifier(at)) gh_text_add_bytes(&bare, at, GH_MAX(gh_word_length(at), 1));
+    }
+    gh_text_add(&bare, "|");
+    gh_type element = GH_U8;
+    for (size_t i = 0; i < GH_COUNT(element_types) && levels <= 1; i++) {
+        if (strstr(element_types[i].spellings, bare.data)) element = element_types[i].type;
+    }
+    gh_text_free(&bare);
+    return element;
+}
+
 // Where the parameter's name starts in a declaration such as `const float *x` or `int rows[]`; NULL if it has none.
 static char *find_name(char *declaration) {
     char *end = declaration + (gh_find_outside_brackets(declaration, "[") - declaration);
@@ -89,7 +124,7 @@ static gh_declared_parameter parse_parameter(const char *begin, const char *end)
     if (at) memset(at, ' ', strlen(name));
     char *type = with_single_spaces(declaration, declaration + strlen(declaration));
     free(declaration);
-    return (gh_declared_parameter){classify(type), type, name};
+    return (gh_declared_parameter){classify(type), type, name, element_of(type)};
 }
 
 // `open` is the list's opening parenthesis.

@@ -144,7 +144,17 @@ static bool takes_scalar(const gh_parameter *parameter, gh_type type) {
     return parameter->form == GH_FORM_FLOAT && gh_type_is_float(type);
 }
 
+// A bf16 fits the bytes of a __half, but is another number there.
+static bool is_other_float(const gh_parameter *parameter, gh_type type) {
+    return parameter->form == GH_FORM_BYTES && gh_type_is_float(parameter->element) && gh_type_is_float(type) &&
+           type != parameter->element && gh_type_size(type) == gh_type_size(parameter->element);
+}
+
 static gh_status pack_scalar(const gh_parameter *parameter, const gh_scalar *scalar, uint8_t *slot) {
+    if (is_other_float(parameter, scalar->type)) {
+        return gh_fail(GH_INVALID_ARGUMENT, "got a scalar of type %s, but it holds %s", gh_type_names[scalar->type],
+                       gh_type_names[parameter->element]);
+    }
     char *given = gh_format("a scalar of type %s", gh_type_names[scalar->type]);
     size_t size = gh_type_size(scalar->type);
     gh_status status = takes_scalar(parameter, scalar->type)
@@ -184,6 +194,7 @@ static gh_status pack(const gh_parameter *parameter, const gh_argument *argument
 void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view view) {
     gh_type wanted = kernel->parameters[index].element;
     bool are_integers = !gh_type_is_float(wanted) && !gh_type_is_float(view.type);
+    if (kernel->parameters[index].form != GH_FORM_POINTER) return;
     if (wanted == GH_U8 || view.type == GH_U8 || view.type == wanted) return;
     if (are_integers && gh_type_size(wanted) == gh_type_size(view.type)) return;
     gh_warn(view.storage->runtime,

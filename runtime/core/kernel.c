@@ -48,19 +48,6 @@ static void classify_by_ptx(gh_parameter *parameter, const ptx_variable *variabl
     }
 }
 
-static gh_type element_of(const char *declared) {
-    static const struct {
-        const char *spelling;
-        gh_type type;
-    } known[] = {{"float *", GH_F32}, {"double *", GH_F64},       {"__half *", GH_F16},    {"__nv_bfloat16 *", GH_BF16},
-                 {"int *", GH_I32},   {"unsigned int *", GH_U32}, {"long long *", GH_I64}, {"long *", GH_I64}};
-    if (strncmp(declared, "const ", strlen("const ")) == 0) declared += strlen("const ");
-    for (size_t i = 0; i < GH_COUNT(known); i++) {
-        if (strcmp(declared, known[i].spelling) == 0) return known[i].type;
-    }
-    return GH_U8;
-}
-
 static gh_parameter classify(const gh_kernel *kernel, size_t index) {
     const gh_declared_parameter *declared = declared_parameter(kernel, index);
     const ptx_function *function = kernel->declared->function;
@@ -68,7 +55,7 @@ static gh_parameter classify(const gh_kernel *kernel, size_t index) {
     if (declared) {
         parameter.declared = declared->type;
         parameter.name = declared->name;
-        parameter.element = element_of(declared->type);
+        parameter.element = declared->element;
     }
     if (declared && declared->kind != GH_PARAMETER_OPAQUE && parameter.slot.size <= 8) {
         classify_by_signature(&parameter, declared->kind);

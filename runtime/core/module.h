@@ -38,7 +38,7 @@ typedef struct gh_parameter {
     gh_slot slot;
     bool may_be_pointer; // an integer or bytes of 8, where nothing rules a pointer out
     bool is_bool;
-    gh_type element;             // that a pointer is declared to point to; GH_U8 where any will do
+    gh_type element;             // that it is declared to hold or point to; GH_U8 where any will do
     const char *declared, *name; // as in the C++ signature, or NULL
 } gh_parameter;
 

@@ -129,11 +129,17 @@ function Step:is_echo(failure)
   return failure.kind == "interrupted" and self.was_stopped
 end
 
+-- Wrong values are often the symptom of a finding, which then says more.
+local function may_explain(failure, earlier)
+  return earlier and earlier.kind == "mismatch" and (failure.kernel or failure.buffer)
+end
+
 ---@param list host.failure[]
 ---@param allowed integer
 function Step:add_verdict(list, allowed)
   for _, failure in ipairs(list) do
-    if not self:is_echo(failure) then table.insert(self.failures, failure) end
+    local position = #self.failures + (may_explain(failure, self.failures[#self.failures]) and 0 or 1)
+    if not self:is_echo(failure) then table.insert(self.failures, position, failure) end
   end
   if allowed > 0 then self.allowed = (self.allowed or 0) + allowed end
   self:refuse_exit(take_exit()) -- from a host callback
