@@ -80,6 +80,7 @@ static gh_report *copy_one(const gh_report *report) {
                         &copy->quote,   &copy->stream, &copy->config};
     for (size_t i = 0; i < GH_COUNT(strings); i++) *strings[i] = gh_copy_string(*strings[i]);
     copy->other = gh_report_copy(report->other);
+    copy->callers = gh_report_copy(report->callers);
     return copy;
 }
 
@@ -94,6 +95,7 @@ static void free_one(gh_report *report) {
                        report->quote,   report->stream, report->config};
     for (size_t i = 0; i < GH_COUNT(strings); i++) free(strings[i]);
     gh_report_free(report->other);
+    gh_report_free(report->callers);
     free(report);
 }
 
@@ -123,16 +125,19 @@ static void add_launch(const gh_report *report, gh_text *out) {
     if (report->where) gh_text_printf(out, ", launched at %s", report->where);
 }
 
+static void add_source_line(const char *label, const gh_report *place, gh_text *out) {
+    gh_text_printf(out, "\n  %s%s:%d", label, gh_path_for_display(place->file), place->line);
+    if (place->quote) gh_text_printf(out, "   %s", place->quote);
+}
+
 static void add_body(const gh_report *report, gh_text *out) {
     add_indented(out, report->message);
     if (report->stream) return; // its message names both places
     if (report->kernel) add_launch(report, out);
     if (!report->kernel && report->where) gh_text_printf(out, "\n  at %s", report->where);
     // A compiler's message has its place already.
-    if (report->file && report->line && report->kind != GH_COMPILE_ERROR) {
-        gh_text_printf(out, "\n  %s:%d", gh_path_for_display(report->file), report->line);
-        if (report->quote) gh_text_printf(out, "   %s", report->quote);
-    }
+    if (report->file && report->line && report->kind != GH_COMPILE_ERROR) add_source_line("", report, out);
+    for (const gh_report *call = report->callers; call; call = call->next) add_source_line("inlined at ", call, out);
     if (report->other) {
         gh_text_add(out, "\n  ");
         add_body(report->other, out);

@@ -44,8 +44,8 @@ static inline const char *gh_kind_name(gh_kind kind) { return gh_kind_names[kind
 
 static inline bool gh_kind_loses_device(gh_kind kind) { return kind >= GH_ILLEGAL_ADDRESS || kind == GH_DEVICE_LOST; }
 
-// A report owns its `char *` fields, `other` and `next`. Its `const char *` fields are literals or interned. What is
-// not known is zero.
+// A report owns its `char *` fields, `other`, `callers` and `next`. Its `const char *` fields are literals or interned.
+// What is not known is zero.
 typedef struct gh_report {
     gh_kind kind;
     char *message;     // the cause, without the kind; later lines add detail
@@ -60,14 +60,15 @@ typedef struct gh_report {
     char *quote; // the text of that line
     bool has_thread;
     uint32_t block[3], thread[3];
-    uint64_t count;          // how many accesses or elements this one report stands for
-    char *stream;            // the name of the stream, in a report about order
-    char *config;            // the autotuning candidate
-    uint64_t operation;      // the serial number of the queued operation that caused it
-    bool injected;           // a rule of the scenario made it happen
-    bool is_delivery;        // the one report by which the core tells the user of a fault
-    struct gh_report *other; // a race's second access, or the origin of an undefined value; `message` introduces it
-    struct gh_report *next;  // further findings that were raised together with this one
+    uint64_t count;            // how many accesses or elements this one report stands for
+    char *stream;              // the name of the stream, in a report about order
+    char *config;              // the autotuning candidate
+    uint64_t operation;        // the serial number of the queued operation that caused it
+    bool injected;             // a rule of the scenario made it happen
+    bool is_delivery;          // the one report by which the core tells the user of a fault
+    struct gh_report *other;   // a race's second access, or the origin of an undefined value; `message` introduces it
+    struct gh_report *callers; // the calls that the line was inlined into, innermost first: only their places
+    struct gh_report *next;    // further findings that were raised together with this one
 } gh_report;
 
 // NULL is success. A failure belongs to whoever receives it, who passes it on or frees it.

@@ -18,6 +18,9 @@ gh_report *gh_annotate(const gh_watcher *watcher, gh_report *report) {
     for (gh_report *part = report; part; part = part->other) {
         if (part == report || (part->has_thread && !part->kernel)) gh_attribute(part, &watcher->op->origin);
         if (!part->quote) part->quote = quote(watcher->program, part->file, part->line);
+        for (gh_report *call = part->callers; call; call = call->next) {
+            if (!call->quote) call->quote = quote(watcher->program, call->file, call->line);
+        }
     }
     return report;
 }

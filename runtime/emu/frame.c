@@ -36,7 +36,7 @@ emu_frame *emu_frame_take(emu_frame_pool *pool, const emu_routine *routine, emu_
     frame->lanes = lanes;
     if (frame->undefined_slots) memset(frame->undefined, 0, routine->slots * sizeof *frame->undefined);
     frame->undefined_slots = 0;
-    GH_EACH (operand, &routine->unset) memset(emu_lanes_of(frame, *operand), 0, emu_operand_bytes(*operand));
+    GH_EACH (unset, &routine->unset) memset(emu_lanes_of(frame, unset->operand), 0, emu_operand_bytes(unset->operand));
     if (routine->local_bytes) reset_locals(frame, EMU_UNWRITTEN);
     return frame;
 }

@@ -238,10 +238,21 @@ gh_status emu_launch_run(emu_machine *machine, const gh_launch *request) {
     return status;
 }
 
+static gh_report *callers_from(const ptx_location *call) {
+    gh_report *first = NULL;
+    for (gh_report **link = &first; (call = emu_user_location(call)); call = call->inlined_at, link = &(*link)->next) {
+        *link = GH_NEW(gh_report);
+        (*link)->file = gh_copy_string(call->file->path);
+        (*link)->line = (int)call->line;
+    }
+    return first;
+}
+
 gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report) {
     const emu_site *site = &launch->program->sites.items[witness.site];
     report->file = gh_copy_string(site->file);
     report->line = site->line;
+    report->callers = callers_from(site->inlined_at);
     if (site->is_ptx) {
         gh_text quote = {0};
         ptx_quote_line(launch->program->image->module, (uint32_t)site->line, &quote);

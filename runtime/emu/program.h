@@ -70,7 +70,11 @@ typedef struct emu_site {
     int line;
     bool is_library; // a report prefers the line that called it
     bool is_ptx;     // there is no line information, so this is a line of the module itself
+    const ptx_location *inlined_at;
 } emu_site;
+
+// The first of `location` and the calls that it was inlined into that lies in the user's own files; NULL if none does.
+const ptx_location *emu_user_location(const ptx_location *location);
 
 // In shared, local and parameter space too, each variable lies in the middle of a window of its own.
 enum { EMU_VARIABLE_WINDOW_BITS = 22, EMU_MAX_SHARED_VARIABLES = 500, EMU_MAX_STACK_BYTES = 512 << 10 };
@@ -94,6 +98,12 @@ typedef GH_VEC(emu_variable) emu_variables;
 typedef GH_VEC(emu_instruction) emu_code;
 typedef GH_VEC(emu_operand) emu_operands;
 
+// A register that some path reads before writing it.
+typedef struct emu_unset {
+    emu_operand operand;
+    uint32_t reader; // an instruction's number
+} emu_unset;
+
 // One function. The results of its first instruction are its parameters.
 struct emu_routine {
     const ptx_function *function;
@@ -102,7 +112,7 @@ struct emu_routine {
     emu_vector_level level;
     emu_code code;
     emu_operands operands;
-    emu_operands unset;   // the registers that some path reads before writing
+    GH_VEC(emu_unset) unset;
     emu_operands results; // only their widths count
     uint32_t slots;
     emu_variables locals;

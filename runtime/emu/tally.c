@@ -58,6 +58,7 @@ static bool takes(const emu_tally *tally, const emu_transfer *transfer) {
 bool emu_tally_add(emu_transfer *transfer) {
     emu_worker *worker = transfer->warp->worker;
     if (!worker->launch->is_parallel || transfer->space != PTX_GLOBAL || transfer->stored->undefined) return false;
+    if (transfer->ordering & EMU_BLOCK_ONLY) return false;
     if (!worker->tally) worker->tally = emu_alloc_lanes(sizeof *worker->tally);
     emu_tally *tally = worker->tally;
     if (!takes(tally, transfer)) {

@@ -28,6 +28,15 @@ static gh_report *refuse_frame(const emu_frame *frame) {
                    frame->stack_bytes);
 }
 
+static void undefine_unset(emu_warp *warp, emu_frame *frame, emu_lanes lanes) {
+    GH_EACH (unset, &frame->routine->unset) {
+        const emu_instruction *reader = &frame->routine->code.items[unset->reader];
+        emu_origin origin =
+            emu_origin_here(warp, frame, reader, "a variable that nothing had set, at or before this line");
+        emu_undefine_lanes(frame, unset->operand, lanes, origin);
+    }
+}
+
 emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes) {
     emu_frame *frame = emu_frame_take(&warp->worker->frames, routine, lanes);
     if (frame) link_frame(warp, frame, call);
@@ -37,11 +46,7 @@ emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instr
         if (!call) emu_stop(warp->block, refusal);
         return NULL;
     }
-    if (routine->unset.count && warp->checks & GH_CHECK_INIT) {
-        emu_origin origin =
-            emu_origin_here(warp, frame, routine->code.items, "a variable that nothing had set, in the function");
-        GH_EACH (operand, &routine->unset) emu_undefine_lanes(frame, *operand, lanes, origin);
-    }
+    if (warp->checks & GH_CHECK_INIT) undefine_unset(warp, frame, lanes);
     warp->budget--;
     emu_park(warp, (emu_strand){routine->code.items + 1, frame, lanes, EMU_READY, 0});
     return frame;

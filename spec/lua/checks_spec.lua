@@ -31,6 +31,7 @@ local DEFECTS = {
   unwritten_shared = { n = 1, good = 0, block = 32,
     finds = { kind = "uninitialized", space = "shared", buffer = "tile", byte_offset = 128 } },
   unwritten_local = { n = 1, good = 0, finds = { kind = "uninitialized", space = "local" } },
+  unset_sum = { n = 2, finds = { kind = "uninitialized" } },
   absent_source = { block = 20, finds = { kind = "uninitialized" } },
   neighbouring_bytes = { n = 1, good = 0, block = 32,
     finds = { kind = "data_race", space = "shared", buffer = "flags", byte_offset = 6 } },
@@ -100,6 +101,26 @@ function TestReports.testARaceNamesBothThreads()
     dev:launch(kernel "neighbouring_bytes", { grid = 1, block = 64 }, 40, zeros(1))
   end)
   lu.assertEquals({ found.thread, found.other.thread }, { { 45, 0, 0 }, { 5, 0, 0 } })
+end
+
+function TestReports.testABlocksAtomicsAreItsOwn()
+  gpu.requires "data_race"
+  local function launch(n) dev:launch(kernel "narrow_scope", { grid = 40, block = 64 }, n, zeros(62)) end
+  launch(0)
+  for n = 1, 3 do
+    local found = gpu.expect({ kind = "data_race", element = 0 }, function() launch(n) end)
+    lu.assertStrMatches(tostring(found), ".*block%-scoped atomic update.*")
+    lu.assertStrContains(found.other.message, "in another block")
+  end
+end
+
+function TestReports.testAHelpersCallsAreListed()
+  local found = gpu.expect({ kind = "oob_read", line = LINES.at.through_helper }, function()
+    dev:launch(kernel "through_helper", ONE, 61, zeros(62))
+  end)
+  local calls = {}
+  for line in tostring(found):gmatch "inlined at [^\n]-:(%d+)   %S" do table.insert(calls, tonumber(line)) end
+  lu.assertEquals(calls, { LINES.at.pair, LINES.at.call_of_pair })
 end
 
 function TestReports.testAStuckBlockListsItsGroups()

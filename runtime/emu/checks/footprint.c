@@ -7,7 +7,7 @@ typedef GH_VEC(uint32_t) bit_list;
 
 static const unsigned kinds_of[] = {[GH_READ] = 1U << EMU_READ | 1U << EMU_STRONG_READ,
                                     [GH_WRITE] = 1U << EMU_WRITE | 1U << EMU_STRONG_WRITE,
-                                    [GH_ATOMIC] = 1U << EMU_UPDATE};
+                                    [GH_ATOMIC] = 1U << EMU_UPDATE | 1U << EMU_BLOCK_UPDATE};
 
 static uint64_t address_of(const emu_touched_page *page) { return page->allocation->address + (uint64_t)page->offset; }
 

@@ -5,12 +5,14 @@ static const char *const action_names[EMU_ACCESS_KINDS] = {[EMU_READ] = "read",
                                                            [EMU_WRITE] = "write",
                                                            [EMU_STRONG_READ] = "volatile or atomic read",
                                                            [EMU_STRONG_WRITE] = "volatile or atomic write",
-                                                           [EMU_UPDATE] = "atomic update"};
+                                                           [EMU_UPDATE] = "atomic update",
+                                                           [EMU_BLOCK_UPDATE] = "block-scoped atomic update"};
 static const char in_flight[] = "cp.async that has not been waited for";
 
 typedef struct occasion {
     const emu_transfer *transfer;
     const emu_span *span;
+    emu_access access;
 } occasion;
 
 static const char *kinship(emu_witness a, emu_witness b) {
@@ -52,7 +54,7 @@ static void add_finding(const occasion *now, const emu_clash *clash, const char 
                            .count = 1,
                            .word = word,
                            .other = clash->by,
-                           .action = action_names[transfer->access],
+                           .action = action_names[now->access],
                            .other_action = other_action};
     if (other_action != in_flight && other_leads(&finding, transfer->access, clash->access)) {
         finding.other = finding.by;
@@ -79,8 +81,11 @@ static bool is_reserved(const occasion *now) {
 
 static void on_clash(void *context, const emu_visit *visit, const emu_clash *clash) {
     if (stores_same_value(context, clash) || is_reserved(context)) return;
+    bool is_same_block = clash->by.block == visit->warp->block->index;
+    if (is_same_block && emu_is_strong(visit->access) && emu_is_strong(clash->access)) return;
     // A strong write is ordered before whatever follows a strong read that saw it.
-    bool is_strong_write = clash->access == EMU_STRONG_WRITE || clash->access == EMU_UPDATE;
+    bool is_strong_write = clash->access == EMU_STRONG_WRITE || clash->access == EMU_UPDATE ||
+                           (clash->access == EMU_BLOCK_UPDATE && is_same_block);
     if (is_strong_write && emu_shadow_follows(visit, EMU_STRONG_READ, clash->at, clash->lane)) return;
     add_finding(context, clash, action_names[clash->access]);
 }
@@ -106,23 +111,28 @@ static emu_shadow *global_shadow(emu_worker *worker, const emu_span *span) {
     return span->page->shadow;
 }
 
+static emu_access access_of(const emu_transfer *transfer, const emu_span *span) {
+    bool is_narrow = transfer->ordering & EMU_BLOCK_ONLY && transfer->access == EMU_UPDATE && span->page;
+    return is_narrow ? EMU_BLOCK_UPDATE : transfer->access;
+}
+
 void emu_race_observe(const emu_transfer *transfer, const emu_span *span) {
     emu_warp *warp = transfer->warp;
     emu_visit visit = {.warp = warp,
                        .arena = span->page ? warp->worker->arena : &warp->block->watch.arena,
                        .shadow = span->page ? global_shadow(warp->worker, span) : emu_watch_admit(transfer, span),
                        .extras = span->page ? NULL : &warp->block->watch.extras,
-                       .access = transfer->access,
+                       .access = access_of(transfer, span),
                        .site = emu_user_site(warp, warp->frame, transfer->instruction),
                        .lane = span->lane,
                        .size = transfer->size,
                        .begin = span->at % EMU_PAGE_BYTES,
                        .end = span->at % EMU_PAGE_BYTES + span->length};
-    occasion now = {transfer, span};
-    if (span->page && transfer->access != EMU_UPDATE) {
+    occasion now = {transfer, span, visit.access};
+    if (span->page && visit.access != EMU_UPDATE) {
         atomic_store_explicit(&span->page->is_tallied, false, memory_order_relaxed);
     }
-    unsigned rivals = visit.shadow->accesses & emu_rivals_of(transfer->access);
+    unsigned rivals = visit.shadow->accesses & emu_rivals_of(visit.access);
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &now);
     }

@@ -44,12 +44,14 @@ typedef struct emu_clash {
 
 typedef void emu_clash_handler(void *context, const emu_visit *visit, const emu_clash *clash);
 
-// A bit for each kind of access that races with this one, unless they are ordered.
+static inline bool emu_is_strong(emu_access access) { return access != EMU_READ && access != EMU_WRITE; }
+
+// A bit for each kind of access that can race with this one.
 static inline unsigned emu_rivals_of(emu_access access) {
-    const unsigned writes = 1U << EMU_WRITE | 1U << EMU_STRONG_WRITE | 1U << EMU_UPDATE;
-    if (access == EMU_READ) return writes;
-    if (access == EMU_WRITE) return writes | 1U << EMU_READ | 1U << EMU_STRONG_READ;
-    return access == EMU_STRONG_READ ? 1U << EMU_WRITE : 1U << EMU_WRITE | 1U << EMU_READ;
+    const unsigned all = (1U << EMU_ACCESS_KINDS) - 1, reads = 1U << EMU_READ | 1U << EMU_STRONG_READ;
+    if (access == EMU_READ) return all & ~reads;
+    if (access == EMU_WRITE || access == EMU_BLOCK_UPDATE) return all;
+    return 1U << EMU_WRITE | 1U << EMU_BLOCK_UPDATE | (access == EMU_STRONG_READ ? 0 : 1U << EMU_READ);
 }
 
 static inline emu_shadow *emu_shadow_create(emu_arena *arena) { return emu_arena_take(arena, sizeof(emu_shadow)); }

@@ -12,13 +12,15 @@ typedef struct emu_witness {
     uint32_t thread, site;
 } emu_witness;
 
-// Volatile and scoped accesses are strong, as are atomic updates. Strong accesses do not race with each other.
+// Volatile and scoped accesses are strong, as are atomic updates. Strong accesses do not race with each other,
+// unless they are in different blocks and one is atomic only within its own.
 typedef enum emu_access {
     EMU_READ,
     EMU_WRITE,
     EMU_STRONG_READ,
     EMU_STRONG_WRITE,
     EMU_UPDATE,
+    EMU_BLOCK_UPDATE, // only in the shadows of global memory
     EMU_ACCESS_KINDS
 } emu_access;
 

@@ -14,6 +14,7 @@ typedef struct lifetime {
     uint32_t read_in, overwritten_in;     // the latest block with such an event, counted from 1
     uint32_t next_beginning, next_ending; // chains of the registers that share a `begin` or an `end`, counted from 1
     uint32_t slot;
+    uint32_t first_read; // the first instruction that reads it before its block has written it
     bool is_wide, is_unset, is_transient;
 } lifetime;
 
@@ -39,6 +40,7 @@ static void note(allocator *a, emu_operand operand, uint32_t block, uint32_t ins
     cover(life, instruction);
     life->is_wide = emu_is_wide(operand);
     if (life->overwritten_in == block + 1 || (reads ? life->read_in == block + 1 : !overwrites)) return;
+    if (reads && !life->read_in) life->first_read = instruction;
     *(reads ? &life->read_in : &life->overwritten_in) = block + 1;
     GH_PUSH(&a->events, (event){block, life->latest_event, !reads});
     life->latest_event = (uint32_t)a->events.count;
@@ -132,7 +134,7 @@ static void rename_all(allocator *a, uint32_t register_count) {
     for (const lifetime *life = a->registers; life < a->registers + register_count; life++) {
         emu_operand operand = {
             .offset = life->slot * EMU_SLOT_BYTES, .bank = EMU_REGISTERS, .bits = life->is_wide ? 64 : 32};
-        if (life->is_unset) GH_PUSH(&routine->unset, operand);
+        if (life->is_unset) GH_PUSH(&routine->unset, (emu_unset){operand, life->first_read});
     }
 }
 

@@ -15,25 +15,43 @@ static bool is_library(const char *path) {
     return is_toolkit_header(path) || strstr(path, "/triton/language/") || strstr(path, "__nv_nvrtc_builtin");
 }
 
+static bool has_line(const ptx_location *location) { return location->line && location->file && location->file->path; }
+
+const ptx_location *emu_user_location(const ptx_location *location) {
+    while (location && (!has_line(location) || is_library(location->file->path))) location = location->inlined_at;
+    return location;
+}
+
+static emu_site site_at(const ptx_location *location, bool is_library) {
+    return (emu_site){gh_intern(location->file->path), (int)location->line, is_library, false, location->inlined_at};
+}
+
 // The innermost place in the user's own files, else the outermost of all. Its file is NULL if there is none.
 static emu_site choose(const ptx_location *location) {
-    emu_site site = {0};
+    const ptx_location *own = emu_user_location(location), *outermost = NULL;
+    if (own) return site_at(own, false);
     for (; location; location = location->inlined_at) {
-        if (!location->line || !location->file || !location->file->path) continue;
-        site = (emu_site){location->file->path, (int)location->line, is_library(location->file->path), false};
-        if (!site.is_library) break;
+        if (has_line(location)) outermost = location;
     }
-    return site;
+    return outermost ? site_at(outermost, true) : (emu_site){0};
+}
+
+// A helper's line is another site at each place where it was inlined.
+static gh_text key_of(emu_site site) {
+    gh_text key = {0};
+    gh_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)site.file, (uintptr_t)site.line}, 2 * sizeof(uintptr_t));
+    for (const ptx_location *call = site.inlined_at; (call = emu_user_location(call)); call = call->inlined_at) {
+        gh_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)call->file, call->line}, 2 * sizeof(uintptr_t));
+    }
+    return key;
 }
 
 static uint32_t number_of(emu_builder *builder, emu_site site) {
-    site.file = gh_intern(site.file);
-    uintptr_t key[] = {(uintptr_t)site.file, (uintptr_t)site.line};
-    const uint32_t *known = gh_map_get(&builder->site_numbers, key, sizeof key);
-    if (known) return *known;
-    uint32_t number = (uint32_t)builder->program->sites.count;
-    GH_PUSH(&builder->program->sites, site);
-    gh_map_set(&builder->site_numbers, key, sizeof key, gh_copy_bytes(&number, sizeof number));
+    gh_text key = key_of(site);
+    const uint32_t *known = gh_map_get(&builder->site_numbers, key.data, key.length);
+    uint32_t number = known ? *known : (uint32_t)GH_PUSH(&builder->program->sites, site);
+    if (!known) gh_map_set(&builder->site_numbers, key.data, key.length, gh_copy_bytes(&number, sizeof number));
+    gh_text_free(&key);
     return number;
 }
 
@@ -48,6 +66,7 @@ uint32_t emu_site_of(emu_builder *builder, const ptx_location *location, uint32_
     if (site.file) return number_of(builder, site);
     const ptx_module *module = builder->program->image->module;
     if (before && before->line == (int)ptx_line) return *previous;
-    site = (emu_site){before ? before->file : gh_intern(module->name), (int)ptx_line, module->file_count > 0, true};
+    site =
+        (emu_site){before ? before->file : gh_intern(module->name), (int)ptx_line, module->file_count > 0, true, NULL};
     return (uint32_t)GH_PUSH(&builder->program->sites, site);
 }

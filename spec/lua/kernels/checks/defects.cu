@@ -173,3 +173,32 @@ __device__ __noinline__ int descend(int n, int *out) { return out[0] == n ? 0 : 
 KERNEL bottomless(int n, int *out) { out[1] = descend(n, out); }
 
 KERNEL null_pointer(int *out) { *out = 1; } // at: null_pointer
+
+// With n = 0 each block has a counter of its own.
+KERNEL narrow_scope(int n, int *out) {
+    if (n == 2 && blockIdx.x) atomicAdd(out, 1);
+    if (n == 3 && blockIdx.x) out[1] = *(volatile int *)out;
+    if (n < 2 || !blockIdx.x) atomicAdd_block(n ? out : out + blockIdx.x, 1); // at: narrow_scope
+}
+
+__device__ __forceinline__ int element(const int *row, int i) {
+    return row[i]; // at: through_helper
+}
+
+__device__ __forceinline__ int pair(const int *row, int i) {
+    int first = element(row, i);
+    return first + element(row, i + 1); // at: pair
+}
+
+KERNEL through_helper(int n, int *out) {
+    out[0] = pair(out, 1);
+    out[1] = pair(out, n); // at: call_of_pair
+}
+
+KERNEL unset_sum(int n, int *out) {
+    int sum;
+    out[61] = 0;
+#pragma unroll 1
+    for (int i = 0; i < n; i++) sum += out[i]; // other: unset_sum
+    if (sum > 0) out[0] = 1;                   // at: unset_sum
+}
