@@ -25,7 +25,22 @@ static void initialise(lua_State *L, gh_view array, uint8_t *elements, uint64_t 
     lua_pop(L, 1);
 }
 
+static gh_view push_converted(lua_State *L, gh_type type, int source) {
+    gh_view from = *(gh_view *)gh_lua_check(L, source, &gh_array_class),
+            array = push_array(L, type, (int64_t)from.count);
+    lua_getiuservalue(L, source, 1);
+    lua_setiuservalue(L, -2, 1);
+    const uint8_t *values = access_elements(L, from, 0, from.count, GH_READ);
+    uint8_t *elements = gh_array_peek(array, NULL);
+    for (uint64_t i = 0; i < array.count; i++) {
+        gh_lua_push_number(L, gh_number_load(from.type, values + i * gh_type_size(from.type)));
+        initialise(L, array, elements, i);
+    }
+    return array;
+}
+
 gh_view gh_lua_push_array_of(lua_State *L, gh_type type, int table) {
+    if (gh_lua_test(L, table, &gh_array_class)) return push_converted(L, type, table);
     gh_view array = push_array(L, type, (int64_t)gh_lua_list_length(L, table, "the values"));
     uint8_t *elements = gh_array_peek(array, NULL);
     for (uint64_t i = 0; i < array.count; i++) {
@@ -64,7 +79,7 @@ static void fill_with_value(lua_State *L, gh_view array) {
 static int gpu_array(lua_State *L) {
     gh_type type = gh_lua_type(L, 1);
     gh_lua_no_more_than(L, lua_type(L, 2) == LUA_TNUMBER ? 3 : 2);
-    if (lua_istable(L, 2)) {
+    if (lua_istable(L, 2) || gh_lua_test(L, 2, &gh_array_class)) {
         gh_lua_push_array_of(L, type, 2);
     } else if (lua_type(L, 2) == LUA_TSTRING) {
         push_from_bytes(L, type);
@@ -72,7 +87,7 @@ static int gpu_array(lua_State *L) {
         gh_view array = push_array(L, type, gh_lua_integer(L, 2, NULL));
         if (!lua_isnil(L, 3)) (lua_isfunction(L, 3) ? fill_by_function : fill_with_value)(L, array);
     } else {
-        gh_lua_wrong_type(L, 2, NULL, "a table of values, a string of bytes or a count");
+        gh_lua_wrong_type(L, 2, NULL, "a table of values, an array, a string of bytes or a count");
     }
     return 1;
 }

@@ -59,7 +59,7 @@ int gh_lua_view_bytes(lua_State *L);
 
 // array.c
 
-// Pushes an array and returns it.
+// Pushes an array of the values in a table or in another array, and returns it.
 gh_view gh_lua_push_array_of(lua_State *L, gh_type type, int table);
 
 // buffer.c

@@ -13,7 +13,7 @@ endforeach()
 # The system's Python goes first, since scripts/setup installs NumPy for that one.
 find_program(GH_PYTHON python3 HINTS /usr/bin)
 if(NOT GH_PYTHON)
-  message(WARNING "python3 not found, so the command-line tests are left out: install it, or run scripts/setup")
+  message(STATUS "python3 not found, so the command-line tests are left out: install it, or run scripts/setup")
   return()
 endif()
 

@@ -5,7 +5,7 @@ import subprocess
 from xml.etree import ElementTree
 
 from manual import ROOT, blocks_of
-from support import BUILD, DEVICE, PATIENCE, Case
+from support import BUILD, DEVICE, PATIENCE, TOOLKIT, Case
 
 SHOWN = blocks_of(ROOT / "docs/ctest.md")
 HEAD = "cmake_minimum_required(VERSION 3.22)\nproject(user NONE)\n"
@@ -18,6 +18,7 @@ class Discovery(Case):
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     def configure(self, commands):
+        self.environment["CUDA_HOME"] = TOOLKIT
         self.write("CMakeLists.txt", HEAD + commands)
         for words in (["--install", BUILD, "--prefix", "prefix"], ["-B", "build", f"-DCMAKE_PREFIX_PATH={self.folder}/prefix"]):
             done = self.tool("cmake", *words)

@@ -7,9 +7,8 @@ import subprocess
 from pathlib import Path
 
 from manual import ROOT, blocks_of
-from support import BUILD, Case
+from support import BUILD, TOOLKIT, Case
 
-TOOLKIT = os.environ.get("CUDA_HOME_OF_BUILD", "")
 TESTS = """
     enable_testing()
     gpuharness_discover_tests(SCRIPTS overrun.lua EXTRA_ARGS --device emu --verbose)

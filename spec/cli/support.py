@@ -16,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PROGRAM = str(Path(os.environ.get("GPUHARNESS", HERE / "../../build/gpuharness")).resolve())
 BUILD = Path(PROGRAM).parent
+TOOLKIT = os.environ.get("CUDA_HOME_OF_BUILD", "")  # which an installed program does not know of
 
 # Only a hang takes this many seconds.
 PATIENCE = 60

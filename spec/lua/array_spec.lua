@@ -12,6 +12,13 @@ function TestArray.testEveryWayToMakeOne()
   lu.assertEquals(#gpu.array("f32", 0, 1), 0)
 end
 
+function TestArray.testConvertingAnother()
+  local counting = gpu.array("bf16", gpu.load_npy "../npy/f4.npy")
+  lu.assertEquals({ counting.type, counting.shape, counting[24] }, { "bf16", { 2, 3, 4 }, 23 })
+  lu.assertEquals(dev:put("bf16", gpu.array("f32", { 257, 259 })):get():totable(), { 256, 260 })
+  invalid("value 2: 0.5", gpu.array, "i32", gpu.array("f32", { 1, 0.5 }))
+end
+
 function TestArray.testOneHalfHasItsEncodingInEveryFloatType()
   for type, bytes in pairs {
     f16 = "\0\x38", bf16 = "\0\x3F", f8e4m3 = "\x30", f8e5m2 = "\x38", f32 = string.pack("<f", 0.5),

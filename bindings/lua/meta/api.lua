@@ -25,13 +25,14 @@ function gpu.device(ordinal) end
 ---@return gpuharness.device[]
 function gpu.devices() end
 
----Typed host memory, from a list of numbers, a string of bytes, or a count.
+---Typed host memory, from a list of numbers, a string of bytes, or a count. Another array's values are converted, as
+---from NumPy's `f32` to `bf16`, and its shape is kept.
 ---```lua
 ---local squares = gpu.array("i32", 4, function(i) return i * i end)
 ---gpu.assert_equal(squares, gpu.array("i32", { 1, 4, 9, 16 }))
 ---```
 ---@param type gpuharness.type
----@param contents table|string|integer
+---@param contents table|gpuharness.array|string|integer
 ---@param value? number|fun(i: integer): number After a count: every element's value, or what gives `a[i]`. By default 0.
 ---@return gpuharness.array
 function gpu.array(type, contents, value) end
