@@ -31,8 +31,7 @@ static gh_report *refuse_frame(const emu_frame *frame) {
 static void undefine_unset(emu_warp *warp, emu_frame *frame, emu_lanes lanes) {
     GH_EACH (unset, &frame->routine->unset) {
         const emu_instruction *reader = &frame->routine->code.items[unset->reader];
-        emu_origin origin =
-            emu_origin_here(warp, frame, reader, "a variable that nothing had set, at or before this line");
+        emu_origin origin = emu_origin_here(warp, frame, reader, "a variable that is read before it is set");
         emu_undefine_lanes(frame, unset->operand, lanes, origin);
     }
 }

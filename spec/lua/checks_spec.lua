@@ -103,6 +103,13 @@ function TestReports.testARaceNamesBothThreads()
   lu.assertEquals({ found.thread, found.other.thread }, { { 45, 0, 0 }, { 5, 0, 0 } })
 end
 
+function TestReports.testARaceGivesTheWholeAccess()
+  local found = gpu.expect("data_race", function()
+    dev:launch(kernel "halves_of_a_word", { grid = 1, block = 2 }, 0, dev:alloc("i16", 2, "out"))
+  end)
+  lu.assertStrContains(found.message, "a write of 2 bytes at out + 1,")
+end
+
 function TestReports.testABlocksAtomicsAreItsOwn()
   gpu.requires "data_race"
   local function launch(n) dev:launch(kernel "narrow_scope", { grid = 40, block = 64 }, n, zeros(62)) end

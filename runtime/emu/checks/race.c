@@ -43,14 +43,16 @@ static bool other_leads(const emu_finding *finding, emu_access access, emu_acces
     return finding->other.thread < finding->by.thread;
 }
 
+static uint32_t start_of(const emu_clash *clash) { return clash->at - clash->at % clash->size; }
+
 static void add_finding(const occasion *now, const emu_clash *clash, const char *other_action) {
     const emu_transfer *transfer = now->transfer;
     emu_finding finding = {.kind = GH_DATA_RACE,
                            .by = emu_transfer_witness(transfer, clash->lane),
                            .identity = now->span->identity,
                            .space = now->span->space,
-                           .offset = now->span->offset + clash->at - now->span->at % EMU_PAGE_BYTES,
-                           .size = clash->length,
+                           .offset = now->span->offset + start_of(clash) - now->span->at % EMU_PAGE_BYTES,
+                           .size = clash->size,
                            .count = 1,
                            .word = word,
                            .other = clash->by,
@@ -96,7 +98,8 @@ static void check_copies_in_flight(const occasion *now) {
     for (uint32_t start = 0; start < span->length; start += step) {
         emu_clash clash = {.access = EMU_WRITE,
                            .at = (span->at + start) % EMU_PAGE_BYTES,
-                           .length = GH_MIN(step, span->length - start)};
+                           .length = GH_MIN(step, span->length - start),
+                           .size = step};
         if (!emu_watch_copy_at(now->transfer->warp->block, span->at + start, &clash.by)) continue;
         clash.lane = span->lane + start / now->transfer->size;
         if (!stores_same_value(now, &clash)) add_finding(now, &clash, in_flight);

@@ -159,7 +159,8 @@ static void list_clashes(const search *s, emu_cell old, piece p) {
                            {block_of(v, other), thread_of(other), site},
                            thread_of(now) % EMU_LANES,
                            at,
-                           GH_MIN(step, p.end - at)};
+                           GH_MIN(step, p.end - at),
+                           step};
         s->handler(s->context, v->visit, &clash);
     }
 }

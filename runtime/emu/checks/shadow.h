@@ -40,6 +40,7 @@ typedef struct emu_clash {
     emu_witness by;
     unsigned lane;
     uint32_t at, length;
+    uint32_t size; // of the smaller access, of which those bytes may be only a part
 } emu_clash;
 
 typedef void emu_clash_handler(void *context, const emu_visit *visit, const emu_clash *clash);

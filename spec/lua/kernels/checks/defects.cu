@@ -202,3 +202,8 @@ KERNEL unset_sum(int n, int *out) {
     for (int i = 0; i < n; i++) sum += out[i]; // other: unset_sum
     if (sum > 0) out[0] = 1;                   // at: unset_sum
 }
+
+// The values differ only in their high bytes.
+KERNEL halves_of_a_word(int n, int *out) {
+    ((short *)out)[1] = (short)(threadIdx.x << 8);
+}
