@@ -175,6 +175,14 @@ bool gh_lua_choice_option(lua_State *L, int index, const char *key, const char *
     return true;
 }
 
+void gh_lua_push_triple(lua_State *L, const uint32_t values[3]) {
+    lua_createtable(L, 3, 0);
+    for (int i = 0; i < 3; i++) {
+        lua_pushinteger(L, values[i]);
+        lua_rawseti(L, -2, i + 1);
+    }
+}
+
 void gh_lua_push_number(lua_State *L, gh_number number) {
     if (number.is_integer) {
         lua_pushinteger(L, number.integer);

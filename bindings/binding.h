@@ -118,6 +118,7 @@ bool gh_lua_boolean_option(lua_State *L, int index, const char *key, bool *out);
 bool gh_lua_choice_option(lua_State *L, int index, const char *key, const char *const *names, int *out);
 
 void gh_lua_push_number(lua_State *L, gh_number number);
+void gh_lua_push_triple(lua_State *L, const uint32_t values[3]);
 // Sets a field of the table on top of the stack; a NULL string leaves it out.
 void gh_lua_set_string(lua_State *L, const char *key, const char *value);
 void gh_lua_set_integer(lua_State *L, const char *key, int64_t value);

@@ -21,8 +21,8 @@ static bool read_sizes(lua_State *L, const char *key, int64_t sizes[3]) {
     return true;
 }
 
-static gh_shape read_shape(lua_State *L) {
-    gh_shape shape = {0};
+static gh_launch_shape read_shape(lua_State *L) {
+    gh_launch_shape shape = {0};
     if (!lua_istable(L, SHAPE)) gh_lua_wrong_type(L, SHAPE, NULL, "a table such as { grid = 4, block = 256 }");
     gh_lua_options(L, SHAPE, (const char *const[]){"grid", "block", "shared", "cooperative", NULL});
     if (!read_sizes(L, "grid", shape.grid)) gh_lua_raise(L, gh_fail(GH_INVALID_LAUNCH, "`grid` is missing"));
@@ -36,7 +36,7 @@ static gh_shape read_shape(lua_State *L) {
 void gh_lua_launch(lua_State *L, gh_stream *stream) {
     gh_kernel *kernel = ((gh_lua_kernel *)gh_lua_check(L, KERNEL, &gh_kernel_class))->kernel;
     int count = lua_gettop(L) - SHAPE;
-    gh_shape shape = read_shape(L);
+    gh_launch_shape shape = read_shape(L);
     gh_argument usual[USUAL_ARGUMENTS];
     gh_argument *arguments = count <= USUAL_ARGUMENTS ? usual : lua_newuserdatauv(L, (size_t)count * sizeof *usual, 0);
     for (int i = 0; i < count; i++) {

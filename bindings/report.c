@@ -52,11 +52,7 @@ static int push_integer_if(lua_State *L, bool is_known, int64_t value) {
 }
 
 static int push_triple_if(lua_State *L, bool is_known, const uint32_t values[3]) {
-    lua_createtable(L, 3, 0);
-    for (int i = 0; i < 3; i++) {
-        lua_pushinteger(L, values[i]);
-        lua_rawseti(L, -2, i + 1);
-    }
+    gh_lua_push_triple(L, values);
     return is_known;
 }
 

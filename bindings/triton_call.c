@@ -63,12 +63,7 @@ static int call_num_ctas(lua_State *L) {
 }
 
 static int call_grid(lua_State *L) {
-    const uint32_t *grid = config_of(self(L))->grid;
-    lua_createtable(L, 3, 0);
-    for (int i = 0; i < 3; i++) {
-        lua_pushinteger(L, grid[i]);
-        lua_rawseti(L, -2, i + 1);
-    }
+    gh_lua_push_triple(L, config_of(self(L))->grid);
     return 1;
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "bindings/api.h"
+#include "bindings/binding.h"
 #include "bindings/host/libraries.h"
 #include "bindings/host/stop.h"
 #include "bindings/host/worker.h"
@@ -19,11 +20,7 @@ static gh_runtime *check_runtime(lua_State *L) {
 }
 
 static void set_triple_field(lua_State *L, const char *key, const uint32_t values[3]) {
-    lua_createtable(L, 3, 0);
-    for (int i = 0; i < 3; i++) {
-        lua_pushinteger(L, values[i]);
-        lua_rawseti(L, -2, i + 1);
-    }
+    gh_lua_push_triple(L, values);
     lua_setfield(L, -2, key);
 }
 

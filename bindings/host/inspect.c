@@ -6,10 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/base/files.h"
+#include "bindings/host/program.h"
+#include "runtime/base/paths.h"
 #include "runtime/triton/cache.h"
 
-enum { JSON_VERSION = 1, DEFAULT_ARCH = 80, EXIT_COULD_NOT_RUN = 2 };
+enum { JSON_VERSION = 1, DEFAULT_ARCH = 80 };
 
 static const char usage[] =
     "Usage: gpuharness inspect [flags] FILE\n"
@@ -228,7 +229,7 @@ int gh_inspect_main(int argc, char **argv) {
     }
     if (status && status->kind != GH_INVALID_ARGUMENT) gh_report_prefix(status, "%s: ", gh_kind_name(status->kind));
     if (status) complain(status->message);
-    int exit_status = status ? EXIT_COULD_NOT_RUN : EXIT_SUCCESS;
+    int exit_status = status ? GH_EXIT_CANNOT_RUN : GH_EXIT_PASSED;
     gh_report_free(status);
     gh_text_free(&out);
     GH_VEC_FREE(&asked.defines);

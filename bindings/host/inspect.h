@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
+#include "runtime/base/words.h"
 #include "runtime/compile/program.h"
-#include "runtime/compile/words.h"
 #include "runtime/triton/dump.h"
 
 // argv[0] is "inspect". Returns the exit status.

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "bindings/host/inspect.h"
+#include "runtime/base/paths.h"
 #include "runtime/triton/types.h"
 
 enum {

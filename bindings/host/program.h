@@ -1,7 +1,7 @@
 // The gpuharness program. Its mechanisms are in this folder, and its policy is in the Lua modules below it.
 #pragma once
 
-enum { GH_EXIT_PASSED = 0, GH_EXIT_FAILED = 1, GH_EXIT_CANNOT_RUN = 2 };
+enum { GH_EXIT_PASSED = 0, GH_EXIT_CANNOT_RUN = 2 };
 
 int gh_program_main(int argc, char **argv);
 

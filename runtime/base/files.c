@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,11 +51,4 @@ gh_status gh_file_read(const char *path, size_t limit, gh_text *out) {
     close(file);
     if (status) gh_text_free(out);
     return status;
-}
-
-const char *gh_path_for_display(const char *path) {
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder)) return path;
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : path;
 }

@@ -19,6 +19,3 @@ typedef struct gh_bytes {
 GH_MUST_USE gh_status gh_file_write(const char *path, const gh_bytes *parts, size_t count);
 // Fails as gh_file_write would for what shows without writing.
 GH_MUST_USE gh_status gh_file_check_writable(const char *path);
-
-// The part of `path` after the working directory, if it lies below that; otherwise all of it.
-const char *gh_path_for_display(const char *path);

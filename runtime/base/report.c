@@ -1,6 +1,6 @@
 #include "runtime/base/report.h"
 
-#include "runtime/base/files.h"
+#include "runtime/base/paths.h"
 
 const char *const gh_kind_names[GH_KIND_COUNT + 1] = {
     [GH_INVALID_ARGUMENT] = "invalid_argument",

@@ -26,3 +26,7 @@ void gh_text_free(gh_text *text);
 GH_PRINTF(1, 2) char *gh_format(const char *format, ...);
 // The one copy of `string` that lasts as long as the process; NULL for NULL. For names and source positions.
 const char *gh_intern(const char *string);
+
+static inline bool gh_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}

@@ -1,4 +1,6 @@
+#include "runtime/base/paths.h"
 #include "runtime/compile/compilers.h"
+#include "runtime/compile/lexing.h"
 
 enum { MAX_ERRORS = 10, MAX_LINES = 80, MAX_LINE_BYTES = 400 };
 

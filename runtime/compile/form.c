@@ -3,7 +3,8 @@
 #include <elf.h>
 
 #include "runtime/base/encoding.h"
-#include "runtime/compile/words.h"
+#include "runtime/base/paths.h"
+#include "runtime/compile/lexing.h"
 
 #define FATBIN_MAGIC "\x50\xED\x55\xBA"
 

@@ -1,6 +1,8 @@
 #include "runtime/compile/headers.h"
 
 #include "runtime/base/encoding.h"
+#include "runtime/base/paths.h"
+#include "runtime/compile/lexing.h"
 
 typedef struct source_file {
     char *path;

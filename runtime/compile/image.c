@@ -1,6 +1,7 @@
 // The kernels and variables of one image.
-#include "runtime/compile/demangle.h"
 #include "runtime/compile/internal.h"
+#include "runtime/compile/lexing.h"
+#include "runtime/ptx/demangle.h"
 
 enum { TREE_BYTES_PER_PTX_BYTE = 6 };
 

@@ -1,5 +1,7 @@
 #include "runtime/compile/inputs.h"
 
+#include "runtime/base/paths.h"
+
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>

@@ -1,7 +1,9 @@
 // Finding kernels and variables by name. What the symbols of image 0 cannot settle is put to the compiler.
-#include "runtime/compile/demangle.h"
+#include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
+#include "runtime/compile/lexing.h"
 #include "runtime/compile/nearest.h"
+#include "runtime/ptx/demangle.h"
 
 // Spaces are ignored, and so are the suffixes that a demangler gives to literals: `k<4>` matches `k<4u>`.
 static char *comparable(const char *name) {

@@ -1,5 +1,7 @@
 #include "runtime/compile/nearest.h"
 
+#include "runtime/compile/lexing.h"
+
 enum { MAX_SHOWN = 5, MAX_COMPARED = 128 };
 
 typedef struct scored_name {

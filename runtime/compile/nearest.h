@@ -1,7 +1,7 @@
 // Suggestions for a name that was not found.
 #pragma once
 
-#include "runtime/compile/words.h"
+#include "runtime/base/words.h"
 
 // Adds the few of `names` that are most like `wanted`, the best first and separated by commas. Namespaces and template
 // arguments count for less than the name itself.

@@ -1,5 +1,7 @@
 // nvcc compiles a small file that includes the user's and takes the address of each expression.
+#include "runtime/base/paths.h"
 #include "runtime/compile/compilers.h"
+#include "runtime/compile/lexing.h"
 #include "runtime/compile/process.h"
 
 #define MARKER "gpuharness_expression_"

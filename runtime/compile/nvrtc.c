@@ -2,6 +2,7 @@
 #include <nvrtc.h>
 
 #include "runtime/base/interrupt.h"
+#include "runtime/base/paths.h"
 #include "runtime/compile/compilers.h"
 #include "runtime/compile/stand_ins.h"
 

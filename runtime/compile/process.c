@@ -10,6 +10,7 @@
 
 #include "runtime/base/files.h"
 #include "runtime/base/interrupt.h"
+#include "runtime/compile/lexing.h"
 
 enum { POLL_MICROSECONDS = 2000, MAX_LOG_BYTES = 1 << 28 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/base/report.h"
-#include "runtime/compile/words.h"
+#include "runtime/base/words.h"
 
 // Makes a private, empty folder whose path a shell would take as it is. The caller frees `out_path`.
 GH_MUST_USE gh_status gh_scratch_create(char **out_path);

@@ -1,3 +1,4 @@
+#include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
 
 gh_program *gh_program_retain(gh_program *program) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/base/files.h"
-#include "runtime/compile/words.h"
+#include "runtime/base/words.h"
 
 typedef struct gh_digest {
     uint64_t low, high;

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "runtime/base/paths.h"
+#include "runtime/compile/lexing.h"
 #include "runtime/compile/record.h"
 
 typedef enum flag_role {

@@ -1,8 +1,8 @@
 // Compile options, sorted by what they mean to each of the two compilers.
 #pragma once
 
+#include "runtime/base/words.h"
 #include "runtime/compile/program.h"
-#include "runtime/compile/words.h"
 
 typedef struct gh_settings {
     // Most macros are directives that follow the compiler's implicit headers, which a `T` or an `N` would break. Those

@@ -1,7 +1,7 @@
 #include "runtime/compile/signature.h"
 
-#include "runtime/compile/demangle.h"
-#include "runtime/compile/words.h"
+#include "runtime/compile/lexing.h"
+#include "runtime/ptx/demangle.h"
 #include "runtime/ptx/ptx.h"
 
 typedef struct type_word {

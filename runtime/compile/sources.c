@@ -2,7 +2,9 @@
 #include <glob.h>
 
 #include "runtime/base/encoding.h"
+#include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
+#include "runtime/compile/lexing.h"
 
 enum { MAX_SOURCE_BYTES = 1 << 26 };
 

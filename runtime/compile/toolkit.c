@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "runtime/base/paths.h"
 #include "runtime/compile/record.h"
 
 // The toolkit of the build. The installed program has none.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/base/report.h"
-#include "runtime/compile/words.h"
+#include "runtime/base/words.h"
 
 typedef struct gh_toolkit {
     char *nvrtc, *nvcc;     // paths; NULL for one that is missing or switched off

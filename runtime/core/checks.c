@@ -61,10 +61,6 @@ static gh_status read_for_comparison(gh_view view, const gh_origin *origin, gh_v
     return NULL;
 }
 
-static gh_elements elements_of(gh_view array) {
-    return (gh_elements){array.type, gh_array_peek(array, NULL), array.count};
-}
-
 gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const gh_compare_options *options) {
     gh_runtime *runtime = actual.storage->runtime;
     GH_LOCKED(runtime);
@@ -78,7 +74,7 @@ gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const 
     gh_status status = read_for_comparison(actual, &origin, &got);
     if (!status) status = read_for_comparison(expected, &origin, &wanted);
     if (!status) {
-        status = (exactly ? gh_compare_equal : gh_compare_close)(elements_of(got), elements_of(wanted), &named);
+        status = (exactly ? gh_compare_equal : gh_compare_close)(gh_elements_of(got), gh_elements_of(wanted), &named);
         gh_attribute(status, &origin);
     }
     gh_view_release(&got);

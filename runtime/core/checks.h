@@ -49,3 +49,8 @@ void gh_device_warn(gh_device *device, const char *message);
 // While this is on, the thread's allocations and copies are the harness's own: no rule, transfer guard, leak watch or
 // statistic counts them. Returns the state before.
 bool gh_set_own_work(bool on);
+
+// For a comparison, with no check of the access.
+static inline gh_elements gh_elements_of(gh_view array) {
+    return (gh_elements){array.type, gh_array_peek(array, NULL), array.count};
+}

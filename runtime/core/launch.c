@@ -74,7 +74,7 @@ static gh_status check_argument(launch_op *op, size_t index, const gh_argument *
     return NULL;
 }
 
-static gh_status check_launch(launch_op *op, const gh_shape *shape, const gh_argument *arguments, size_t count) {
+static gh_status check_launch(launch_op *op, const gh_launch_shape *shape, const gh_argument *arguments, size_t count) {
     const gh_kernel *kernel = op->kernel;
     const gh_stream *stream = op->base.stream;
     GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
@@ -93,7 +93,7 @@ static gh_status check_launch(launch_op *op, const gh_shape *shape, const gh_arg
     return NULL;
 }
 
-static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape) {
+static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape) {
     static const gh_op_class class = {.action = "launch", .run = run_launch, .destroy = destroy_launch};
     launch_op *op = gh_op_create(&class, sizeof *op + kernel->argument_bytes, stream);
     op->base.origin.kernel = kernel->name;
@@ -105,8 +105,8 @@ static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_s
     return op;
 }
 
-gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape, const gh_argument *arguments,
-                             size_t count) {
+gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                             const gh_argument *arguments, size_t count) {
     GH_LOCKED(stream->device->runtime);
     launch_op *op = create_launch(stream, kernel, shape);
     gh_status status = check_launch(op, shape, arguments, count);
@@ -201,8 +201,8 @@ static gh_status gather(launch_op *op, const gh_argument *arguments, size_t coun
     return add_scratch(op, count);
 }
 
-gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape, const gh_argument *arguments,
-                           size_t count) {
+gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                           const gh_argument *arguments, size_t count) {
     gh_runtime *runtime = stream->device->runtime;
     GH_LOCKED(runtime);
     launch_op *op = create_launch(stream, kernel, shape);

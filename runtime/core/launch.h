@@ -53,19 +53,19 @@ size_t gh_struct_size(const gh_struct *structure);
 void gh_struct_free(gh_struct *structure);
 
 // As the caller wrote it: any value is checked.
-typedef struct gh_shape {
+typedef struct gh_launch_shape {
     int64_t grid[3];
     bool has_block, has_shared;
     int64_t block[3], shared_bytes;
     bool cooperative;
     const char *config; // names an autotuning candidate in findings, or NULL
-} gh_shape;
+} gh_launch_shape;
 
 // Checks the shape and the arguments, and has no effect.
-GH_MUST_USE gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape,
+GH_MUST_USE gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
                                          const gh_argument *arguments, size_t count);
 // Queues the kernel, and then a check of its arguments' zones.
-GH_MUST_USE gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_shape *shape,
+GH_MUST_USE gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
                                        const gh_argument *arguments, size_t count);
 // Queues a kernel that writes `bytes` at any offset from the start of the view.
 GH_MUST_USE gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset, const void *bytes,

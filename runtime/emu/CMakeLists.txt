@@ -1,4 +1,4 @@
-gh_layer(gh_emu gh_base gh_compile gh_data gh_ptx)
+gh_layer(gh_emu gh_base gh_data gh_ptx)
 
 file(GLOB parts CONFIGURE_DEPENDS actions/*.c checks/*.c decode/*.c ops/*.c)
 target_sources(gh_emu PRIVATE ${parts})

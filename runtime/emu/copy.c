@@ -1,7 +1,7 @@
 // Copies and poisoning, a page at a time. Definedness travels with the bytes.
 #include <inttypes.h>
 
-#include "runtime/base/files.h"
+#include "runtime/base/paths.h"
 #include "runtime/emu/memory.h"
 
 // A place in device memory.

@@ -1,7 +1,7 @@
 #include "runtime/emu/image.h"
 
-#include "runtime/compile/demangle.h"
 #include "runtime/emu/program.h"
+#include "runtime/ptx/demangle.h"
 
 typedef GH_VEC(const ptx_variable *) variable_list;
 

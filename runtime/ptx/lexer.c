@@ -2,7 +2,7 @@
 
 #include <locale.h>
 
-#include "runtime/base/memory.h"
+#include "runtime/base/text.h"
 
 static bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 
@@ -18,11 +18,9 @@ static int broken(ptx_token *token, const char *problem) {
     return TOKEN_BROKEN;
 }
 
-static bool starts_with(const char *at, const char *prefix) { return !strncmp(at, prefix, strlen(prefix)); }
-
 static void skip_line(ptx_lexer *lexer) {
-    if (starts_with(lexer->at, "// begin inline asm")) lexer->in_inline_asm = true;
-    if (starts_with(lexer->at, "// end inline asm")) lexer->in_inline_asm = false;
+    if (gh_starts_with(lexer->at, "// begin inline asm")) lexer->in_inline_asm = true;
+    if (gh_starts_with(lexer->at, "// end inline asm")) lexer->in_inline_asm = false;
     const char *newline = memchr(lexer->at, '\n', (size_t)(lexer->end - lexer->at));
     lexer->at = newline ? newline : lexer->end;
 }
@@ -38,8 +36,8 @@ static bool skip_block_comment(ptx_lexer *lexer) {
 // Comments, the preprocessor's line markers, and the old form of debugging data.
 static bool starts_ignored_line(const char *at) {
     if (at[0] == '/') return at[1] == '/';
-    if (at[0] == '#') return starts_with(at, "#line") || (at[1] == ' ' && ptx_is_digit(at[2]));
-    return at[0] == '@' && starts_with(at, "@@DWARF");
+    if (at[0] == '#') return gh_starts_with(at, "#line") || (at[1] == ' ' && ptx_is_digit(at[2]));
+    return at[0] == '@' && gh_starts_with(at, "@@DWARF");
 }
 
 static void skip_blanks(ptx_lexer *lexer) {

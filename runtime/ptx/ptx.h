@@ -245,5 +245,3 @@ const ptx_variable *ptx_find_variable(const ptx_module *module, const char *name
 
 // Adds line `line` of the PTX, counted from 1, without its indentation and fit for a message.
 void ptx_quote_line(const ptx_module *module, uint32_t line, gh_text *out);
-// Adds PTX that means the same as the module. Names inside functions change; pragmas and debugging data are dropped.
-void ptx_print(const ptx_module *module, gh_text *out);

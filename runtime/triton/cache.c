@@ -7,6 +7,7 @@
 
 #include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
+#include "runtime/base/paths.h"
 
 enum {
     MAX_DEPTH = 4, // PyTorch keeps kernels in CACHE/triton/DEVICE/HASH

@@ -1,7 +1,7 @@
 // Triton's own cache, in which each compiled kernel is a folder with NAME.json, NAME.ptx and more.
 #pragma once
 
-#include "runtime/compile/words.h"
+#include "runtime/base/words.h"
 #include "runtime/triton/call.h"
 
 typedef struct gh_triton_cached {

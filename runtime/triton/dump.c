@@ -3,6 +3,7 @@
 #include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 #include "runtime/base/interrupt.h"
+#include "runtime/base/paths.h"
 #include "runtime/triton/tokens.h"
 #include "runtime/triton/types.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/triton/load.h"
 
-#include "runtime/base/files.h"
+#include "runtime/base/paths.h"
 #include "runtime/triton/cache.h"
 #include "runtime/triton/types.h"
 

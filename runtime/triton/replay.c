@@ -10,7 +10,7 @@ typedef struct candidate {
     const gh_triton_config *config;
     char *label; // NULL in a plain call
     gh_kernel *kernel;
-    gh_shape shape;
+    gh_launch_shape shape;
     GH_VEC(gh_argument) arguments;
 } candidate;
 
@@ -31,10 +31,10 @@ static candidate candidate_for(const gh_triton_call *call, size_t index) {
     else if (call->is_autotuned)
         gh_text_printf(&label, "candidate %zu", index + 1);
     // The block is stated, so that one which the PTX does not allow is refused, as it is under jaxlib.
-    gh_shape shape = {.grid = {config->grid[0], config->grid[1], config->grid[2]},
-                      .has_block = true,
-                      .block = {(int64_t)config->kernel.num_warps * GH_WARP_THREADS, 1, 1},
-                      .config = label.data};
+    gh_launch_shape shape = {.grid = {config->grid[0], config->grid[1], config->grid[2]},
+                             .has_block = true,
+                             .block = {(int64_t)config->kernel.num_warps * GH_WARP_THREADS, 1, 1},
+                             .config = label.data};
     return (candidate){config, label.data, .shape = shape};
 }
 
@@ -206,10 +206,6 @@ static gh_status restore(const gh_triton_replay *replay, const view_list *origin
     return status;
 }
 
-static gh_elements elements_of(gh_view array) {
-    return (gh_elements){array.type, gh_array_peek(array, NULL), array.count};
-}
-
 // What neither candidate wrote is the same poison, a NaN in every float type, so it agrees.
 static gh_status compare(const gh_triton_replay *replay, const view_list *actual, const view_list *expected) {
     gh_compare_options options = replay->tolerance;
@@ -217,7 +213,8 @@ static gh_status compare(const gh_triton_replay *replay, const view_list *actual
     for (size_t i = 0; i < actual->count; i++) {
         if (!actual->items[i].count) continue;
         options.name = gh_view_identity(replay->buffers[i])->name;
-        GH_RETURN_IF_FAILED(gh_compare_close(elements_of(actual->items[i]), elements_of(expected->items[i]), &options));
+        GH_RETURN_IF_FAILED(
+            gh_compare_close(gh_elements_of(actual->items[i]), gh_elements_of(expected->items[i]), &options));
     }
     return NULL;
 }

@@ -1,6 +1,6 @@
 #include "runtime/triton/tokens.h"
 
-#include "runtime/compile/words.h"
+#include "runtime/compile/lexing.h"
 
 static const char *skip_spaces_and_comments(const char *at) {
     for (;;) {

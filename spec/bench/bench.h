@@ -7,8 +7,6 @@
 
 #include "runtime/base/report.h"
 
-enum { BENCH_SKIPPED = 77 };
-
 static inline double bench_cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
 // The least that `read_clock` advances in `rounds` calls of `work`.

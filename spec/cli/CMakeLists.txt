@@ -10,8 +10,6 @@ foreach(checks ${modes})
     COMMAND gpuharness test --checks ${checks} spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
-# The system's Python goes first, since scripts/setup installs NumPy for that one.
-find_program(GH_PYTHON python3 HINTS /usr/bin)
 if(NOT GH_PYTHON)
   message(STATUS "python3 not found, so the command-line tests are left out: install it, or run scripts/setup")
   return()

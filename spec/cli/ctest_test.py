@@ -88,17 +88,7 @@ class Discovery(Case):
         self.assertCountEqual([(self.folder / "build" / name).read_text() for name in "ab"], ["4 cuda", "6 cuda"])
 
 
-class Flags(Case):
-    def test_a_name_is_exact_and_must_exist(self):
-        self.suite("function test_a() end function test_ab() error 'no' end")
-        self.assertEqual(list(self.results("--name", "test_a", ".", status=0)), ["test_a"])
-        self.assertIn("test_.", self.run_program("test", "--name", "test_.", ".", status=2).stderr)
-
-    def test_the_skip_status_is_for_a_run_of_skips_alone(self):
-        self.suite("function test_a() end function test_b() lu.skip 'no' end")
-        self.run_program("test", "--skip-status", "9", ".", status=0)
-        self.run_program("test", "--skip-status", "9", "--name", "test_b", ".", status=9)
-
+class Allotments(Case):
     def test_an_allotment_that_cannot_be_kept_is_refused(self):
         self.environment.update(GPUHARNESS_DEVICE="auto", CTEST_RESOURCE_GROUP_COUNT="1", CUDA_VISIBLE_DEVICES="5")
         for allotment, cause in (("id:a100,slots:1", "must number the GPUs"), ("id:1,slots:1", "has no such entry")):

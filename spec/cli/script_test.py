@@ -1,7 +1,5 @@
 """Plain scripts, flags and exit statuses."""
 
-import json
-
 from support import DEVICE, LUAUNIT, Case
 
 
@@ -148,16 +146,3 @@ class OnTheDevice(Case):
                       self.run_program("--transfer-guard", "disallow", "-e", code, status=1).stderr)
         done = self.run_program("--transfer-guard", "log", "-e", code, status=0)
         self.assertEqual((done.stdout, len(done.stderr.splitlines())), ("1\n", 2))
-
-    def test_the_trace_holds_every_workers_events(self):
-        self.suite("""
-            function testA() gpu.expect("trap", give_up) end
-            function testB() greet() end
-        """, head=DEVICE)
-        self.results("--trace", "trace.json", ".", status=0)
-        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
-        first, second = (event for event in events if event.get("cat") == "test")
-        self.assertNotEqual(first["pid"], second["pid"])
-        launch = next(event for event in events if "greet" in event.get("name", "") and event["ph"] == "X")
-        self.assertEqual(launch["pid"], second["pid"])
-        self.assertTrue(second["ts"] <= launch["ts"] <= second["ts"] + second["dur"])

@@ -236,6 +236,16 @@ class Selection(Case):
         self.assertIn("1 test and 1 file not run", self.console)
         self.assertEqual((self.folder / "log").read_text(), "down ")
 
+    def test_a_name_is_exact_and_must_exist(self):
+        self.suite("function test_a() end function test_ab() error 'no' end")
+        self.assertEqual(list(self.results("--name", "test_a", ".", status=0)), ["test_a"])
+        self.assertIn("test_.", self.run_program("test", "--name", "test_.", ".", status=2).stderr)
+
+    def test_the_skip_status_is_for_a_run_of_skips_alone(self):
+        self.suite("function test_a() end function test_b() lu.skip 'no' end")
+        self.run_program("test", "--skip-status", "9", ".", status=0)
+        self.run_program("test", "--skip-status", "9", "--name", "test_b", ".", status=9)
+
     def test_no_skips(self):
         self.suite("function testA() lu.skip 'why' end")
         self.assert_verdicts(self.results("--no-skips", ".", status=1), {"testA": "skipped"})

@@ -1,6 +1,7 @@
 // Any text is either refused as a compile error, or gives a tree that can be analysed and printed.
 #include "runtime/ptx/usage.h"
 #include "spec/fuzz/fuzz.h"
+#include "spec/ptx/print.h"
 
 enum { MAX_PRINTED_BYTES = 1 << 16 };
 

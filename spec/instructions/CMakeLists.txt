@@ -1,5 +1,4 @@
 # The value instructions against the host's C++ and the toolkit's host functions, which go through nvcc.
-find_library(GH_CMOCKA cmocka)
 if(NOT GH_CMOCKA)
   return()
 endif()

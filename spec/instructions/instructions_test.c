@@ -156,7 +156,7 @@ static void list_form(const instruction_form *form) {
 
 TEST(the_list_for_comparing_devices_is_current) {
     visit_forms(list_form);
-    assert_current("spec/lua/instructions/forms.txt", &listing);
+    assert_current("spec/instructions/forms.txt", &listing);
 }
 
 // The page's own words come before its first heading of the second level.

@@ -16,7 +16,8 @@ static void write_operand(char name, char type, unsigned offset, gh_text *out) {
                        8 * rig_size(type), name, offset);
 }
 
-void rig_write_kernel(const char *statement, const char *types, gh_text *out) {
+// Adds a module with the kernel `run`, which takes the address of 40-byte rows, one for each thread.
+static void write_kernel(const char *statement, const char *types, gh_text *out) {
     gh_text_printf(
         out,
         ".version 8.8\n.target sm_100\n.address_size 64\n.visible .entry run(.param .u64 rows) {\n"
@@ -82,7 +83,7 @@ static void run_rows(gh_backend *emu, gh_function *function, rig_row *rows, size
 gh_status rig_run(emu_vector_level level, const char *statement, const char *types, rig_row *rows, size_t count) {
     gh_text text = {0};
     ptx_module *tree;
-    rig_write_kernel(statement, types, &text);
+    write_kernel(statement, types, &text);
     assert_ok(ptx_parse(statement, text.data, text.length, &tree));
 
     gh_backend *emu;

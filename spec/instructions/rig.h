@@ -14,8 +14,6 @@ typedef struct rig_row {
 
 // The bytes that an operand of this type takes.
 unsigned rig_size(char type);
-// Adds a module with the kernel `run`, which takes the address of 40-byte rows, one for each thread.
-void rig_write_kernel(const char *statement, const char *types, gh_text *out);
 // Fills in each row's d. `count` is a multiple of 32. Fails if the emulator refuses the statement.
 GH_MUST_USE gh_status rig_run(emu_vector_level level, const char *statement, const char *types, rig_row *rows,
                               size_t count);

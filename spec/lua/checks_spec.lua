@@ -3,12 +3,11 @@ local gpu, lu = require "gpuharness", require "luaunit"
 local dev = gpu.device()
 
 local SOURCE = "kernels/checks/defects.cu"
-local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" or ""
 
 local LINES = { at = {}, other = {} }
 do
   local number = 0
-  for line in io.lines(FOLDER .. SOURCE) do
+  for line in io.lines(SOURCE) do
     number = number + 1
     local role, name = line:match "// (%l+): ([%l_]+)$"
     if role then LINES[role][name] = number end

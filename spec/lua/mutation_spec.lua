@@ -3,7 +3,6 @@ local gpu, lu = require "gpuharness", require "luaunit"
 local dev = gpu.device()
 
 local N, SHAPE = 300, { grid = 3, block = 128 }
-local FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)" or ""
 
 local MUTATIONS = {
   { pattern = "__syncthreads%(%);", replacement = "", kinds = { data_race = true } },
@@ -24,7 +23,7 @@ local ANSWERS = {
   last_digits = function(out) for digit = 1, 10 do out[digit] = N // 10 end end,
 }
 
-local file <close> = assert(io.open(FOLDER .. "kernels/checks/correct.cu"))
+local file <close> = assert(io.open("kernels/checks/correct.cu"))
 local original = file:read "a"
 local texts, mutants = { original }, {}
 for name, rest in original:gmatch "\nKERNEL ([%l_]+)(.-\n})" do

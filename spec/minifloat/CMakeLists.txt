@@ -1,5 +1,4 @@
 # The narrow floats against the toolkit's own host conversions, which are C++ and so go through nvcc.
-find_library(GH_CMOCKA cmocka)
 if(NOT GH_CMOCKA)
   return()
 endif()

@@ -1,5 +1,4 @@
 # Tests of runtime/ptx that need the toolkit: nvcc writes their input, and ptxas judges their output.
-find_library(GH_CMOCKA cmocka)
 if(NOT GH_CMOCKA)
   return()
 endif()
@@ -24,3 +23,4 @@ foreach(name parser printer usage)
     COMPILED="${CMAKE_CURRENT_BINARY_DIR}/" PTXAS="${GH_CUDA_ROOT}/bin/ptxas")
   add_test(NAME ptx_${name}_test COMMAND ptx_${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+target_sources(ptx_printer_test PRIVATE print.c)

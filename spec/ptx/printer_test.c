@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "spec/ptx/modules.h"
+#include "spec/ptx/print.h"
 
 static void assert_assembles(const char *path, const char *target) {
     char *const arguments[] = {PTXAS, "-O0", "-w", "-o", "/dev/null", "-arch", (char *)target, (char *)path, NULL};

@@ -21,7 +21,6 @@ function(gh_standin_program name source)
   add_dependencies(standin ${name})
 endfunction()
 
-find_library(GH_CMOCKA cmocka)
 if(GH_CMOCKA)
   file(GLOB tests CONFIGURE_DEPENDS *_test.c)
   foreach(source ${tests})
@@ -45,7 +44,6 @@ add_test(NAME standin_lua_specs
 set_tests_properties(standin_lua_specs PROPERTIES ENVIRONMENT "${settings}" COST 100
   FAIL_REGULAR_EXPRESSION "stand-in: broken contract")
 
-find_program(GH_PYTHON python3)
 if(GH_PYTHON)
   add_test(NAME standin_program_test
     COMMAND ${GH_PYTHON} -B -m unittest program_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,5 +1,4 @@
 # Every NAME_test.c is a cmocka program of its own.
-find_library(GH_CMOCKA cmocka)
 if(NOT GH_CMOCKA)
   message(STATUS "cmocka not found, so the C unit tests are left out: install libcmocka-dev, or run scripts/setup")
   return()

@@ -1,5 +1,5 @@
 // Host threads, seeds and sparse memory, through the backend alone.
-#include "spec/emu/rig.h"
+#include "spec/unit/emu_rig.h"
 #include "spec/unit/unit.h"
 
 // Enough blocks that a second thread joins in, with a race between two of them and a stray store in the last.

@@ -1,7 +1,7 @@
 // Random kernels that only access memory and synchronise. The fast paths must agree with the general one, and the race
 // check with a search of all pairs of accesses.
 #include "runtime/base/rng.h"
-#include "spec/emu/rig.h"
+#include "spec/unit/emu_rig.h"
 #include "spec/unit/unit.h"
 
 enum { KERNELS = 1200, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 3, MAX_THREADS = 80 };

@@ -1,7 +1,7 @@
 // Forms of code, names, signatures and errors.
-#include "runtime/compile/demangle.h"
 #include "runtime/compile/process.h"
 #include "runtime/compile/toolkit.h"
+#include "runtime/ptx/demangle.h"
 #include "spec/unit/compile_fixture.h"
 
 #define NAMES \

@@ -68,7 +68,7 @@ void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view v
 // shape.c
 
 // Checks the shape and fills in those fields of `out` that it decides.
-GH_MUST_USE gh_status gh_resolve_shape(const gh_kernel *kernel, const gh_shape *shape, gh_launch *out);
+GH_MUST_USE gh_status gh_resolve_shape(const gh_kernel *kernel, const gh_launch_shape *shape, gh_launch *out);
 
 // reach.c
 

@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "runtime/base/files.h"
+#include "runtime/base/paths.h"
 #include "runtime/emu/actions/actions.h"
 
 enum { MAX_STRING_BYTES = 1 << 20, MAX_FIELD_WIDTH = 1 << 12 };

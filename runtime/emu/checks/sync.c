@@ -1,5 +1,5 @@
 // Misused barriers and masks, and blocks that can make no progress.
-#include "runtime/base/files.h"
+#include "runtime/base/paths.h"
 #include "runtime/base/rng.h"
 #include "runtime/emu/actions/actions.h"
 

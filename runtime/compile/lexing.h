@@ -1,21 +1,7 @@
-// Lists of strings, and the small pieces of lexing and path handling that this layer shares.
+// Small pieces of lexing, for C++ and what looks like it.
 #pragma once
 
 #include "runtime/base/text.h"
-
-// Owns its strings.
-typedef GH_VEC(char *) gh_words;
-
-// Takes `word`.
-void gh_words_take(gh_words *words, char *word);
-void gh_words_add(gh_words *words, const char *word);
-void gh_words_add_all(gh_words *words, const gh_words *more);
-bool gh_words_contain(const gh_words *words, const char *word);
-void gh_words_free(gh_words *words);
-
-static inline bool gh_starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static inline bool gh_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
@@ -43,12 +29,3 @@ const char *gh_find_line(const char *text, size_t line);
 char *gh_blank_comments(const char *text);
 // Adds `text` in double quotes, with a backslash before each quote and backslash.
 void gh_add_quoted(gh_text *out, const char *text);
-
-// These return new strings. An absolute path has its folder resolved but not its last part, because a compiler looks
-// for headers beside a symbolic link and not beside its target.
-char *gh_absolute_path(const char *path);
-char *gh_folder_of(const char *path);
-
-bool gh_lies_below(const gh_words *folders, const char *path);
-// In either case of letters; `extension` is small letters, without the dot.
-bool gh_has_extension(const char *path, const char *extension);

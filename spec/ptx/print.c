@@ -1,7 +1,7 @@
 // Writes a module back as PTX. Scopes are gone from the tree, so each name inside a function is made from its index.
-#include <inttypes.h>
+#include "spec/ptx/print.h"
 
-#include "runtime/ptx/ptx.h"
+#include <inttypes.h>
 
 static const char *const linkages[] = {"", ".visible ", ".weak ", ".common ", ".extern "};
 

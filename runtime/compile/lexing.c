@@ -1,27 +1,4 @@
-#include "runtime/compile/words.h"
-
-#include <limits.h>
-#include <unistd.h>
-
-void gh_words_take(gh_words *words, char *word) { GH_PUSH(words, word); }
-
-void gh_words_add(gh_words *words, const char *word) { gh_words_take(words, gh_copy_string(word)); }
-
-void gh_words_add_all(gh_words *words, const gh_words *more) {
-    GH_EACH (word, more) gh_words_add(words, *word);
-}
-
-bool gh_words_contain(const gh_words *words, const char *word) {
-    GH_EACH (other, words) {
-        if (strcmp(*other, word) == 0) return true;
-    }
-    return false;
-}
-
-void gh_words_free(gh_words *words) {
-    GH_EACH (word, words) free(*word);
-    GH_VEC_FREE(words);
-}
+#include "runtime/compile/lexing.h"
 
 const char *gh_skip_blanks(const char *text) {
     while (gh_is_blank(*text)) text++;
@@ -122,37 +99,4 @@ void gh_add_quoted(gh_text *out, const char *text) {
         gh_text_add_bytes(out, text, 1);
     }
     gh_text_add(out, "\"");
-}
-
-char *gh_folder_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? gh_copy_bytes(path, GH_MAX((size_t)(slash - path), 1)) : gh_copy_string(".");
-}
-
-char *gh_absolute_path(const char *path) {
-    char resolved[PATH_MAX];
-    char *folder = gh_folder_of(path);
-    bool exists = realpath(folder, resolved);
-    free(folder);
-    const char *slash = strrchr(path, '/');
-    if (exists) return gh_format("%s/%s", resolved[1] ? resolved : "", slash ? slash + 1 : path);
-    return path[0] != '/' && getcwd(resolved, sizeof resolved) ? gh_format("%s/%s", resolved, path)
-                                                               : gh_copy_string(path);
-}
-
-bool gh_lies_below(const gh_words *folders, const char *path) {
-    GH_EACH (folder, folders) {
-        if (gh_starts_with(path, *folder) && path[strlen(*folder)] == '/') return true;
-    }
-    return false;
-}
-
-bool gh_has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    if (!dot || strlen(++dot) != strlen(extension)) return false;
-    // strcasecmp would follow the locale, and in Turkish the capital of i is not I.
-    for (; *dot; dot++, extension++) {
-        if (*dot != *extension && *dot != *extension - 'a' + 'A') return false;
-    }
-    return true;
 }

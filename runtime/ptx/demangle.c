@@ -1,6 +1,6 @@
-#include "runtime/compile/demangle.h"
+#include "runtime/ptx/demangle.h"
 
-#include "runtime/compile/words.h"
+#include "runtime/base/text.h"
 
 // The C++ ABI's demangler, from the compiler's support library.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)

@@ -20,7 +20,7 @@ static const uint32_t *required_block(const gh_kernel *kernel) {
     return kernel->preset.block[0] ? kernel->preset.block : NULL;
 }
 
-static gh_status resolve_block(const gh_kernel *kernel, const gh_shape *shape, uint32_t out[3]) {
+static gh_status resolve_block(const gh_kernel *kernel, const gh_launch_shape *shape, uint32_t out[3]) {
     const gh_device_info *device = &kernel->module->device->info;
     const uint32_t *required = required_block(kernel);
     if (!shape->has_block && !required)
@@ -38,7 +38,7 @@ static gh_status resolve_block(const gh_kernel *kernel, const gh_shape *shape, u
                    limit < device->max_threads ? "kernel's" : "device's", limit);
 }
 
-static gh_status resolve_grid(const gh_kernel *kernel, const gh_shape *shape, gh_launch *out) {
+static gh_status resolve_grid(const gh_kernel *kernel, const gh_launch_shape *shape, gh_launch *out) {
     const uint32_t *limits = kernel->module->device->info.max_grid, *cluster = kernel->preset.cluster;
     GH_RETURN_IF_FAILED(narrow("grid", shape->grid, limits, out->grid));
     if (!cluster[0]) return NULL;
@@ -48,7 +48,7 @@ static gh_status resolve_grid(const gh_kernel *kernel, const gh_shape *shape, gh
     return narrow("grid", blocks, limits, out->grid);
 }
 
-static gh_status resolve_shared(const gh_kernel *kernel, const gh_shape *shape, uint32_t *out) {
+static gh_status resolve_shared(const gh_kernel *kernel, const gh_launch_shape *shape, uint32_t *out) {
     int64_t bytes = shape->has_shared ? shape->shared_bytes : kernel->preset.shared_bytes;
     uint32_t limit = kernel->module->device->info.max_shared_bytes, fixed = kernel->info.static_shared_bytes;
     if (bytes < 0 || bytes > (int64_t)limit - fixed) {
@@ -60,7 +60,7 @@ static gh_status resolve_shared(const gh_kernel *kernel, const gh_shape *shape, 
     return NULL;
 }
 
-gh_status gh_resolve_shape(const gh_kernel *kernel, const gh_shape *shape, gh_launch *out) {
+gh_status gh_resolve_shape(const gh_kernel *kernel, const gh_launch_shape *shape, gh_launch *out) {
     out->cooperative = shape->cooperative || kernel->preset.cooperative;
     gh_status status = resolve_grid(kernel, shape, out);
     if (!status) status = resolve_block(kernel, shape, out->block);
