@@ -68,15 +68,15 @@ static const struct {
     gh_type type;
 } element_types[] = {
     {"|float|float2|float3|float4|", GH_F32},
-    {"|double|double2|", GH_F64},
+    {"|double|double2|double3|double4|", GH_F64},
     {"|__half|half|__half2|half2|c10::Half|at::Half|", GH_F16},
     {"|__nv_bfloat16|nv_bfloat16|__nv_bfloat162|nv_bfloat162|c10::BFloat16|at::BFloat16|", GH_BF16},
     {"|__nv_fp8_e4m3|", GH_F8E4M3},
     {"|__nv_fp8_e5m2|", GH_F8E5M2},
-    {"|int|int32_t|", GH_I32},
+    {"|int|signedint|int32_t|", GH_I32},
     {"|unsigned|unsignedint|uint|uint32_t|", GH_U32},
-    {"|long|longlong|int64_t|", GH_I64},
-    {"|unsignedlong|unsignedlonglong|uint64_t|size_t|", GH_U64},
+    {"|long|longint|longlong|longlongint|int64_t|", GH_I64},
+    {"|unsignedlong|unsignedlongint|unsignedlonglong|unsignedlonglongint|uint64_t|size_t|", GH_U64},
 };
 
 // A demangler writes `float const*` for the source's `const float *__restrict__`, so only the bare words count.
@@ -84,9 +84,11 @@ static gh_type element_of(const char *type) {
     gh_text bare = {0};
     gh_text_add(&bare, "|");
     size_t levels = 0;
-    for (const char *at = type; *at; at += GH_MAX(gh_word_length(at), 1)) {
+    for (const char *at = type, *next; *at; at = next) {
+        if (gh_starts_with(at, "std::")) at += strlen("std::");
+        next = at + (*at == '[' ? strcspn(at, "]") : GH_MAX(gh_word_length(at), *at != '\0'));
         levels += *at == '*' || *at == '[';
-        if (!strchr(" *[]", *at) && !is_qualifier(at)) gh_text_add_bytes(&bare, at, GH_MAX(gh_word_length(at), 1));
+        if (!strchr(" *[]", *at) && !is_qualifier(at)) gh_text_add_bytes(&bare, at, (size_t)(next - at));
     }
     gh_text_add(&bare, "|");
     gh_type element = GH_U8;

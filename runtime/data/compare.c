@@ -24,6 +24,7 @@ typedef struct comparison {
     gh_elements actual, expected;
     gh_compare_options options;
     tolerance allowed;
+    bool has_mask;
     size_t differing;
     difference first, worst[WORST_SHOWN];
 } comparison;
@@ -42,12 +43,13 @@ static size_t widen_block(gh_elements elements, size_t start, double block[BLOCK
 // Tolerances
 
 typedef struct squares {
-    double sum[LANES], count[LANES], largest[LANES]; // by lane, so that every width of vector adds in the same order
+    // By lane, so that every width of vector adds in the same order.
+    double sum[LANES], count[LANES], largest[LANES], highest[LANES];
 } squares;
 
 // Of the values whose magnitude lies below some ceiling.
 typedef struct magnitudes {
-    double count, rms, largest;
+    double count, rms, largest, largest_positive;
 } magnitudes;
 
 GH_VECTORISED static void add_squares(const double block[BLOCK], double ceiling, double scale,
@@ -55,10 +57,11 @@ GH_VECTORISED static void add_squares(const double block[BLOCK], double ceiling,
     for (size_t row = 0; row < BLOCK; row += LANES) {
 #pragma GCC unroll 1
         for (size_t lane = 0; lane < LANES; lane++) {
-            double magnitude = fabs(block[row + lane]), kept = magnitude < ceiling ? magnitude : 0;
+            double value = block[row + lane], kept = fabs(value) < ceiling ? value : 0;
             total->sum[lane] += kept * scale * (kept * scale);
-            total->count[lane] += magnitude < ceiling ? 1 : 0;
-            total->largest[lane] = GH_MAX(kept, total->largest[lane]);
+            total->count[lane] += fabs(value) < ceiling ? 1 : 0;
+            total->largest[lane] = GH_MAX(fabs(kept), total->largest[lane]);
+            total->highest[lane] = GH_MAX(kept, total->highest[lane]);
         }
     }
 }
@@ -75,6 +78,7 @@ static magnitudes measure_scaled(gh_elements elements, double ceiling, double sc
         sum += total.sum[lane];
         found.count += total.count[lane];
         found.largest = GH_MAX(found.largest, total.largest[lane]);
+        found.largest_positive = GH_MAX(found.largest_positive, total.highest[lane]);
     }
     found.rms = found.count > 0 ? sqrt(sum / found.count) / scale : 0;
     return found;
@@ -87,17 +91,24 @@ static magnitudes measure(gh_elements elements, double ceiling) {
     return elements.type == GH_F64 && found.rms < 0x1p-400 ? measure_scaled(elements, ceiling, 0x1p600) : found;
 }
 
-// A mask's -1e4, -1e9 or -FLT_MAX stands for infinity, and would let any of the real values pass. Such values are
-// large, nearly alike, and far above all others.
-static double rms_without_masks(gh_elements elements) {
-    enum { LEAST_MASK = 8192, LEAST_GAP = 100 };
-    magnitudes all = measure(elements, INFINITY);
-    while (all.largest >= LEAST_MASK) {
-        magnitudes rest = measure(elements, all.largest * 0.9);
-        if (rest.count == 0 || rest.largest > all.largest / LEAST_GAP) break;
-        all = rest;
-    }
-    return all.rms;
+// A mask's -1e4, -1e9 or FLT_MAX stands for infinity, and would let any of the real values pass. Masks add up, so
+// negative ones need not be alike. A spectrum's peak is no mask: it is seldom negative, and may have only noise around
+// it.
+static bool drop_mask(gh_elements elements, magnitudes *all) {
+    enum { LEAST_NEGATIVE = 1000, LEAST_POSITIVE = 500000000, GAP = 16 };
+    bool is_negative = all->largest_positive <= all->largest / GAP;
+    if (all->largest < (is_negative ? LEAST_NEGATIVE : LEAST_POSITIVE)) return false;
+    magnitudes rest = measure(elements, all->largest * (is_negative ? 0.2 : 0.9));
+    bool is_noise = all->largest < LEAST_POSITIVE && rest.largest > 0 && rest.largest < all->largest * 1e-10;
+    if (rest.count == 0 || rest.largest > all->largest / GAP || is_noise) return false;
+    *all = rest;
+    return true;
+}
+
+static double default_atol(comparison *c, double rtol) {
+    magnitudes found = measure(c->expected, INFINITY);
+    while (drop_mask(c->expected, &found)) c->has_mask = true;
+    return rtol * found.rms;
 }
 
 static double default_rtol(gh_type type) {
@@ -120,7 +131,7 @@ static gh_status choose_tolerance(comparison *c) {
     double atol = c->options.has_atol ? c->options.atol : 0;
     GH_RETURN_IF_FAILED(check_tolerance("rtol", rtol));
     GH_RETURN_IF_FAILED(check_tolerance("atol", atol));
-    if (!c->options.has_atol && rtol > 0) atol = rtol * rms_without_masks(c->expected);
+    if (!c->options.has_atol && rtol > 0) atol = default_atol(c, rtol);
     bool wide = is_wide_integer(c->actual.type) || is_wide_integer(c->expected.type);
     c->allowed = (tolerance){rtol, atol, wide ? 0x1p53 : INFINITY};
     return NULL;
@@ -214,6 +225,8 @@ static void describe_differences(const comparison *c, gh_text *out) {
         gh_text_printf(out, " (rtol %s, atol %s)", gh_number_format_briefly(c->allowed.rtol).text,
                        gh_number_format_briefly(c->allowed.atol).text);
     }
+    if (c->has_mask)
+        gh_text_add(out, "\nthe largest expected values look like a mask, so they did not count towards atol");
     bool first_is_worst = c->differing > 1 && c->worst[0].element == c->first.element;
     describe_difference(c, first_is_worst ? "first and worst:" : "first:", c->first, out);
     for (size_t i = 0; i < GH_MIN(c->differing, WORST_SHOWN); i++) {

@@ -12,7 +12,7 @@ class Types(Case):
             #include <cuda_fp16.h>
             __global__ void mangled(int *a, const float *__restrict__ b, half c[], nv_bfloat162 *d, size_t *e, float **f) {}
             template <class T> __global__ void instance(T *a, float const *b, half *c, nv_bfloat16 *d, long *e, void *f) {}
-            extern "C" __global__ void plain(int* a, float const* __restrict__ b, __half c[], nv_bfloat162 *d, size_t*e, char *f) {}
+            extern "C" __global__ void plain(signed int* a, float const* __restrict__ b, __half c[4], nv_bfloat162 *d, size_t*e, char *f) {}
         """)
         self.write("a.lua", """
             local dev = require("gpuharness").device()

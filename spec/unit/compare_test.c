@@ -60,8 +60,17 @@ TEST(a_masks_values_do_not_widen_atol) {
         assert_ok(gh_compare_close(F64(m, m + 3, 3, 4, 0, 2.4e-12, 1e307), expected, NULL));
         assert_differs(gh_compare_close(F64(m, m + 3, 3, 4, 0, 2.6e-12, 1e307), expected, NULL), "element 5");
     }
-    assert_differs(gh_compare_close(F32(-1e9F, 1), F32(-1e9F, 0), NULL), "atol 0");
-    assert_ok(gh_compare_close(F32(1000, 1e-3F), F32(1000, 0), NULL));
+    assert_differs(gh_compare_close(F32(-1e9F, 1), F32(-1e9F, 0), NULL), "look like a mask");
+    assert_differs(gh_compare_close(F32(9, -1e9F, -2e9F), F32(1, -1e9F, -2e9F), NULL), "atol 1e-05");
+    assert_differs(gh_compare_close(F32(120.01F, -1e4F), F32(120, -1e4F), NULL), "atol 0.0012");
+    assert_differs(gh_compare_close(F32(1.001F, -1250), F32(1, -1250), NULL), "atol 1e-05");
+}
+
+TEST(a_peak_is_no_mask) {
+    assert_ok(gh_compare_close(F32(16384, 2e-4F, 0), F64(16384, 0, 0), NULL));
+    assert_ok(gh_compare_close(F32(16384, -16384, 1.001F), F64(16384, -16384, 1), NULL));
+    assert_ok(gh_compare_close(F32(-16384, 2e-4F), F64(-16384, 1e-12), NULL));
+    assert_ok(gh_compare_close(F32(-900, 1e-3F), F64(-900, 0), NULL));
 }
 
 TEST(an_infinity_matches_only_itself) {
@@ -117,6 +126,7 @@ int main(void) {
         cmocka_unit_test(rtol_follows_the_actual_type),
         cmocka_unit_test(atol_follows_the_rms_of_the_finite_values_at_any_scale),
         cmocka_unit_test(a_masks_values_do_not_widen_atol),
+        cmocka_unit_test(a_peak_is_no_mask),
         cmocka_unit_test(an_infinity_matches_only_itself),
         cmocka_unit_test(a_nan_matches_only_a_nan_and_only_on_request),
         cmocka_unit_test(wide_integers_are_compared_exactly),
