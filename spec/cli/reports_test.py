@@ -71,6 +71,20 @@ class Formats(Case):
         self.assertEqual(xml.parse(self.folder / "report.xml").getroot().get("failures"), "1")
         self.assertIn("no test found", self.report()["error"])
 
+    def test_a_run_that_cannot_start_replaces_a_green_report(self):
+        self.suite("function testA() end")
+        for words in (["missing.lua"], ["--device", "cuda:99", "."]):
+            for more, status in ((["."], 0), (words, 2)):
+                errors = self.run_program("test", "--junit", "report.xml", "--json", "report.json", *more, status=status).stderr
+            self.assertEqual(xml.parse(self.folder / "report.xml").getroot().get("failures"), "1")
+            self.assertEqual((self.report()["passed"], f"gpuharness: {self.report()['error']}\n"), (0, errors))
+
+    def test_a_report_does_not_write_over_a_suite_or_another_report(self):
+        self.suite("function testA() end")
+        self.assertIn("cannot end in .lua", self.run_program("test", "--junit", "a_spec.lua", ".", status=2).stderr)
+        self.assertIn("both name r", self.run_program("test", "--junit", "r", "--json", "r", ".", status=2).stderr)
+        self.assertEqual(list(self.results(".", status=0)), ["testA"])
+
     def test_a_report_that_cannot_be_written_fails_the_run(self):
         self.suite("function testA() os.remove 'gone' end")
         for flag in ("--junit", "--json", "--trace"):

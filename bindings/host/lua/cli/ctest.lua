@@ -19,8 +19,10 @@ local function allotted_ordinals()
     for allotment in (os.getenv(variable) or ""):gmatch "[^;]+" do
       local ordinal = tonumber(allotment:match "^id:(%d%d?%d?%d?),")
         or refusal.raise('%s is "%s": the resource file must number the GPUs from 0', variable, allotment)
-      if not seen[ordinal] then table.insert(ordinals, ordinal) end
-      seen[ordinal] = true
+      if ordinal and not seen[ordinal] then
+        table.insert(ordinals, ordinal)
+        seen[ordinal] = true
+      end
     end
   end
   return ordinals

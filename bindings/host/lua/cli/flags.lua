@@ -90,6 +90,8 @@ local function shard(text)
 end
 
 local function file_name(text)
+  -- `--junit *_spec.lua` would write over the first suite.
+  if text:lower():find "%.lua$" then return nil, "the name of a report to write, which cannot end in .lua" end
   return text ~= "" and text or nil, "a file name"
 end
 

@@ -25,7 +25,10 @@ local function dispatch(module, program, words)
     return dispatch("commands." .. first, program, words)
   end
   if os.getenv "CTEST_RESOURCE_GROUP_COUNT" then require("cli.ctest").keep_to_allotted_gpus(options) end
-  return command.run(options)
+  local problem, status = refusal.catch(command.run, options)
+  if not problem then return status end
+  require("reports.choose").replace_old(options, problem)
+  return refusal.raise("%s", problem)
 end
 
 ---@param module string

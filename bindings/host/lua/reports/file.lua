@@ -2,7 +2,9 @@
 local refusal = require "cli.refusal"
 local sys = require "sys"
 
-local file = {}
+---@class host.report_files
+---@field was_tried table<string, boolean> by path
+local file = { was_tried = {} }
 
 --- Refuses a path that plainly cannot be written, before any test has spent time.
 ---@param path string
@@ -14,6 +16,7 @@ end
 ---@param path string
 ---@param text string
 function file.write(path, text)
+  file.was_tried[path] = true
   local written, problem = sys.write_file(path, text)
   if not written then refusal.raise("%s", problem) end
 end

@@ -40,15 +40,17 @@ end
 
 local function document(run)
   local device, counts, tests = run.device, run.counts, {}
-  local tests_left, files_left = run.plan:left_over()
+  local tests_left, files_left = 0, 0
+  if run.plan then tests_left, files_left = run.plan:left_over() end
   for position, result in ipairs(run.results) do tests[position] = test_of(result) end
   return printable {
     version = VERSION, program = "gpuharness " .. sys.version,
-    device = {
+    device = device and {
       id = format.device_id(device), backend = device.backend, ordinal = device.ordinal, name = device.name,
       arch = "sm_" .. device.arch,
     },
-    checks = device.checks, seed = run.options.seed, transfer_guard = run.options.transfer_guard or "allow",
+    checks = device and device.checks, seed = run.options.seed,
+    transfer_guard = run.options.transfer_guard or "allow",
     seconds = rounded(run.seconds), passed = counts.passed, failed = counts.failed, skipped = counts.skipped,
     allowed = counts.allowed, not_run = { tests = tests_left, files = files_left }, error = run.problem, tests = tests,
   }

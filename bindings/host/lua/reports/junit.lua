@@ -61,7 +61,7 @@ local function properties(run)
 end
 
 local function test_suite(run, results)
-  local parts = { "\n", properties(run) }
+  local parts = { "\n", run.device and properties(run) or "" }
   for _, result in ipairs(results) do parts[#parts + 1] = test_case(result) end
   return element("testsuite", totals(results[1] and results[1].file or "gpuharness", results), table.concat(parts))
 end
