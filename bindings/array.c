@@ -25,15 +25,23 @@ static void initialise(lua_State *L, gh_view array, uint8_t *elements, uint64_t 
     lua_pop(L, 1);
 }
 
+// A Lua integer holds a large u64 as a negative number, which no other type may take for the same value.
+static gh_number value_for(gh_type type, gh_type stored_as, const void *element) {
+    gh_number number = gh_number_load(stored_as, element);
+    if (!number.is_integer || number.integer >= 0 || (type == GH_U64) == (stored_as == GH_U64)) return number;
+    return gh_real(stored_as == GH_U64 ? (double)(uint64_t)number.integer : (double)number.integer);
+}
+
 static gh_view push_converted(lua_State *L, gh_type type, int source) {
-    gh_view from = *(gh_view *)gh_lua_check(L, source, &gh_array_class),
-            array = push_array(L, type, (int64_t)from.count);
+    gh_view from = *(gh_view *)gh_lua_check(L, source, &gh_array_class);
+    if (type == GH_PTR || from.type == GH_PTR) gh_lua_invalid(L, "an array cannot be converted from or to ptr");
+    gh_view array = push_array(L, type, (int64_t)from.count);
     lua_getiuservalue(L, source, 1);
     lua_setiuservalue(L, -2, 1);
     const uint8_t *values = access_elements(L, from, 0, from.count, GH_READ);
     uint8_t *elements = gh_array_peek(array, NULL);
     for (uint64_t i = 0; i < array.count; i++) {
-        gh_lua_push_number(L, gh_number_load(from.type, values + i * gh_type_size(from.type)));
+        gh_lua_push_number(L, value_for(type, from.type, values + i * gh_type_size(from.type)));
         initialise(L, array, elements, i);
     }
     return array;

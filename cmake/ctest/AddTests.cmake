@@ -27,7 +27,7 @@ function(_gpuharness_add_failure problem)
   set_tests_properties("${name}" PROPERTIES LABELS "${labels}")
 endfunction()
 
-# An empty `test` stands for the whole file.
+# An empty `test` stands for the whole file. `command` is the words to run it with.
 function(_gpuharness_add_test file test)
   set(name "${file}")
   cmake_path(IS_PREFIX root "${file}" is_inside)
@@ -41,9 +41,8 @@ function(_gpuharness_add_test file test)
   endif()
   _gpuharness_unique_name(name "${prefix}${name}")
   _gpuharness_file_as_named(file)
-  # A shard that the one test is not dealt to would pass it unrun.
   cmake_language(EVAL CODE "
-    add_test(\"\${name}\" ${LAUNCHER} ${command} --shard 1/1 --skip-status 77 ${selection} \"\${file}\")
+    add_test(\"\${name}\" ${LAUNCHER} ${command} --skip-status 77 ${selection} \"\${file}\")
     set_tests_properties(\"\${name}\" PROPERTIES SKIP_RETURN_CODE 77 WORKING_DIRECTORY ${WORKING_DIRECTORY}
       LABELS \"\${labels}\" RESOURCE_GROUPS \"\${resource_groups}\" ${PROPERTIES})")
 endfunction()
@@ -123,9 +122,11 @@ function(_gpuharness_add_tests program root TEST_PREFIX WORKING_DIRECTORY PATHS 
     set(command "/usr/bin/env ${ENVIRONMENT}")
   endif()
   _gpuharness_append_word(command "${program}")
-  string(APPEND command " test ${EXTRA_ARGS}")
+  set(program_words "${command}")
 
   if(NOT PATHS STREQUAL "")
+    # A shard that the one test is not dealt to would pass it unrun.
+    set(command "${program_words} test ${EXTRA_ARGS} --shard 1/1")
     set(problem "")
     _gpuharness_list()
     if(problem STREQUAL "")
@@ -135,6 +136,7 @@ function(_gpuharness_add_tests program root TEST_PREFIX WORKING_DIRECTORY PATHS 
     endif()
   endif()
   if(NOT SCRIPTS STREQUAL "")
+    set(command "${program_words} ${EXTRA_ARGS}")
     cmake_language(EVAL CODE "_gpuharness_add_scripts(${SCRIPTS})")
   endif()
 endfunction()

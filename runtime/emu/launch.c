@@ -239,11 +239,12 @@ gh_status emu_launch_run(emu_machine *machine, const gh_launch *request) {
 }
 
 static gh_report *callers_from(const ptx_location *call) {
-    gh_report *first = NULL;
-    for (gh_report **link = &first; (call = emu_user_location(call)); call = call->inlined_at, link = &(*link)->next) {
+    gh_report *first = NULL, **link = &first;
+    for (int i = 0; i < EMU_MAX_CALLERS && (call = emu_user_location(call)); i++, call = call->inlined_at) {
         *link = GH_NEW(gh_report);
         (*link)->file = gh_copy_string(call->file->path);
         (*link)->line = (int)call->line;
+        link = &(*link)->next;
     }
     return first;
 }

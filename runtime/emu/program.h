@@ -64,6 +64,8 @@ struct emu_instruction {
     const ptx_instruction *text; // NULL for what a routine starts and ends with
 };
 
+enum { EMU_MAX_CALLERS = 32 }; // of an inlined line, that tell sites apart and are reported
+
 // A line of source.
 typedef struct emu_site {
     const char *file; // interned

@@ -61,7 +61,7 @@ class Discovery(Case):
 
     def test_the_options_reach_the_test(self):
         self.suite("""function test_a() print(os.getenv "A", os.getenv "B", io.popen "pwd":read()) end""", name="spec/a_spec.lua")
-        self.write("script.lua", "os.exit(77)")
+        self.write("script.lua", "require('luaunit').assertTrue(true) os.exit(77)")
         self.configure(FIND + """gpuharness_discover_tests(spec SCRIPTS script.lua EXTRA_ARGS -v --seed 5 ENVIRONMENT "A=1;2"
                                    LAUNCHER env B=3 WORKING_DIRECTORY spec LABELS gpu PROPERTIES TIMEOUT 70)""")
         self.assertEqual(self.verdicts("-L", "gpu"), {"spec/a_spec.lua:test_a": "run", "script.lua": "notrun"})

@@ -88,6 +88,11 @@ class Limits(Case):
                                    + "".join(f"st.global.u32 [%p], %r{i};\n" for i in range(count))))
         self.assert_refused(LAUNCH, "unsupported: .*more than 131072 registers")
 
+    def test_a_long_chain_of_inlined_calls(self):
+        lines = "".join(f".loc 1 {n + 1} 1, function_name $f, inlined_at 1 {n} 1\nld.global.u32 %r, [%p];\n" for n in range(1, 20000))
+        self.write("k.ptx", kernel(f".reg .u32 %r;\n.loc 1 1 1\n{lines}st.global.u32 [%p+4], %r;", '.file 1 "a.cu"'))
+        self.assertEqual(self.run_quickly("-e", LAUNCH, status=1).count("inlined at"), 32)
+
     def test_findings_beyond_those_kept_still_count(self):
         self.write("k.ptx", kernel("st.global.u32 [%p+4], 0;\n" * 1001))
         self.assertRegex(self.run_quickly("-e", f"{LAUNCH} assert(#gpu.take_findings() == 1000)", status=0), "warning.*1000")

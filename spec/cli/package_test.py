@@ -11,7 +11,7 @@ from support import BUILD, TOOLKIT, Case
 
 TESTS = """
     enable_testing()
-    gpuharness_discover_tests(SCRIPTS overrun.lua EXTRA_ARGS --device emu --verbose)
+    gpuharness_discover_tests(SCRIPTS overrun.lua EXTRA_ARGS --device emu)
 """
 
 

@@ -17,6 +17,12 @@ function TestArray.testConvertingAnother()
   lu.assertEquals({ counting.type, counting.shape, counting[24] }, { "bf16", { 2, 3, 4 }, 23 })
   lu.assertEquals(dev:put("bf16", gpu.array("f32", { 257, 259 })):get():totable(), { 256, 260 })
   invalid("value 2: 0.5", gpu.array, "i32", gpu.array("f32", { 1, 0.5 }))
+  invalid("from or to ptr", gpu.array, "ptr", gpu.array("ptr", 1))
+
+  local largest = gpu.array("u64", ("\255"):rep(8))
+  lu.assertEquals({ gpu.array("f64", largest)[1], gpu.array("u64", largest):raw() }, { 2.0 ^ 64, largest:raw() })
+  invalid("does not fit i64", gpu.array, "i64", largest)
+  invalid("does not fit u64", gpu.array, "u64", gpu.array("i64", { -1 }))
 end
 
 function TestArray.testOneHalfHasItsEncodingInEveryFloatType()

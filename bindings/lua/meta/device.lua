@@ -28,7 +28,7 @@ function Dev:alloc(type, count, name) end
 ---@param source gpuharness.array|gpuharness.buffer
 ---@param name? string For reports.
 ---@return gpuharness.buffer
----@overload fun(self, type: gpuharness.type, values: table|gpuharness.array, name?: string): gpuharness.buffer
+---@overload fun(self, type: gpuharness.type, values: any[]|gpuharness.array, name?: string): gpuharness.buffer
 function Dev:put(source, name) end
 
 ---An allocator with guards and limits of its own.

@@ -98,7 +98,7 @@ function Allocator:alloc(type, count, name) end
 ---@param source gpuharness.array|gpuharness.buffer
 ---@param name? string
 ---@return gpuharness.buffer
----@overload fun(self, type: gpuharness.type, values: table|gpuharness.array, name?: string): gpuharness.buffer
+---@overload fun(self, type: gpuharness.type, values: any[]|gpuharness.array, name?: string): gpuharness.buffer
 function Allocator:put(source, name) end
 
 ---What it holds. Zones are not counted.

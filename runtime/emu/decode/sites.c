@@ -40,7 +40,8 @@ static emu_site choose(const ptx_location *location) {
 static gh_text key_of(emu_site site) {
     gh_text key = {0};
     gh_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)site.file, (uintptr_t)site.line}, 2 * sizeof(uintptr_t));
-    for (const ptx_location *call = site.inlined_at; (call = emu_user_location(call)); call = call->inlined_at) {
+    const ptx_location *call = site.inlined_at;
+    for (int i = 0; i < EMU_MAX_CALLERS && (call = emu_user_location(call)); i++, call = call->inlined_at) {
         gh_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)call->file, call->line}, 2 * sizeof(uintptr_t));
     }
     return key;
