@@ -93,4 +93,5 @@ class Allotments(Case):
         self.environment.update(GPUHARNESS_DEVICE="auto", CTEST_RESOURCE_GROUP_COUNT="1", CUDA_VISIBLE_DEVICES="5")
         for allotment, cause in (("id:a100,slots:1", "must number the GPUs"), ("id:1,slots:1", "has no such entry")):
             self.environment["CTEST_RESOURCE_GROUP_0_GPUS"] = allotment
-            self.assertIn(cause, self.run_program("-e", "", status=2).stderr)
+            self.assertIn(cause, self.run_program("--json", "report.json", "-e", "", status=2).stderr)
+            self.assertIn(cause, self.report()["error"])

@@ -10,6 +10,17 @@ local sys = require "sys"
 ---@field has_script boolean? whether the words after its first operand are a script's own
 ---@field run fun(options: host.options): integer gives the exit status
 
+local function run(command, options)
+  if os.getenv "CTEST_RESOURCE_GROUP_COUNT" then require("cli.ctest").keep_to_allotted_gpus(options) end
+  return command.run(options)
+end
+
+local function run_and_report(command, options)
+  local problem, status = refusal.catch(run, command, options)
+  if problem or status > 128 then require("reports.choose").replace_old(options, problem or "interrupted") end
+  return problem and refusal.raise("%s", problem) or status
+end
+
 local function dispatch(module, program, words)
   local command = require(module)
   local options = flags.parse(words, command)
@@ -24,11 +35,7 @@ local function dispatch(module, program, words)
     table.remove(words, #words - #options.operands + 1)
     return dispatch("commands." .. first, program, words)
   end
-  if os.getenv "CTEST_RESOURCE_GROUP_COUNT" then require("cli.ctest").keep_to_allotted_gpus(options) end
-  local problem, status = refusal.catch(command.run, options)
-  if not problem then return status end
-  require("reports.choose").replace_old(options, problem)
-  return refusal.raise("%s", problem)
+  return run_and_report(command, options)
 end
 
 ---@param module string
