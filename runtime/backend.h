@@ -94,6 +94,8 @@ typedef struct gh_launch_observer {
     void *context;
     // Takes the report. The core adds `kernel`, `where`, `quote` and `config`, to `other` too if that has a thread.
     void (*finding)(void *context, gh_report *report);
+    // The same for a doubt: something that is often a bug and sometimes meant. The core decides what becomes of it.
+    void (*doubt)(void *context, gh_report *report);
     // The launch's exact footprint in global and constant memory; only with GH_CHECK_RACE.
     void (*touched)(void *context, const gh_touch *touch);
     // A check had to give up, or the like.
@@ -108,6 +110,7 @@ typedef struct gh_launch {
     uint32_t cluster[3];   // all 0 for none
     uint32_t shared_bytes; // dynamic; the backend opts in above 48 KiB
     bool cooperative;
+    bool is_strict;           // look also for the doubts that are too common to be worth a warning
     const uint8_t *arguments; // laid out by the function's slots; copied before `launch` returns
     uint64_t seed;            // decides the order of blocks and warps, where the backend does
     // NULL for the harness's own fills and checks. Those may touch the zones, are not checked, and store defined bytes.

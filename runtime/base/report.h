@@ -29,6 +29,8 @@ typedef enum gh_kind {
     GH_DATA_RACE,
     GH_BARRIER_DIVERGENCE,
     GH_BAD_WARP_MASK,
+    GH_INVALID_OPERATION,
+    GH_INDEX_OVERFLOW,
     // Faults, after which the device is lost.
     GH_ILLEGAL_ADDRESS,
     GH_MISALIGNED,
@@ -43,6 +45,9 @@ extern const char *const gh_kind_names[GH_KIND_COUNT + 1];
 static inline const char *gh_kind_name(gh_kind kind) { return gh_kind_names[kind]; }
 
 static inline bool gh_kind_loses_device(gh_kind kind) { return kind >= GH_ILLEGAL_ADDRESS || kind == GH_DEVICE_LOST; }
+
+// The fields in which the accesses that one report stands for differ from the one that it shows.
+enum { GH_VARIES_OFFSET = 1, GH_VARIES_BLOCK = 2, GH_VARIES_THREAD = 4 };
 
 // A report owns its `char *` fields, `other`, `callers` and `next`. Its `const char *` fields are literals or interned.
 // What is not known is zero.
@@ -61,6 +66,7 @@ typedef struct gh_report {
     bool has_thread;
     uint32_t block[3], thread[3];
     uint64_t count;            // how many accesses or elements this one report stands for
+    unsigned varies;           // GH_VARIES_ bits
     char *stream;              // the name of the stream, in a report about order
     char *config;              // the autotuning candidate
     uint64_t operation;        // the serial number of the queued operation that caused it

@@ -138,5 +138,6 @@ void gh_device_warn(gh_device *device, const char *message) {
 
 void gh_forget_warnings(gh_runtime *runtime) {
     gh_map_clear(&runtime->findings.warnings, NULL);
+    gh_map_clear(&runtime->findings.doubts, NULL);
     runtime->findings.warning_count = 0;
 }

@@ -100,7 +100,8 @@ static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_l
     op->base.origin.config = gh_intern(shape->config);
     op->kernel = kernel;
     op->reach.op = &op->base;
-    op->launch = (gh_launch){.function = kernel->info.function, .arguments = op->arguments};
+    op->launch = (gh_launch){
+        .function = kernel->info.function, .arguments = op->arguments, .is_strict = op->base.origin.is_strict};
     gh_module_retain(kernel->module);
     return op;
 }

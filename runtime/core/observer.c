@@ -1,4 +1,5 @@
 // Takes what a checking backend sees of a launch.
+#include "runtime/core/doubts.h"
 #include "runtime/core/internal/findings.h"
 #include "runtime/core/internal/kernel.h"
 #include "runtime/core/internal/races.h"
@@ -35,6 +36,17 @@ static void on_finding(void *context, gh_report *report) {
     gh_record_finding(gh_runtime_of(watcher->op), gh_annotate(watcher, report));
 }
 
+static void on_doubt(void *context, gh_report *report) {
+    const gh_watcher *watcher = context;
+    gh_runtime *runtime = gh_runtime_of(watcher->op);
+    gh_annotate(watcher, report);
+    if (watcher->op->origin.is_strict) {
+        gh_record_finding(runtime, report);
+    } else {
+        gh_warn_of_doubt(runtime, report);
+    }
+}
+
 static void on_touch(void *context, const gh_touch *touch) {
     const gh_watcher *watcher = context;
     if (watcher->uses_footprint) gh_races_check_touch(watcher->op, touch);
@@ -53,5 +65,5 @@ static void on_progress(void *context, uint64_t blocks_done, uint64_t blocks_tot
 }
 
 gh_launch_observer gh_observer_for(gh_watcher *watcher) {
-    return (gh_launch_observer){watcher, on_finding, on_touch, on_warning, on_progress};
+    return (gh_launch_observer){watcher, on_finding, on_doubt, on_touch, on_warning, on_progress};
 }

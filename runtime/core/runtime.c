@@ -1,4 +1,5 @@
 #include "runtime/compile/program.h"
+#include "runtime/core/doubts.h"
 #include "runtime/core/internal/faults.h"
 #include "runtime/core/internal/findings.h"
 #include "runtime/core/internal/zones.h"
@@ -20,7 +21,8 @@ bool gh_set_own_work(bool on) {
 bool gh_is_own_work(void) { return own_work; }
 
 gh_origin gh_new_origin(gh_runtime *runtime, const char *action) {
-    return (gh_origin){.serial = ++runtime->serial, .action = action, .where = caller};
+    return (gh_origin){
+        .serial = ++runtime->serial, .action = action, .where = caller, .is_strict = gh_is_strict(runtime)};
 }
 
 gh_runtime *gh_lock(gh_runtime *runtime) {
@@ -90,6 +92,7 @@ gh_status gh_runtime_open(const gh_runtime_options *options, gh_runtime **out) {
     runtime->backend = backend;
     runtime->hooks = options->hooks;
     runtime->chosen = options->ordinal;
+    runtime->strict_depth = options->is_strict;
     runtime->order = (gh_order){.host = {.slot = GH_HOST_SLOT, .tick = 1}, .slot_count = 1};
     gh_status status = open_devices(runtime);
     if (status) gh_runtime_close(runtime);
@@ -179,6 +182,8 @@ bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *spa
     case GH_OOB_READ: return checks & GH_CHECK_BOUNDS;
     case GH_UNINITIALIZED: return checks & GH_CHECK_INIT;
     case GH_DATA_RACE: return checks & GH_CHECK_RACE;
+    case GH_INDEX_OVERFLOW: return checks & GH_CHECK_BOUNDS;
+    case GH_INVALID_OPERATION:
     case GH_BARRIER_DIVERGENCE:
     case GH_BAD_WARP_MASK: return checks & GH_CHECK_SYNC;
     default: return true;

@@ -27,7 +27,8 @@ typedef enum gh_backend_choice { GH_BACKEND_AUTO, GH_BACKEND_CUDA, GH_BACKEND_EM
 
 typedef struct gh_runtime_options {
     gh_backend_choice backend;
-    int ordinal; // of the chosen device
+    int ordinal;    // of the chosen device
+    bool is_strict; // doubts count as findings or errors throughout
     gh_emu_options emu;
     gh_runtime_hooks hooks;
 } gh_runtime_options;

@@ -161,7 +161,7 @@ static void lay_out_shared(emu_launch *launch) {
     gh_identity *identity = gh_identity_create(dynamic ? dynamic->name : "dynamic shared memory", GH_U8, size, NULL);
     launch->shared_bytes = start + (uint32_t)gh_round_up(size, EMU_MAX_ACCESS_BYTES);
     launch->shared_variables = gh_copy_bytes(declared->items, declared->count * sizeof *declared->items);
-    launch->shared_variables[EMU_DYNAMIC_SHARED] = (emu_variable){identity, start, size};
+    launch->shared_variables[EMU_DYNAMIC_SHARED] = (emu_variable){identity, start, size, EMU_MAX_ACCESS_BYTES};
 }
 
 // The toolkit's grid barrier counts arrivals in memory that the driver provides.

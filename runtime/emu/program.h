@@ -44,6 +44,7 @@ struct emu_instruction {
     bool is_final;     // lanes that execute it do not go on to the next one
     bool is_invariant; // a move that may be folded away: no use of its result can come before it
     bool is_in_place;  // a load that only feeds a guarded store to the same address, or that store
+    uint8_t idioms;    // the patterns of checks/exemptions.h that it is part of
     bool moves_bits;   // its handler, run on undefined bits, serves as its flow
     bool across_warp;  // its lanes read each other's sources
     emu_operand guard;
@@ -94,6 +95,7 @@ enum { EMU_MAX_ACCESS_BYTES = 32 };
 typedef struct emu_variable {
     gh_identity *identity;
     uint32_t start, size; // in the storage of a block, of a thread's frame, or of the arguments
+    uint32_t align;       // a shared variable's, as declared
 } emu_variable;
 
 typedef GH_VEC(emu_variable) emu_variables;

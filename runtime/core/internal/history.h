@@ -9,6 +9,7 @@ typedef struct gh_origin {
     uint64_t serial;
     const char *action; // "copy"
     const char *where, *stream, *kernel, *config;
+    bool is_strict; // it was queued in strict mode
 } gh_origin;
 
 typedef enum gh_precision {

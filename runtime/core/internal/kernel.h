@@ -45,6 +45,7 @@ struct gh_kernel {
     size_t argument_bytes;
     GH_VEC(gh_variable_use) variables; // those that it may touch
     gh_kernel_preset preset;
+    uint32_t registers; // for each thread, by the assembler; 0 if it was not assembled
 };
 
 // kernel.c

@@ -45,6 +45,7 @@ typedef struct gh_findings {
     uint64_t latest_mark;
     gh_report *overflow; // stands for those beyond the limit
     gh_map warnings;     // given in this test
+    gh_map doubts;       // the places of those that were shown in this test
     size_t warning_count;
 } gh_findings;
 
@@ -93,6 +94,7 @@ struct gh_runtime {
     gh_findings findings;
     GH_VEC(gh_rule *) rules; // those that are open or have yet to fire
     unsigned scope_depth;
+    unsigned strict_depth; // how many strict scopes are open; a strict run counts as one
     GH_VEC(gh_leak_watch *) leak_watches;
     gh_guard_setting guard;
     gh_transfer_list transfer_log;

@@ -7,6 +7,7 @@
 
 typedef struct emu_finding {
     gh_kind kind;
+    bool is_doubt;
     emu_witness by;
     const gh_identity *identity; // may be NULL
     ptx_space space;

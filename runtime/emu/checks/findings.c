@@ -1,7 +1,7 @@
 #include "runtime/emu/checks/checks.h"
 
 static bool counts_as_one(const emu_finding *a, const emu_finding *b) {
-    return a->kind == b->kind && a->by.site == b->by.site && a->identity == b->identity;
+    return a->kind == b->kind && a->is_doubt == b->is_doubt && a->by.site == b->by.site && a->identity == b->identity;
 }
 
 static int compare_numbers(int64_t a, int64_t b) { return (a > b) - (a < b); }
@@ -19,7 +19,7 @@ static int compare_instances(const emu_finding *a, const emu_finding *b) {
 
 // The one that `finding` counts as, made if need be; NULL if there are too many.
 static emu_finding *find(emu_findings *findings, const emu_finding *finding) {
-    uintptr_t key[] = {finding->kind, finding->by.site, (uintptr_t)finding->identity};
+    uintptr_t key[] = {finding->kind, finding->is_doubt, finding->by.site, (uintptr_t)finding->identity};
     emu_finding *kept = gh_map_get(&findings->by_key, key, sizeof key);
     if (kept) return kept;
     if (findings->list.count == EMU_MAX_FINDINGS) {
@@ -72,7 +72,7 @@ void emu_findings_report(emu_findings *findings, const emu_launch *launch) {
         gh_report *report = emu_place_report(launch, finding->by, finding->word(launch, finding));
         report->count = finding->count;
         if (finding->space != PTX_GENERIC) report->space = ptx_space_name(finding->space);
-        observer->finding(observer->context, report);
+        (finding->is_doubt && observer->doubt ? observer->doubt : observer->finding)(observer->context, report);
     }
     if (findings->overflowed && observer->warning) {
         char *message = gh_format("only %d of this launch's findings were kept", EMU_MAX_FINDINGS);

@@ -54,7 +54,8 @@ static uint32_t add_shared(emu_decoder *decoder, const ptx_variable *variable) {
     gh_identity *identity =
         variable ? emu_variable_identity(variable) : gh_identity_create("reserved shared memory", GH_U8, size, NULL);
     if (!variable) program->reserved_shared = (uint32_t)program->shared.count;
-    GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage, (uint32_t)size});
+    uint32_t align = variable ? GH_MAX(variable->align, 1) : EMU_MAX_ACCESS_BYTES;
+    GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage, (uint32_t)size, align});
     program->shared_storage += (uint32_t)gh_round_up(size, EMU_MAX_ACCESS_BYTES);
     if (variable) builder->shared_bytes = gh_round_up(builder->shared_bytes, GH_MAX(variable->align, 1)) + size;
     return (uint32_t)program->shared.count - 1;
@@ -110,7 +111,7 @@ static void describe(emu_builder *builder, const ptx_function *kernel) {
         const ptx_variable *parameter = kernel->parameters[i];
         gh_slot slot = {(uint32_t)parameter->offset, (uint32_t)parameter->size};
         GH_PUSH(&program->slots, slot);
-        GH_PUSH(&program->parameters, (emu_variable){emu_variable_identity(parameter), slot.offset, slot.size});
+        GH_PUSH(&program->parameters, (emu_variable){emu_variable_identity(parameter), slot.offset, slot.size, 0});
     }
     const uint32_t *most = kernel->max_threads;
     uint64_t threads = (uint64_t)GH_MIN(most[0], EMU_MAX_THREADS) * GH_MIN(most[1], EMU_MAX_THREADS) * most[2];
