@@ -95,6 +95,8 @@ static int harness_open(lua_State *L) {
     options.emu.threads = integer_setting(L, "threads");
     options.emu.arch = integer_setting(L, "arch");
     options.emu.checks = checks_setting(L);
+    lua_getfield(L, 1, "strict");
+    options.is_strict = lua_toboolean(L, -1);
     lua_getfield(L, 1, "backend");
     options.backend = (gh_backend_choice)luaL_checkoption(L, -1, NULL, backends);
     lua_getfield(L, 1, "traced");

@@ -11,7 +11,7 @@ local harness = {}
 ---@field checks string[]
 ---@field detects string[]
 
----@param settings table backend, ordinal, checks, threads, arch and traced
+---@param settings table backend, ordinal, checks, threads, arch, strict and traced
 ---@return string? problem
 function harness.open(settings) end
 

@@ -13,6 +13,7 @@ local flags = {}
 ---@field timeout number math.huge for none
 ---@field trace string?
 ---@field transfer_guard string?
+---@field strict boolean?
 ---@field debug boolean?
 ---@field help boolean?
 ---@field version boolean?
@@ -112,6 +113,7 @@ flags.GROUPS = {
     { "--trace", "FILE", "write a timeline in Chrome's trace format", read = file_name },
     { "--transfer-guard", "LEVEL", table.concat(sys.guard_levels(), ", "), read = guard_level,
       choices = sys.guard_levels() },
+    { "--strict", nil, "fail on doubts: what is often a bug and sometimes meant" },
     { "--debug", nil, "open a REPL at the first failure" },
     { "--help", nil, "print this text", short = "-h" },
     { "--version", nil, "print the version" },

@@ -59,8 +59,8 @@ end
 ---@return string
 function format.banner(device, options)
   local guard = options.transfer_guard and ("transfer guard %s; "):format(options.transfer_guard) or ""
-  return ("device %s, %s; checks %s; %sseed %d"):format(format.device_id(device), format.device_name(device),
-    format.checks(device), guard, options.seed)
+  return ("device %s, %s; checks %s; %s%sseed %d"):format(format.device_id(device), format.device_name(device),
+    format.checks(device), options.strict and "strict; " or "", guard, options.seed)
 end
 
 --- The test's name, told apart from its other repetitions.

@@ -10,7 +10,7 @@ local VERSION = 1
 
 local KEY_ORDER = {}
 for key in ([[version program id backend ordinal kind message file name arch line repetition status reason device checks
-  seed transfer_guard seconds passed failed skipped allowed not_run error tests files failures where buffer byte_offset
+  seed strict transfer_guard seconds passed failed skipped allowed not_run error tests files failures where buffer byte_offset
   element space kernel quote block thread count stream config fixture other text output warnings
   command]]):gmatch "%S+" do
   table.insert(KEY_ORDER, key)
@@ -49,7 +49,7 @@ local function document(run)
       id = format.device_id(device), backend = device.backend, ordinal = device.ordinal, name = device.name,
       arch = "sm_" .. device.arch,
     },
-    checks = device and device.checks, seed = run.options.seed,
+    checks = device and device.checks, seed = run.options.seed, strict = run.options.strict == true,
     transfer_guard = run.options.transfer_guard or "allow",
     seconds = rounded(run.seconds), passed = counts.passed, failed = counts.failed, skipped = counts.skipped,
     allowed = counts.allowed, not_run = { tests = tests_left, files = files_left }, error = run.problem, tests = tests,

@@ -48,6 +48,7 @@ function rerun.command(options, file, test, result)
   for _, flag in ipairs(CARRIED) do
     if options.given[flag] then add(words, flag, options.given[flag]) end
   end
+  if options.strict then add(words, "--strict") end
   if options.no_skips then add(words, "--no-skips") end
   if result.repetition then add(words, "--repeat", tostring(result.repetition)) end
   if test then add(words, "-p", pattern_for(test.name)) end

@@ -184,6 +184,7 @@ function Worker:open_device(options)
   self:send {
     job = "open", backend = self.setup.backend, ordinal = ordinal, has_input = self.setup.has_input,
     checks = options.checks, arch = options.arch, traced = options.trace ~= nil, boundary = self.capture.boundary,
+    strict = options.strict,
     threads = options.threads or options.jobs > 1 and math.max(1, sys.cores() // options.jobs) or 0,
   }
   local opened = self:await(START_LIMIT)
