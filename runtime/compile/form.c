@@ -61,9 +61,11 @@ static gh_status cut_short(const char *name, const char *form, const gh_text *co
     return gh_fail(GH_BAD_FORMAT, "%s is a %s that is cut short or damaged (%zu bytes)", name, form, content->length);
 }
 
-static gh_status check_cubin(const char *name, const gh_text *content) {
+gh_status gh_check_cubin(const char *name, const gh_text *content) {
     Elf64_Ehdr header;
-    if (!read_at(content, 0, &header, sizeof header)) return cut_short(name, "cubin", content);
+    if (!read_at(content, 0, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+        return cut_short(name, "cubin", content);
+    }
     if (header.e_machine != EM_CUDA || header.e_ident[EI_CLASS] != ELFCLASS64) {
         return gh_fail(GH_BAD_FORMAT, "%s is a host program, library or object file, not a cubin", name);
     }
@@ -92,7 +94,7 @@ static bool starts_as_ptx(const char *text) {
 
 gh_status gh_form_of(const char *name, gh_text *content, gh_form *out) {
     *out = GH_FORM_BINARY;
-    if (gh_starts_with(content->data, ELFMAG)) return check_cubin(name, content);
+    if (gh_starts_with(content->data, ELFMAG)) return gh_check_cubin(name, content);
     if (gh_starts_with(content->data, FATBIN_MAGIC)) {
         return is_whole_fatbin(content) ? NULL : cut_short(name, "fatbin", content);
     }

@@ -9,3 +9,5 @@ typedef enum gh_form { GH_FORM_CUDA, GH_FORM_PTX, GH_FORM_BINARY } gh_form;
 // short, which a driver would read past the end of, and for bytes that are neither one of those nor text.
 // Text is left as gh_text_decode makes it.
 GH_MUST_USE gh_status gh_form_of(const char *name, gh_text *content, gh_form *out);
+// Fails with GH_BAD_FORMAT unless `content` is a whole cubin.
+GH_MUST_USE gh_status gh_check_cubin(const char *name, const gh_text *content);

@@ -35,7 +35,7 @@ static gh_program *create(const char *name, bool has_file) {
 }
 
 // A file's content is among the program's inputs instead.
-static gh_digest key_of(const gh_program *program, const gh_text *content, gh_strings kernels) {
+static gh_digest key_of(const gh_program *program, const gh_text *content, const gh_compile_options *options) {
     gh_text key = {0};
     gh_digest digest = gh_digest_of(content->data, content->length);
     gh_record_add(&key, &digest, sizeof digest);
@@ -43,10 +43,26 @@ static gh_digest key_of(const gh_program *program, const gh_text *content, gh_st
     gh_record_add_string(&key, program->path);
     gh_record_add_string(&key, program->name);
     gh_settings_save(&program->settings, &key);
-    for (size_t i = 0; i < kernels.count; i++) gh_record_add_string(&key, kernels.items[i]);
+    digest = gh_digest_of(options->cubin.data, options->cubin.size);
+    gh_record_add(&key, &digest, sizeof digest);
+    for (size_t i = 0; i < options->kernels.count; i++) gh_record_add_string(&key, options->kernels.items[i]);
     digest = gh_digest_of(key.data, key.length);
     gh_text_free(&key);
     return digest;
+}
+
+static gh_status add_ptx(gh_program *program, const char *text, const gh_compile_options *options) {
+    gh_text cubin = {0};
+    gh_status status = NULL;
+    if (options->wants_binary && options->cubin.size) {
+        gh_text_add_bytes(&cubin, options->cubin.data, options->cubin.size);
+        char *name = gh_format("the machine code of %s", program->name);
+        status = gh_check_cubin(name, &cubin);
+        free(name);
+    }
+    if (!status) status = gh_program_add_image(program, text, strlen(text), &cubin);
+    gh_text_free(&cubin);
+    return status;
 }
 
 static gh_status prepare(gh_program *program, const char *name, gh_text *content, const gh_compile_options *options) {
@@ -54,7 +70,7 @@ static gh_status prepare(gh_program *program, const char *name, gh_text *content
     GH_RETURN_IF_FAILED(gh_form_of(program->name, content, &program->form));
     if (program->form == GH_FORM_BINARY) return gh_program_add_image(program, NULL, 0, content);
     const char *text = content->data;
-    if (program->form == GH_FORM_PTX) return gh_program_add_image(program, text, strlen(text), &(gh_text){0});
+    if (program->form == GH_FORM_PTX) return add_ptx(program, text, options);
     program->text = gh_copy_string(text);
     program->weight += content->length;
     gh_program_list_templates(program);
@@ -65,7 +81,7 @@ static gh_status prepare(gh_program *program, const char *name, gh_text *content
 static gh_status find_or_prepare(gh_program *blank, const char *name, gh_text *content,
                                  const gh_compile_options *options, gh_program **out) {
     GH_RETURN_IF_FAILED(gh_settings_parse(options, &blank->settings));
-    gh_digest key = key_of(blank, content, options->kernels);
+    gh_digest key = key_of(blank, content, options);
     *out = gh_recent_find(key);
     if (*out) return NULL;
     GH_RETURN_IF_FAILED(prepare(blank, name, content, options));

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "runtime/backend.h"
+#include "runtime/base/files.h"
 
 typedef struct gh_program gh_program;
 struct ptx_function;
@@ -29,6 +30,7 @@ typedef struct gh_compile_options {
     gh_strings include; // folders
     gh_strings options; // spelt as for nvcc
     gh_strings kernels; // expressions to instantiate in image 0
+    gh_bytes cubin;     // what another compiler made of PTX text, for this device; it is dropped without `wants_binary`
     int arch;           // 80 for sm_80
     bool wants_binary;  // a cubin beside the PTX, if the compiler knows `arch`
     gh_compile_hook hook;
