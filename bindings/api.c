@@ -3,7 +3,7 @@
 #include "runtime/base/rng.h"
 #include "runtime/core/inject.h"
 
-extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_expect[], gh_lua_sweep[];
+extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_scopes[], gh_lua_expect[], gh_lua_sweep[];
 
 static const char native_key;
 
@@ -38,6 +38,7 @@ static void run_chunks(lua_State *L, int gpu) {
         const char *name, *text;
     } chunks[] = {{"=gpuharness/pattern", gh_lua_pattern},
                   {"=gpuharness/findings", gh_lua_findings},
+                  {"=gpuharness/scopes", gh_lua_scopes},
                   {"=gpuharness/expect", gh_lua_expect},
                   {"=gpuharness/sweep", gh_lua_sweep}};
     for (size_t i = 0; i < GH_COUNT(chunks); i++) {

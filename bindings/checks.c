@@ -1,5 +1,6 @@
 // The runtime's checks, for the API's Lua code. Those that can fail return the failure instead of raising it.
 #include "bindings/objects.h"
+#include "runtime/core/doubts.h"
 
 static int return_failure(lua_State *L, gh_status status) {
     if (status && !status->where) status->where = gh_lua_where(L);
@@ -70,6 +71,21 @@ static int native_warn(lua_State *L) {
     return 0;
 }
 
+static int native_begin_strict(lua_State *L) {
+    gh_strict_begin(gh_lua_state_of(L)->runtime);
+    return 0;
+}
+
+static int native_end_strict(lua_State *L) {
+    gh_strict_end(gh_lua_state_of(L)->runtime);
+    return 0;
+}
+
+static int native_is_strict(lua_State *L) {
+    lua_pushboolean(L, gh_is_strict(gh_lua_state_of(L)->runtime));
+    return 1;
+}
+
 static void release_watch(void *object) { gh_report_free(gh_leak_watch_end(*(gh_leak_watch **)object)); }
 
 static const gh_lua_class watch_class = {
@@ -100,6 +116,9 @@ void gh_lua_open_checks(lua_State *L, int native) {
         {"reach", native_reach},
         {"random_state", native_random_state},
         {"warn", native_warn},
+        {"begin_strict", native_begin_strict},
+        {"end_strict", native_end_strict},
+        {"is_strict", native_is_strict},
         {"watch_leaks", native_watch_leaks},
         {"find_leak", native_find_leak},
         {NULL, NULL},

@@ -100,13 +100,16 @@ function gpu.expect(wanted, fn)
   local unmatched = accept_raised(matches, not ok and raised or nil, true)
   local late = accept_raised(matches, native.check(), false)
   local found = findings.remove(function(report, operation) return operation >= from and accept(matches, report) end)
-  findings.remove(function(report, operation)
-    return matches.operations[operation] and pattern.is_finding(report.kind)
-  end)
   local match = matches.error or lowest(found)
 
-  -- Comparing what is undefined gives both a finding and a mismatch.
-  if unmatched and unmatched.kind == "mismatch" and matches.operations[native.cause(unmatched)] then unmatched = nil end
+  if not native.is_strict() then
+    findings.remove(function(report, operation)
+      return matches.operations[operation] and pattern.is_finding(report.kind)
+    end)
+    -- Comparing what is undefined gives both a finding and a mismatch.
+    local is_symptom = unmatched and unmatched.kind == "mismatch" and matches.operations[native.cause(unmatched)]
+    if is_symptom then unmatched = nil end
+  end
   -- A gate that stays closed is for the end of the test to judge.
   if late and late.kind == "deadlock" and late.kernel == nil and (match or unmatched) then late = nil end
   if unmatched and late then findings.put_back { late } end

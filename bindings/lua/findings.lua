@@ -1,8 +1,8 @@
--- The findings that the script has not dealt with yet: gpu.check, gpu.take_findings and gpu.allow.
+-- The findings that the script has not dealt with yet: gpu.check and gpu.take_findings.
 
 ---@type table, gpuharness.native, gpuharness.patterns
 local gpu, native, pattern = ...
-local error, ipairs, math, setmetatable, table, type = error, ipairs, math, setmetatable, table, type
+local error, ipairs, table = error, ipairs, table
 
 ---@class gpuharness.pending
 local findings = {}
@@ -17,9 +17,6 @@ local findings = {}
 local pending = {}
 ---@type gpuharness.allowance[]
 local allowances = {}
----How many allowances there were when each open scope began.
----@type integer[]
-local scope_starts = {}
 local allowed_count = 0
 
 ---@param reports gpuharness.report[]
@@ -81,44 +78,14 @@ end
 
 function gpu.check() findings.raise_if(findings.as_error(gpu.take_findings())) end
 
----@class gpuharness.open_allowance
----@field allowance gpuharness.allowance
-local Scope = { __name = "gpuharness.allow_scope", __members = { "close" } }
-Scope.__index = Scope
-
-function Scope:close()
-  if self.allowance.to == math.maxinteger then self.allowance.to = native.mark() end
-end
-
-Scope.__close = Scope.close
-
----@return string
-function Scope:__tostring() return "allow_scope " .. pattern.show(self.allowance.fields) end
-
-function gpu.allow(wanted, fn)
-  local fields = pattern.parse(wanted)
-  pattern.require(not fields.kind or pattern.is_finding(fields.kind),
-    "%s is raised, not recorded, so it cannot be allowed; use gpu.expect", fields.kind)
-  pattern.require(fn == nil or type(fn) == "function", "argument 2 of allow must be a function")
-  local allowance = { fields = pattern.reportable(fields), from = native.mark(), to = math.maxinteger }
-  allowances[#allowances + 1] = allowance
-  local scope = setmetatable({ allowance = allowance }, Scope)
-  if not fn then return scope end
-  local _ <close> = scope
-  return fn()
-end
+---@param allowance gpuharness.allowance
+function findings.allow(allowance) allowances[#allowances + 1] = allowance end
 
 function native.take_verdict()
   local left = findings.take()
   local count = allowed_count
   allowed_count = 0
   return left, count
-end
-
-function native.open_scope() scope_starts[#scope_starts + 1] = #allowances end
-
-function native.close_scope()
-  for i = #allowances, table.remove(scope_starts) + 1, -1 do allowances[i] = nil end
 end
 
 return findings

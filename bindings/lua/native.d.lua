@@ -18,6 +18,9 @@
 ---@field detects_kind fun(kind: string, space?: string): boolean
 ---@field reach fun(): integer How far outside its buffer a write is found.
 ---@field random_state fun(state?: integer): integer
+---@field begin_strict fun()
+---@field end_strict fun()
+---@field is_strict fun(): boolean
 ---@field watch_leaks fun(): gpuharness.resource
 ---@field find_leak fun(watch: gpuharness.resource): gpuharness.report?
 ---@field ipairs_step function

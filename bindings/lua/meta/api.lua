@@ -213,6 +213,16 @@ function gpu.expect(wanted, fn) end
 ---@return gpuharness.resource
 function gpu.allow(wanted, fn) end
 
+---Strict mode, during `fn` or until the result is closed, as `--strict` sets it for a whole run. A doubt about the work
+---queued meanwhile is a finding or an error instead of a warning, and `gpu.expect` consumes only its matches.
+---```lua
+---local strict <close> = gpu.strict()
+---gpu.assert_close({ 1, 2 }, { 1, 2 })
+---```
+---@param fn? function
+---@return gpuharness.resource
+function gpu.strict(fn) end
+
 ---Skips the test unless the device, with the checks in force, detects all of these.
 ---```lua
 ---gpu.requires("data_race", "uninitialized")
