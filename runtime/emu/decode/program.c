@@ -66,6 +66,7 @@ uint64_t emu_shared_address(emu_decoder *decoder, const ptx_variable *variable) 
     if (variable && (variable->linkage == PTX_EXTERN || !variable->size)) {
         emu_variable *dynamic = &builder->program->shared.items[EMU_DYNAMIC_SHARED];
         if (!dynamic->identity) dynamic->identity = emu_variable_identity(variable);
+        dynamic->align = GH_MAX(dynamic->align, variable->align);
         return emu_variable_address(EMU_DYNAMIC_SHARED);
     }
     const uint32_t *known = gh_map_get(&builder->shared_numbers, &variable, sizeof variable);
