@@ -2,6 +2,7 @@
 
 #include "runtime/base/encoding.h"
 #include "runtime/base/paths.h"
+#include "runtime/compile/dialect.h"
 #include "runtime/compile/lexing.h"
 
 typedef struct source_file {
@@ -110,19 +111,10 @@ static const char *operand_of(const char *text, const char *word) {
     return word > text && word[-1] == '#' ? next : NULL;
 }
 
-// NVRTC lacks these macros, and computes these functions in float where C++ makes (float, int) a double.
-static bool depends_on_compiler(const char *code) {
-    static const char *const words[] = {"__NVCC__", "__GNUC__", "pow", "fmod", "atan2", "hypot"};
-    for (size_t i = 0; i < GH_COUNT(words); i++) {
-        if (gh_find_word(code, code, words[i])) return true;
-    }
-    return false;
-}
-
 // Follows each header that `file` names, and adds its text to `out` with the user's headers under their aliases.
 static void scan_text(header_scan *scan, const source_file *file, const char *text, gh_text *out) {
     char *code = gh_blank_comments(text), *folder = gh_folder_of(file->path);
-    if (file->alias) scan->out->depends_on_compiler |= depends_on_compiler(code);
+    if (file->alias) scan->out->depends_on_compiler |= gh_depends_on_compiler(code);
     size_t copied = 0;
     for (const char *at = code; *at; at += GH_MAX(gh_word_length(at), 1)) {
         const char *operand = operand_of(code, at);
@@ -165,6 +157,7 @@ static void scan_file(header_scan *scan, const source_file *file) {
 
 gh_status gh_headers_find(const gh_unit *unit, gh_inputs *inputs, gh_headers *out) {
     *out = (gh_headers){0};
+    out->depends_on_compiler = gh_depends_on_compiler(unit->settings->directives.data);
     const gh_toolkit *toolkit = unit->toolkit;
     header_scan scan = {unit, toolkit->nvrtc ? &toolkit->nvrtc_headers : &toolkit->nvcc_headers, inputs, out, {0}, {0},
                         NULL};

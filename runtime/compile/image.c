@@ -2,6 +2,7 @@
 #include "runtime/compile/internal.h"
 #include "runtime/compile/lexing.h"
 #include "runtime/ptx/demangle.h"
+#include "runtime/ptx/dwarf.h"
 
 enum { TREE_BYTES_PER_PTX_BYTE = 6 };
 
@@ -141,5 +142,7 @@ void gh_image_free(gh_program_image *image) {
     GH_VEC_FREE(&image->variables);
     if (image->tree) ptx_free(image->tree);
     gh_text_free(&image->binary);
+    gh_words_free(&image->expressions);
+    dwarf_free(image->debug_info);
     free(image);
 }

@@ -13,6 +13,8 @@ typedef struct gh_program_image {
     gh_code code;
     ptx_module *tree;
     gh_text binary;
+    gh_words expressions;     // that it was compiled with
+    struct dwarf *debug_info; // read when a parameter's layout is first asked for
     // These own their names, and do not grow once anything has been handed out.
     GH_VEC(gh_program_kernel) kernels;
     GH_VEC(gh_signature) signatures; // one for each kernel

@@ -86,14 +86,19 @@ static gh_status ask_compiler(gh_program *program, const char *name, gh_compile_
     if (!expression) return gh_fail(GH_NOT_FOUND, "%s", "");
     gh_build result;
     gh_status status = build(program, &(gh_words){&expression, 1, 1}, hook, &result);
-    free(expression);
-    if (status) return status;
+    if (status) {
+        free(expression);
+        return status;
+    }
     *out_symbol = gh_copy_string(result.symbols.items[0]);
     *out_image = program->images.items[0];
     if (!kernel_with_symbol(*out_image, *out_symbol) && !variable_with_symbol(*out_image, *out_symbol)) {
         status = gh_program_add_image(program, result.ptx.data, result.ptx.length, &result.binary);
-        *out_image = program->images.items[program->images.count - 1];
+        gh_program_image *latest = program->images.items[program->images.count - 1];
+        if (!status) gh_words_add(&latest->expressions, expression);
+        *out_image = latest;
     }
+    free(expression);
     gh_build_free(&result);
     return status;
 }
@@ -137,6 +142,19 @@ static const char *shown_name(const char *asked, const gh_program_kernel *kernel
     return is_plain && strchr(asked, '<') ? asked : kernel->name;
 }
 
+// The parameters and the ABI tags may be left out of the name, and serve to choose between overloads.
+static bool answers_to(const gh_program_kernel *kernel, const char *wanted) {
+    if (same_name(wanted, kernel->name)) return true;
+    if (!strpbrk(wanted, "([")) return false;
+    char *signature = gh_demangle(kernel->symbol);
+    if (!strstr(wanted, "[abi:")) gh_erase_abi_tags(signature);
+    bool same = same_name(wanted, signature);
+    signature[gh_find_outside_brackets(signature, "(") - signature] = '\0';
+    same = same || same_name(wanted, signature);
+    free(signature);
+    return same;
+}
+
 // `out` is NULL if nothing matches.
 static gh_status match_kernel(const gh_program *program, const char *name, const gh_program_kernel **out) {
     *out = kernel_with_symbol(program->images.items[0], name);
@@ -145,13 +163,12 @@ static gh_status match_kernel(const gh_program *program, const char *name, const
     gh_text overloads = {0};
     size_t count = 0;
     GH_EACH (kernel, &program->images.items[0]->kernels) {
+        if (!answers_to(kernel, wanted)) continue;
         char *signature = gh_demangle(kernel->symbol);
-        if (same_name(wanted, kernel->name) || same_name(wanted, signature)) {
-            gh_text_printf(&overloads, "\n  %s", signature);
-            *out = kernel;
-            count++;
-        }
+        gh_text_printf(&overloads, "\n  %s", signature);
         free(signature);
+        *out = kernel;
+        count++;
     }
     gh_status status = count > 1 ? gh_fail(GH_INVALID_ARGUMENT, "\"%s\" is overloaded in %s; ask for one of:%s", name,
                                            program->name, overloads.data)
@@ -202,6 +219,7 @@ static gh_status compile_first_image(gh_program *program, const gh_words *names,
     GH_RETURN_IF_FAILED(build(program, expressions, hook, &result));
     program->by_nvcc = result.by_nvcc;
     gh_status status = gh_program_add_image(program, result.ptx.data, result.ptx.length, &result.binary);
+    if (!status) gh_words_add_all(&program->images.items[0]->expressions, expressions);
     for (size_t i = 0; !status && i < names->count; i++) {
         const gh_program_kernel *kernel = kernel_with_symbol(program->images.items[0], result.symbols.items[i]);
         if (kernel) remember_kernel(program, names->items[i], kernel, shown_name(names->items[i], kernel));

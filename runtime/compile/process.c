@@ -44,14 +44,22 @@ void gh_scratch_remove(const char *path) {
     rmdir(path);
 }
 
+// The flags in nvcc's variables are among the settings already.
+static bool is_inherited(const char *entry) {
+    static const char *const withheld[] = {"LC_ALL=", "TMPDIR=", "NVCC_PREPEND_FLAGS=", "NVCC_APPEND_FLAGS="};
+    for (size_t i = 0; i < GH_COUNT(withheld); i++) {
+        if (gh_starts_with(entry, withheld[i])) return false;
+    }
+    return true;
+}
+
 // Messages are read by their English words, and temporary files belong in the scratch folder.
 static gh_words environment_for(const char *scratch) {
     gh_words environment = {0};
     gh_words_add(&environment, "LC_ALL=C");
     gh_words_take(&environment, gh_format("TMPDIR=%s", scratch));
     for (char **entry = environ; *entry; entry++) {
-        if (!gh_starts_with(*entry, "LC_ALL=") && !gh_starts_with(*entry, "TMPDIR="))
-            gh_words_add(&environment, *entry);
+        if (is_inherited(*entry)) gh_words_add(&environment, *entry);
     }
     gh_words_take(&environment, NULL);
     return environment;

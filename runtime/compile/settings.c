@@ -52,6 +52,13 @@ static const flag flags[] = {
     {"-extended-lambda", "--extended-lambda", false, HOST_ONLY},
     {"-expt-extended-lambda", "--expt-extended-lambda", false, HOST_ONLY},
     {"-expt-relaxed-constexpr", "--expt-relaxed-constexpr", false, HOST_ONLY},
+    {"-ccbin", "--compiler-bindir", true, HOST_ONLY},
+    {"-allow-unsupported-compiler", "--allow-unsupported-compiler", false, HOST_ONLY},
+    {"-Wno-deprecated-gpu-targets", "--Wno-deprecated-gpu-targets", false, HOST_ONLY},
+    {"-cudart", "--cudart", true, HOST_ONLY},
+    {"-compress-mode", "--compress-mode", true, HOST_ONLY},
+    {"-Xfatbin", "--fatbin-options", true, HOST_ONLY},
+    {"-L", "--library-path", true, HOST_ONLY},
     {"-Xcompiler", "--compiler-options", true, NVCC_ONLY},
     {"-Xptxas", "--ptxas-options", true, NVCC_ONLY},
     {"-Xlinker", "--linker-options", true, NVCC_ONLY},
@@ -154,9 +161,20 @@ static gh_status apply_list(gh_settings *settings, flag_role role, const char *l
     return status;
 }
 
+// The last of a repeated flag counts, as in nvcc. NVRTC would refuse the second.
+static void set_common_flag(gh_settings *settings, const flag *known, const char *word) {
+    GH_EACH (earlier, &settings->common_flags) {
+        if (!gh_is_word(*earlier, known->long_name)) continue;
+        free(*earlier);
+        *earlier = gh_copy_string(word);
+        return;
+    }
+    gh_words_add(&settings->common_flags, word);
+}
+
 static gh_status apply(gh_settings *settings, const flag *known, const char *value) {
     char *word = value ? gh_format("%s=%s", known->long_name, value) : gh_copy_string(known->long_name);
-    if (known->role == COMMON) gh_words_add(&settings->common_flags, word);
+    if (known->role == COMMON) set_common_flag(settings, known, word);
     if (known->role == HOST_ONLY) gh_words_add(&settings->nvcc_flags, word);
     if (known->role == NVCC_ONLY || known->role == OPTION_FILE) pass_to_nvcc(settings, word);
     free(word);
@@ -182,14 +200,41 @@ static gh_status parse_flags(gh_strings words, gh_settings *settings) {
     return NULL;
 }
 
+// Blanks separate the words, except between double quotes.
+static gh_words split_flags(const char *at) {
+    gh_words words = {0};
+    while (*(at = gh_skip_blanks(at))) {
+        gh_text word = {0};
+        for (bool is_quoted = false; *at && (is_quoted || !gh_is_blank(*at)); at++) {
+            is_quoted ^= *at == '"';
+            if (*at == '"') continue;
+            at += at[0] == '\\' && at[1] == '"';
+            gh_text_add_bytes(&word, at, 1);
+        }
+        gh_words_take(&words, gh_text_take(&word));
+    }
+    return words;
+}
+
+// nvcc would read the variable for itself, but NVRTC would not. So it is parsed here, and hidden from nvcc.
+static gh_status parse_variable(const char *variable, gh_settings *settings) {
+    const char *value = getenv(variable);
+    gh_words words = split_flags(value ? value : "");
+    gh_status status = parse_flags((gh_strings){(const char *const *)words.items, words.count}, settings);
+    gh_words_free(&words);
+    return gh_report_prefix(status, "%s: ", variable);
+}
+
 gh_status gh_settings_parse(const gh_compile_options *options, gh_settings *out) {
     *out = (gh_settings){.device_arch = options->arch, .wants_binary = options->wants_binary};
     gh_text_add(&out->directives, "#line 1 \"(defines)\"\n");
+    GH_RETURN_IF_FAILED(parse_variable("NVCC_PREPEND_FLAGS", out));
     for (size_t i = 0; i < options->defines.count; i++) {
         GH_RETURN_IF_FAILED(add_macro(out, true, options->defines.items[i]));
     }
     for (size_t i = 0; i < options->include.count; i++) add_folder(out, options->include.items[i]);
-    return parse_flags(options->options, out);
+    GH_RETURN_IF_FAILED(parse_flags(options->options, out));
+    return parse_variable("NVCC_APPEND_FLAGS", out);
 }
 
 void gh_settings_save(const gh_settings *settings, gh_text *record) {

@@ -159,8 +159,7 @@ static void save_file(const char *path, gh_text *record) {
 }
 
 void gh_toolkit_save(const gh_toolkit *toolkit, gh_text *record) {
-    static const char *const variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
-                                            "CPLUS_INCLUDE_PATH"};
+    static const char *const variables[] = {"NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"};
     save_file(toolkit->nvrtc, record);
     save_file(toolkit->nvcc, record);
     if (toolkit->nvcc) { // wheels upgrade nvcc's back end on its own

@@ -1,0 +1,7 @@
+// Where NVRTC's C++ differs from nvcc's in silence.
+#pragma once
+
+#include <stdbool.h>
+
+// Whether NVRTC might accept `code`, which has no comments, and yet make something else of it than nvcc.
+bool gh_depends_on_compiler(const char *code);
