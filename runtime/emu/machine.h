@@ -89,6 +89,7 @@ struct emu_worker {
     emu_frame_pool frames;
     struct emu_tally *tally; // NULL until it is needed
     uint64_t changes;        // counts what might end another thread's wait
+    uint64_t strand_runs;    // counts the times that a strand has been taken up
     uint32_t turns_given;    // before releases
     bool has_polled;
     bool wants_company; // a warp would have other blocks see its release

@@ -133,6 +133,9 @@ typedef struct emu_storage {
     uint32_t size, lane_stride;
 } emu_storage;
 
+// A shared variable's address, and its place in storage, are as far from a multiple of the widest access as on a GPU.
+static inline uint32_t emu_skew_of(const emu_variable *variable) { return variable->start % EMU_MAX_ACCESS_BYTES; }
+
 // `storage` has its number.
 void emu_find_private_storage(const emu_warp *warp, ptx_space space, emu_storage *storage);
 
@@ -145,6 +148,7 @@ static inline void emu_find_storage(const emu_warp *warp, ptx_space space, uint6
         return;
     }
     out->variable = out->number < warp->block->variable_count ? &warp->block->variables[out->number] : NULL;
+    if (out->variable) out->offset -= emu_skew_of(out->variable);
     out->bytes = warp->block->shared;
     out->marks = warp->block->shared_marks;
     out->size = warp->worker->launch->shared_bytes;

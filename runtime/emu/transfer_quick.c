@@ -100,7 +100,10 @@ static bool is_known_defined(emu_block *block, const emu_storage *storage, uint3
     enum { STEP = 16 };
     const emu_variable *variable = storage->variable;
     uint32_t *known = &block->defined_bytes[storage->number];
-    while (variable->start + *known < end && !any_mark(storage->marks + variable->start + *known, STEP)) *known += STEP;
+    while (variable->start + *known < end && variable->start + *known + STEP <= storage->size &&
+           !any_mark(storage->marks + variable->start + *known, STEP)) {
+        *known += STEP;
+    }
     return variable->start + *known >= end;
 }
 

@@ -51,11 +51,21 @@ static emu_verdict fault(gh_kind kind, const emu_transfer *transfer, emu_span *s
     if (is_excused(transfer, span)) return drop(span);
     emu_finding finding = finding_for(kind, transfer, span);
     gh_report *report = gh_report_append(word(NULL, &finding), "%s", remark);
-    if (kind == GH_MISALIGNED) gh_report_append(report, ", is not aligned to %u bytes", transfer->size);
     gh_report_prefix(report, transfer->update ? "an update of " : transfer->stored ? "a write of " : "a read of ");
     report->space = ptx_space_name(span->space);
     emu_stop_at(transfer->warp, transfer->instruction, span->lane, report);
     return EMU_FAULTED;
+}
+
+// `variable` is given if the access is aligned within it, but the variable itself is not.
+static emu_verdict misaligned(const emu_transfer *transfer, emu_span *span, const emu_variable *variable) {
+    char *remark = variable ? gh_format(", needs an alignment of %u bytes, but the array declares only %u; add "
+                                        "__align__(%u)",
+                                        transfer->size, variable->align, transfer->size)
+                            : gh_format(", is not aligned to %u bytes", transfer->size);
+    emu_verdict verdict = fault(GH_MISALIGNED, transfer, span, remark);
+    free(remark);
+    return verdict;
 }
 
 static emu_verdict reject(gh_kind kind, const emu_transfer *transfer, emu_span *span) {
@@ -70,7 +80,7 @@ static gh_kind out_of_bounds(const emu_transfer *transfer) { return transfer->st
 // Cuts the span to the offsets in [lowest, limit), and to its page. Of a lane that runs over the end, the part inside
 // is accessed, as on a GPU.
 static inline emu_verdict fit(const emu_transfer *transfer, emu_span *span, int64_t lowest, int64_t limit) {
-    if (span->offset & (transfer->size - 1)) return fault(GH_MISALIGNED, transfer, span, "");
+    if (transfer->address[span->lane] & (transfer->size - 1)) return misaligned(transfer, span, NULL);
     if (span->offset < lowest || span->offset >= limit) return reject(out_of_bounds(transfer), transfer, span);
     uint32_t room = (uint32_t)GH_MIN(limit - span->offset, EMU_PAGE_BYTES - span->at % EMU_PAGE_BYTES);
     span->length = span->count * transfer->length;
@@ -131,6 +141,7 @@ static emu_verdict locate_variable(const emu_transfer *transfer, emu_span *span,
     if (transfer->update ? span->space != PTX_SHARED : transfer->stored && span->space == PTX_PARAM) {
         return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which does not allow that");
     }
+    if (address % transfer->size && span->offset % transfer->size == 0) return misaligned(transfer, span, variable);
     if (span->space != PTX_SHARED) span->count = 1;
     span->at = span->space == PTX_SHARED ? variable->start + (uint32_t)span->offset : 0;
     int64_t start = variable->start;
