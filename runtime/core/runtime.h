@@ -16,6 +16,8 @@ typedef struct gh_runtime_hooks {
     void (*warning)(void *context, const char *message);
     // Brackets each compilation, which a timeout does not count.
     void (*compiling)(void *context, bool active);
+    // NVIDIA's assembler has not judged some code that was loaded, so a GPU may refuse it. A warning says so too.
+    void (*unassembled)(void *context, const char *name, const char *reason);
     // An emulated launch that is taking a while; the last call has done == total.
     void (*progress)(void *context, const char *kernel, uint64_t blocks_done, uint64_t blocks_total);
     // One event of the timeline, as a JSON object in Chrome's trace format. Times are gh_now() in microseconds, so that
