@@ -8,7 +8,9 @@
 #include "bindings/host/libraries.h"
 #include "bindings/host/stop.h"
 #include "bindings/host/worker.h"
+#include "bindings/objects.h"
 #include "runtime/base/interrupt.h"
+#include "runtime/core/doubts.h"
 #include "runtime/core/transfer_guard.h"
 
 // In the order of the GH_CHECK_ bits.
@@ -24,8 +26,19 @@ static void set_triple_field(lua_State *L, const char *key, const uint32_t value
     lua_setfield(L, -2, key);
 }
 
+static void set_callers_field(lua_State *L, const gh_report *call) {
+    lua_newtable(L);
+    for (lua_Integer position = 1; call; call = call->next, position++) {
+        lua_newtable(L);
+        gh_set_string_field(L, "file", call->file);
+        gh_set_integer_field(L, "line", call->line);
+        lua_rawseti(L, -2, position);
+    }
+    lua_setfield(L, -2, "callers");
+}
+
 static void push_fields(lua_State *L, const gh_report *report) {
-    luaL_checkstack(L, 3, NULL);
+    luaL_checkstack(L, 4, NULL);
     lua_newtable(L);
     gh_set_string_field(L, "kind", gh_kind_name(report->kind));
     gh_set_string_field(L, "message", report->message);
@@ -43,6 +56,7 @@ static void push_fields(lua_State *L, const gh_report *report) {
     if (report->has_offset) gh_set_integer_field(L, "element", report->element);
     if (report->has_thread) set_triple_field(L, "block", report->block);
     if (report->has_thread) set_triple_field(L, "thread", report->thread);
+    if (report->callers) set_callers_field(L, report->callers);
     if (!report->other) return;
     push_fields(L, report->other);
     lua_setfield(L, -2, "other");
@@ -54,6 +68,7 @@ static void append_failures(lua_State *L, const gh_report *report) {
         gh_report alone = *report;
         alone.next = NULL;
         push_fields(L, &alone);
+        if (report->operation) gh_set_integer_field(L, "operation", (lua_Integer)report->operation);
         gh_text text = {0};
         gh_report_describe(&alone, &text);
         gh_set_string_field(L, "text", text.data);
@@ -151,6 +166,18 @@ static int harness_install(lua_State *L) {
     gh_stop_watch_coroutines(L);
     gh_lua_install(L, check_runtime(L));
     return 0;
+}
+
+static int harness_run_sweeps_with(lua_State *L) {
+    gh_lua_push_native(L, "run_sweeps_with");
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 0);
+    return 0;
+}
+
+static int harness_is_strict(lua_State *L) {
+    lua_pushboolean(L, gh_is_strict(check_runtime(L)));
+    return 1;
 }
 
 static int harness_open_scope(lua_State *L) {
@@ -251,6 +278,8 @@ int gh_open_harness(lua_State *L) {
         {"open", harness_open},
         {"devices", harness_devices},
         {"install", harness_install},
+        {"run_sweeps_with", harness_run_sweeps_with},
+        {"is_strict", harness_is_strict},
         {"open_scope", harness_open_scope},
         {"close_scope", harness_close_scope},
         {"begin_test", harness_begin_test},

@@ -92,6 +92,11 @@ static int push_status(lua_State *L, gh_status status) {
 
 static int sys_is_writable(lua_State *L) { return push_status(L, gh_file_check_writable(luaL_checkstring(L, 1))); }
 
+static int sys_is_replaceable(lua_State *L) {
+    lua_pushboolean(L, gh_file_is_replaceable(luaL_checkstring(L, 1)));
+    return 1;
+}
+
 static int sys_write_file(lua_State *L) {
     const char *path = luaL_checkstring(L, 1);
     gh_bytes content = {0};
@@ -153,6 +158,7 @@ int gh_open_sys(lua_State *L) {
         {"list_folder", sys_list_folder},
         {"make_folder", sys_make_folder},
         {"is_writable", sys_is_writable},
+        {"is_replaceable", sys_is_replaceable},
         {"write_file", sys_write_file},
         {"decode", sys_decode},
         {"embedded", sys_embedded},

@@ -13,6 +13,7 @@
 #include "bindings/host/program.h"
 #include "bindings/host/state.h"
 #include "bindings/host/stop.h"
+#include "bindings/host/ticker.h"
 
 static struct {
     int channel, capture;
@@ -59,6 +60,7 @@ void gh_worker_warn(const char *message) {
     } else {
         fflush(stdout);
         fprintf(stderr, "%s\n", text.data);
+        send_note("shown_warning", text.data); // for the reports
     }
     gh_text_free(&text);
 }
@@ -78,10 +80,20 @@ static void on_warning(void *context, const char *message) {
     gh_worker_warn(message);
 }
 
+static void show_compiling(int seconds) {
+    char status[32];
+    snprintf(status, sizeof status, "compiling... %d s", seconds);
+    show_status(seconds > 0 ? status : seconds == 0 ? "compiling..." : "");
+}
+
 static void on_compiling(void *context, bool active) {
     (void)context;
     send_note(active ? "compiling" : "compiled", "");
-    show_status(active ? "compiling..." : "");
+    if (active) {
+        gh_ticker_start(show_compiling);
+    } else {
+        gh_ticker_stop();
+    }
 }
 
 static void on_progress(void *context, const char *kernel, uint64_t done, uint64_t total) {

@@ -3,7 +3,55 @@
 ---@type table, gpuharness.native, gpuharness.patterns, gpuharness.pending
 local gpu, native, pattern, findings = ...
 local error, ipairs, math, next, pairs, pcall, select = error, ipairs, math, next, pairs, pcall, select
-local table, type = table, type
+local setmetatable, table, type = setmetatable, table, type
+
+---What the program that runs the tests adds to a sweep.
+---@class gpuharness.sweep_runner
+---@field call fun(fn: function, ...): boolean, any, any, string? As pcall; then its frames, and a skip's reason.
+---@field raising fun(failure: any, scene: any) The failure that is about to be raised arose in those frames.
+---@field skipped fun(skips: string[], total: integer, noun: string) Some of a sweep's calls skipped.
+local runner = {
+  call = function(fn, ...)
+    local ok, failure = pcall(fn, ...)
+    return ok, not ok and failure or nil
+  end,
+  raising = function() end,
+}
+
+---@param chosen gpuharness.sweep_runner
+function native.run_sweeps_with(chosen) runner = chosen end
+
+---The calls of one sweep. A skip ends only its own call, and the test only if every call skips.
+---@class gpuharness.tally
+---@field noun string
+---@field calls integer
+---@field skips string[]
+---@field first_skip any As it was raised.
+local Tally = {}
+Tally.__index = Tally
+
+---@param noun string
+---@return gpuharness.tally
+function Tally.new(noun) return setmetatable({ noun = noun, calls = 0, skips = {} }, Tally) end
+
+---@param raised any
+---@param reason string
+---@param line string
+function Tally:add_skip(raised, reason, line)
+  self.first_skip = self.first_skip or raised
+  self.skips[#self.skips + 1] = line .. ": " .. reason
+end
+
+function Tally:skip_if_none_ran()
+  if #self.skips < self.calls then return end
+  self.skips = {}
+  error(self.first_skip, 0)
+end
+
+-- The skips are told even if a later call fails.
+function Tally:__close()
+  if self.skips[1] then runner.skipped(self.skips, self.calls, self.noun) end
+end
 
 ---@param fn any
 ---@param name string
@@ -16,13 +64,15 @@ end
 ---@param key string
 ---@param value any
 ---@param line string
-local function raise_within(failure, key, value, line)
+---@param scene any
+local function raise_within(failure, key, value, line, scene)
   if native.cause(failure) then
     native.attach(failure, key, value, line)
     for _, part in ipairs(failure.findings or {}) do native.attach(part, key, value, line) end
   elseif type(failure) == "string" then
     failure = failure .. "\n" .. line
   end
+  runner.raising(failure, scene)
   error(failure, 0)
 end
 
@@ -83,15 +133,20 @@ end
 
 function gpu.sweep(cases, fn)
   require_function(fn, "sweep")
-  local count = 0
+  local tally <close> = Tally.new "case"
   each_case(cases, function(case)
-    count = count + 1
+    tally.calls = tally.calls + 1
     local from = native.mark()
-    local ok, failure = pcall(fn, case)
-    if ok then failure = native.check() or findings.as_error(findings.take(from)) end
-    if not ok or failure then raise_within(failure, "case", case, "in the case " .. pattern.show(case)) end
+    local ok, failure, scene, skip = runner.call(fn, case)
+    if skip then tally:add_skip(failure, skip, "in the case " .. pattern.show(case)) end
+    if ok or skip then
+      failure = native.check() or findings.as_error(findings.take(from))
+      ok = failure == nil
+    end
+    if not ok then raise_within(failure, "case", case, "in the case " .. pattern.show(case), scene) end
   end)
-  return count
+  tally:skip_if_none_ran()
+  return tally.calls
 end
 
 ---@param value any
@@ -143,38 +198,42 @@ end
 ---@param nth integer
 ---@param times integer|"always"
 ---@param fn function
+---@param tally gpuharness.tally
 ---@return boolean fired
-local function run_round(op, nth, times, fn)
+local function run_round(op, nth, times, fn, tally)
+  tally.calls = tally.calls + 1
   local from = native.mark()
   local watch <close> = native.watch_leaks()
   local rule = gpu.inject { op = op, nth = nth, times = times, optional = true }
-  local ok, failure = pcall(fn)
+  local ok, failure, scene, skip = runner.call(fn)
   rule:close()
-  if ok or is_injected(failure) then
-    failure = aftermath(from) or native.find_leak(watch)
+  local line = rule.fired == 0 and "in the round where nothing was made to fail"
+    or ("in the round where %s number %d%s failed"):format(op, nth, times == 1 and "" or " and all later ones")
+  if skip then tally:add_skip(failure, skip, line) end
+  if ok or skip or is_injected(failure) then
+    -- A skip leaves before the function has freed anything.
+    failure = aftermath(from) or not skip and native.find_leak(watch) or nil
     ok = failure == nil
   end
   if ok and native.is_lost() then
     ok, failure = pcall(native.raise, "device_lost", "the function caught a device fault, so no further round can run")
   end
-  if not ok then
-    local later = times == 1 and "" or " and all later ones"
-    local line = ("in the round where %s number %d%s failed"):format(op, nth, later)
-    raise_within(failure, "round", nth, rule.fired > 0 and line or "in the round where nothing was made to fail")
-  end
+  if not ok then raise_within(failure, "round", nth, line, scene) end
   return rule.fired > 0
 end
 
 function gpu.sweep_faults(op, fn)
   require_function(fn, "sweep_faults")
   local random = native.random_state()
+  local tally <close> = Tally.new "round"
   local nth = 1
-  while run_round(op, nth, 1, fn) do
+  while run_round(op, nth, 1, fn, tally) do
     native.random_state(random)
-    run_round(op, nth, "always", fn)
+    run_round(op, nth, "always", fn, tally)
     native.random_state(random)
     nth = nth + 1
   end
+  tally:skip_if_none_ran()
   if nth == 1 then native.warn(("sweep_faults found no %s to fail"):format(op)) end
   return nth - 1
 end

@@ -19,3 +19,5 @@ typedef struct gh_bytes {
 GH_MUST_USE gh_status gh_file_write(const char *path, const gh_bytes *parts, size_t count);
 // Fails as gh_file_write would for what shows without writing.
 GH_MUST_USE gh_status gh_file_check_writable(const char *path);
+// Whether gh_file_write would put a new file there, rather than fail or write in place.
+bool gh_file_is_replaceable(const char *path);

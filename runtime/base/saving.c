@@ -82,6 +82,15 @@ gh_status gh_file_check_writable(const char *path) {
     return status;
 }
 
+bool gh_file_is_replaceable(const char *path) {
+    destination place;
+    gh_status status = find_destination(path, &place);
+    bool is_replaceable = !status && place.descriptor < 0 && !is_stream(&place);
+    gh_report_free(status);
+    free_destination(&place);
+    return is_replaceable;
+}
+
 static bool write_all(int file, content data) {
     for (const gh_bytes *part = data.parts; part < data.parts + data.count; part++) {
         for (size_t done = 0; done < part->size;) {

@@ -10,12 +10,15 @@ local failures = {}
 ---@field file string? the kernel's source
 ---@field line integer?
 ---@field fixture string? the fixture in which it happened
+---@field occurrences integer? how many failures it stands for, if more than one
+---@field operation integer? the queued operation that caused it; only the worker has this
 
 --- How one step of a worker ended.
 ---@class host.outcome
 ---@field failures host.failure[]
 ---@field skip string? the reason
 ---@field allowed integer? findings that gpu.allow accepted
+---@field skipped_cases integer? of sweeps
 ---@field lost boolean? whether the device is lost
 
 ---@param kind string
@@ -28,12 +31,20 @@ function failures.new(kind, message, where)
   return { kind = kind, message = message, text = text, where = where }
 end
 
+--- Adds up what was let pass.
+---@param total { allowed: integer?, skipped_cases: integer? }
+---@param part { allowed: integer?, skipped_cases: integer? }
+function failures.add_counts(total, part)
+  total.allowed = (total.allowed or 0) + (part.allowed or 0)
+  total.skipped_cases = (total.skipped_cases or 0) + (part.skipped_cases or 0)
+end
+
 --- Adds to `outcome` what a later step of the same test gave.
 ---@param outcome host.outcome
 ---@param later host.outcome
 function failures.merge(outcome, later)
   table.move(later.failures, 1, #later.failures, #outcome.failures + 1, outcome.failures)
-  outcome.allowed = (outcome.allowed or 0) + (later.allowed or 0)
+  failures.add_counts(outcome, later)
 end
 
 return failures

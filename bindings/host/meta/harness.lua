@@ -21,6 +21,12 @@ function harness.devices() end
 ---@param transfer_guard string?
 function harness.install(transfer_guard) end
 
+---@param runner gpuharness.sweep_runner
+function harness.run_sweeps_with(runner) end
+
+---@return boolean
+function harness.is_strict() end
+
 function harness.open_scope() end
 
 ---@return host.failure[] failures the rules that never fired

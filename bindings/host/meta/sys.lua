@@ -44,6 +44,11 @@ function sys.make_folder(path) end
 ---@return string problem
 function sys.is_writable(path) end
 
+--- Whether writing puts a new file there, as it does not for a pipe, a device or a descriptor.
+---@param path string
+---@return boolean
+function sys.is_replaceable(path) end
+
 --- Whole or not at all.
 ---@param path string
 ---@param bytes string

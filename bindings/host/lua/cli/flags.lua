@@ -29,6 +29,7 @@ local flags = {}
 ---@field fail_fast boolean?
 ---@field no_skips boolean?
 ---@field junit string?
+---@field junit_style "full"|"xunit"
 ---@field json string?
 ---@field list boolean?
 ---@field repetitions integer
@@ -96,6 +97,10 @@ local function file_name(text)
   return text ~= "" and text or nil, "a file name"
 end
 
+local function junit_style(text)
+  return (text == "full" or text == "xunit") and text or nil, "full or xunit"
+end
+
 local function any_text(text)
   return text
 end
@@ -141,6 +146,8 @@ flags.GROUPS = {
     { "--no-skips", nil, "count a skip as a failure" },
     { "--skip-status", "N", "exit with N if every test was skipped", read = whole_number(1, 125) },
     { "--junit", "FILE", "write a JUnit XML report", read = file_name },
+    { "--junit-style", "STYLE", "full, or xunit for the schema of Jenkins' xUnit plugin", read = junit_style,
+      default = "full", choices = { "full", "xunit" } },
     { "--json", "FILE", "write a JSON report", read = file_name },
   },
   {
@@ -251,6 +258,26 @@ function flags.parse(words, command)
     end
   end
   add_defaults(options)
+  return options
+end
+
+--- The reports that a command line names, though `parse` refuses it. Words after a script's name are left alone,
+--- since they may name the script's own files.
+---@param words string[]
+---@param command host.command
+---@return host.options
+function flags.salvage(words, command)
+  local options, may_have_script = { given = {} }, command.has_script
+  local index = 1
+  while index <= #words and words[index] ~= "--" do
+    local word = words[index]
+    if word == "-" or not word:find "^%-" then
+      if may_have_script and (word == "-" or word:lower():find "%.lua$" or sys.kind_of(word)) then break end
+      may_have_script = may_have_script and word ~= "test"
+    end
+    local refused, after = refusal.catch(read_flag, options, { flags = { run = true, suite = true } }, words, index)
+    index = refused and index + 1 or after
+  end
   return options
 end
 

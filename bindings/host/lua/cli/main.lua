@@ -1,6 +1,7 @@
 -- The start of every command that is written in Lua.
 local flags = require "cli.flags"
 local refusal = require "cli.refusal"
+local reports = require "reports.choose"
 local stdout = require "cli.stdout"
 local sys = require "sys"
 
@@ -16,14 +17,24 @@ local function run(command, options)
 end
 
 local function run_and_report(command, options)
+  reports.replace_old(options)
   local problem, status = refusal.catch(run, command, options)
-  if problem or status > 128 then require("reports.choose").replace_old(options, problem or "interrupted") end
+  if problem or status > 128 then reports.explain(options, problem or "interrupted") end
   return problem and refusal.raise("%s", problem) or status
+end
+
+local function parse(words, command)
+  local problem, options = refusal.catch(flags.parse, words, command)
+  if not problem then return options end
+  options = flags.salvage(words, command)
+  reports.replace_old(options)
+  reports.explain(options, problem)
+  refusal.raise("%s", problem)
 end
 
 local function dispatch(module, program, words)
   local command = require(module)
-  local options = flags.parse(words, command)
+  local options = parse(words, command)
   options.program = program
   if options.help or options.version then
     stdout.write(options.help and flags.help() or ("gpuharness %s\n"):format(sys.version))

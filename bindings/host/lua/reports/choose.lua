@@ -1,15 +1,19 @@
 -- The reporters that the flags and the environment ask for.
 local file = require "reports.file"
 local refusal = require "cli.refusal"
+local sys = require "sys"
 
 local reports = {}
+
+--- The flags that name a report, without their dashes. Each has a module here.
+reports.KINDS = { "junit", "json", "trace" }
 
 ---@param options host.options
 ---@param main host.reporter the one that has the terminal
 ---@return host.reporter[]
 function reports.choose(options, main)
   local reporters, kind_at = { main }, {}
-  for _, kind in ipairs { "junit", "json", "trace" } do
+  for _, kind in ipairs(reports.KINDS) do
     local path = options[kind]
     if path then
       if kind_at[path] and not path:find "^/dev/" then
@@ -23,19 +27,33 @@ function reports.choose(options, main)
   return reporters
 end
 
---- A run that could not start must not leave an earlier run's green report for CI to publish.
+-- A path that cannot be written is refused later, when its reporter is made.
+local function write_empty(kind, options, problem)
+  local run = {
+    options = options, problem = problem, results = {}, warnings = {}, seconds = 0,
+    counts = { passed = 0, failed = 0, skipped = 0, allowed = 0, skipped_cases = 0 },
+  }
+  refusal.catch(function() require("reports." .. kind).new(options[kind]).finish(run) end)
+end
+
+--- Puts a failing report in the place of each earlier one, so that CI cannot publish that if this run is killed.
+--- A pipe or a descriptor holds no earlier report, and must get only one.
+---@param options host.options
+function reports.replace_old(options)
+  for _, kind in ipairs(reports.KINDS) do
+    if options[kind] and sys.is_replaceable(options[kind]) then
+      write_empty(kind, options, "the run did not finish")
+      file.was_tried[options[kind]] = nil
+    end
+  end
+end
+
+--- Writes the verdicts of a run that ended before it could.
 ---@param options host.options
 ---@param problem string
-function reports.replace_old(options, problem)
-  local run = {
-    options = options, problem = problem, results = {}, seconds = 0,
-    counts = { passed = 0, failed = 0, skipped = 0, allowed = 0 },
-  }
+function reports.explain(options, problem)
   for _, kind in ipairs { "junit", "json" } do
-    local path = options[kind]
-    if path and not file.was_tried[path] then
-      refusal.catch(function() require("reports." .. kind).new(path).finish(run) end)
-    end
+    if options[kind] and not file.was_tried[options[kind]] then write_empty(kind, options, problem) end
   end
 end
 

@@ -46,9 +46,8 @@ function Console:show_status(text)
   self.has_status = true
 end
 
-function Console:show_pass(result)
+function Console:show_pass(result, time)
   if self.verbose then
-    local time = (" (%.3f s)"):format(result.seconds)
     self:write_lines(self.paint("green", "PASS"), " ", format.title(result), time, "\n")
     self:write(format.output(result.output, "  "))
   else
@@ -59,12 +58,13 @@ function Console:show_pass(result)
 end
 
 function Console:show_result(result)
-  if result.status == "passed" then return self:show_pass(result) end
+  local time = self.verbose and format.time(result) or ""
+  if result.status == "passed" then return self:show_pass(result, time) end
   if result.status == "skipped" then
     local reason = format.one_line(result.reason)
-    return self:write_lines(self.paint("yellow", "SKIP"), " ", format.title(result), ": ", reason, "\n")
+    return self:write_lines(self.paint("yellow", "SKIP"), " ", format.title(result), ": ", reason, time, "\n")
   end
-  self:write_lines(self.paint("red", "FAIL"), " ", format.title(result), " (", result.device, ")\n",
+  self:write_lines(self.paint("red", "FAIL"), " ", format.title(result), " (", result.device, ")", time, "\n",
     format.details(result, "  "))
 end
 

@@ -76,6 +76,12 @@ function format.title(result)
   return format.one_line(result.file) .. ": " .. format.name(result)
 end
 
+---@param result host.result
+---@return string
+function format.time(result)
+  return (" (%.3f s)"):format(result.seconds)
+end
+
 ---@param output string
 ---@param margin string
 ---@return string
@@ -116,6 +122,9 @@ end
 function format.summary(run)
   local lines, counts, tests, files = {}, run.counts, run.plan:left_over()
   if counts.allowed > 0 then lines[#lines + 1] = format.count(counts.allowed, "finding") .. " allowed" end
+  if counts.skipped_cases > 0 then
+    lines[#lines + 1] = format.count(counts.skipped_cases, "sweep case") .. " skipped"
+  end
   if tests + files > 0 or run.problem == "interrupted" then
     lines[#lines + 1] = ("%s: %s and %s not run"):format(
       run.problem == "interrupted" and run.problem or "stopped early",

@@ -26,7 +26,12 @@ local function element(name, attributes, content)
   return table.concat(parts) .. (content and content ~= "" and (">%s</%s>\n"):format(content, name) or "/>\n")
 end
 
-local function test_case(result)
+-- The xUnit schema has no place for a test's file and line, nor for the number of all skips.
+local function is_full(run)
+  return run.options.junit_style ~= "xunit"
+end
+
+local function test_case(run, result)
   local content, first = "", result.failures[1]
   if first then
     local text = format.failures(result, "") .. (result.command and "repeat with: " .. result.command or "")
@@ -37,19 +42,19 @@ local function test_case(result)
   local warnings = table.concat(result.warnings, "\n")
   if warnings ~= "" then content = content .. element("system-err", {}, escape(warnings)) end
   return element("testcase", {
-    "name", format.name(result), "classname", result.file, "file", result.file, "line", result.line or false,
-    "time", ("%.3f"):format(result.seconds),
+    "name", format.name(result), "classname", result.file, "file", is_full(run) and result.file,
+    "line", is_full(run) and result.line or false, "time", ("%.3f"):format(result.seconds),
   }, content ~= "" and "\n" .. content)
 end
 
-local function totals(name, results)
+local function totals(name, results, has_skipped)
   local counts, seconds = { passed = 0, failed = 0, skipped = 0 }, 0
   for _, result in ipairs(results) do
     counts[result.status], seconds = counts[result.status] + 1, seconds + result.seconds
   end
   return {
-    "name", name, "tests", #results, "failures", counts.failed, "errors", 0, "skipped", counts.skipped,
-    "time", ("%.3f"):format(seconds),
+    "name", name, "tests", #results, "failures", counts.failed, "errors", 0,
+    "skipped", has_skipped and counts.skipped, "time", ("%.3f"):format(seconds),
   }
 end
 
@@ -62,8 +67,13 @@ end
 
 local function test_suite(run, results)
   local parts = { "\n", run.device and properties(run) or "" }
-  for _, result in ipairs(results) do parts[#parts + 1] = test_case(result) end
-  return element("testsuite", totals(results[1] and results[1].file or "gpuharness", results), table.concat(parts))
+  for _, result in ipairs(results) do parts[#parts + 1] = test_case(run, result) end
+  local name, warnings = results[1] and results[1].file or "gpuharness", {}
+  for _, warning in ipairs(run.warnings) do
+    if (warning.file or name) == name then table.insert(warnings, warning.text) end
+  end
+  if warnings[1] then parts[#parts + 1] = element("system-err", {}, escape(table.concat(warnings, "\n"))) end
+  return element("testsuite", totals(name, results, true), table.concat(parts))
 end
 
 -- A run that was cut short must not look green.
@@ -90,7 +100,7 @@ local function document(run)
   local parts = { "\n" }
   for _, group in ipairs(groups[1] and groups or { {} }) do parts[#parts + 1] = test_suite(run, group) end
   return '<?xml version="1.0" encoding="UTF-8"?>\n'
-    .. element("testsuites", totals("gpuharness", results), table.concat(parts))
+    .. element("testsuites", totals("gpuharness", results, is_full(run)), table.concat(parts))
 end
 
 ---@param path string

@@ -6,6 +6,7 @@ local script = {}
 local function describe(result, run)
   local paint, name = format.painter(io.stderr), format.one_line(result.file)
   local banner = format.banner(run.device, run.options)
+  if run.options.verbose then name = name .. format.time(result) end
   if result.allowed > 0 then banner = ("%s; %s allowed"):format(banner, format.count(result.allowed, "finding")) end
   if result.status == "passed" then return ("%s %s: %s\n"):format(paint("green", "PASS"), name, banner) end
   if result.status == "skipped" then

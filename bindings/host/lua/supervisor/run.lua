@@ -20,6 +20,7 @@ local sys = require "sys"
 ---@field output string
 ---@field warnings string[]
 ---@field allowed integer
+---@field skipped_cases integer of its sweeps
 ---@field device string
 ---@field worker integer its process
 ---@field started number
@@ -43,7 +44,8 @@ local sys = require "sys"
 ---@field plan host.plan
 ---@field reporters host.reporter[]
 ---@field results host.result[]
----@field counts { passed: integer, failed: integer, skipped: integer, allowed: integer }
+---@field counts { passed: integer, failed: integer, skipped: integer, allowed: integer, skipped_cases: integer }
+---@field warnings { file: string?, text: string }[] those that belong to no result
 ---@field devices host.device[]?
 ---@field device host.device
 ---@field seconds number
@@ -90,13 +92,14 @@ function Run:record(visit, outcome, name, test)
   local result = {
     file = file.path, name = name, class = details.class, line = details.line, repetition = details.repetition,
     status = status, reason = status == "skipped" and outcome.skip or nil, failures = list,
-    output = output, warnings = warnings, allowed = outcome.allowed or 0,
+    output = output, warnings = warnings, allowed = outcome.allowed or 0, skipped_cases = outcome.skipped_cases or 0,
     device = format.device_id(worker.device), worker = worker.pid,
     started = outcome.started or visit.started, seconds = outcome.seconds or now - visit.started,
   }
   visit.started = now
   if list[1] then result.command = require("supervisor.rerun").command(self.options, file, test, result) end
-  self.counts[status], self.counts.allowed = self.counts[status] + 1, self.counts.allowed + result.allowed
+  self.counts[status] = self.counts[status] + 1
+  failures.add_counts(self.counts, result)
   table.insert(self.results, result)
   self:notify("result", result)
 end
@@ -106,8 +109,10 @@ end
 ---@param outcome host.outcome
 ---@param name string
 function Run:pass_over(visit, outcome, name)
-  self.counts.allowed = self.counts.allowed + (outcome.allowed or 0)
-  self:notify("passed_step", visit.file, name, (visit.worker.capture:take()))
+  local output, warnings = visit.worker.capture:take()
+  for _, text in ipairs(warnings) do table.insert(self.warnings, { file = visit.file.path, text = text }) end
+  failures.add_counts(self.counts, outcome)
+  self:notify("passed_step", visit.file, name, output)
 end
 
 --- Opens the REPL in a worker that has paused at a failure.
@@ -217,7 +222,7 @@ function Run.files(options, files, reporters)
   local started = sys.now()
   local self = setmetatable({
     options = options, plan = Plan.new(options, files), reporters = reporters, wants_debugger = options.debug,
-    results = {}, counts = { passed = 0, failed = 0, skipped = 0, allowed = 0 },
+    results = {}, counts = { passed = 0, failed = 0, skipped = 0, allowed = 0, skipped_cases = 0 }, warnings = {},
   }, Run)
   loop.run(options.debug and 1 or options.jobs, function(number)
     local refused = refusal.catch(self.work, self, number)

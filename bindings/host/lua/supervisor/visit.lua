@@ -199,7 +199,7 @@ function Visit:load(is_first)
   local outcome = self:request({
     job = "file", path = file.path, source = file.source, chunk_name = file.chunk_name, arguments = file.arguments,
     is_alone = file.is_alone, has_usual_names = file.has_usual_names, is_first = is_first,
-    transfer_guard = self.run.options.transfer_guard,
+    transfer_guard = self.run.options.transfer_guard, no_skips = self.run.options.no_skips,
   }, TOP_LEVEL, file.repetition)
   if self.worker.fate then outcome.tests = nil end
   if not outcome.tests then self:await_idle(outcome) end

@@ -74,6 +74,8 @@ function Worker:take_note(kind, text)
   elseif kind == "compiled" then
     self.compilations = self.compilations - 1
     if self.compilations == 0 then self.deadline = self.deadline + sys.now() - self.compiling_since end
+  elseif kind == "shown_warning" then
+    self.capture:add_warning(text)
   elseif kind == "last_words" then
     self.last_words = text
   else

@@ -45,7 +45,7 @@ end
 ---@return host.debugger
 function Debugger.attach(step, name)
   local self = setmetatable({ step = step, name = name, variables = { names = {}, values = {} } }, Debugger)
-  step.on_failure = function() self:pause(frames.variables()) end
+  step.on_failure = function(variables) self:pause(variables) end
   return self
 end
 

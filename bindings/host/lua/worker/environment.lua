@@ -90,6 +90,7 @@ end
 ---@param job table
 function environment.prepare(job)
   harness.install(job.transfer_guard)
+  require("worker.sweeps").install(job.no_skips)
   _G.os.exit = Step.exit
   table.insert(_G.package.searchers, 2, search)
   look_beside_for_reading()

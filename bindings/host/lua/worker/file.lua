@@ -71,7 +71,7 @@ function File:run_suite(tests, fixtures)
   local finish = self.suite:serve(self.step:outcome(), self.chunk_name)
   luaunit.on_run, self.known = on_run, names_of(discovery().tests_in(_G))
   -- The chunk may still be running under this step, so it is emptied rather than replaced.
-  self.step.failures, self.step.allowed = Step.begin(finish.seed, true).failures, 0
+  self.step.failures, self.step.allowed, self.step.skipped_cases = Step.begin(finish.seed, true).failures, 0, 0
 end
 
 function File:refuse_late_tests(tests, in_time)

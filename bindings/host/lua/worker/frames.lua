@@ -58,15 +58,54 @@ function frames.variables()
   return variables
 end
 
+--- The script's frames at an error.
+---@class host.scene
+---@field places string[]?
+---@field variables host.variables?
+
+local kept_error, kept_scene
+
+--- Notes where an error first arose, for code that has caught it and is about to raise it again.
+---@param value any
+---@param scene host.scene?
+function frames.keep_scene(value, scene)
+  kept_error, kept_scene = value, scene
+end
+
+--- Call it from an error handler.
+---@param value any the error
+---@param wants_variables boolean
+---@return host.scene
+function frames.scene_of(value, wants_variables)
+  local scene = rawequal(value, kept_error) and kept_scene or {}
+  kept_error, kept_scene = nil, nil
+  scene.places = scene.places or frames.places()
+  scene.variables = scene.variables or wants_variables and frames.variables() or nil
+  return scene
+end
+
+---@type table<function, fun(variables: host.variables)>
+local watched = {}
+
+local function on_return()
+  local keep = watched[debug.getinfo(2, "f").func]
+  if keep then keep(frames.variables()) end
+end
+
 --- Until the result is closed, passes `keep` the variables that `fn` has as it returns. This slows every call.
 ---@param fn function
 ---@param keep fun(variables: host.variables)
 ---@return table
 function frames.watch_return(fn, keep)
-  debug.sethook(function()
-    if debug.getinfo(2, "f").func == fn then keep(frames.variables()) end
-  end, "r")
-  return setmetatable({}, { __close = function() debug.sethook() end })
+  local outer = watched[fn]
+  watched[fn] = keep
+  debug.sethook(on_return, "r")
+  return setmetatable({}, {
+    __close = function()
+      watched[fn] = outer
+      if not next(watched) then debug.sethook() end
+    end,
+  })
 end
 
 return frames

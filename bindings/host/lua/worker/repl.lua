@@ -80,7 +80,7 @@ local function run_script(script, scope)
     step:fail_to_compile(problem)
     return conclude(step)
   end
-  step.on_failure = function() keep(frames.variables()) end
+  step.on_failure = keep
   local _ <close> = frames.watch_return(chunk, keep)
   local _, exit = step:try(chunk, table.unpack(script.arguments or {}))
   if exit and exit.status ~= 0 then step:refuse_exit(exit) end

@@ -6,10 +6,14 @@ local harness = require "harness"
 local luaunit = require "worker.luaunit"
 
 ---@class host.step: host.outcome
----@field on_failure fun(step: host.step)? is called once, with the frames of the first error still on the stack
+---@field on_failure fun(variables: host.variables)? is called once, where the first error is raised
 ---@field private was_stopped boolean?
 local Step = {}
 Step.__index = Step
+
+--- The one whose code is running. A callback or a finalizer can run outside any.
+---@type host.step?
+Step.current = nil
 
 ---@class host.exit
 ---@field status integer
@@ -69,14 +73,15 @@ end
 function Step:note_error(value)
   if pending_exit or self.was_stopped then return end
   self.was_stopped = harness.is_stopped()
-  local places = frames.places()
+  local scene = frames.scene_of(value, self.on_failure ~= nil)
+  local places = scene.places
   local list = self:interpret(value, places)
   if list[1] then add_callers(list[1], places) end
   failures.merge(self, { failures = list })
   local on_failure = list[1] and self.on_failure
   if on_failure then
     self.on_failure = nil
-    on_failure(self)
+    on_failure(scene.variables)
   end
 end
 
@@ -85,11 +90,13 @@ end
 ---@return table? results packed, if it returned
 ---@return host.exit? exit
 function Step:try(fn, ...)
-  local noted = {}
+  local noted, outer = {}, Step.current
+  Step.current = self
   local results = table.pack(xpcall(fn, function(value)
     self:note_error(value)
     return noted
   end, ...))
+  Step.current = outer
   local exit = take_exit()
   if results[1] then return table.pack(table.unpack(results, 2, results.n)), exit end
   -- Lua does not call the handler when memory runs out, and the handler itself can run out of stack.
@@ -158,7 +165,10 @@ end
 --- What to tell the supervisor.
 ---@return table
 function Step:outcome()
-  return { failures = self.failures, skip = self.skip, allowed = self.allowed, lost = harness.is_lost() or nil }
+  return {
+    failures = self.failures[1] and require("worker.repeats").merge(self.failures) or {}, skip = self.skip,
+    allowed = self.allowed, skipped_cases = self.skipped_cases, lost = harness.is_lost() or nil,
+  }
 end
 
 ---@return host.step
