@@ -1,6 +1,8 @@
 -- File names.
 local paths = {}
 
+paths.SPEC_NAMES = "*_spec.lua, *_test.lua or test_*.lua"
+
 ---@param path string
 ---@return string
 function paths.base_name(path)

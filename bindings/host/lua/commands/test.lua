@@ -1,4 +1,5 @@
 -- gpuharness test PATH...
+local paths = require "paths"
 local refusal = require "cli.refusal"
 local reports = require "reports.choose"
 local run = require "supervisor.run"
@@ -9,12 +10,11 @@ return {
   flags = { run = true, suite = true, test = true },
   run = function(options)
     if #options.operands == 0 then refusal.raise "test needs a file or a folder, as in `gpuharness test spec`" end
-    local files = sources.find(options.operands)
+    local files, doubts = sources.find(options.operands)
     if #files == 0 then
-      refusal.raise("no test found: no *_spec.lua, *_test.lua or test_*.lua below %s",
-        table.concat(options.operands, ", "))
+      refusal.raise("no test found: no %s below %s", paths.SPEC_NAMES, table.concat(options.operands, ", "))
     end
     local main = options.list and "reports.list" or options.tap and "reports.tap" or "reports.console"
-    return run.files(options, files, reports.choose(options, require(main).new(options)))
+    return run.files(options, files, reports.choose(options, require(main).new(options)), doubts)
   end,
 }

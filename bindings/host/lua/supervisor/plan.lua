@@ -27,6 +27,7 @@ local sys = require "sys"
 ---@field options host.options
 ---@field files host.file[]
 ---@field found integer tests that the patterns chose, in all shards
+---@field private matched table<string, boolean> the patterns of -p that some name has matched
 local Plan = {}
 Plan.__index = Plan
 
@@ -75,16 +76,17 @@ function Plan.new(options, sources)
   end
   rank(files)
   if options.shuffle then shuffle(files, options.seed) end
-  return setmetatable({ options = options, files = files, found = 0 }, Plan)
+  return setmetatable({ options = options, files = files, found = 0, matched = {} }, Plan)
 end
 
-local function matches_any(patterns, name)
+local function matches_any(patterns, name, matched)
+  local any = false
   for _, pattern in ipairs(patterns or {}) do
     local valid, found = pcall(string.find, name, pattern)
     if not valid then refusal.raise('"%s" is not a Lua pattern: %s', pattern, found) end
-    if found then return true end
+    if found then any, matched[pattern] = true, true end
   end
-  return false
+  return any
 end
 
 ---@param name string
@@ -92,7 +94,18 @@ end
 function Plan:is_wanted(name)
   local options = self.options
   if options.name and format.one_line(options.name) ~= format.one_line(name) then return false end
-  return (not options.pattern or matches_any(options.pattern, name)) and not matches_any(options.exclude, name)
+  local is_chosen = not options.pattern or matches_any(options.pattern, name, self.matched)
+  return is_chosen and not matches_any(options.exclude, name, {})
+end
+
+--- The patterns of -p that have matched no name.
+---@return string[]
+function Plan:idle_patterns()
+  local idle = {}
+  for _, pattern in ipairs(self.options.pattern or {}) do
+    if not self.matched[pattern] then table.insert(idle, pattern) end
+  end
+  return idle
 end
 
 --- Counts the file's `position`th wanted test, and says whether it is this shard's. Tests are dealt out in turn, and

@@ -62,6 +62,19 @@ function Run:notify(event, ...)
   end
 end
 
+---@param message string
+function Run:warn(message)
+  local text = "warning: " .. sys.printable(message)
+  table.insert(self.warnings, { text = text })
+  if self.is_plain_script then io.stderr:write(text, "\n") else self:notify("warning", text) end
+end
+
+--- Something that was asked for and did not run is a warning. A strict run is not complete without it.
+---@param message string
+function Run:doubt(message)
+  if self.options.strict and not self.problem then self.problem = message else self:warn(message) end
+end
+
 ---@return boolean
 function Run:is_stopping()
   local fails_fast = self.options.fail_fast == true and not self.options.list
@@ -198,6 +211,26 @@ local function only_lacks_tests(results)
   return true
 end
 
+-- Only a run that has seen every file can tell.
+function Run:doubt_choices(doubts)
+  local options, _, files_left = self.options, self.plan:left_over()
+  if self.problem or files_left > 0 then return end
+  for _, message in ipairs(doubts) do self:doubt(message) end
+  if self.is_plain_script then
+    if options.pattern or options.exclude then self:doubt "-p and -x choose a suite's tests, and this is a script" end
+  elseif not options.name then
+    for _, pattern in ipairs(self.plan:idle_patterns()) do self:doubt(('-p "%s" matches no test'):format(pattern)) end
+  end
+end
+
+-- With no check at all, the emulator sees what a GPU does.
+function Run:warn_of_idle_flags()
+  local given = self.options.given
+  for _, flag in ipairs(self.device.backend ~= "emu" and { "--checks", "--arch" } or {}) do
+    if given[flag] and given[flag] ~= "none" then self:warn(flag .. " did nothing: only the emulator takes it") end
+  end
+end
+
 -- Every reporter gets its turn, and the first one, which has the terminal, the last word.
 function Run:finish()
   local refused
@@ -217,8 +250,9 @@ end
 ---@param options host.options
 ---@param files host.source[]
 ---@param reporters host.reporter[]
+---@param doubts string[]? about the choice of files
 ---@return integer
-function Run.files(options, files, reporters)
+function Run.files(options, files, reporters, doubts)
   local started = sys.now()
   local self = setmetatable({
     options = options, plan = Plan.new(options, files), reporters = reporters, wants_debugger = options.debug,
@@ -233,6 +267,8 @@ function Run.files(options, files, reporters)
   if self.plan.found == 0 and only_lacks_tests(self.results) then
     self.problem = self.problem or nothing_found(options)
   end
+  self:doubt_choices(doubts or {})
+  self:warn_of_idle_flags()
   self.seconds = sys.now() - started
   return self:finish()
 end

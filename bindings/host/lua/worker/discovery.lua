@@ -1,5 +1,6 @@
--- Finding a file's tests by LuaUnit's rules, and the tests that those rules would silently miss.
+-- Finding a file's tests by LuaUnit's rules.
 local luaunit = require "worker.luaunit"
+local outline = require "outline"
 
 local discovery = {}
 
@@ -9,14 +10,10 @@ local discovery = {}
 ---@field class string?
 ---@field instance table?
 
-local function is_test_name(name)
-  return type(name) == "string" and name:sub(1, 4):lower() == "test"
-end
-
 local function test_names(container)
   local names = {}
   for name in next, container do
-    if is_test_name(name) then names[#names + 1] = name end
+    if outline.is_test_name(name) then names[#names + 1] = name end
   end
   return names
 end
@@ -92,40 +89,6 @@ end
 function discovery.line_of(test, chunk_name)
   local info = debug.getinfo(test.fn, "S")
   return info.source == chunk_name and info.linedefined or nil
-end
-
-local function without_comments(source)
-  local function keep_lines(text) return (text:gsub("[^\n]", "")) end
-  return (source:gsub("%[(=*)%[(.-)%]%1%]", function(_, text) return keep_lines(text) end):gsub("%-%-[^\n]*", ""))
-end
-
-local function defined_name(line)
-  local name = line:match "^function%s+Test[%w_]*[.:]([%w_]+)%s*%(" or line:match "^function%s+([%w_]+)%s*%("
-    or line:match "^local%s+function%s+([%w_]+)%s*%("
-  return is_test_name(name) and name or nil
-end
-
---- The definitions at the start of a line that look like tests, yet are not among `tests` and are mentioned nowhere
---- else: they are local, or overwritten by a namesake, or the top level never got to them.
----@param source string
----@param chunk_name string
----@param tests host.found_test[]
----@return { name: string, line: integer }[]
-function discovery.lost_tests(source, chunk_name, tests)
-  local code, collected, definitions, candidates, number = without_comments(source), {}, {}, {}, 0
-  for _, test in ipairs(tests) do collected[discovery.line_of(test, chunk_name) or 0] = true end
-  for line in code:gmatch "[^\n]*" do
-    number = number + 1
-    local name = defined_name(line)
-    if name then definitions[name] = (definitions[name] or 0) + 1 end
-    if name and not collected[number] then table.insert(candidates, { name = name, line = number }) end
-  end
-  local mentions, lost = {}, {}
-  for word in (candidates[1] and code or ""):gmatch "[%w_]+" do mentions[word] = (mentions[word] or 0) + 1 end
-  for _, candidate in ipairs(candidates) do
-    if mentions[candidate.name] == definitions[candidate.name] then table.insert(lost, candidate) end
-  end
-  return lost
 end
 
 return discovery
