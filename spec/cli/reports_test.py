@@ -86,7 +86,7 @@ class Formats(Case):
         self.assertEqual(list(self.results(".", status=0)), ["testA"])
 
     def test_a_report_that_cannot_be_written_fails_the_run(self):
-        self.suite("function testA() os.remove 'gone' end")
+        self.suite("function testA() os.remove 'gone/report' os.remove 'gone' end")
         for flag in ("--junit", "--json", "--trace"):
             with self.subTest(flag):
                 (self.folder / "gone").mkdir()

@@ -5,15 +5,15 @@ local sys = require "sys"
 
 local reports = {}
 
---- The flags that name a report, without their dashes. Each has a module here.
-reports.KINDS = { "junit", "json", "trace" }
+-- The flags that name a file for the verdict. Each has a module here.
+local VERDICTS = { "junit", "json" }
 
 ---@param options host.options
 ---@param main host.reporter the one that has the terminal
 ---@return host.reporter[]
 function reports.choose(options, main)
   local reporters, kind_at = { main }, {}
-  for _, kind in ipairs(reports.KINDS) do
+  for _, kind in ipairs { "junit", "json", "trace" } do
     local path = options[kind]
     if path then
       if kind_at[path] and not path:find "^/dev/" then
@@ -27,23 +27,25 @@ function reports.choose(options, main)
   return reporters
 end
 
--- A path that cannot be written is refused later, when its reporter is made.
+-- Gives the reason if it cannot.
 local function write_empty(kind, options, problem)
   local run = {
-    options = options, problem = problem, results = {}, warnings = {}, seconds = 0,
+    options = options, problem = problem, results = {}, warnings = {}, unassembled = {}, seconds = 0,
     counts = { passed = 0, failed = 0, skipped = 0, allowed = 0, skipped_cases = 0 },
   }
-  refusal.catch(function() require("reports." .. kind).new(options[kind]).finish(run) end)
+  return refusal.catch(function() require("reports." .. kind).new(options[kind]).finish(run) end)
 end
 
 --- Puts a failing report in the place of each earlier one, so that CI cannot publish that if this run is killed.
 --- A pipe or a descriptor holds no earlier report, and must get only one.
 ---@param options host.options
 function reports.replace_old(options)
-  for _, kind in ipairs(reports.KINDS) do
-    if options[kind] and sys.is_replaceable(options[kind]) then
-      write_empty(kind, options, "the run did not finish")
-      file.was_tried[options[kind]] = nil
+  for _, kind in ipairs(VERDICTS) do
+    local path = options[kind]
+    if path and sys.is_replaceable(path) then
+      local has_no_room = write_empty(kind, options, "the run did not finish")
+      if has_no_room then os.remove(sys.real_path(path) or path) end
+      file.was_tried[path] = nil
     end
   end
 end
@@ -52,7 +54,7 @@ end
 ---@param options host.options
 ---@param problem string
 function reports.explain(options, problem)
-  for _, kind in ipairs { "junit", "json" } do
+  for _, kind in ipairs(VERDICTS) do
     if options[kind] and not file.was_tried[options[kind]] then write_empty(kind, options, problem) end
   end
 end

@@ -4,6 +4,7 @@ local sys = require "sys"
 local format = {}
 
 local COLOURS = { red = "1;31", green = "32", yellow = "33", faint = "2" }
+local NAMES_SHOWN = 5
 
 ---@param stream file*
 ---@return boolean
@@ -116,11 +117,24 @@ function format.count(count, noun)
   return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
 end
 
+--- The names of the code that no assembler has judged; nil if there is none.
+---@param run host.run
+---@return string?
+function format.unassembled(run)
+  local names, count = {}, #run.unassembled
+  for position = 1, math.min(count, NAMES_SHOWN) do
+    names[position] = format.one_line(run.unassembled[position].name)
+  end
+  if count == 0 then return nil end
+  return table.concat(names, ", ") .. (count > NAMES_SHOWN and (" and %d more"):format(count - NAMES_SHOWN) or "")
+end
+
 --- The lines that end a run; the counts come last.
 ---@param run host.run
 ---@return string[]
 function format.summary(run)
   local lines, counts, tests, files = {}, run.counts, run.plan:left_over()
+  if run.unassembled[1] then lines[1] = "not assembled: " .. format.unassembled(run) end
   if counts.allowed > 0 then lines[#lines + 1] = format.count(counts.allowed, "finding") .. " allowed" end
   if counts.skipped_cases > 0 then
     lines[#lines + 1] = format.count(counts.skipped_cases, "sweep case") .. " skipped"

@@ -10,9 +10,9 @@ local VERSION = 1
 
 local KEY_ORDER = {}
 for key in ([[version program id backend ordinal kind message file name arch line repetition status reason device checks
-  seed strict transfer_guard seconds passed failed skipped skipped_cases allowed not_run error tests files failures
-  where buffer byte_offset element space kernel quote callers block thread count occurrences stream config fixture
-  other text output warnings command]]):gmatch "%S+" do
+  seed strict transfer_guard seconds passed failed skipped skipped_cases allowed unassembled not_run error tests files
+  failures where buffer byte_offset element space kernel quote callers block thread count occurrences stream config
+  fixture other text output warnings command]]):gmatch "%S+" do
   table.insert(KEY_ORDER, key)
 end
 
@@ -53,7 +53,7 @@ local function document(run)
     transfer_guard = run.options.transfer_guard or "allow",
     seconds = rounded(run.seconds), passed = counts.passed, failed = counts.failed, skipped = counts.skipped,
     allowed = counts.allowed, not_run = { tests = tests_left, files = files_left }, error = run.problem, tests = tests,
-    skipped_cases = counts.skipped_cases, warnings = run.warnings,
+    skipped_cases = counts.skipped_cases, warnings = run.warnings, unassembled = run.unassembled,
   }
 end
 

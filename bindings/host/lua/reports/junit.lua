@@ -62,7 +62,8 @@ local function properties(run)
   local function property(name, value) return element("property", { "name", name, "value", value }) end
   return element("properties", {}, "\n" .. property("device", format.device_id(run.device))
     .. property("device_name", run.device.name) .. property("checks", format.checks(run.device))
-    .. property("seed", run.options.seed) .. property("strict", tostring(run.options.strict == true)))
+    .. property("seed", run.options.seed) .. property("strict", tostring(run.options.strict == true))
+    .. (run.unassembled[1] and property("unassembled", format.unassembled(run)) or ""))
 end
 
 local function test_suite(run, results)

@@ -8,6 +8,7 @@ local function describe(result, run)
   local banner = format.banner(run.device, run.options)
   if run.options.verbose then name = name .. format.time(result) end
   if result.allowed > 0 then banner = ("%s; %s allowed"):format(banner, format.count(result.allowed, "finding")) end
+  if run.unassembled[1] then banner = banner .. "; not assembled: " .. format.unassembled(run) end
   if result.status == "passed" then return ("%s %s: %s\n"):format(paint("green", "PASS"), name, banner) end
   if result.status == "skipped" then
     return ("%s %s: %s\n%s\n"):format(paint("yellow", "SKIP"), name, format.one_line(result.reason), banner)

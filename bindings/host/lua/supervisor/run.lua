@@ -46,6 +46,7 @@ local sys = require "sys"
 ---@field results host.result[]
 ---@field counts { passed: integer, failed: integer, skipped: integer, allowed: integer, skipped_cases: integer }
 ---@field warnings { file: string?, text: string }[] those that belong to no result
+---@field unassembled { name: string, reason: string }[] the code that no assembler has judged
 ---@field devices host.device[]?
 ---@field device host.device
 ---@field seconds number
@@ -146,6 +147,15 @@ function Run:debug(worker, file, paused)
   return rest
 end
 
+-- `note` has a name and a reason, with a NUL between them.
+function Run:note_unassembled(note)
+  local name, reason = note:match "^(.-)\0(.*)$"
+  for _, known in ipairs(self.unassembled) do
+    if known.name == name and known.reason == reason then return end
+  end
+  table.insert(self.unassembled, { name = name, reason = reason })
+end
+
 -- Workers take turns over the GPUs, unless one was named.
 function Run:start_worker(number, file)
   local asked, first = self.options.device, self.devices and self.devices[1]
@@ -153,7 +163,9 @@ function Run:start_worker(number, file)
     backend = first and first.backend or asked.backend,
     ordinal = asked.ordinal or first and first.backend == "cuda" and (number - 1) % #self.devices or 0,
     has_input = file.is_alone,
-    notify = function(event, text) self:notify(event, text) end,
+    notify = function(event, text)
+      if event == "unassembled" then self:note_unassembled(text) else self:notify(event, text) end
+    end,
   })
   if not first then
     self.devices, self.device = worker.devices, worker.device
@@ -257,6 +269,7 @@ function Run.files(options, files, reporters, doubts)
   local self = setmetatable({
     options = options, plan = Plan.new(options, files), reporters = reporters, wants_debugger = options.debug,
     results = {}, counts = { passed = 0, failed = 0, skipped = 0, allowed = 0, skipped_cases = 0 }, warnings = {},
+    unassembled = {},
   }, Run)
   loop.run(options.debug and 1 or options.jobs, function(number)
     local refused = refusal.catch(self.work, self, number)
