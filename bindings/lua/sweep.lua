@@ -23,14 +23,14 @@ function native.run_sweeps_with(chosen) runner = chosen end
 
 ---The calls of one sweep. A skip ends only its own call, and the test only if every call skips.
 ---@class gpuharness.tally
----@field noun string
+---@field noun "case"|"round" Also the field that a failure gets.
 ---@field calls integer
 ---@field skips string[]
 ---@field first_skip any As it was raised.
 local Tally = {}
 Tally.__index = Tally
 
----@param noun string
+---@param noun "case"|"round"
 ---@return gpuharness.tally
 function Tally.new(noun) return setmetatable({ noun = noun, calls = 0, skips = {} }, Tally) end
 
@@ -42,15 +42,13 @@ function Tally:add_skip(raised, reason, line)
   self.skips[#self.skips + 1] = line .. ": " .. reason
 end
 
-function Tally:skip_if_none_ran()
-  if #self.skips < self.calls then return end
-  self.skips = {}
-  error(self.first_skip, 0)
+function Tally:tell_skips()
+  if self.skips[1] then runner.skipped(self.skips, self.calls, self.noun) end
 end
 
--- The skips are told even if a later call fails.
-function Tally:__close()
-  if self.skips[1] then runner.skipped(self.skips, self.calls, self.noun) end
+function Tally:finish()
+  if #self.skips == self.calls then error(self.first_skip, 0) end
+  self:tell_skips()
 end
 
 ---@param fn any
@@ -61,11 +59,13 @@ end
 
 ---Raises a failure again, saying in which case or round it arose.
 ---@param failure any
----@param key string
+---@param tally gpuharness.tally
 ---@param value any
 ---@param line string
 ---@param scene any
-local function raise_within(failure, key, value, line, scene)
+local function raise_within(failure, tally, value, line, scene)
+  local key = tally.noun
+  tally:tell_skips()
   if native.cause(failure) then
     native.attach(failure, key, value, line)
     for _, part in ipairs(failure.findings or {}) do native.attach(part, key, value, line) end
@@ -133,7 +133,7 @@ end
 
 function gpu.sweep(cases, fn)
   require_function(fn, "sweep")
-  local tally <close> = Tally.new "case"
+  local tally = Tally.new "case"
   each_case(cases, function(case)
     tally.calls = tally.calls + 1
     local from = native.mark()
@@ -143,9 +143,9 @@ function gpu.sweep(cases, fn)
       failure = native.check() or findings.as_error(findings.take(from))
       ok = failure == nil
     end
-    if not ok then raise_within(failure, "case", case, "in the case " .. pattern.show(case), scene) end
+    if not ok then raise_within(failure, tally, case, "in the case " .. pattern.show(case), scene) end
   end)
-  tally:skip_if_none_ran()
+  tally:finish()
   return tally.calls
 end
 
@@ -218,14 +218,14 @@ local function run_round(op, nth, times, fn, tally)
   if ok and native.is_lost() then
     ok, failure = pcall(native.raise, "device_lost", "the function caught a device fault, so no further round can run")
   end
-  if not ok then raise_within(failure, "round", nth, line, scene) end
+  if not ok then raise_within(failure, tally, nth, line, scene) end
   return rule.fired > 0
 end
 
 function gpu.sweep_faults(op, fn)
   require_function(fn, "sweep_faults")
   local random = native.random_state()
-  local tally <close> = Tally.new "round"
+  local tally = Tally.new "round"
   local nth = 1
   while run_round(op, nth, 1, fn, tally) do
     native.random_state(random)
@@ -233,7 +233,7 @@ function gpu.sweep_faults(op, fn)
     native.random_state(random)
     nth = nth + 1
   end
-  tally:skip_if_none_ran()
+  tally:finish()
   if nth == 1 then native.warn(("sweep_faults found no %s to fail"):format(op)) end
   return nth - 1
 end

@@ -18,12 +18,19 @@ class Outputs(Case):
         self.assertEqual((os.listdir(self.file.parent), self.file.read_text()), (["file"], "old"))
 
     def test_a_write_that_runs_out_of_room_leaves_the_old_file(self):
-        self.suite("for n = 1, 30 do _G['test' .. n] = function() dev:put('i32', { n }) end end", head=DEVICE)
-        self.results(".", status=0)  # compiles
-        for words, status in ((["-e", SAVE], 1), *((["test", flag, "out/file", "."], 2) for flag in ("--json", "--junit"))):
-            with self.subTest(words):
-                self.assertRegex(self.run_capped(*words, status=status, FSIZE=2000).stderr, "out/file: File too large")
-                self.assert_untouched()
+        self.assertIn("out/file: File too large", self.run_capped("-e", SAVE, status=1, FSIZE=2000).stderr)
+        self.assert_untouched()
+
+    def test_a_report_that_runs_out_of_room_leaves_no_old_verdict(self):
+        self.suite("for n = 1, 30 do _G['test' .. n] = function() end end")
+        for flag in ("--json", "--junit"):
+            with self.subTest(flag):
+                self.write("out/file", "old")
+                done = self.run_capped("test", flag, "out/file", ".", status=2, FSIZE=2000)
+                self.assertIn("out/file: File too large", done.stderr)
+                self.assertIn("the run did not finish", self.file.read_text())
+                self.run_capped("test", flag, "out/file", ".", status=2, FSIZE=10)
+                self.assertEqual(os.listdir(self.file.parent), [])
 
     def test_a_trace_that_runs_out_of_room_leaves_the_old_file(self):
         done = self.run_capped("--trace", "out/file", "-e", "for n = 1, 100 do dev:put('i32', { n }) end", status=2, FSIZE=2000)

@@ -26,7 +26,7 @@ class Sweeps(Case):
         self.assertEqual(results["testAllSkip"]["reason"], "too small")
         passed = results["testGoesOn"]
         self.assertEqual((passed["output"], passed["skipped_cases"]), ("after\n", 1))
-        self.assertRegex(passed["warnings"][0], r"a_spec.lua:3: .*1 of 3 cases\n.*\{ n = 1 }: too small")
+        self.assertRegex(passed["warnings"][0], r"a_spec.lua:3: .*1 of the 3 cases.*\n.*\{ n = 1 }: too small")
         self.assertIn("3 sweep cases skipped\n", self.console)
         self.assert_verdicts(self.results("--no-skips", "-p", "GoesOn", ".", status=1), {"testGoesOn": "skipped"})
         self.assertIn("1 failed", self.console)

@@ -95,6 +95,7 @@ class Contents(Case):
 
     def test_a_long_compile_counts_its_seconds_on_a_terminal_only(self):
         os.mkfifo(self.folder / "slow.h")  # the compiler waits for it
+        self.addCleanup(lambda: os.close(os.open(self.folder / "slow.h", os.O_RDWR)))
         self.suite("""function testA() require "gpuharness".device():load "k.cu" end""")
         self.write("k.cu", '#include "slow.h"\n')
         for terminal in (Terminal(self, "test", "."), Terminal(self, "-e", "dev:load 'k.cu'")):

@@ -17,6 +17,7 @@ local function call(fn, ...)
   end) or nil
   local returned, value = xpcall(fn, function(value)
     scene = frames.scene_of(value, wants_variables)
+    if type(value) == "userdata" then scene.places = nil end -- the API's errors have their own place
     return value
   end, ...)
   if returned then return true, nil, scene end
@@ -26,7 +27,7 @@ local function call(fn, ...)
 end
 
 local function describe(skips, total, noun)
-  local lines = { ("the sweep skipped %d of %d %ss"):format(#skips, total, noun) }
+  local lines = { ("the sweep skipped %d of the %d %ss that it tried"):format(#skips, total, noun) }
   table.move(skips, 1, math.min(#skips, SKIPS_SHOWN), 2, lines)
   if #skips > SKIPS_SHOWN then lines[#lines + 1] = ("and %d more"):format(#skips - SKIPS_SHOWN) end
   return table.concat(lines, "\n")
