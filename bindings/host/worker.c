@@ -105,14 +105,26 @@ static void on_progress(void *context, const char *kernel, uint64_t done, uint64
     gh_text_free(&status);
 }
 
+static void on_unassembled(void *context, const char *name, const char *reason) {
+    (void)context;
+    gh_text note = {0};
+    gh_text_add_bytes(&note, name, strlen(name) + 1);
+    gh_text_add(&note, reason);
+    send_frame("unassembled", note.data, note.length);
+    gh_text_free(&note);
+}
+
 static void on_trace(void *context, const char *event) {
     (void)context;
     send_note("trace", event);
 }
 
 gh_status gh_worker_open_runtime(gh_runtime_options options, bool traced) {
-    options.hooks = (gh_runtime_hooks){
-        .warning = on_warning, .compiling = on_compiling, .progress = on_progress, .trace = traced ? on_trace : NULL};
+    options.hooks = (gh_runtime_hooks){.warning = on_warning,
+                                       .compiling = on_compiling,
+                                       .unassembled = on_unassembled,
+                                       .progress = on_progress,
+                                       .trace = traced ? on_trace : NULL};
     return gh_runtime_open(&options, &worker.runtime);
 }
 

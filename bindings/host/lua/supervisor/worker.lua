@@ -11,7 +11,8 @@ local sys = require "sys"
 ---@field backend string
 ---@field ordinal integer?
 ---@field has_input boolean? whether standard input is the worker's
----@field notify fun(event: string, text: string)? is told of each warning, status and trace event
+---@field notify fun(event: string, text: string)? is told of each warning, status, trace event and
+--- piece of unassembled code
 
 ---@class host.worker
 ---@field pid integer
