@@ -47,6 +47,7 @@ static void parse_file(ptx_parser *p) {
         gh_text_printf(&p->word, "%s/%s", file->path, name);
         file->path = name[0] == '/' ? name : ptx_arena_string(p->arena, p->word.data, p->word.length);
     }
+    file->is_library = ptx_is_library_path(file->path);
     while (ptx_accept(p, ',')) ptx_parse_integer(p);
 }
 

@@ -170,3 +170,7 @@ ptx_function *ptx_expect_function(ptx_parser *p);
 
 // Reads a .file, .loc, .section or .pragma directive if one is next.
 bool ptx_accept_annotation(ptx_parser *p);
+
+// library.c
+
+bool ptx_is_library_path(const char *path);

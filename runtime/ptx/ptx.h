@@ -69,6 +69,7 @@ typedef struct ptx_variable ptx_variable;
 typedef struct ptx_file {
     uint32_t number;
     const char *path; // NULL if no .file directive names it
+    bool is_library;  // a header of the toolkit or the system, or part of Triton
 } ptx_file;
 
 // A place in the source that the PTX was compiled from.

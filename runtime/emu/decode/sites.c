@@ -1,24 +1,10 @@
 // Which line of the user's source an instruction stands for.
 #include "runtime/emu/decode/decoder.h"
 
-static bool is_toolkit_header(const char *path) {
-    const char *include = strstr(path, "/include/");
-    if (!include) return false;
-    static const char *const folders[] = {"-linux/include/", "/cuda/include/", "/usr/include/", "/include/cccl/"};
-    for (size_t i = 0; i < GH_COUNT(folders); i++) {
-        if (strstr(path, folders[i])) return true;
-    }
-    return strstr(path, "-packages/nvidia/") || strstr(path, "/local/cuda-");
-}
-
-static bool is_library(const char *path) {
-    return is_toolkit_header(path) || strstr(path, "/triton/language/") || strstr(path, "__nv_nvrtc_builtin");
-}
-
 static bool has_line(const ptx_location *location) { return location->line && location->file && location->file->path; }
 
 const ptx_location *emu_user_location(const ptx_location *location) {
-    while (location && (!has_line(location) || is_library(location->file->path))) location = location->inlined_at;
+    while (location && (!has_line(location) || location->file->is_library)) location = location->inlined_at;
     return location;
 }
 
