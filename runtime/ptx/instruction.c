@@ -19,6 +19,12 @@ static const ptx_spelling *add_spelling(ptx_parser *p, const gh_text *text, uint
     return spelling;
 }
 
+// The spelling that `p->word` holds.
+static const ptx_spelling *find_spelling(ptx_parser *p, uint32_t modifier_count) {
+    const ptx_spelling *known = gh_map_get(&p->spellings, p->word.data, p->word.length);
+    return known ? known : add_spelling(p, &p->word, modifier_count);
+}
+
 // spelling = name dotted*
 static const ptx_spelling *parse_spelling(ptx_parser *p) {
     ptx_token opcode = ptx_expect_token(p, TOKEN_NAME, "an instruction");
@@ -31,8 +37,7 @@ static const ptx_spelling *parse_spelling(ptx_parser *p) {
         ptx_token modifier = ptx_advance(p);
         gh_text_add_bytes(&p->word, modifier.start, modifier.length);
     }
-    const ptx_spelling *known = gh_map_get(&p->spellings, p->word.data, p->word.length);
-    return known ? known : add_spelling(p, &p->word, count);
+    return find_spelling(p, count);
 }
 
 // Moves the operands from `first` on out of the scratch space, as the items of a new one.
@@ -220,12 +225,55 @@ static ptx_operand parse_address(ptx_parser *p) {
     return address;
 }
 
-// element = variable "[" integer "]", which is its address in mov and cvta, and the memory there in the rest
+// Adds "opcode.first.second result, sources" ahead of the instruction being read, and returns a new 64-bit result.
+static ptx_operand add_step(ptx_parser *p, const char *opcode, const char *first, const char *second,
+                            const ptx_operand *sources, uint32_t count) {
+    ptx_operand result = {.kind = PTX_OPERAND_REGISTER,
+                          .reg = (uint32_t)GH_PUSH(&p->registers, (ptx_register){"an element's address", PTX_B64})};
+    p->word.length = 0;
+    gh_text_printf(&p->word, "%s.%s.%s", opcode, first, second);
+    push(p, result);
+    for (uint32_t i = 0; i < count; i++) push(p, sources[i]);
+    ptx_operand all = gather(p, PTX_OPERAND_LIST, p->operands.count - count - 1);
+    ptx_instruction step = {find_spelling(p, 2), NULL, all.items, all.count, p->token.line, p->location};
+    GH_PUSH(&p->instructions, step);
+    return result;
+}
+
+static bool names_space(const ptx_spelling *spelling) {
+    for (uint32_t i = 0; i < spelling->modifier_count; i++) {
+        if (ptx_space_named(spelling->modifiers[i]) != PTX_GENERIC) return true;
+    }
+    return false;
+}
+
+// index = register offset, which counts elements. The tree gets the instructions that compute the element's address.
+static ptx_operand parse_index(ptx_parser *p, ptx_operand array, uint64_t stride, bool is_generic) {
+    ptx_token start = p->token;
+    ptx_operand index = parse_named(p), size = {.kind = PTX_OPERAND_INTEGER, .bits = stride};
+    ptx_type type = index.kind == PTX_OPERAND_REGISTER ? p->registers.items[index.reg].type : PTX_NO_TYPE;
+    if (type < PTX_B8 || type > PTX_S64 || type == PTX_B128) {
+        ptx_fail(p, &start, "an index is a constant or an integer register");
+        return array;
+    }
+    const char *signed_type = ptx_type_name(PTX_S8 + __builtin_ctz(ptx_type_size(type)));
+    index = add_step(p, "cvt", "s64", signed_type, &index, 1);
+    array.offset = (int64_t)((uint64_t)ptx_parse_offset(p) * stride);
+    ptx_operand address = add_step(p, "mad", "lo", "s64", (ptx_operand[]){index, size, array}, 3);
+    return is_generic ? add_step(p, "cvta", ptx_space_name(array.variable->space), "u64", &address, 1) : address;
+}
+
+// element = variable "[" (integer | index) "]", which is its address in mov and cvta, and the memory there in the rest
 static ptx_operand parse_element(ptx_parser *p, const ptx_spelling *spelling, ptx_operand array) {
     uint64_t stride = (uint64_t)ptx_type_size(array.variable->type) * array.variable->vector;
-    int64_t offset = (int64_t)(ptx_parse_integer(p) * stride);
+    bool is_memory = strcmp(spelling->opcode, "mov") != 0 && strcmp(spelling->opcode, "cvta") != 0;
+    int64_t offset = 0;
+    if (is_name(p->token))
+        array = parse_index(p, array, stride, is_memory && !names_space(spelling));
+    else
+        offset = (int64_t)(ptx_parse_integer(p) * stride);
     ptx_expect(p, ']');
-    if (strcmp(spelling->opcode, "mov") != 0 && strcmp(spelling->opcode, "cvta") != 0) {
+    if (is_memory) {
         push(p, array);
         array = gather(p, PTX_OPERAND_ADDRESS, p->operands.count - 1);
     }
