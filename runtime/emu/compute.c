@@ -1,5 +1,5 @@
 // Running a value instruction in the general case: some lanes, several results, undefined sources.
-#include "runtime/emu/machine.h"
+#include "runtime/emu/checks/values.h"
 
 typedef struct flow_state {
     emu_lanes lanes;               // those with an undefined source
@@ -67,7 +67,20 @@ void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instru
     for (uint32_t i = 0; i < instruction->operand_count; i++) {
         values[i] = i < results ? warp->worker->scratch[i] : emu_lanes_of(frame, instruction->operands[i]);
     }
+    if (frame->traced_slots || instruction->role) emu_trace_computation(warp, frame, instruction, values, lanes);
     if (frame->undefined_slots) pass_on_definedness(frame, instruction, values, lanes);
     instruction->compute(&instruction->form, values, lanes);
     for (uint32_t i = 0; i < results; i++) emu_write_lanes(frame, instruction->operands[i], values[i], lanes);
+}
+
+// An undefined guard makes the instruction a selection between two values, which is not yet a use.
+void emu_compute_guarded(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_frame *frame = warp->frame;
+    emu_origin origins[EMU_LANES];
+    emu_lanes unsure = instruction->guarded ? emu_undefined_lanes(frame, instruction->guard, warp->running) : 0;
+    EMU_EACH_OF (lane, unsure) origins[lane] = emu_origin_of(frame, instruction->guard, lane);
+    if (lanes) emu_compute(warp, frame, instruction, lanes);
+    for (uint32_t i = 0; unsure && i < instruction->result_count; i++)
+        emu_undefine_each(frame, instruction->operands[i], unsure, origins);
+    if (instruction->guarded && frame->traced_slots) emu_trace_guard(warp, instruction);
 }

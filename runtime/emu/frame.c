@@ -35,7 +35,8 @@ emu_frame *emu_frame_take(emu_frame_pool *pool, const emu_routine *routine, emu_
     pool->spare[routine->index] = frame->next_spare;
     frame->lanes = lanes;
     if (frame->undefined_slots) memset(frame->undefined, 0, routine->slots * sizeof *frame->undefined);
-    frame->undefined_slots = 0;
+    if (frame->traced_slots) memset(frame->traced, 0, routine->slots * sizeof *frame->traced);
+    frame->undefined_slots = frame->traced_slots = frame->choosing = 0;
     GH_EACH (unset, &routine->unset) memset(emu_lanes_of(frame, unset->operand), 0, emu_operand_bytes(unset->operand));
     if (routine->local_bytes) reset_locals(frame, EMU_UNWRITTEN);
     return frame;
@@ -52,6 +53,8 @@ void emu_frame_pool_free(emu_frame_pool *pool) {
         free((*frame)->banks[EMU_REGISTERS]);
         free((*frame)->undefined_bits);
         free((*frame)->origins);
+        free((*frame)->choices);
+        emu_free_histories(*frame);
         free(*frame);
     }
     GH_VEC_FREE(&pool->all);
@@ -83,6 +86,37 @@ void emu_copy_lanes(emu_frame *to_frame, emu_operand to, const emu_frame *from_f
         emu_undefine(to_frame, to, lane, emu_undefined_bits(from_frame, from, lane),
                      emu_origin_of(from_frame, from, lane));
     }
+    if (to_frame->traced_slots) emu_forget_history(to_frame, to, lanes);
+    EMU_EACH_OF (lane, lanes & emu_traced_lanes(from_frame, from))
+        emu_set_history(to_frame, to, lane, emu_history_of(from_frame, from, lane));
+}
+
+const emu_history *emu_history_of(const emu_frame *frame, emu_operand operand, unsigned lane) {
+    static const emu_history none;
+    return emu_traced_lanes(frame, operand) >> lane & 1 ? &frame->histories[operand.offset / EMU_SLOT_BYTES][lane]
+                                                        : &none;
+}
+
+void emu_set_history(emu_frame *frame, emu_operand operand, unsigned lane, const emu_history *history) {
+    if (!frame->traced) {
+        frame->traced = gh_alloc(frame->routine->slots, sizeof *frame->traced);
+        frame->histories = gh_alloc(frame->routine->slots, sizeof *frame->histories);
+    }
+    uint32_t slot = operand.offset / EMU_SLOT_BYTES;
+    frame->traced_slots += !frame->traced[slot];
+    frame->traced[slot] |= emu_lane_bit(lane);
+    frame->histories[slot][lane] = *history;
+}
+
+void emu_forget_history(emu_frame *frame, emu_operand operand, emu_lanes lanes) {
+    if (!emu_traced_lanes(frame, operand)) return;
+    emu_lanes *traced = &frame->traced[operand.offset / EMU_SLOT_BYTES];
+    if (!(*traced &= frame->lanes & ~lanes)) frame->traced_slots--;
+}
+
+void emu_free_histories(emu_frame *frame) {
+    free(frame->traced);
+    free(frame->histories);
 }
 
 // Notes that some lanes are undefined, and returns the slot in which to say how.

@@ -3,6 +3,24 @@
 
 #include "runtime/emu/program.h"
 
+enum { EMU_MAX_READINGS = 4 };
+
+// What checks/arithmetic.c knows of one lane of a register. Sites are counted from 1 here, so all zeros is nothing.
+typedef struct emu_history {
+    int64_t exact[EMU_MAX_READINGS]; // what a 32-bit value would be if nothing had wrapped; PTX leaves signs open
+    uint32_t exact_count;            // 0 if the bits tell as much
+    uint32_t wrapped_at[2];          // by is_signed: where the exact value left that type's range
+    uint32_t reduced_from;           // it is a quotient, field or the like of a value that wrapped there
+    uint32_t widened_from;           // it is offset by a value that wrapped there, and was then widened
+    uint32_t divided_at;             // it depends on a division by zero there
+} emu_history;
+
+// A lane that has branched on an undefined value, and has yet to reach the place where the arms join.
+typedef struct emu_choice {
+    const emu_instruction *branch, *join;
+    emu_origin origin;
+} emu_choice;
+
 typedef struct emu_frame {
     uint8_t *banks[EMU_BANKS];
     emu_lanes lanes;          // those that have neither returned nor exited
@@ -11,6 +29,12 @@ typedef struct emu_frame {
     // Both are made when first needed, and hold only for the lanes above.
     uint64_t (*undefined_bits)[EMU_LANES];
     emu_origin (*origins)[EMU_LANES];
+    uint32_t traced_slots; // while this is 0, histories cost nothing
+    emu_lanes choosing;    // the lanes that have a choice
+    // These are made when first needed too.
+    emu_lanes *traced; // by slot: the lanes that have a history
+    emu_history (*histories)[EMU_LANES];
+    emu_choice *choices; // by lane
 
     const emu_routine *routine;
     struct emu_frame *caller;
@@ -69,7 +93,7 @@ static inline bool emu_fills_frame(const emu_frame *frame, emu_lanes lanes) { re
 
 // Writes some lanes of a register, and leaves its definedness alone.
 void emu_write_lanes(const emu_frame *frame, emu_operand to, const void *values, emu_lanes lanes);
-// Copies some lanes with their definedness. The operands are equally wide.
+// Copies some lanes with their definedness and history. The operands are equally wide.
 void emu_copy_lanes(emu_frame *to_frame, emu_operand to, const emu_frame *from_frame, emu_operand from,
                     emu_lanes lanes);
 
@@ -116,6 +140,17 @@ void emu_undefine_each(emu_frame *frame, emu_operand operand, emu_lanes lanes, c
 // `origin` if that is where the bits came from.
 void emu_marks_from_lane(const emu_frame *frame, emu_operand operand, unsigned lane, emu_mark *marks, size_t size);
 uint64_t emu_bits_from_marks(const emu_frame *frame, const emu_mark *marks, size_t size, emu_origin *origin);
+
+static inline emu_lanes emu_traced_lanes(const emu_frame *frame, emu_operand operand) {
+    return frame->traced_slots && operand.bank == EMU_REGISTERS ? frame->traced[operand.offset / EMU_SLOT_BYTES] : 0;
+}
+
+// Never NULL.
+const emu_history *emu_history_of(const emu_frame *frame, emu_operand operand, unsigned lane);
+void emu_set_history(emu_frame *frame, emu_operand operand, unsigned lane, const emu_history *history);
+void emu_forget_history(emu_frame *frame, emu_operand operand, emu_lanes lanes);
+// Frees what emu_set_history has made.
+void emu_free_histories(emu_frame *frame);
 
 // Changes if anything in the frame does.
 uint64_t emu_frame_hash(const emu_frame *frame);

@@ -66,6 +66,9 @@ typedef struct emu_decoder emu_decoder;
 
 // Makes every kernel that holds the instruction `unsupported`. The engine adds its spelling and line.
 GH_PRINTF(2, 3) void emu_refuse(emu_decoder *decoder, const char *format, ...);
+// The same with `compile_error`, for what no version of PTX allows. A modifier or type that the row does not know may
+// belong to a form with other rules, so an instruction that has one is still `unsupported`.
+GH_PRINTF(2, 3) void emu_reject(emu_decoder *decoder, const char *format, ...);
 const ptx_instruction *emu_instruction_text(const emu_decoder *decoder);
 emu_vector_level emu_level(const emu_decoder *decoder);
 
@@ -103,6 +106,25 @@ void emu_computes(emu_decoder *decoder, emu_handler *handler);
 // For mma and its like: the engine first brings all 32 lanes to the instruction, and lanes may read each other.
 void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler);
 void emu_flows(emu_decoder *decoder, emu_flow *flow);
+
+// What an instruction does with integers, for checks/arithmetic.c. The roles from EMU_SUM to EMU_SHIFT can wrap.
+typedef enum emu_role {
+    EMU_NO_ROLE,
+    EMU_SUM,
+    EMU_DIFFERENCE,
+    EMU_PRODUCT,   // the low or the whole product of two sources, plus a third if there is one
+    EMU_SHIFT,     // to the left
+    EMU_UNION,     // `or`, which compilers use for a sum that has no carries
+    EMU_NEGATION,  // of a signed integer
+    EMU_COPY,      // it moves a value, extends it to 64 bits, or splits or joins its words
+    EMU_SELECTION, // of the first source or the second, by a predicate
+    EMU_DIVISION,  // a quotient or a remainder
+} emu_role;
+
+// `type` is that of the first source. Only a division has a role under 32 bits, and no packed type has one.
+void emu_plays(emu_decoder *decoder, emu_role role, ptx_type type);
+// Whether the first two sources, which must have been declared, are one register.
+bool emu_has_twin_sources(const emu_decoder *decoder);
 
 // A row of the instruction table. `name` is an opcode, with any modifiers that must directly follow it, as in
 // "wmma.mma"; those count as taken, and the longest match wins.

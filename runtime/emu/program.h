@@ -21,6 +21,7 @@ typedef struct emu_operand {
     uint8_t bank;
     uint8_t bits;      // of its type
     bool is_transient; // no parked lane can need the register, so an instruction may overwrite all of it
+    bool is_address;   // the instruction accesses memory there
 } emu_operand;
 
 static inline bool emu_is_wide(emu_operand operand) { return operand.bits == 64; }
@@ -47,6 +48,9 @@ struct emu_instruction {
     uint8_t idioms;    // the patterns of checks/exemptions.h that it is part of
     bool moves_bits;   // its handler, run on undefined bits, serves as its flow
     bool across_warp;  // its lanes read each other's sources
+    uint8_t role;      // an emu_role
+    bool is_signed;    // that role extends its sources by their sign
+    bool is_private;   // a store that can only be to its own routine's local memory
     emu_operand guard;
     emu_handler *compute;
     emu_action *act;
@@ -147,6 +151,7 @@ struct gh_function {
     uint32_t reserved_shared; // the number of the toolkit's own variable, or 0
     uint32_t shared_storage;  // without the dynamic memory
     bool order_matters;       // blocks may see each other's effects, or their order may show
+    unsigned traits;          // EMU_HAS_ bits of checks/exemptions.h
     GH_VEC(gh_slot) slots;
     gh_function_info info;
     gh_report *refusal;

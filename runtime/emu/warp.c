@@ -1,6 +1,7 @@
 // Running a warp: which strand goes next, and the interpreter's loop.
 #include "runtime/base/rng.h"
 #include "runtime/emu/actions/actions.h"
+#include "runtime/emu/checks/values.h"
 
 enum {
     BUDGET = 1024,
@@ -98,33 +99,27 @@ static bool is_clean(const emu_frame *frame, const emu_operand *operands) {
                                         emu_suspect_lanes(frame, operands[2]) | emu_suspect_lanes(frame, operands[3]));
 }
 
+EMU_INLINE void compute_quickly(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
+                                emu_lanes lanes, bool is_divergent) {
+    const emu_operand *operands = instruction->operands;
+    bool is_partial = is_divergent && !operands[0].is_transient;
+    void *values[EMU_QUICK_OPERANDS] = {is_partial ? warp->worker->scratch[0] : emu_lanes_of(frame, operands[0]),
+                                        emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[2]),
+                                        emu_lanes_of(frame, operands[3])};
+    instruction->compute(&instruction->form, values, lanes);
+    if (is_partial) emu_write_lanes(frame, operands[0], values[0], lanes);
+}
+
 // Runs the value instructions that need nothing special, and returns the first that does.
-static inline const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction) {
+EMU_INLINE const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction, bool traces) {
     const emu_frame *frame = warp->frame;
     emu_lanes lanes = warp->running;
     bool is_divergent = !emu_fills_frame(frame, lanes);
     for (; instruction->kind == EMU_QUICK && is_clean(frame, instruction->operands); instruction++) {
-        const emu_operand *operands = instruction->operands;
-        bool is_partial = is_divergent && !operands[0].is_transient;
-        void *values[EMU_QUICK_OPERANDS] = {is_partial ? warp->worker->scratch[0] : emu_lanes_of(frame, operands[0]),
-                                            emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[2]),
-                                            emu_lanes_of(frame, operands[3])};
-        instruction->compute(&instruction->form, values, lanes);
-        if (is_partial) emu_write_lanes(frame, operands[0], values[0], lanes);
+        if (traces && !emu_needs_no_trace(warp, instruction)) break;
+        compute_quickly(warp, frame, instruction, lanes, is_divergent);
     }
     return instruction;
-}
-
-// An undefined guard makes the instruction a selection between two values, which is not yet a use.
-static void compute_guarded(emu_warp *warp, const emu_instruction *instruction) {
-    emu_frame *frame = warp->frame;
-    emu_lanes lanes = guarded_lanes(warp, instruction);
-    emu_lanes unsure = instruction->guarded ? emu_undefined_lanes(frame, instruction->guard, warp->running) : 0;
-    emu_origin origin = unsure ? emu_origin_of(frame, instruction->guard, emu_first_lane(unsure)) : (emu_origin){0};
-    if (lanes) emu_compute(warp, frame, instruction, lanes);
-    for (uint32_t i = 0; unsure && i < instruction->result_count; i++) {
-        emu_undefine_lanes(frame, instruction->operands[i], unsure, origin);
-    }
 }
 
 static const emu_instruction *earlier(const emu_instruction *a, const emu_instruction *b) { return a && a < b ? a : b; }
@@ -153,17 +148,33 @@ static inline const emu_instruction *branch(emu_warp *warp, const emu_instructio
     return NULL;
 }
 
+// A branch or an action in a frame that holds undefined or doubtful values. Returns as `branch` does.
+static const emu_instruction *step_with_care(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
+                                             const emu_instruction **meeting) {
+    const emu_frame *frame = warp->frame;
+    if (frame->traced_slots) emu_trace_uses(warp, instruction, lanes);
+    if (instruction->guarded && emu_suspect_lanes(frame, instruction->guard)) emu_choice_begin(warp, instruction);
+    if (instruction->kind == EMU_BRANCH) {
+        if (frame->choosing) emu_choice_follow(warp, instruction, lanes);
+        return branch(warp, instruction, lanes, meeting);
+    }
+    if (lanes && !instruction->act(warp, instruction, lanes)) return NULL;
+    if (frame->choosing && instruction->guarded) emu_choice_end_action(warp, instruction);
+    return instruction + 1;
+}
+
 static void interpret(emu_warp *warp, const emu_instruction *instruction, const emu_instruction *meeting) {
+    const emu_frame *frame = warp->frame;
+    uint32_t watches_wraps = emu_watches_wraps(warp);
     while (instruction) {
-        instruction = run_quick(warp, instruction);
-        if (instruction->kind <= EMU_COMPUTE) {
-            compute_guarded(warp, instruction++);
-            continue;
-        }
+        bool traces = watches_wraps | frame->traced_slots;
+        instruction = traces ? run_quick(warp, instruction, true) : run_quick(warp, instruction, false);
         emu_lanes lanes = guarded_lanes(warp, instruction);
-        if (instruction->guarded)
-            emu_require_defined(warp, instruction, instruction->guard, warp->running, "decides a branch");
-        if (instruction->kind == EMU_BRANCH) {
+        if (instruction->kind <= EMU_COMPUTE) {
+            emu_compute_guarded(warp, instruction++, lanes);
+        } else if (frame->undefined_slots | frame->traced_slots | frame->choosing) {
+            instruction = step_with_care(warp, instruction, lanes, &meeting);
+        } else if (instruction->kind == EMU_BRANCH) {
             instruction = branch(warp, instruction, lanes, &meeting);
         } else {
             instruction = !lanes || instruction->act(warp, instruction, lanes) ? instruction + 1 : NULL;
@@ -200,6 +211,7 @@ static void run_strand(emu_warp *warp, emu_frame *frame, const emu_instruction *
     }
     warp->frame = frame;
     warp->running = lanes;
+    warp->worker->strand_runs++;
     // Recursion can go on for long without a loop.
     if (warp->budget < -BUDGET)
         pause_at(warp, at);

@@ -32,6 +32,9 @@ static const example examples[] = {
     {"slct.b32.s32 d, a, b, c", "iiii", {{0, 1, 2, ANY}, {0, 0xF, 0, 0}}},
     {"add.u32 d, a, b", "iii", {{0, 0xFF, 0x12340000}, {0x1, 0x1, 0}}},
     {"add.u32 d, a, b", "iii", {{0, 0xFF, 1}, {0x3, 0x1, 0}}},
+    {"sub.u32 d, a, a", "ii", {{0}, {0, 0xF}}},
+    {"xor.b32 d, a, a", "ii", {{0}, {0, 0xF}}},
+    {"sub.f32 d, a, a", "ff", {{0}, {0xF, 0xF}}}, // it could be a NaN
     {"mul.lo.u32 d, a, b", "iii", {{0, ANY, 0}, {0, 0xF, 0}}},
     {"mad.lo.u32 d, a, 65536, b", "iii", {{0, 0, 5}, {0x4, 0x1, 0}}},
     {"dp4a.u32.u32 d, a, b, 0", "iii", {{0, ANY, 0x00FFFFFF}, {0, 0x8, 0}}},

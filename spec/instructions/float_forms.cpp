@@ -250,6 +250,8 @@ static void fp8(const char *t, __nv_fp8_interpretation_t kind) {
 // tf32 has 11 significant bits.
 static void tf32(const char *rounding, double (*round_to_integer)(double)) {
     Form("cvt.%s.tf32.f32", rounding).any_nan().is([=](float a) {
+        // For .rna, ptxas only masks a NaN.
+        if (std::isnan(a) && !strcmp(rounding, "rna")) return same_bits<float>(same_bits<uint32_t>(a) & 0xFFFFE000);
         if (!std::isfinite(a) || a == 0) return a;
         int exponent = std::max(std::ilogb(a), -126) - 10;
         return float(ldexp(round_to_integer(ldexp(a, -exponent)), exponent));

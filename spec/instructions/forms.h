@@ -15,6 +15,7 @@ typedef struct instruction_form {
     bool any_nan;              // otherwise a NaN below f64 must be the canonical one
     double relative, absolute; // the error that the manual allows
     double largest_source;     // beyond which the manual promises nothing; 0 for no limit
+    bool is_disputed;          // ptxas departs from the manual, so a GPU cannot be compared with the emulator
 } instruction_form;
 
 typedef void form_visitor(const instruction_form *form);

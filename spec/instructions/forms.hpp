@@ -48,6 +48,7 @@ class Form {
 
     Form &rounded(int mode) { return form.host_rounding = mode, *this; }
     Form &any_nan() { return form.any_nan = true, *this; }
+    Form &disputed(bool is_so = true) { return form.is_disputed = is_so, *this; }
     Form &within(double relative, double absolute) { return form.relative = relative, form.absolute = absolute, *this; }
     Form &up_to(double largest) { return form.largest_source = largest, *this; }
 
@@ -74,7 +75,7 @@ class Form {
     }
 
     char text[256] = {};
-    instruction_form form = {nullptr, nullptr, nullptr, nullptr, FE_TONEAREST, false, 0, 0, 0};
+    instruction_form form = {nullptr, nullptr, nullptr, nullptr, FE_TONEAREST, false, 0, 0, 0, false};
 };
 
 template <class T> constexpr const char *name = nullptr;

@@ -107,34 +107,41 @@ static void check_definedness(const instruction_form *form) {
 
 TEST(defined_results_do_not_depend_on_undefined_sources) { visit_forms(check_definedness); }
 
+static void assert_refused(const char *const (*cases)[2], size_t count, gh_kind kind) {
+    for (size_t i = 0; i < count; i++) {
+        rig_row rows[EMU_LANES] = {0};
+        gh_status status = rig_run(EMU_BASELINE, cases[i][0], cases[i][1], rows, EMU_LANES);
+        if (!status) fail_msg("%s ran", cases[i][0]);
+        assert_fails(status, kind, "");
+    }
+}
+
 TEST(what_is_not_implemented_is_refused) {
     static const char *const cases[][2] = {
         {"add.fast.s32 d, a, b", "iii"},
         {"add.sat.u32 d, a, b", "iii"},
         {"add.rz.f16 d, a, b", "hhh"},
         {"add.ftz.f64 d, a, b", "ddd"},
-        {"add.s32 d, a", "ii"},
         {"add.s32 d, a, b, c", "iiii"},
-        {"mul.s32 d, a, b", "iii"},
         {"mul.wide.s64 d, a, b", "lll"},
-        {"div.f32 d, a, b", "fff"},
-        {"sin.f32 d, a", "ff"},
         {"setp.ltu.s32 d, a, b", "pii"},
         {"fma.rn.oob.f16 d, a, b, c", "hhhh"},
-        {"cvt.s32.f32 d, a", "if"},
-        {"cvt.f32.f64 d, a", "fd"},
-        {"cvt.f32.s32 d, a", "fi"},
         {"cvt.rn.s32.u32 d, a", "ii"},
         {"cvt.rs.f16x2.f32 d, a, b, c", "Hffi"},
         {"cvt.rn.satfinite.e2m1x2.f32 d, a, b", "sff"},
         {"vadd2.u32.u32.u32 d, a.h40, b, c", "iiii"},
     };
-    for (size_t i = 0; i < GH_COUNT(cases); i++) {
-        rig_row rows[EMU_LANES] = {0};
-        gh_status status = rig_run(EMU_BASELINE, cases[i][0], cases[i][1], rows, EMU_LANES);
-        if (!status) fail_msg("%s ran", cases[i][0]);
-        assert_fails(status, GH_UNSUPPORTED, "");
-    }
+    assert_refused(cases, GH_COUNT(cases), GH_UNSUPPORTED);
+}
+
+TEST(what_is_plainly_invalid_is_a_compile_error) {
+    static const char *const cases[][2] = {
+        {"add.s32 d, a", "ii"},     {"add.s64 d, a, b", "lli"},         {"add.s32 1, a, b", "iii"},
+        {"mul.s32 d, a, b", "iii"}, {"div.f32 d, a, b", "fff"},         {"fma.f32 d, a, b, c", "ffff"},
+        {"sin.f32 d, a", "ff"},     {"cvt.s32.f32 d, a", "if"},         {"cvt.f32.f64 d, a", "fd"},
+        {"cvt.f32.s32 d, a", "fi"}, {"shfl.idx.b32 d, a, 0, 31", "ii"},
+    };
+    assert_refused(cases, GH_COUNT(cases), GH_COMPILE_ERROR);
 }
 
 static void assert_current(const char *path, gh_text *expected) {
@@ -148,6 +155,7 @@ static void assert_current(const char *path, gh_text *expected) {
 }
 
 static void list_form(const instruction_form *form) {
+    if (form->is_disputed) return;
     const char *precision = form->relative > 0 || form->absolute > 0 ? "approximate"
                             : form->any_nan                          ? "any_nan"
                                                                      : "exact";
@@ -174,6 +182,7 @@ int main(void) {
         cmocka_unit_test(each_form_gives_what_the_host_does),
         cmocka_unit_test(defined_results_do_not_depend_on_undefined_sources),
         cmocka_unit_test(what_is_not_implemented_is_refused),
+        cmocka_unit_test(what_is_plainly_invalid_is_a_compile_error),
         cmocka_unit_test(the_list_for_comparing_devices_is_current),
         cmocka_unit_test(the_manual_is_current),
     };

@@ -266,9 +266,11 @@ static void selectors() {
         Form("v%s.s32.s32.u32.max d, a.h1, b.b2, c", v).is([=](u32 a, u32 b, s32 c) {
             return std::max<s32>(f(part<int16_t>(a, 1), part<uint8_t>(b, 2)), c);
         });
-        Form("v%s.u32.s32.s32.sat d.b1, a.h0, b.b3, c", v).is([=](u32 a, u32 b, u32 c) {
-            return (c & ~0xFF00) | clamped<uint8_t>(f(part<int16_t>(a, 0), part<int8_t>(b, 3))) << 8;
-        });
+        Form("v%s.u32.s32.s32.sat d.b1, a.h0, b.b3, c", v)
+            .disputed(strcmp(v, "absdiff") != 0)
+            .is([=](u32 a, u32 b, u32 c) {
+                return (c & ~0xFF00) | clamped<uint8_t>(f(part<int16_t>(a, 0), part<int8_t>(b, 3))) << 8;
+            });
     }
     Form("vadd4.u32.u32.u32 d.b20, a.b0527, b.b4444, c").is([](u32 a, u32 b, u32 c) {
         return (c & 0xFF00FF00) | uint8_t((b >> 8) + b) << 16 | uint8_t((b >> 24) + b);
@@ -279,9 +281,11 @@ static void selectors() {
     Form("vshl.u32.u32.u32.wrap.add").is([](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; });
     Form("vshr.s32.s32.u32.clamp").is([](s32 a, u32 b) { return a >> std::min(b, 31U); });
     Form("vset.s32.u32.lt.add").is([](s32 a, u32 b, u32 c) { return c + (int64_t(a) < int64_t(b)); });
-    Form("vmad.s32.s32.u32.sat d, a, b, -c").is([](s32 a, u32 b, s32 c) { return clamped<s32>(s128(a) * b - c); });
+    Form("vmad.s32.s32.u32.sat d, a, b, -c").disputed().is([](s32 a, u32 b, s32 c) {
+        return clamped<s32>(s128(a) * b - c);
+    });
     Form("vmad.s32.s32.s32 d, -a.b0, b.h1, c").is([](u32 a, u32 b, s32 c) { return c - int8_t(a) * int16_t(b >> 16); });
-    Form("vmad.u32.u32.u32.po.shr15 d, a.h0, b.h0, c").is([](u32 a, u32 b, u32 c) -> u32 {
+    Form("vmad.u32.u32.u32.po.shr15 d, a.h0, b.h0, c").disputed().is([](u32 a, u32 b, u32 c) -> u32 {
         return (uint64_t(a & 0xFFFF) * (b & 0xFFFF) + c + 1) >> 15;
     });
 }

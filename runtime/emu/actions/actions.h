@@ -1,6 +1,7 @@
 // The instructions that do more than compute, and what the rest of the engine needs of them.
 #pragma once
 
+#include "runtime/emu/actions/memory_access.h"
 #include "runtime/emu/checks/checks.h"
 #include "runtime/emu/decode/decoder.h"
 
@@ -20,6 +21,7 @@ emu_instruction emu_negation(const emu_decoder *decoder);
 emu_instruction emu_narrowing(const emu_decoder *decoder);
 emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed);
 emu_instruction emu_local_address(uint32_t number, int64_t offset);
+bool emu_is_local_address(const emu_instruction *instruction);
 // From 64 bits to two words.
 emu_instruction emu_halving(const emu_decoder *decoder);
 // Moves between a register and the words of a call's parameter.
@@ -36,25 +38,14 @@ bool emu_is_launch_size(const char *name, emu_launch_value *value);
 bool emu_is_special_read(const emu_instruction *instruction);
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name);
 
-// load_store.c
-
-// Whether it is an `ld.global` or an `st.global` of that kind.
-bool emu_is_plain_global(const emu_instruction *instruction, emu_access access);
-bool emu_gives_no_order(const emu_instruction *instruction);
-// Copies a function's parameter to its place in the frame.
-void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
-// For an instruction that only advises the hardware.
-void emu_decode_hint(emu_decoder *decoder, emu_form *form);
-// Takes a scope, and gives EMU_BLOCK_ONLY or 0.
-unsigned emu_take_scope(emu_decoder *decoder);
-// Notes that the kernel could see, or show, the order of its blocks through memory in `space`.
-void emu_note_visible_order(emu_decoder *decoder, ptx_space space);
-void emu_note_transfer_poll(const emu_transfer *transfer);
-
 // control.c and library.c
 
 emu_action emu_do_nothing;
 void emu_decode_return(emu_decoder *decoder);
+// Whether it hands its operands to or from a routine: a call of one, or a return to a caller.
+bool emu_passes_values(const emu_instruction *instruction);
+// The routine that it calls by name, or NULL.
+const emu_routine *emu_direct_callee(const emu_instruction *instruction);
 // The action for a function that the driver provides, given the words of its results and arguments; else NULL.
 emu_action *emu_library_function(emu_decoder *decoder, const char *name, size_t results, size_t arguments);
 

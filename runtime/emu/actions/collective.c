@@ -196,12 +196,13 @@ static void execute_gathered(emu_warp *warp, const emu_strand *leader, emu_lanes
     uint64_t undefined_bits[SLOTS][EMU_LANES];
     emu_origin origins[SLOTS][EMU_LANES];
     emu_lanes undefined[SLOTS] = {0};
+    const emu_routine shape = {.slots = SLOTS, .level = warp->level};
     emu_frame frame = {.banks = {registers},
                        .lanes = group,
                        .undefined = undefined,
                        .undefined_bits = undefined_bits,
                        .origins = origins,
-                       .routine = leader->frame->routine};
+                       .routine = &shape};
     emu_instruction joint = *leader->at;
     emu_operand operands[MAX_COLLECTIVE_OPERANDS];
     const emu_strand *end = warp->strands + warp->strand_count;
@@ -221,6 +222,7 @@ static void execute_gathered(emu_warp *warp, const emu_strand *leader, emu_lanes
                 emu_copy_lanes(strand->frame, strand->at->operands[i], &frame, operands[i], strand->lanes & group);
         }
     }
+    emu_free_histories(&frame);
 }
 
 static void wake_lanes(emu_warp *warp, emu_lanes lanes) {
@@ -288,6 +290,10 @@ static void finish_collective(emu_decoder *decoder, emu_handler *handler, emu_fl
     if (emu_take(decoder, "sync")) {
         emu_source(decoder, PTX_B32);
     } else {
+        const ptx_module *module = decoder->routine->image->module;
+        if (module->arch >= 70 &&
+            (module->version_major > 6 || (module->version_major == 6 && module->version_minor >= 4)))
+            emu_reject(decoder, "it needs .sync from sm_70 on");
         emu_operand mask = emu_temporary(decoder, 32);
         emu_emit_guarded(decoder, (emu_instruction){.act = read_active_lanes, .result_count = 1, .operand_count = 1},
                          &mask);
@@ -301,7 +307,7 @@ static void finish_collective(emu_decoder *decoder, emu_handler *handler, emu_fl
 
 static uint8_t take_mode(emu_decoder *decoder, const char *choices) {
     unsigned mode = emu_take_choice(decoder, choices);
-    if (!mode) emu_refuse(decoder, "it needs one of: %s", choices);
+    if (!mode) emu_reject(decoder, "it needs one of: %s", choices);
     return (uint8_t)mode;
 }
 

@@ -163,6 +163,15 @@ static bool call_through_pointer(emu_warp *warp, const emu_instruction *call, em
     return false;
 }
 
+bool emu_passes_values(const emu_instruction *instruction) {
+    emu_action *act = instruction->act;
+    return act == call_directly || act == call_through_pointer || act == return_to_caller;
+}
+
+const emu_routine *emu_direct_callee(const emu_instruction *instruction) {
+    return instruction->act == call_directly ? instruction->callee : NULL;
+}
+
 // A register or a literal may stand for a parameter of either space.
 static void add_value(emu_decoder *decoder, const ptx_operand *text, const ptx_variable *formal, bool is_result) {
     if (formal->space == PTX_REG) {

@@ -2,7 +2,7 @@
 #include "runtime/emu/actions/actions.h"
 #include "runtime/emu/ops/fragment.h"
 
-enum { TILE_BYTES = 1024, ROW_BYTES = 16, SIDE = 8 };
+enum { TILE_BYTES = 1024, ROW_BYTES = 16, SIDE = 8, MAX_FRAGMENT_ALIGNMENT = 32 };
 
 // A matrix as memory holds it, or one register of every lane after another.
 typedef struct tile {
@@ -203,6 +203,12 @@ static void rearrange(const layout *l, tile *registers, tile *matrix, bool to_ma
     }
 }
 
+// The manual asks the same of the stride, but its own default strides break that rule. So a stride need only keep each
+// piece aligned, which is what the CUDA programming guide asks.
+static unsigned alignment_of(const layout *l) {
+    return GH_MIN(emu_fragment_registers(&l->fragment) * GH_MAX(l->bits, 32) / 8, MAX_FRAGMENT_ALIGNMENT);
+}
+
 // The lanes share out the matrix in equal pieces. They have all just met, which orders their earlier accesses.
 static bool transfer_matrix(emu_warp *warp, const emu_instruction *instruction, const layout *l, tile *matrix,
                             emu_access access) {
@@ -218,6 +224,12 @@ static bool transfer_matrix(emu_warp *warp, const emu_instruction *instruction, 
     emu_transfer_begin(&transfer, warp, instruction, warp->live, address, instruction->displacement);
     emu_transfer_shape(&transfer, instruction->form.mode, access, size);
     uint64_t base = transfer.address[first];
+    // What is not even aligned for a piece gets the usual report, which names the buffer.
+    if (base % alignment_of(l) && !(base % size) && !transfer.excused) {
+        return emu_stop_at(warp, instruction, first,
+                           gh_fail(GH_MISALIGNED, "the matrix that wmma %s is not aligned to %u bytes",
+                                   access == EMU_READ ? "loads" : "stores", alignment_of(l)));
+    }
     for (unsigned start = 0; start < bytes; start += size * EMU_LANES) {
         for (unsigned lane = 0, at = start; lane < EMU_LANES; lane++, at += size) {
             transfer.address[lane] = base + (uint64_t)(at / line_bytes * stride_bytes) + at % line_bytes;

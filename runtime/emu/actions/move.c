@@ -102,8 +102,13 @@ static emu_instruction mover(emu_handler *handler, uint32_t results, uint32_t so
                              .operand_count = results + sources};
 }
 
+static emu_instruction as_copy(emu_instruction instruction, bool is_copy) {
+    instruction.role = is_copy ? EMU_COPY : EMU_NO_ROLE;
+    return instruction;
+}
+
 emu_instruction emu_move(const emu_decoder *decoder, unsigned bits) {
-    return mover((bits == 64 ? move_64 : move_32)[emu_level(decoder)], 1, 1, (emu_form){0});
+    return as_copy(mover((bits == 64 ? move_64 : move_32)[emu_level(decoder)], 1, 1, (emu_form){0}), bits >= 32);
 }
 
 emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits) {
@@ -126,12 +131,12 @@ emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed) {
 
 static emu_instruction packing(const emu_decoder *decoder, unsigned bits, unsigned parts) {
     emu_form form = {.mode = (uint8_t)parts, .detail = {bits / parts}};
-    return mover((bits == 64 ? pack_64 : pack_32)[emu_level(decoder)], 1, parts, form);
+    return as_copy(mover((bits == 64 ? pack_64 : pack_32)[emu_level(decoder)], 1, parts, form), bits / parts == 32);
 }
 
 static emu_instruction unpacking(const emu_decoder *decoder, unsigned bits, unsigned parts) {
     emu_form form = {.mode = (uint8_t)parts, .detail = {bits / parts}};
-    return mover((bits == 64 ? unpack_64 : unpack_32)[emu_level(decoder)], parts, 1, form);
+    return as_copy(mover((bits == 64 ? unpack_64 : unpack_32)[emu_level(decoder)], parts, 1, form), bits / parts == 32);
 }
 
 emu_instruction emu_halving(const emu_decoder *decoder) { return unpacking(decoder, 64, 2); }
@@ -150,6 +155,8 @@ static bool take_local_address(emu_warp *warp, const emu_instruction *instructio
     emu_set_uniform(warp, instruction->operands[0], address + (uint64_t)instruction->displacement, lanes);
     return true;
 }
+
+bool emu_is_local_address(const emu_instruction *instruction) { return instruction->act == take_local_address; }
 
 emu_instruction emu_local_address(uint32_t number, int64_t offset) {
     return (emu_instruction){.act = take_local_address,
@@ -259,6 +266,7 @@ static void decode_cvta(emu_decoder *decoder, emu_form *form) {
     emu_result(decoder, emu_take_type(decoder, EMU_TYPE(PTX_U64)));
     emu_source(decoder, PTX_U64);
     emu_computes(decoder, move_64[emu_level(decoder)]);
+    emu_plays(decoder, EMU_COPY, PTX_U64);
     decoder->instruction.is_invariant = !base;
 }
 

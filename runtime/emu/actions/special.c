@@ -18,6 +18,7 @@ typedef enum special {
     DYNAMIC_SHARED_BYTES,
     TOTAL_SHARED_BYTES,
     GRID_WORKSPACE,
+    IS_EXPLICIT_CLUSTER,
 } special;
 
 enum { BELOW = 1, EQUAL = 2, ABOVE = 4, TICKS_PER_READ = 1000 };
@@ -61,13 +62,19 @@ static const special_row specials[] = {
     {"%cluster_nctaid.", CONSTANT, 1},
     {"%cluster_ctarank", CONSTANT, 0},
     {"%cluster_nctarank", CONSTANT, 1},
-    {"%is_explicit_cluster", CONSTANT, 0},
+    {"%is_explicit_cluster", IS_EXPLICIT_CLUSTER, 0},
 };
 
 // Time passes only when it is read or slept through, so that a run repeats. A thread may be waiting for just that.
 static uint64_t read_time(emu_warp *warp) {
     warp->worker->changes++;
     return warp->block->time += TICKS_PER_READ;
+}
+
+// Shared memory is allotted in units, whose size depends on the device.
+static uint64_t total_shared_bytes(const emu_launch *launch) {
+    uint64_t bytes = (uint64_t)launch->request->shared_bytes + launch->program->info.static_shared_bytes;
+    return gh_round_up(bytes, launch->machine->arch < 80 ? 256 : 128);
 }
 
 static uint64_t uniform_value(emu_warp *warp, const emu_form *form) {
@@ -80,7 +87,9 @@ static uint64_t uniform_value(emu_warp *warp, const emu_form *form) {
     case LAUNCH: return launch->machine->launches;
     case TIME: return read_time(warp) >> detail;
     case DYNAMIC_SHARED_BYTES: return launch->request->shared_bytes;
-    case TOTAL_SHARED_BYTES: return launch->request->shared_bytes + launch->program->info.static_shared_bytes;
+    case TOTAL_SHARED_BYTES: return total_shared_bytes(launch);
+    case IS_EXPLICIT_CLUSTER:
+        return launch->request->cluster[0] || launch->program->routines.items[0]->function->required_cluster[0];
     case GRID_WORKSPACE: return launch->grid_workspace ? launch->grid_workspace->address >> detail : 0;
     default: return detail;
     }

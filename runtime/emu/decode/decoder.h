@@ -7,7 +7,7 @@
 typedef struct emu_builder {
     emu_program *program;
 
-    gh_map constant_offsets, site_numbers, shared_numbers, rows;
+    gh_map constant_offsets, site_numbers, shared_numbers, shared_layout, rows;
     const ptx_location *last_location;
     uint64_t shared_bytes;   // as a GPU would pack them
     unsigned reductions;     // a bit for each kind of atomic operation on global memory
@@ -50,6 +50,8 @@ void emu_fold_invariants(emu_routine *routine, uint32_t register_count);
 // Puts the blocks in the order in which divergent lanes should take them, and ends each with a branch or an exit.
 void emu_lay_out(emu_routine *routine);
 void emu_find_updates_in_place(emu_routine *routine, uint32_t register_count);
+void emu_find_idioms(emu_decoder *decoder);
+void emu_find_private_stores(emu_routine *routine, uint32_t register_count);
 void emu_allocate_registers(emu_routine *routine, uint32_t register_count);
 
 // The row for a spelling, or NULL, and how many modifiers its name includes.
@@ -66,6 +68,9 @@ uint64_t emu_shared_address(emu_decoder *decoder, const ptx_variable *variable);
 uint32_t emu_site_of(emu_builder *builder, const ptx_location *location, uint32_t ptx_line, const uint32_t *previous);
 
 static inline bool emu_refused(const emu_decoder *decoder) { return decoder->routine->refusal; }
+
+// Makes way for a refusal, once the instruction turns out to have a form that its row does not know.
+void emu_withdraw_rejection(emu_decoder *decoder);
 
 static inline void emu_acts(emu_decoder *decoder, emu_action *action) { decoder->instruction.act = action; }
 

@@ -1,20 +1,18 @@
 // Taking an instruction's modifiers, and refusing it.
 #include "runtime/emu/decode/decoder.h"
 
-void emu_refuse(emu_decoder *decoder, const char *format, ...) {
+GH_PRINTF(3, 0) static void refuse_as(gh_kind kind, emu_decoder *decoder, const char *format, va_list arguments) {
     if (emu_refused(decoder)) return;
     const emu_program *program = decoder->builder->program;
     const ptx_module *module = program->image->module;
     gh_text text = {0};
-    gh_text_printf(&text, "the emulator cannot run %s (line %u of the PTX): ",
+    gh_text_printf(&text,
+                   "%s %s (line %u of the PTX): ", kind == GH_UNSUPPORTED ? "the emulator cannot run" : "invalid",
                    decoder->text ? decoder->text->spelling->text : decoder->function->name,
                    decoder->text ? decoder->text->line : decoder->function->line);
-    va_list arguments;
-    va_start(arguments, format);
     gh_text_vprintf(&text, format, arguments);
-    va_end(arguments);
 
-    gh_report *refusal = decoder->routine->refusal = gh_fail(GH_UNSUPPORTED, "%s", text.data);
+    gh_report *refusal = decoder->routine->refusal = gh_fail(kind, "%s", text.data);
     const emu_site *site = &program->sites.items[decoder->site];
     refusal->file = gh_copy_string(site->file);
     refusal->line = site->line;
@@ -22,6 +20,26 @@ void emu_refuse(emu_decoder *decoder, const char *format, ...) {
     if (!site->is_ptx) return;
     ptx_quote_line(module, (uint32_t)site->line, &text);
     refusal->quote = gh_text_take(&text);
+}
+
+void emu_refuse(emu_decoder *decoder, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    refuse_as(GH_UNSUPPORTED, decoder, format, arguments);
+    va_end(arguments);
+}
+
+void emu_reject(emu_decoder *decoder, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    refuse_as(GH_COMPILE_ERROR, decoder, format, arguments);
+    va_end(arguments);
+}
+
+void emu_withdraw_rejection(emu_decoder *decoder) {
+    if (!emu_refused(decoder) || decoder->routine->refusal->kind != GH_COMPILE_ERROR) return;
+    gh_report_free(decoder->routine->refusal);
+    decoder->routine->refusal = NULL;
 }
 
 const ptx_instruction *emu_instruction_text(const emu_decoder *decoder) { return decoder->text; }
@@ -67,6 +85,7 @@ static unsigned as_type(const char *word, __attribute__((unused)) const char *ch
 ptx_type emu_take_type(emu_decoder *decoder, emu_types allowed) {
     ptx_type type = take_first(decoder, as_type, NULL);
     if (type != PTX_NO_TYPE && allowed & EMU_TYPE(type)) return type;
+    if (type != PTX_NO_TYPE) emu_withdraw_rejection(decoder);
     if (type == PTX_NO_TYPE) emu_refuse(decoder, "it lacks a type that is supported");
     if (type != PTX_NO_TYPE) emu_refuse(decoder, "the type .%s is not supported here", ptx_type_name(type));
     return (ptx_type)__builtin_ctzll(allowed & ~EMU_TYPE(PTX_NO_TYPE));

@@ -10,7 +10,7 @@ const ptx_operand *emu_next_operand(const emu_decoder *decoder) {
 
 const ptx_operand *emu_take_operand(emu_decoder *decoder) {
     if (emu_next_operand(decoder)) return &decoder->text->operands[decoder->next_operand++];
-    emu_refuse(decoder, "it has too few operands");
+    emu_reject(decoder, "it has too few operands");
     return &sink;
 }
 
@@ -60,7 +60,7 @@ static emu_operand register_operand(emu_decoder *decoder, const ptx_operand *tex
     if (declared_bits > 64 || bits > 64) {
         emu_refuse(decoder, "128-bit registers are not supported");
     } else if ((bits == 64 && declared_bits < 64) || (bits == 1) != (declared_bits == 1)) {
-        emu_refuse(decoder, "%s is a .%s, which does not suit it", declared->name, ptx_type_name(declared->type));
+        emu_reject(decoder, "%s is a .%s, which does not suit it", declared->name, ptx_type_name(declared->type));
     }
     return (emu_operand){
         .offset = text->reg, .bank = EMU_REGISTERS, .bits = (uint8_t)(declared_bits == 64 ? 64 : bits)};
@@ -137,7 +137,7 @@ emu_operand emu_write(emu_decoder *decoder, const ptx_operand *text, ptx_type ty
     unsigned bits = ptx_type_bits(type);
     text = emu_element(decoder, text, 0, 1);
     if (text->kind != PTX_OPERAND_REGISTER) {
-        if (text->kind != PTX_OPERAND_SINK) emu_refuse(decoder, "a result is not a register");
+        if (text->kind != PTX_OPERAND_SINK) emu_reject(decoder, "a result is not a register");
         return emu_temporary(decoder, bits);
     }
     emu_operand whole = register_operand(decoder, text, bits);
@@ -155,8 +155,10 @@ emu_operand emu_read_address(emu_decoder *decoder, const ptx_operand *text, ptx_
     const ptx_operand *base = &text->items[0];
     *displacement = text->offset;
     if (base->kind == PTX_OPERAND_REGISTER) {
-        return emu_read(decoder, base,
-                        ptx_type_bits(decoder->function->registers[base->reg].type) == 64 ? PTX_U64 : PTX_U32);
+        bool is_wide = ptx_type_bits(decoder->function->registers[base->reg].type) == 64;
+        emu_operand address = emu_read(decoder, base, is_wide ? PTX_U64 : PTX_U32);
+        address.is_address = true;
+        return address;
     }
     if (base->kind != PTX_OPERAND_VARIABLE) return emu_read(decoder, base, PTX_U64);
     ptx_space home = emu_local_number(decoder, base->variable) ? PTX_LOCAL : base->variable->space;
@@ -224,3 +226,15 @@ void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler) {
 }
 
 void emu_flows(emu_decoder *decoder, emu_flow *flow) { decoder->instruction.flow = flow; }
+
+void emu_plays(emu_decoder *decoder, emu_role role, ptx_type type) {
+    if (type > PTX_S64 || (ptx_type_bits(type) < 32 && role != EMU_DIVISION)) return;
+    decoder->instruction.role = (uint8_t)role;
+    decoder->instruction.is_signed = ptx_type_is_signed(type);
+}
+
+bool emu_has_twin_sources(const emu_decoder *decoder) {
+    const emu_operand *sources = decoder->operands.items + decoder->instruction.result_count;
+    return sources[0].bank == EMU_REGISTERS && sources[1].bank == EMU_REGISTERS &&
+           sources[0].offset == sources[1].offset;
+}

@@ -1,5 +1,6 @@
 // Gathering a kernel's routines, shared variables and constants.
 #include "runtime/emu/decode/decoder.h"
+#include "runtime/emu/decode/shared_layout.h"
 
 enum { RESERVED_SHARED_BYTES = 1024, MAX_SHARED_BYTES = 1 << 20, MAX_ARGUMENT_BYTES = 1 << 20 };
 
@@ -46,7 +47,7 @@ static uint32_t add_shared(emu_decoder *decoder, const ptx_variable *variable) {
     emu_builder *builder = decoder->builder;
     emu_program *program = builder->program;
     uint64_t size = variable ? variable->size : RESERVED_SHARED_BYTES;
-    if (program->shared.count > EMU_MAX_SHARED_VARIABLES || size > MAX_SHARED_BYTES - program->shared_storage) {
+    if (program->shared.count > EMU_MAX_SHARED_VARIABLES || size + program->shared_storage > MAX_SHARED_BYTES) {
         emu_refuse(decoder, "a kernel may have %d shared variables, of %d bytes in all", EMU_MAX_SHARED_VARIABLES,
                    MAX_SHARED_BYTES);
         return EMU_DYNAMIC_SHARED;
@@ -55,8 +56,10 @@ static uint32_t add_shared(emu_decoder *decoder, const ptx_variable *variable) {
         variable ? emu_variable_identity(variable) : gh_identity_create("reserved shared memory", GH_U8, size, NULL);
     if (!variable) program->reserved_shared = (uint32_t)program->shared.count;
     uint32_t align = variable ? GH_MAX(variable->align, 1) : EMU_MAX_ACCESS_BYTES;
-    GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage, (uint32_t)size, align});
-    program->shared_storage += (uint32_t)gh_round_up(size, EMU_MAX_ACCESS_BYTES);
+    // Its address has the low bits that it has on a GPU.
+    uint32_t skew = variable ? emu_shared_offset(&builder->shared_layout, variable) % EMU_MAX_ACCESS_BYTES : 0;
+    GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage + skew, (uint32_t)size, align});
+    program->shared_storage += (uint32_t)gh_round_up(skew + size, EMU_MAX_ACCESS_BYTES);
     if (variable) builder->shared_bytes = gh_round_up(builder->shared_bytes, GH_MAX(variable->align, 1)) + size;
     return (uint32_t)program->shared.count - 1;
 }
@@ -72,7 +75,7 @@ uint64_t emu_shared_address(emu_decoder *decoder, const ptx_variable *variable) 
     const uint32_t *known = gh_map_get(&builder->shared_numbers, &variable, sizeof variable);
     uint32_t number = known ? *known : add_shared(decoder, variable);
     if (!known) gh_map_set(&builder->shared_numbers, &variable, sizeof variable, gh_copy_bytes(&number, sizeof number));
-    return emu_variable_address(number);
+    return emu_variable_address(number) + builder->program->shared.items[number].start % EMU_MAX_ACCESS_BYTES;
 }
 
 // The first refusal among the routines that the kernel calls by name. One that is only reached through a pointer is
@@ -132,13 +135,15 @@ emu_program *emu_program_build(gh_image *image, const ptx_function *kernel) {
     emu_builder builder = {.program = program};
     program->image = image;
     GH_PUSH(&program->shared, (emu_variable){0});
+    emu_lay_out_shared(kernel, &builder.shared_layout);
     emu_need_routine(&builder, kernel);
     for (size_t i = 0; i < program->routines.count; i++) emu_decode_routine(&builder, program->routines.items[i]);
     // Reductions of one kind commute with each other, but not with another kind.
     program->order_matters |= __builtin_popcount(builder.reductions) > 1;
     describe(&builder, kernel);
 
-    gh_map *maps[] = {&builder.constant_offsets, &builder.site_numbers, &builder.shared_numbers, &builder.rows};
+    gh_map *maps[] = {&builder.constant_offsets, &builder.site_numbers, &builder.shared_numbers, &builder.shared_layout,
+                      &builder.rows};
     for (size_t i = 0; i < GH_COUNT(maps); i++) gh_map_clear(maps[i], free);
     return program;
 }

@@ -4,7 +4,8 @@
 enum { MAX_PARAMETER_BYTES = 1 << 15, MAX_SLOTS = 1 << 17, MOVES_FOLLOWED = 4 };
 
 static bool is_quick(const emu_instruction *instruction) {
-    return !instruction->guarded && instruction->result_count == 1 && instruction->operand_count <= EMU_QUICK_OPERANDS;
+    return !instruction->guarded && instruction->result_count == 1 &&
+           instruction->operand_count <= EMU_QUICK_OPERANDS && instruction->role != EMU_DIVISION;
 }
 
 void emu_emit(emu_decoder *decoder, emu_instruction instruction, const emu_operand *operands) {
@@ -160,8 +161,9 @@ static void refuse_leftovers(emu_decoder *decoder) {
     const ptx_spelling *spelling = decoder->text->spelling;
     const emu_instruction *instruction = &decoder->instruction;
     for (uint32_t i = 0; i < spelling->modifier_count; i++) {
-        if (!(decoder->taken_modifiers >> i & 1))
-            emu_refuse(decoder, ".%s is not supported here", spelling->modifiers[i]);
+        if (decoder->taken_modifiers >> i & 1) continue;
+        emu_withdraw_rejection(decoder);
+        emu_refuse(decoder, ".%s is not supported here", spelling->modifiers[i]);
     }
     if (emu_next_operand(decoder) || (instruction->compute && decoder->operands.count > EMU_MAX_OPERANDS)) {
         emu_refuse(decoder, "it has too many operands");
@@ -239,7 +241,8 @@ static void finish(emu_decoder *decoder) {
     emu_lay_out(routine);
     GH_RESERVE(&routine->operands, 1);
     GH_EACH (instruction, &routine->code) instruction->operands = routine->operands.items + instruction->first_operand;
-    emu_find_updates_in_place(routine, decoder->register_count);
+    emu_find_idioms(decoder);
+    emu_find_private_stores(routine, decoder->register_count);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
 }

@@ -166,6 +166,7 @@ static void decode_selp(emu_decoder *decoder, emu_form *form) {
     emu_declare(decoder, form, (emu_signature){{type}, {type, type, PTX_PRED}});
     emu_computes_either(decoder, type == PTX_B16 || type == PTX_U16 ? selp_16 : emu_by_width(type, selp_32, selp_64),
                         choose);
+    emu_plays(decoder, EMU_SELECTION, type);
     emu_flows(decoder, choice_flow);
 }
 

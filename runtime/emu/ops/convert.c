@@ -25,6 +25,12 @@ EMU_INLINE uint32_t saturate_f32(uint32_t bits, bool flush) {
     return gh_float_bits(a > 0 ? GH_MIN(a, 1.0F) : 0);
 }
 
+// The hardware rounds by adding to the bits, and only masks those of a NaN, which can make it an infinity.
+EMU_INLINE uint32_t round_to_tf32(uint32_t a) {
+    bool is_finite = (a & 0x7F800000) != 0x7F800000;
+    return (a + (is_finite ? 0x1000 : 0)) & 0xFFFFE000;
+}
+
 // clang-format off
 EMU_UNARY(widen_signed, int64_t, int32_t, a)
 EMU_UNARY(widen_unsigned, uint64_t, uint32_t, a)
@@ -45,6 +51,7 @@ EMU_UNARY(bf16_from_f32, uint32_t, float, emu_half_bits(a, true))
 EMU_BINARY(f16x2_from_f32, uint32_t, float, float, emu_half_bits(a, false) << 16 | emu_half_bits(b, false))
 EMU_BINARY(bf16x2_from_f32, uint32_t, float, float, emu_half_bits(a, true) << 16 | emu_half_bits(b, true))
 EMU_UNARY(f32_saturated, uint32_t, uint32_t, saturate_f32(a, form->flags & EMU_FTZ))
+EMU_UNARY(tf32_from_f32, uint32_t, uint32_t, round_to_tf32(a))
 // clang-format on
 
 static const struct fast_conversion {
@@ -67,6 +74,7 @@ static const struct fast_conversion {
     {PTX_F16X2, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, f16x2_from_f32},
     {PTX_BF16X2, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, bf16x2_from_f32},
     {PTX_F32, PTX_F32, GH_ROUND_NEAREST_EVEN, EMU_SAT, EMU_FTZ, f32_saturated},
+    {PTX_TF32, PTX_F32, GH_ROUND_NEAREST_AWAY, 0, 0, tf32_from_f32},
 };
 
 static emu_handler *const *fast_conversion(const emu_form *form, ptx_type to, ptx_type from) {
@@ -99,6 +107,7 @@ static void decode_between_integers(emu_decoder *decoder, emu_form *form, ptx_ty
     emu_declare(decoder, form, (emu_signature){{to}, {from}});
     emu_computes_either(decoder, form->flags ? NULL : fast_between_integers(form, to, from), between_integers);
     emu_flows(decoder, between_integers_flow);
+    if (!form->flags && ptx_type_bits(to) >= ptx_type_bits(from)) emu_plays(decoder, EMU_COPY, from);
 }
 
 EMU_SCALAR(from_integer) {
@@ -147,7 +156,7 @@ static void take_float_rounding(emu_decoder *decoder, emu_form *form) {
     } else if (to == PTX_TF32 && emu_take(decoder, "rna")) {
         form->rounding = GH_ROUND_NEAREST_AWAY;
     } else if (!ptx_type_is_float(to) || (!emu_take_rounding(decoder, form) && !may_omit_rounding(to, from))) {
-        emu_refuse(decoder, "it needs a rounding modifier that suits its types");
+        emu_reject(decoder, "it needs a rounding modifier that suits its types");
     }
 }
 
@@ -177,6 +186,7 @@ static void decode_with_float(emu_decoder *decoder, emu_form *form, ptx_type to,
 }
 
 static void decode_cvt(emu_decoder *decoder, emu_form *form) {
+    if (emu_take(decoder, "rs")) emu_refuse(decoder, "stochastic rounding is not supported");
     ptx_type to = emu_take_type(decoder, SOURCE_TYPES | EMU_TYPE(PTX_TF32)),
              from = emu_take_type(decoder, SOURCE_TYPES);
     form->type = emu_element_type(to);

@@ -42,8 +42,8 @@ static void decode_arithmetic(emu_decoder *decoder, emu_form *form) {
     bool is_half = EMU_TYPE(type) & EMU_HALF_TYPES, fuses = form->mode == EMU_FMA;
     if (is_half)
         emu_take(decoder, "rn");
-    else
-        emu_take_rounding(decoder, form);
+    else if (!emu_take_rounding(decoder, form) && !strcmp(emu_instruction_text(decoder)->spelling->opcode, "fma"))
+        emu_reject(decoder, "it needs a rounding modifier");
     if (type == PTX_F32 || form->type == PTX_F16) form->flags |= emu_take_flag(decoder, "sat", EMU_SAT);
     if (is_half && fuses) form->flags |= emu_take_flag(decoder, "relu", EMU_RELU);
 
@@ -73,7 +73,7 @@ static void decode_inverse(emu_decoder *decoder, emu_form *form) {
     }
     bool named =
         approximate || (divides && emu_take(decoder, "full")) ? type == PTX_F32 : emu_take_rounding(decoder, form);
-    if (!named) emu_refuse(decoder, "it needs a rounding modifier");
+    if (!named) emu_reject(decoder, "it needs a rounding modifier");
     emu_declare_uniform(decoder, form, type, divides ? 2 : 1);
     emu_computes_either(decoder, divides && approximate ? div_approx : emu_fast_float(form, type), arithmetic);
 }

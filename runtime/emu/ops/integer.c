@@ -69,7 +69,9 @@ static void decode_sum(emu_decoder *decoder, emu_form *form, emu_arithmetic oper
     emu_handler *const *fast =
         operation == EMU_ADD ? emu_by_width(type, add_32, add_64) : emu_by_width(type, sub_32, sub_64);
     emu_computes_either(decoder, form->flags ? NULL : fast, sum);
-    if (!form->flags) emu_flows(decoder, sum_flow);
+    if (form->flags) return;
+    emu_flows(decoder, operation == EMU_SUB && emu_has_twin_sources(decoder) ? emu_constant_flow : sum_flow);
+    emu_plays(decoder, operation == EMU_ADD ? EMU_SUM : EMU_DIFFERENCE, type);
 }
 
 static void decode_add(emu_decoder *decoder, emu_form *form) { decode_sum(decoder, form, EMU_ADD); }
@@ -89,12 +91,14 @@ static void decode_div(emu_decoder *decoder, emu_form *form) {
     ptx_type type = emu_take_type(decoder, EMU_INTEGER_TYPES);
     emu_declare_uniform(decoder, form, type, 2);
     emu_computes_either(decoder, by_sign(type, div_s32, div_u32), quotient);
+    emu_plays(decoder, EMU_DIVISION, type);
 }
 
 static void decode_rem(emu_decoder *decoder, emu_form *form) {
     ptx_type type = emu_take_type(decoder, EMU_INTEGER_TYPES);
     emu_declare_uniform(decoder, form, type, 2);
     emu_computes_either(decoder, by_sign(type, rem_s32, rem_u32), remainder_of);
+    emu_plays(decoder, EMU_DIVISION, type);
 }
 
 EMU_SCALAR(extreme) {
@@ -126,7 +130,9 @@ static void decode_sign(emu_decoder *decoder, emu_form *form, emu_arithmetic ope
     form->mode = operation;
     emu_declare_uniform(decoder, form, type, 1);
     emu_computes_either(decoder, operation == EMU_NEG && type == PTX_S32 ? neg_32 : NULL, change_sign);
-    if (operation == EMU_NEG) emu_flows(decoder, negation_flow);
+    if (operation != EMU_NEG) return;
+    emu_flows(decoder, negation_flow);
+    emu_plays(decoder, EMU_NEGATION, type);
 }
 
 static void decode_abs(emu_decoder *decoder, emu_form *form) { decode_sign(decoder, form, EMU_ABS); }

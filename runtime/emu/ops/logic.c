@@ -60,7 +60,8 @@ static void decode_logic(emu_decoder *decoder, emu_form *form, uint8_t table, un
     form->mode = table;
     emu_declare_uniform(decoder, form, type, source_count);
     emu_computes_either(decoder, fast[type == PTX_PRED ? 0 : type - PTX_B8], logic);
-    emu_flows(decoder, logic_flow);
+    emu_flows(decoder, table == (TABLE_A ^ TABLE_B) && emu_has_twin_sources(decoder) ? emu_constant_flow : logic_flow);
+    if (table == (TABLE_A | TABLE_B)) emu_plays(decoder, EMU_UNION, type);
 }
 
 static void decode_and(emu_decoder *decoder, emu_form *form) {
@@ -121,6 +122,7 @@ static void decode_shl(emu_decoder *decoder, emu_form *form) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES);
     form->mode = LEFT;
     declare_shift(decoder, form, type, emu_by_width(type, shl_32, shl_64));
+    emu_plays(decoder, EMU_SHIFT, type);
 }
 
 static void decode_shr(emu_decoder *decoder, emu_form *form) {

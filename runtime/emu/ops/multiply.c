@@ -70,6 +70,7 @@ static void decode_product(emu_decoder *decoder, emu_form *form, bool adds) {
     declare_product(decoder, form, type, adds);
     emu_computes_either(decoder, fast_product(type, form->mode, adds), product);
     emu_flows(decoder, product_flow);
+    if (form->mode != HIGH) emu_plays(decoder, EMU_PRODUCT, type);
 }
 
 static void decode_mul(emu_decoder *decoder, emu_form *form) {

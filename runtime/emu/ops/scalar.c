@@ -124,6 +124,9 @@ uint64_t emu_flow_with_bits(const emu_form *form, const emu_scalars *in, const e
     return scalar(form, &moved);
 }
 
+void emu_constant_flow(__attribute__((unused)) const emu_form *form, __attribute__((unused)) void *const *operand,
+                       __attribute__((unused)) void *const *undefined, __attribute__((unused)) emu_lanes active) {}
+
 EMU_SCALAR_FLOW(flow_by_half) { return undefined->second = UINT64_MAX; }
 
 void emu_set_signature(emu_form *form, emu_signature signature) { memcpy(form->detail, &signature, sizeof signature); }
@@ -152,6 +155,6 @@ emu_handler *const *emu_by_width(ptx_type type, emu_handler *const *for_32, emu_
 
 unsigned emu_require_choice(emu_decoder *decoder, const char *choices) {
     unsigned place = emu_take_choice(decoder, choices);
-    if (!place) emu_refuse(decoder, "it needs one of the modifiers: %s", choices);
+    if (!place) emu_reject(decoder, "it needs one of the modifiers: %s", choices);
     return place ? place - 1 : 0;
 }

@@ -57,6 +57,9 @@ void emu_run_scalar_flow(const emu_form *form, void *const *operand, void *const
 uint64_t emu_flow_with_bits(const emu_form *form, const emu_scalars *in, const emu_scalars *undefined,
                             emu_scalar *scalar, unsigned data_count);
 
+// The flow of an instruction whose result does not depend on its sources, such as x - x.
+emu_flow emu_constant_flow;
+
 // Records the signature in `form->detail`, for a row that has declared its operands itself.
 void emu_set_signature(emu_form *form, emu_signature signature);
 

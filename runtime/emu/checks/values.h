@@ -1,0 +1,35 @@
+// The checks that follow values through registers, as the interpreter's loop calls them.
+#pragma once
+
+#include "runtime/emu/checks/checks.h"
+
+// compute.c
+
+// Runs a value instruction in `lanes`, those of the running lanes that its guard lets through.
+void emu_compute_guarded(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
+
+// choice.c
+
+// For a branch or an action whose guard is undefined in some running lane. That is reported, unless the instruction
+// only chooses values.
+void emu_choice_begin(emu_warp *warp, const emu_instruction *instruction);
+// For a branch of a frame in which some lanes are choosing, after emu_choice_begin.
+void emu_choice_follow(emu_warp *warp, const emu_instruction *branch, emu_lanes taken);
+// For an action that has run under a guard, in a frame in which some lanes are choosing.
+void emu_choice_end_action(emu_warp *warp, const emu_instruction *instruction);
+
+// arithmetic.c
+
+static inline bool emu_watches_wraps(const emu_warp *warp) {
+    return warp->worker->launch->request->is_strict && warp->checks & GH_CHECK_BOUNDS;
+}
+
+// Whether emu_trace_computation would have nothing to do for an instruction of the running lanes.
+bool emu_needs_no_trace(const emu_warp *warp, const emu_instruction *instruction);
+// Gives the results their histories, before the handler runs on `values`.
+void emu_trace_computation(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, void *const *values,
+                           emu_lanes lanes);
+// After a guarded value instruction.
+void emu_trace_guard(emu_warp *warp, const emu_instruction *instruction);
+// Reports what a branch or an action is about to use.
+void emu_trace_uses(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
