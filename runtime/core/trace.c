@@ -1,5 +1,5 @@
 // The timeline in Chrome's trace format. Device work is timed by markers around it, against one that the host has
-// timed.
+// timed: the epoch. A GPU gives intervals as floats, whose steps are 8 us after a minute, so none is left to grow long.
 #include "runtime/core/internal/trace.h"
 
 #include <jansson.h>
@@ -7,7 +7,7 @@
 
 #include "runtime/base/interrupt.h"
 
-enum { HOST_TRACK = 0 };
+enum { HOST_TRACK = 0, LONGEST_EPOCH_SECONDS = 1 };
 
 typedef struct gh_span {
     double host_start, host_end; // serve where there are no markers
@@ -98,12 +98,26 @@ void gh_trace_arrow(gh_op *op, const gh_event *event) {
     if (op->span) op->span->awaited = event;
 }
 
-static double time_of(gh_device *device, gh_marker *marker, double otherwise) {
-    gh_runtime *runtime = device->runtime;
+// `base` was reached at `base_seconds`.
+static double time_from(gh_runtime *runtime, gh_marker *base, double base_seconds, gh_marker *marker,
+                        double otherwise) {
     double milliseconds;
-    if (!marker || !device->epoch || runtime->fault) return otherwise;
-    if (!gh_must_succeed(runtime, GH_BACKEND(runtime, elapsed, device->epoch, marker, &milliseconds))) return otherwise;
-    return device->epoch_seconds + milliseconds / 1000;
+    if (!base || !marker || runtime->fault) return otherwise;
+    if (!gh_must_succeed(runtime, GH_BACKEND(runtime, elapsed, base, marker, &milliseconds))) return otherwise;
+    return base_seconds + milliseconds / 1000;
+}
+
+static double time_of(gh_device *device, gh_marker *marker, double otherwise) {
+    return time_from(device->runtime, device->epoch, device->epoch_seconds, marker, otherwise);
+}
+
+// Exchanges an old epoch for the span's start.
+static void renew_epoch(gh_device *device, gh_span *span, double start) {
+    if (!span->start || !device->epoch || start - device->epoch_seconds < LONGEST_EPOCH_SECONDS) return;
+    gh_marker *old = device->epoch;
+    device->epoch = span->start;
+    device->epoch_seconds = start;
+    span->start = old;
 }
 
 static void emit_arrow(const gh_op *op, double arrival) {
@@ -129,7 +143,8 @@ void gh_trace_finish(gh_op *op) {
     gh_runtime *runtime = gh_runtime_of(op);
     const gh_origin *origin = &op->origin;
     double start = time_of(op->stream->device, span->start, span->host_start);
-    double end = time_of(op->stream->device, span->end, span->host_end);
+    double end = time_from(runtime, span->start, start, span->end, span->host_end);
+    renew_epoch(op->stream->device, span, start);
     json_t *event =
         new_event("X", origin->action, origin->kernel ? origin->kernel : origin->action, op->stream->track, start);
     add_argument(event, "where", origin->where);

@@ -71,7 +71,12 @@ static gh_status start_device(cuda_backend *cuda, int device) {
     GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaSetDevice, device));
     // The buffer is a ring that silently drops old text, and cannot grow once a kernel has printed.
     GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaDeviceSetLimit, cudaLimitPrintfFifoSize, PRINTF_BUFFER_BYTES));
-    cuda->devices[device].started = true;
+    if (!cuda->devices[cuda->home].started) GH_RETURN_IF_FAILED(cuda_find_driver_calls(cuda));
+    cuda_device *self = &cuda->devices[device];
+    GH_RETURN_IF_FAILED(DRIVER_CALL(cuda, cuDeviceGet, &self->handle, device));
+    GH_RETURN_IF_FAILED(
+        DRIVER_CALL(cuda, cuDeviceGetAttribute, &self->has_clusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, self->handle));
+    self->started = true;
     if (!cuda->devices[cuda->home].started) cuda->home = device;
     return NULL;
 }

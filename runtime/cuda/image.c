@@ -28,11 +28,7 @@ static gh_image *create_image(int device) {
 }
 
 static void free_image(gh_image *image) {
-    for (size_t i = 0; i < image->function_count; i++) {
-        free(image->functions[i].name);
-        free((void *)image->functions[i].arguments);
-        GH_VEC_FREE(&image->functions[i].parameters);
-    }
+    for (size_t i = 0; i < image->function_count; i++) cuda_free_function(&image->functions[i]);
     free(image->functions);
     free(image);
 }
@@ -47,29 +43,6 @@ static gh_status destroy_image(cuda_backend *cuda, gh_image *image) {
     return status;
 }
 
-// No call gives their number: the first index that is refused is past the last.
-static gh_status read_parameters(cuda_backend *cuda, gh_function *function) {
-    for (;;) {
-        size_t offset, size;
-        cudaError_t error = cudaFuncGetParamInfo(function->kernel, function->parameters.count, &offset, &size);
-        if (error == cudaErrorInvalidValue) break;
-        GH_RETURN_IF_FAILED(cuda_check(cuda, error, "cudaFuncGetParamInfo"));
-        GH_PUSH(&function->parameters, (gh_slot){(uint32_t)offset, (uint32_t)size});
-    }
-    function->arguments = (void **)gh_alloc(function->parameters.count, sizeof(void *));
-    return NULL;
-}
-
-// Asking for the attributes also makes a lazy driver load the kernel, and so report what is wrong with it now.
-static gh_status read_function(cuda_backend *cuda, cudaKernel_t kernel, gh_function *out) {
-    const char *name;
-    out->kernel = kernel;
-    GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaFuncGetAttributes, &out->attributes, kernel));
-    GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaFuncGetName, &name, kernel));
-    out->name = gh_copy_string(name);
-    return read_parameters(cuda, out);
-}
-
 static gh_status read_functions(cuda_backend *cuda, gh_image *image) {
     unsigned count;
     GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaLibraryGetKernelCount, &count, image->library));
@@ -78,18 +51,30 @@ static gh_status read_functions(cuda_backend *cuda, gh_image *image) {
     image->function_count = count;
     cudaKernel_t *kernels = (cudaKernel_t *)gh_alloc(count, sizeof(cudaKernel_t));
     gh_status status = CUDA_CALL(cuda, cudaLibraryEnumerateKernels, kernels, count, image->library);
-    for (size_t i = 0; !status && i < count; i++) status = read_function(cuda, kernels[i], &image->functions[i]);
+    for (size_t i = 0; !status && i < count; i++) {
+        status = cuda_read_function(cuda, image->device, kernels[i], &image->functions[i]);
+    }
     free((void *)kernels);
     return status;
 }
 
-// A probe that was refused for another reason would make launches pass too few arguments, which the driver reads past.
-static gh_status check_parameter_counts(const gh_image *image, const ptx_module *tree) {
-    for (size_t i = 0; tree && i < image->function_count; i++) {
-        const gh_function *function = &image->functions[i];
-        const ptx_function *source = ptx_find_function(tree, function->name);
-        if (!source || source->parameter_count <= function->parameters.count) continue;
-        gh_report *report = cuda_error_report(GH_UNSUPPORTED, cudaErrorInvalidValue, "cudaFuncGetParamInfo");
+static gh_function *function_named(const gh_image *image, const char *symbol) {
+    for (size_t i = 0; i < image->function_count; i++) {
+        if (strcmp(image->functions[i].name, symbol) == 0) return &image->functions[i];
+    }
+    return NULL;
+}
+
+// A binary may load and yet hold nothing for this device. And a probe for a parameter that was refused for another
+// reason would make launches pass too few arguments, which the driver reads past.
+static gh_status check_against_source(const gh_image *image, const ptx_module *tree, bool is_binary) {
+    for (size_t i = 0; i < tree->function_count; i++) {
+        const ptx_function *source = tree->functions[i];
+        if (!source->is_kernel || !source->is_defined) continue;
+        const gh_function *function = function_named(image, source->name);
+        if (!function && is_binary) return gh_fail(GH_UNSUPPORTED, "the binary lacks the kernel %s", source->name);
+        if (!function || source->parameter_count <= function->parameters.count) continue;
+        gh_report *report = cuda_error_report(GH_UNSUPPORTED, cudaErrorInvalidValue, "cuKernelGetParamInfo");
         return gh_report_prefix(report, "the driver describes only %zu of the %zu parameters of %s: ",
                                 function->parameters.count, source->parameter_count, function->name);
     }
@@ -111,10 +96,11 @@ static void append_log(gh_report *report, const char *log) {
     if (length > 0) gh_report_append(report, "\n%.*s", (int)length, log);
 }
 
-static gh_status load_form(cuda_backend *cuda, int device, const void *code, const ptx_module *tree, gh_image **out) {
+// `form` is the code's binary, or a text of its PTX.
+static gh_status load_form(cuda_backend *cuda, int device, const gh_code *code, const void *form, gh_image **out) {
     gh_image *image = create_image(device);
-    gh_status status = fill_image(cuda, image, code);
-    if (!status) status = check_parameter_counts(image, tree);
+    gh_status status = fill_image(cuda, image, form);
+    if (!status && code->tree) status = check_against_source(image, code->tree, form == code->binary);
     if (status) {
         append_log(status, image->log);
         return gh_first_failure(status, destroy_image(cuda, image));
@@ -123,22 +109,44 @@ static gh_status load_form(cuda_backend *cuda, int device, const void *code, con
     return NULL;
 }
 
+// Whether the failure is about the code, so that another form of it may load.
+static bool is_refusal(gh_status status) {
+    return status && status->kind != GH_OUT_OF_MEMORY && !gh_kind_loses_device(status->kind);
+}
+
+// Takes `refusal`, which is what the driver said to `text`. If the code needs its version, that remains the cause.
+static gh_status retry_as_older_ptx(cuda_backend *cuda, int device, const gh_code *code, const char *text,
+                                    gh_status refusal, gh_image **out) {
+    char *lowered = cuda_lower_ptx_version(text, cuda->driver_version);
+    if (!lowered) return refusal;
+    gh_status status = load_form(cuda, device, code, lowered, out);
+    free(lowered);
+    if (!is_refusal(status)) {
+        gh_report_free(refusal);
+        return status;
+    }
+    gh_report_append(refusal, "\nwith the driver's own .version instead: %s", status->message);
+    gh_report_free(status);
+    return refusal;
+}
+
 // The driver refuses a byte outside ASCII even in a comment, and PTX has no other place for one that matters.
 static gh_status load_ptx(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
     char *text = gh_copy_string(code->ptx);
     for (char *at = text; *at; at++) {
         if ((unsigned char)*at > SCHAR_MAX) *at = ' ';
     }
-    gh_status status = load_form(cuda, device, text, code->tree, out);
+    gh_status status = load_form(cuda, device, code, text, out);
+    if (is_refusal(status)) status = retry_as_older_ptx(cuda, device, code, text, status, out);
     free(text);
     return status;
 }
 
+// A cubin comes first: it is what its maker ships, built with their options, and the driver need not know its PTX.
 static gh_status load_best_form(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
     if (code->binary) {
-        gh_status status = load_form(cuda, device, code->binary, code->tree, out);
-        bool unsuitable = status && (status->kind == GH_UNSUPPORTED || status->kind == GH_BAD_FORMAT);
-        if (!unsuitable || !code->ptx) return status;
+        gh_status status = load_form(cuda, device, code, code->binary, out);
+        if (!is_refusal(status) || !code->ptx) return status;
         gh_report_free(status);
     }
     return load_ptx(cuda, device, code, out);
@@ -191,19 +199,16 @@ const char *cuda_kernel_name(__attribute__((unused)) gh_backend *backend, gh_ima
 
 gh_status cuda_find_function(__attribute__((unused)) gh_backend *backend, gh_image *image, const char *symbol,
                              gh_function_info *out) {
-    for (size_t i = 0; i < image->function_count; i++) {
-        gh_function *function = &image->functions[i];
-        if (strcmp(function->name, symbol) != 0) continue;
-        *out = (gh_function_info){
-            .function = function,
-            .parameters = function->parameters.items,
-            .parameter_count = function->parameters.count,
-            .max_threads = (uint32_t)function->attributes.maxThreadsPerBlock,
-            .static_shared_bytes = (uint32_t)function->attributes.sharedSizeBytes,
-        };
-        return NULL;
-    }
-    return gh_fail(GH_NOT_FOUND, "no kernel has the symbol %s", symbol);
+    gh_function *function = function_named(image, symbol);
+    if (!function) return gh_fail(GH_NOT_FOUND, "no kernel has the symbol %s", symbol);
+    *out = (gh_function_info){
+        .function = function,
+        .parameters = function->parameters.items,
+        .parameter_count = function->parameters.count,
+        .max_threads = (uint32_t)function->max_threads,
+        .static_shared_bytes = (uint32_t)function->static_shared_bytes,
+    };
+    return NULL;
 }
 
 gh_status cuda_find_variable(gh_backend *backend, gh_image *image, const char *symbol, gh_identity *identity,

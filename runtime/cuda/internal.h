@@ -5,18 +5,27 @@
 
 #include "runtime/backend.h"
 #include "runtime/base/interrupt.h"
+#include "runtime/cuda/driver.h"
 #include "runtime/cuda/pool.h"
 
 typedef GH_VEC(cudaEvent_t) cuda_events;
 
+typedef struct cuda_range {
+    uint64_t address, size;
+} cuda_range;
+
 typedef struct cuda_device {
-    bool started; // it has a context
+    bool started; // it has a context, and the next two are known
+    CUdevice handle;
+    int has_clusters;
     cuda_pool memory;
     cuda_events spare_events[2]; // indexed by whether they keep time
 } cuda_device;
 
 typedef struct cuda_backend {
     gh_backend base;
+    cuda_driver driver;
+    int driver_version; // 13000 for CUDA 13.0
     cuda_device *devices;
     int home; // the device started first; calls that need some context use its own, rather than make another
     gh_report *fault;
@@ -24,7 +33,8 @@ typedef struct cuda_backend {
     GH_VEC(gh_queue *) queues;
     bool left_work_running;            // on a queue that has been destroyed
     GH_VEC(gh_image *) retired_images; // which CUDA has yet to unload
-    struct cuda_paging *paging;        // NULL until guard pages are asked for
+    GH_VEC(cuda_range) reservations;   // of addresses, for guard pages
+    GH_VEC(cuda_range) retired_pages;  // which were released during an interruption, and are still mapped
 } cuda_backend;
 
 struct gh_queue {
@@ -35,7 +45,8 @@ struct gh_queue {
 struct gh_function {
     char *name;
     cudaKernel_t kernel;
-    struct cudaFuncAttributes attributes;
+    int max_threads, static_shared_bytes, dynamic_shared_limit;
+    int needs_cluster_size, required_cluster[3]; // from .explicitcluster and .reqnctapercluster; 0 without
     GH_VEC(gh_slot) parameters;
     void **arguments; // room for a launch's pointer to each parameter
     bool allows_large_clusters;
@@ -80,17 +91,25 @@ GH_MUST_USE gh_status cuda_trim(cuda_backend *cuda);
 // Forgets the pooled blocks instead.
 void cuda_abandon_pools(cuda_backend *cuda);
 
-// pages.c
-
-typedef struct cuda_range {
-    uint64_t address, size;
-} cuda_range;
+// pages.c. Mapping and unmapping may wait for the device.
 
 // Maps at least `bytes` on the current device, with unmapped addresses on both sides.
 GH_MUST_USE gh_status cuda_map_pages(cuda_backend *cuda, int device, uint64_t bytes, cuda_range *out);
 // The addresses stay reserved, so that a stale pointer faults.
-GH_MUST_USE gh_status cuda_unmap_pages(cuda_backend *cuda, cuda_range pages);
+GH_MUST_USE gh_status cuda_release_pages(cuda_backend *cuda, int device, cuda_range pages);
+GH_MUST_USE gh_status cuda_unmap_retired(cuda_backend *cuda);
 GH_MUST_USE gh_status cuda_close_paging(cuda_backend *cuda);
+
+// function.c
+
+// `device` is current. `out` starts as zeros, and must be freed even after a failure.
+GH_MUST_USE gh_status cuda_read_function(cuda_backend *cuda, int device, cudaKernel_t kernel, gh_function *out);
+void cuda_free_function(gh_function *function);
+
+// version.c
+
+// A new copy of `ptx` that states the newest version which the driver knows; NULL unless it states a newer one.
+char *cuda_lower_ptx_version(const char *ptx, int driver_version);
 
 // image.c
 

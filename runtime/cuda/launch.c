@@ -7,16 +7,23 @@ static uint64_t cluster_blocks(const gh_launch *launch) {
     return (uint64_t)launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
 }
 
+// A kernel with __cluster_dims__ has its clusters without the launch asking for any.
+static uint64_t required_cluster_blocks(const gh_function *function) {
+    const int *sizes = function->required_cluster;
+    return (uint64_t)sizes[0] * (uint64_t)sizes[1] * (uint64_t)sizes[2];
+}
+
 // Static shared memory counts against the default 48 KiB too, so the kernel's own limit decides.
 static gh_status opt_in(cuda_backend *cuda, int device, const gh_launch *launch) {
     gh_function *function = launch->function;
     int shared_bytes = (int)launch->shared_bytes;
-    if (shared_bytes > function->attributes.maxDynamicSharedSizeBytes) {
+    if (shared_bytes > function->dynamic_shared_limit) {
         GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaKernelSetAttributeForDevice, function->kernel,
                                       cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes, device));
-        function->attributes.maxDynamicSharedSizeBytes = shared_bytes;
+        function->dynamic_shared_limit = shared_bytes;
     }
-    if (cluster_blocks(launch) > LARGEST_PORTABLE_CLUSTER && !function->allows_large_clusters) {
+    uint64_t cluster = GH_MAX(cluster_blocks(launch), required_cluster_blocks(function));
+    if (cluster > LARGEST_PORTABLE_CLUSTER && !function->allows_large_clusters) {
         GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaKernelSetAttributeForDevice, function->kernel,
                                       cudaFuncAttributeNonPortableClusterSizeAllowed, 1, device));
         function->allows_large_clusters = true;
@@ -26,7 +33,7 @@ static gh_status opt_in(cuda_backend *cuda, int device, const gh_launch *launch)
 
 // A cluster of one block is the default, and a GPU without clusters may refuse to be told so.
 static bool needs_cluster(const gh_launch *launch) {
-    return cluster_blocks(launch) > (launch->function->attributes.clusterDimMustBeSet ? 0 : 1);
+    return cluster_blocks(launch) > (launch->function->needs_cluster_size ? 0 : 1);
 }
 
 static unsigned list_attributes(const gh_launch *launch, cudaLaunchAttribute out[MOST_ATTRIBUTES]) {
@@ -44,6 +51,7 @@ static unsigned list_attributes(const gh_launch *launch, cudaLaunchAttribute out
 
 static gh_status submit(cuda_backend *cuda, const gh_queue *queue, const gh_launch *launch) {
     GH_RETURN_IF_FAILED(cuda_use(cuda, queue->device));
+    GH_RETURN_IF_FAILED(cuda_unmap_retired(cuda));
     GH_RETURN_IF_FAILED(opt_in(cuda, queue->device, launch));
     gh_function *function = launch->function;
     for (size_t i = 0; i < function->parameters.count; i++) {

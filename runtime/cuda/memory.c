@@ -98,10 +98,8 @@ gh_status cuda_allocate(gh_backend *backend, int device, const gh_memory_request
 }
 
 static gh_status give_back(cuda_backend *cuda, int device, allocation made) {
-    if (!made.paged)
-        return recycle(cuda, &cuda->devices[device].memory, cuda_pointer(made.block.address), made.block.size);
-    gh_status status = CUDA_CALL(cuda, cudaSetDevice, device);
-    return gh_first_failure(status, cuda_unmap_pages(cuda, made.block));
+    if (made.paged) return cuda_release_pages(cuda, device, made.block);
+    return recycle(cuda, &cuda->devices[device].memory, cuda_pointer(made.block.address), made.block.size);
 }
 
 gh_status cuda_release(gh_backend *backend, int device, gh_memory memory) {

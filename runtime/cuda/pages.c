@@ -1,90 +1,28 @@
-// Guard pages, by the driver's virtual memory calls. The Runtime hands those out, so nothing links to the driver.
-#include <cudaTypedefs.h>
-
+// Guard pages, by the driver's virtual memory calls.
 #include "runtime/cuda/internal.h"
 
-enum {
-    DRIVER_API_VERSION = 12000, // that of the types below; asking for one above the driver's own is an error
-    GUARD_GRANULES = 16,        // a guard costs only addresses, so it is wide enough for a stray row or plane
-};
-
-typedef struct driver_calls {
-    PFN_cuDeviceGet_v2000 cuDeviceGet;
-    PFN_cuDeviceGetAttribute_v2000 cuDeviceGetAttribute;
-    PFN_cuMemGetAllocationGranularity_v10020 cuMemGetAllocationGranularity;
-    PFN_cuMemAddressReserve_v10020 cuMemAddressReserve;
-    PFN_cuMemAddressFree_v10020 cuMemAddressFree;
-    PFN_cuMemCreate_v10020 cuMemCreate;
-    PFN_cuMemRelease_v10020 cuMemRelease;
-    PFN_cuMemMap_v10020 cuMemMap;
-    PFN_cuMemUnmap_v10020 cuMemUnmap;
-    PFN_cuMemSetAccess_v10020 cuMemSetAccess;
-} driver_calls;
-
-struct cuda_paging {
-    driver_calls driver;
-    GH_VEC(cuda_range) reservations;
-};
-
-#define ENTRY_POINT(name) \
-    { #name, offsetof(driver_calls, name) }
-
-static const struct {
-    const char *name;
-    size_t offset;
-} entry_points[] = {
-    ENTRY_POINT(cuDeviceGet),
-    ENTRY_POINT(cuDeviceGetAttribute),
-    ENTRY_POINT(cuMemGetAllocationGranularity),
-    ENTRY_POINT(cuMemAddressReserve),
-    ENTRY_POINT(cuMemAddressFree),
-    ENTRY_POINT(cuMemCreate),
-    ENTRY_POINT(cuMemRelease),
-    ENTRY_POINT(cuMemMap),
-    ENTRY_POINT(cuMemUnmap),
-    ENTRY_POINT(cuMemSetAccess),
-};
-
-// The driver numbers its errors as the Runtime does.
-#define DRIVER_CALL(cuda, function, ...) \
-    cuda_check(cuda, (cudaError_t)(cuda)->paging->driver.function(__VA_ARGS__), #function)
-
-static gh_status no_guard_pages(const char *lacking) {
-    return gh_fail(GH_UNSUPPORTED, "guard pages need %s, which this GPU or its driver lacks; use guard = \"redzone\"",
-                   lacking);
-}
-
-static gh_status open_paging(cuda_backend *cuda) {
-    driver_calls driver;
-    for (size_t i = 0; i < GH_COUNT(entry_points); i++) {
-        void *function = NULL;
-        enum cudaDriverEntryPointQueryResult found;
-        GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaGetDriverEntryPointByVersion, entry_points[i].name, &function,
-                                      DRIVER_API_VERSION, cudaEnableLegacyStream, &found));
-        if (!function || found != cudaDriverEntryPointSuccess) return no_guard_pages(entry_points[i].name);
-        memcpy((char *)&driver + entry_points[i].offset, (const void *)&function, sizeof function);
-    }
-    cuda->paging = GH_NEW(struct cuda_paging);
-    cuda->paging->driver = driver;
-    return NULL;
-}
+enum { GUARD_GRANULES = 16 }; // a guard costs only addresses, so it is wide enough for a stray row or plane
 
 static gh_status require_support(cuda_backend *cuda, int device) {
-    if (!cuda->paging) GH_RETURN_IF_FAILED(open_paging(cuda));
-    CUdevice handle;
-    int supported;
-    GH_RETURN_IF_FAILED(DRIVER_CALL(cuda, cuDeviceGet, &handle, device));
+    int supported = 0;
     GH_RETURN_IF_FAILED(DRIVER_CALL(cuda, cuDeviceGetAttribute, &supported,
-                                    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, handle));
-    return supported ? NULL : no_guard_pages("virtual memory management");
+                                    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                                    cuda->devices[device].handle));
+    if (supported && cuda->driver.cuMemCreate) return NULL;
+    return gh_fail(GH_UNSUPPORTED, "guard pages need virtual memory management, which this GPU or its driver lacks; "
+                                   "use guard = \"redzone\"");
+}
+
+static gh_status unmap(cuda_backend *cuda, cuda_range pages) {
+    return DRIVER_CALL(cuda, cuMemUnmap, pages.address, pages.size);
 }
 
 // Reserves `size` bytes and their guards until the backend closes.
 static gh_status reserve(cuda_backend *cuda, uint64_t size, uint64_t granule, uint64_t *out_address) {
     uint64_t guard = GUARD_GRANULES * granule, total = guard + size + guard;
-    CUdeviceptr start;
+    CUdeviceptr start = 0;
     GH_RETURN_IF_FAILED(DRIVER_CALL(cuda, cuMemAddressReserve, &start, total, granule, 0, 0));
-    GH_PUSH(&cuda->paging->reservations, (cuda_range){start, total});
+    GH_PUSH(&cuda->reservations, (cuda_range){start, total});
     *out_address = start + guard;
     return NULL;
 }
@@ -98,7 +36,7 @@ static gh_status map(cuda_backend *cuda, CUmemGenericAllocationHandle handle, CU
     bool mapped = !status;
     status = gh_first_failure(status, DRIVER_CALL(cuda, cuMemRelease, handle));
     if (!status) status = DRIVER_CALL(cuda, cuMemSetAccess, pages->address, pages->size, &access, 1);
-    if (status && mapped) gh_report_free(cuda_unmap_pages(cuda, *pages));
+    if (status && mapped) gh_report_free(unmap(cuda, *pages));
     return status;
 }
 
@@ -108,27 +46,44 @@ gh_status cuda_map_pages(cuda_backend *cuda, int device, uint64_t bytes, cuda_ra
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
         .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
     };
-    size_t granule;
+    size_t granule = 1;
     GH_RETURN_IF_FAILED(
         DRIVER_CALL(cuda, cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     out->size = gh_round_up(GH_MAX(bytes, 1), granule);
-    CUmemGenericAllocationHandle handle;
+    CUmemGenericAllocationHandle handle = 0;
     GH_RETURN_IF_FAILED(DRIVER_CALL(cuda, cuMemCreate, &handle, out->size, &properties, 0));
     return map(cuda, handle, properties.location, granule, out);
 }
 
-gh_status cuda_unmap_pages(cuda_backend *cuda, cuda_range pages) {
-    return DRIVER_CALL(cuda, cuMemUnmap, pages.address, pages.size);
+// What an interruption left running may never end, so unmapping is then put off until the next launch.
+gh_status cuda_release_pages(cuda_backend *cuda, int device, cuda_range pages) {
+    bool may_wait = true;
+    gh_status status = gh_interrupted() ? cuda_is_idle(cuda, &may_wait) : NULL;
+    if (!may_wait) {
+        GH_PUSH(&cuda->retired_pages, pages);
+        return status;
+    }
+    status = gh_first_failure(status, CUDA_CALL(cuda, cudaSetDevice, device));
+    return gh_first_failure(status, unmap(cuda, pages));
+}
+
+gh_status cuda_unmap_retired(cuda_backend *cuda) {
+    gh_status status = NULL;
+    GH_EACH (pages, &cuda->retired_pages) status = gh_first_failure(status, unmap(cuda, *pages));
+    GH_VEC_FREE(&cuda->retired_pages);
+    return status;
 }
 
 gh_status cuda_close_paging(cuda_backend *cuda) {
-    if (!cuda->paging) return NULL;
-    gh_status status = CUDA_CALL(cuda, cudaSetDevice, cuda->home);
-    GH_EACH (range, &cuda->paging->reservations) {
-        status = gh_first_failure(status, DRIVER_CALL(cuda, cuMemAddressFree, range->address, range->size));
+    gh_status status = NULL;
+    if (cuda->reservations.count && !cuda_is_abandoning(cuda)) {
+        status = CUDA_CALL(cuda, cudaSetDevice, cuda->home);
+        status = gh_first_failure(status, cuda_unmap_retired(cuda));
+        GH_EACH (range, &cuda->reservations) {
+            status = gh_first_failure(status, DRIVER_CALL(cuda, cuMemAddressFree, range->address, range->size));
+        }
     }
-    GH_VEC_FREE(&cuda->paging->reservations);
-    free(cuda->paging);
-    cuda->paging = NULL;
+    GH_VEC_FREE(&cuda->retired_pages);
+    GH_VEC_FREE(&cuda->reservations);
     return status;
 }

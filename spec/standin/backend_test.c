@@ -4,6 +4,7 @@
 #include "kernels/abi.h"
 #include "runtime/backend.h"
 #include "runtime/base/interrupt.h"
+#include "runtime/cuda/internal.h"
 #include "runtime/ptx/ptx.h"
 #include "spec/standin/support.h"
 
@@ -20,7 +21,6 @@ typedef struct tour {
 } tour;
 
 #define CALL(t, name, ...) (t)->backend->calls->name((t)->backend, __VA_ARGS__)
-#define PTX(version, target, body) ".version " version "\n.target " target "\n.address_size 64\n" body "\n"
 #define TRY(t, name, ...) GH_RETURN_IF_FAILED(CALL(t, name, __VA_ARGS__))
 
 static gh_status record(tour *t, int device, bool timed, gh_marker **out) {
@@ -324,12 +324,95 @@ TEST(a_large_cluster_is_opted_into) {
     assert_ok(close_tour(&t));
 }
 
+TEST(a_kernels_own_large_cluster_is_opted_into) {
+    tour t = start_tour(1);
+    gh_image *image = NULL;
+    gh_code code = {.ptx = PTX("8.0", "sm_90", ".entry k() .explicitcluster .reqnctapercluster 4, 2, 2 { ret; }")};
+    assert_ok(load(&t, 0, code, &image));
+    assert_fails(launch(&t, 0, image, "k", (gh_launch){.grid = {4, 2, 2}}, NULL), GH_UNSUPPORTED,
+                 "cudaErrorNotSupported");
+    assert_ok(CALL(&t, unload, image));
+    assert_ok(close_tour(&t));
+}
+
+TEST(ptx_that_is_only_stamped_newer_than_the_driver_loads) {
+    tour t = start_tour(1);
+    gh_image *image = NULL;
+    assert_ok(load(&t, 0, (gh_code){.ptx = PTX("19.4", "sm_80", REDUCE)}, &image));
+    assert_ok(launch(&t, 0, image, "k", (gh_launch){0}, NULL));
+    assert_ok(drain(&t, 0));
+    assert_ok(CALL(&t, unload, image));
+    assert_ok(close_tour(&t));
+}
+
+// The pairs of versions are from the release notes in the PTX manual.
+TEST(only_a_newer_version_is_lowered) {
+    const struct {
+        int driver;
+        const char *ptx, *lowered;
+    } cases[] = {
+        {13000, ".version 9.4\n.target", ".version 9.0\n.target"},
+        {13010, "// .version 1.0\n/* .version 2.0 */ .version\t10.0 x",
+         "// .version 1.0\n/* .version 2.0 */ .version\t9.1 x"},
+        {12040, ".version 8.10", ".version 8.4"},
+        {12060, ".version 9.0", ".version 8.5"},
+        {12080, ".version 9.0", ".version 8.7"},
+        {12090, ".version 9.0", ".version 8.8"},
+        {13000, ".version 9.0", NULL},
+        {13000, ".version 8.8", NULL},
+        {13000, ".version 10", NULL},
+        {13000, "/* .version 9.4", NULL},
+        {13000, "", NULL},
+    };
+    for (size_t i = 0; i < GH_COUNT(cases); i++) {
+        char *lowered = cuda_lower_ptx_version(cases[i].ptx, cases[i].driver);
+        assert_string_equal(lowered ? lowered : "none", cases[i].lowered ? cases[i].lowered : "none");
+        free(lowered);
+    }
+}
+
+// The PTX here is not the binary's source, so that it shows which was loaded.
+TEST(the_binary_comes_first_unless_it_lacks_a_kernel) {
+    tour t = start_tour(1);
+    gh_image *image = NULL;
+    gh_function_info info;
+    gh_code code = {.ptx = probes_ptx(), .binary = gh_kernels_fatbin, .binary_size = gh_kernels_fatbin_size};
+    assert_ok(load(&t, 0, code, &image));
+    assert_ok(CALL(&t, find_function, image, GH_KERNEL_TRAP, &info));
+    assert_ok(CALL(&t, unload, image));
+
+    ptx_module *tree;
+    assert_ok(ptx_parse("probes.ptx", code.ptx, strlen(code.ptx), &tree));
+    code.tree = tree;
+    assert_ok(load(&t, 0, code, &image));
+    assert_ok(CALL(&t, find_function, image, "nothing", &info));
+    assert_ok(CALL(&t, unload, image));
+    assert_ok(close_tour(&t));
+    ptx_free(tree);
+}
+
+TEST(pages_released_during_an_interruption_are_gone_by_the_next_launch) {
+    tour t = start_tour(0);
+    gh_memory memory = {0};
+    gh_marker *busy;
+    assert_ok(allocate(&t, 0, BYTES, GH_PAGES_BEHIND, &memory));
+    assert_ok(record(&t, 0, false, &busy));
+    gh_interrupt_request();
+    assert_ok(CALL(&t, release, 0, memory));
+    gh_interrupt_clear();
+    assert_ok(launch(&t, 0, t.probes[0], "read_byte", (gh_launch){0}, &memory.address));
+    assert_fails(drain(&t, 0), GH_ILLEGAL_ADDRESS, "");
+    assert_ok(release_all(&t));
+}
+
 TEST(code_that_the_driver_refuses_says_why) {
     tour t = start_tour(1);
     gh_image *image = NULL;
     gh_code broken = {.ptx = PTX("7.0", "sm_75", ".entry k() { no_such_opcode; }")};
     assert_fails(load(&t, 0, broken, &image), GH_COMPILE_ERROR, "no_such_opcode");
-    assert_fails(load(&t, 0, (gh_code){.ptx = PTX("20.0", "sm_75", "")}, &image), GH_UNSUPPORTED, "driver");
+    gh_code too_new = {.ptx = PTX("20.0", "sm_75", ".entry k() { future_opcode; }")};
+    assert_fails(load(&t, 0, too_new, &image), GH_UNSUPPORTED, "newer than the driver");
+    assert_fails(load(&t, 0, too_new, &image), GH_UNSUPPORTED, "future_opcode");
     assert_ok(close_tour(&t));
 }
 
@@ -384,6 +467,7 @@ TEST(starting_tells_an_absent_gpu_from_an_unusable_one) {
 
 TEST(a_driver_that_lacks_a_call_is_unsupported_rather_than_lost) {
     assert_fails(run_tour((standin_settings){.machine = STANDIN_NO_LIBRARIES}), GH_UNSUPPORTED, "too old");
+    assert_fails(start_on(STANDIN_NO_KERNEL_CALLS), GH_UNSUPPORTED, "too old to have cuKernelGetName");
 }
 
 TEST(a_kernel_whose_parameters_the_driver_hides_is_not_loaded) {
@@ -412,6 +496,11 @@ int main(void) {
         cmocka_unit_test(giving_up_finishes_what_runs_and_loses_the_device),
         cmocka_unit_test(closing_after_an_interruption_does_not_wait_for_an_endless_kernel),
         cmocka_unit_test(a_large_cluster_is_opted_into),
+        cmocka_unit_test(a_kernels_own_large_cluster_is_opted_into),
+        cmocka_unit_test(ptx_that_is_only_stamped_newer_than_the_driver_loads),
+        cmocka_unit_test(only_a_newer_version_is_lowered),
+        cmocka_unit_test(the_binary_comes_first_unless_it_lacks_a_kernel),
+        cmocka_unit_test(pages_released_during_an_interruption_are_gone_by_the_next_launch),
         cmocka_unit_test(code_that_the_driver_refuses_says_why),
         cmocka_unit_test(ptx_serves_where_the_binary_is_for_another_architecture),
         cmocka_unit_test(ptx_may_have_accents_in_its_comments),

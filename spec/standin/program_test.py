@@ -1,5 +1,7 @@
 """The whole program on the stand-in: start-up errors, cubins and failing CUDA calls."""
 
+import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -44,6 +46,17 @@ class OnTheStandIn(Case):
         for seed in range(12):
             self.environment["STANDIN_SEED"] = str(seed)
             self.assertIn("guilty", self.run_program("-e", script, status=0).stdout)
+
+    def test_a_timeline_keeps_its_precision_long_after_the_start(self):
+        self.environment["STANDIN_CLOCK_JUMP"] = "1000000"  # after which a float of milliseconds has steps of 64
+        script = 'local x = dev:alloc("u8", 4096) for i = 1, 20 do dev.default_stream:fill(x, i) end'
+        self.run_program("--trace", "trace.json", "-e", script, status=0)
+        fills = [event for event in json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+                 if event["name"] == "fill"]
+        self.assertEqual(len(fills), 20)
+        for earlier, later in itertools.pairwise(fills):
+            self.assertGreater(earlier["dur"], 0)
+            self.assertLess(earlier["ts"] + earlier["dur"] / 2, later["ts"])
 
     def tearDown(self):
         self.take_log()
@@ -98,6 +111,12 @@ class Binaries(OnTheStandIn):
         self.assertIn("42\n", self.says("-e", USE % "a.cubin", status=0))
         self.environment["STANDIN_ARCH"] = "90"
         self.assertRegex(self.says("-e", USE % "a.cubin", status=1), r"(?s)sm_90.*for another architecture: build it")
+
+    def test_the_readmes_scenario_runs_on_a_cubin_and_on_ptx(self):
+        for arch in ("90", "91"):
+            self.environment["STANDIN_ARCH"] = arch
+            self.assertRegex(self.says(str(HERE / "../../scripts/scenarios/overrun.lua"), status=0),
+                             r'(?s)oob_write: .*"y".*PASS .*device cuda:0')
 
     def test_lazy_loading_still_reports_bad_ptx_at_the_load(self):
         self.environment["CUDA_MODULE_LOADING"] = "LAZY"

@@ -43,12 +43,19 @@ static void tear_down(void) {
     standin_stop();
 }
 
+static void *entry_point(const char *name) {
+    void *function;
+    OK(cudaGetDriverEntryPointByVersion(name, &function, CUDART_VERSION, cudaEnableLegacyStream, NULL));
+    return function;
+}
+
 static cudaError_t launch(const char *name, uint64_t argument, size_t shared_bytes) {
     cudaKernel_t kernels[16];
     const char *found = "";
+    PFN_cuKernelGetName_v12030 get_name = __extension__(PFN_cuKernelGetName_v12030) entry_point("cuKernelGetName");
     OK(cudaLibraryEnumerateKernels(kernels, GH_COUNT(kernels), library));
     size_t index = 0;
-    for (; strcmp(found, name) != 0; index++) OK(cudaFuncGetName(&found, kernels[index]));
+    for (; strcmp(found, name) != 0; index++) OK(get_name(&found, kernels[index]));
     cudaLaunchConfig_t config = {{1, 1, 1}, {1, 1, 1}, shared_bytes, stream, NULL, 0};
     return cudaLaunchKernelExC(&config, kernels[index - 1], (void *[]){&argument});
 }
@@ -58,12 +65,6 @@ static uint8_t first_byte(void) {
     OK(cudaMemcpyAsync(host, device, BYTES, cudaMemcpyDefault, stream));
     OK(cudaDeviceSynchronize());
     return host[0];
-}
-
-static void *entry_point(const char *name) {
-    void *function;
-    OK(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableLegacyStream, NULL));
-    return function;
 }
 
 static CUdeviceptr map_granule(bool grants_access) {
@@ -165,6 +166,38 @@ TEST(shared_memory_above_48_kib_needs_an_opt_in) {
     tear_down();
 }
 
+// Loads the PTX, and launches its one kernel with no word about clusters.
+static cudaError_t run_alone(const char *ptx, unsigned blocks) {
+    cudaLibrary_t loaded;
+    cudaKernel_t kernel;
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+    set_up(LATE);
+    cudaError_t error = cudaLibraryLoadData(&loaded, ptx, NULL, NULL, 0, NULL, NULL, 0);
+    if (!error) {
+        OK(cudaLibraryEnumerateKernels(&kernel, 1, loaded));
+        error = cudaLaunchKernelExC(&(cudaLaunchConfig_t){{blocks, 1, 1}, {1, 1, 1}, 0, stream, NULL, 0}, kernel, NULL);
+        OK(cudaDeviceSynchronize());
+        OK(cudaLibraryUnload(loaded));
+    }
+    tear_down();
+    return error;
+}
+
+// The emulator would run each of these.
+TEST(ptx_must_satisfy_the_assembler) {
+    OK(run_alone(PTX("7.0", "sm_80", REDUCE), 1));
+    assert_int_equal(run_alone(PTX("7.0", "sm_75", REDUCE), 1), cudaErrorInvalidPtx);
+    assert_int_equal(run_alone(PTX("19.4", "sm_80", REDUCE), 1), cudaErrorUnsupportedPtxVersion);
+}
+
+TEST(a_kernels_own_clusters_are_checked) {
+    OK(run_alone(PTX("8.0", "sm_90", ".entry k() .explicitcluster .reqnctapercluster 1 { ret; }"), 1));
+    assert_int_equal(run_alone(PTX("8.0", "sm_90", ".entry k() .explicitcluster { ret; }"), 1),
+                     cudaErrorInvalidClusterSize);
+    assert_int_equal(run_alone(PTX("8.0", "sm_90", ".entry k() .reqnctapercluster 16 { ret; }"), 16),
+                     cudaErrorInvalidClusterSize);
+}
+
 TEST(printed_text_waits_for_a_synchronising_call) {
     char *text = NULL;
     size_t size = 0;
@@ -239,6 +272,8 @@ int main(void) {
         cmocka_unit_test(a_fault_surfaces_later_and_sticks),
         cmocka_unit_test(only_what_is_mapped_and_granted_when_the_kernel_runs_can_be_read),
         cmocka_unit_test(shared_memory_above_48_kib_needs_an_opt_in),
+        cmocka_unit_test(ptx_must_satisfy_the_assembler),
+        cmocka_unit_test(a_kernels_own_clusters_are_checked),
         cmocka_unit_test(printed_text_waits_for_a_synchronising_call),
         cmocka_unit_test(broken_contracts_abort),
     };

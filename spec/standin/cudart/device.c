@@ -3,16 +3,9 @@
 
 #include "spec/standin/cudart/internal.h"
 
-enum { OLD_DRIVER_VERSION = 11040 };
-
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
     RETURN_IF_ERROR(enter_runtime(__func__, cudaErrorUnknown));
-    switch (standin.settings.machine) {
-    case STANDIN_NO_DRIVER:
-    case STANDIN_STUB_DRIVER: *driverVersion = 0; break;
-    case STANDIN_OLD_DRIVER: *driverVersion = OLD_DRIVER_VERSION; break;
-    default: *driverVersion = DRIVER_VERSION;
-    }
+    *driverVersion = driver_version();
     return cudaSuccess;
 }
 

@@ -1,6 +1,7 @@
 // What the stand-in's files share.
 #pragma once
 
+#include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
 #include "runtime/backend.h"
@@ -8,12 +9,20 @@
 #include "runtime/ptx/ptx.h"
 #include "spec/standin/cudart/standin.h"
 
-enum { DEVICES = 2, EVERY_DEVICE = -1, WARP_SIZE = 32, PLAIN_SHARED_BYTES = 48 << 10, DRIVER_VERSION = CUDART_VERSION };
+enum { FIRST_ARCH_WITH_CLUSTERS = 90, UNKNOWN_ARCH = 91 };
+enum { DEVICES = 2, EVERY_DEVICE = -1, WARP_SIZE = 32, PLAIN_SHARED_BYTES = 48 << 10 };
 
 #define RETURN_IF_ERROR(call) \
     do { \
         cudaError_t error_ = (call); \
         if (error_) return error_; \
+    } while (0)
+
+// Where the driver and the runtime both have an error, it has the same number.
+#define RETURN_IF_REFUSED(call) \
+    do { \
+        CUresult result_ = (CUresult)(call); \
+        if (result_) return result_; \
     } while (0)
 
 // machine.c: the state of the whole, and what every call begins with.
@@ -22,7 +31,7 @@ typedef struct machine {
     standin_settings settings;
     gh_backend *emulator;
     gh_device_info info;
-    bool loads_eagerly;
+    bool loads_eagerly, has_read_clock;
     bool has_context[DEVICES];
     cudaError_t fault; // what a kernel did, which the host may not have noticed yet
     bool fault_is_noticed;
@@ -43,11 +52,30 @@ uint64_t draw(uint64_t limit);
 cudaError_t enter_runtime(const char *call, cudaError_t failure); // needs no driver
 cudaError_t enter_driver(const char *call, cudaError_t failure);  // needs no context
 cudaError_t enter(const char *call, cudaError_t failure);         // creates the current device's context
+// For the driver's calls, which start nothing.
+cudaError_t enter_with_context(const char *call, cudaError_t failure);
+int driver_version(void);
 int device_count(void);
 void require_device(int ordinal);
 cudaError_t create_context(int device);
 // The fault, once the host has noticed it.
 cudaError_t noticed_fault(void);
+
+// entry.c: the driver's calls, which the runtime hands out by name.
+
+typedef struct entry_point {
+    const char *name; // NULL ends a list
+    unsigned since;
+    void (*function)(void);
+} entry_point;
+
+// The conditional makes the compiler compare each function with the toolkit's type for it.
+#define ENTRY(name, since, function) \
+    { #name, since, (void (*)(void))(1 ? function : (PFN_##name##_v##since)0) }
+
+extern const entry_point kernel_entry_points[], mapping_entry_points[];
+
+int ordinal_of(CUdevice device);
 
 // objects.c: everything that must be released. A handle is never used twice, so a stale one is always caught.
 
@@ -153,7 +181,10 @@ void spoil_host_memory(void *memory, size_t bytes);
 
 // Gives the PTX that this device would run, or explains in `log`.
 cudaError_t read_code(const void *code, ptx_module **out, gh_text *log);
-cudaError_t assemble(const ptx_module *module, gh_text *log);
+
+// jit.c: the driver's compiler, which ptxas plays.
+
+cudaError_t compile_ptx(const ptx_module *module, gh_text *log);
 
 // library.c
 
@@ -167,6 +198,8 @@ struct kernel {
     bool has_shared_limit[DEVICES], allows_large_clusters[DEVICES];
 };
 
+// Under lazy loading, this is where bad code fails.
+cudaError_t load_kernel(const struct kernel *self);
 // Loads the kernel's library on the device, if it has not been yet.
 gh_function_info kernel_on(const struct kernel *self, int device);
 

@@ -5,7 +5,7 @@
 #include "spec/standin/cudart/internal.h"
 
 enum { THREADS_PER_MULTIPROCESSOR = 2048, BLOCKS_PER_MULTIPROCESSOR = 32 };
-enum { FIRST_ARCH_WITH_CLUSTERS = 90, PORTABLE_CLUSTER = 8 };
+enum { PORTABLE_CLUSTER = 8 };
 
 typedef struct kernel_run {
     work work;
@@ -23,36 +23,63 @@ static int dynamic_shared_limit(const struct kernel *self, int device) {
     return PLAIN_SHARED_BYTES - (int)kernel_on(self, device).static_shared_bytes;
 }
 
-cudaError_t cudaFuncGetName(const char **name, const void *func) {
-    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
-    *name = kernel_of(func)->source->name;
-    return cudaSuccess;
+static CUresult get_function(CUfunction *function, CUkernel kernel) {
+    RETURN_IF_REFUSED(enter_with_context("cuKernelGetFunction", cudaErrorUnknown));
+    *function = NULL; // no call of the stand-in takes one
+    return (CUresult)load_kernel(kernel_of(kernel));
 }
 
-cudaError_t cudaFuncGetParamInfo(const void *func, size_t paramIndex, size_t *paramOffset, size_t *paramSize) {
-    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
-    if (standin.settings.machine == STANDIN_NO_PARAMETERS) return cudaErrorInvalidValue;
-    gh_function_info info = kernel_on(kernel_of(func), current_device);
-    if (paramIndex >= info.parameter_count) return cudaErrorInvalidValue;
-    *paramOffset = info.parameters[paramIndex].offset;
-    *paramSize = info.parameters[paramIndex].size;
-    return cudaSuccess;
+static CUresult get_name(const char **name, CUkernel kernel) {
+    RETURN_IF_REFUSED(enter_driver("cuKernelGetName", cudaErrorUnknown));
+    *name = kernel_of(kernel)->source->name;
+    return CUDA_SUCCESS;
 }
 
-cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
-    RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
-    const struct kernel *self = kernel_of(func);
-    gh_function_info info = kernel_on(self, current_device);
-    *attr = (struct cudaFuncAttributes){.sharedSizeBytes = info.static_shared_bytes,
-                                        .maxThreadsPerBlock = (int)info.max_threads,
-                                        .binaryVersion = standin.settings.arch,
-                                        .maxDynamicSharedSizeBytes = dynamic_shared_limit(self, current_device),
-                                        .clusterDimMustBeSet = self->source->explicit_cluster,
-                                        .requiredClusterWidth = (int)self->source->required_cluster[0],
-                                        .requiredClusterHeight = (int)self->source->required_cluster[1],
-                                        .requiredClusterDepth = (int)self->source->required_cluster[2]};
-    return cudaSuccess;
+static CUresult get_parameter(CUkernel kernel, size_t index, size_t *offset, size_t *size) {
+    RETURN_IF_REFUSED(enter_driver("cuKernelGetParamInfo", cudaErrorUnknown));
+    if (standin.settings.machine == STANDIN_NO_PARAMETERS) return CUDA_ERROR_INVALID_VALUE;
+    gh_function_info info = kernel_on(kernel_of(kernel), current_device);
+    if (index >= info.parameter_count) return CUDA_ERROR_INVALID_VALUE;
+    *offset = info.parameters[index].offset;
+    *size = info.parameters[index].size;
+    return CUDA_SUCCESS;
 }
+
+// The sizes of a required cluster are all 0 or all positive.
+static uint32_t required_cluster(const struct kernel *self, int axis) {
+    const uint32_t *sizes = self->source->required_cluster;
+    return sizes[0] ? GH_MAX(sizes[axis], 1) : 0;
+}
+
+static int attribute_of(const struct kernel *self, CUfunction_attribute attribute, int device) {
+    switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return (int)kernel_on(self, device).max_threads;
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return (int)kernel_on(self, device).static_shared_bytes;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return dynamic_shared_limit(self, device);
+    default: REQUIRE(standin.settings.arch >= FIRST_ARCH_WITH_CLUSTERS, "this device lacks attribute %d", attribute);
+    }
+    switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: return self->source->explicit_cluster;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH: return (int)required_cluster(self, 0);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT: return (int)required_cluster(self, 1);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: return (int)required_cluster(self, 2);
+    default: broken("the stand-in lacks attribute %d", attribute);
+    }
+}
+
+static CUresult get_attribute(int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device) {
+    RETURN_IF_REFUSED(enter_driver("cuKernelGetAttribute", cudaErrorUnknown));
+    *value = attribute_of(kernel_of(kernel), attribute, ordinal_of(device));
+    return CUDA_SUCCESS;
+}
+
+const entry_point kernel_entry_points[] = {
+    ENTRY(cuKernelGetFunction, 12000, get_function),
+    ENTRY(cuKernelGetName, 12030, get_name),
+    ENTRY(cuKernelGetParamInfo, 12040, get_parameter),
+    ENTRY(cuKernelGetAttribute, 12000, get_attribute),
+    {0},
+};
 
 cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAttribute attr, int value, int device) {
     RETURN_IF_ERROR(enter(__func__, cudaErrorUnknown));
@@ -96,15 +123,19 @@ static bool is_within(const uint32_t sizes[3], const uint32_t limits[3]) {
     return volume_of(sizes) && sizes[0] <= limits[0] && sizes[1] <= limits[1] && sizes[2] <= limits[2];
 }
 
+// The size is the launch's or the kernel's own, which must then agree.
 static cudaError_t check_cluster(const struct kernel *self, const gh_launch *launch) {
-    if (!volume_of(launch->cluster)) return cudaSuccess;
+    uint32_t required[3] = {required_cluster(self, 0), required_cluster(self, 1), required_cluster(self, 2)};
+    const uint32_t *sizes = volume_of(launch->cluster) ? launch->cluster : required;
+    if (!volume_of(sizes)) return self->source->explicit_cluster ? cudaErrorInvalidClusterSize : cudaSuccess;
     if (standin.settings.arch < FIRST_ARCH_WITH_CLUSTERS) return cudaErrorNotSupported;
+    if (required[0] && memcmp(sizes, required, sizeof required) != 0) return cudaErrorInvalidClusterSize;
     uint64_t largest = self->allows_large_clusters[current_device] ? 2 * PORTABLE_CLUSTER : PORTABLE_CLUSTER;
-    if (volume_of(launch->cluster) > largest) return cudaErrorInvalidClusterSize;
+    if (volume_of(sizes) > largest) return cudaErrorInvalidClusterSize;
     for (int axis = 0; axis < 3; axis++) {
-        if (launch->grid[axis] % launch->cluster[axis]) return cudaErrorInvalidClusterSize;
+        if (launch->grid[axis] % sizes[axis]) return cudaErrorInvalidClusterSize;
     }
-    return volume_of(launch->cluster) > 1 ? cudaErrorNotSupported : cudaSuccess;
+    return volume_of(sizes) > 1 ? cudaErrorNotSupported : cudaSuccess;
 }
 
 static uint64_t resident_blocks(const gh_launch *launch) {
@@ -124,7 +155,8 @@ static cudaError_t check_launch(const struct kernel *self, const gh_function_inf
     if (launch->cooperative && volume_of(launch->grid) > resident_blocks(launch)) {
         return cudaErrorCooperativeLaunchTooLarge;
     }
-    return info->refusal ? cudaErrorNotSupported : check_cluster(self, launch);
+    RETURN_IF_ERROR(check_cluster(self, launch));
+    return info->refusal ? cudaErrorNotSupported : cudaSuccess;
 }
 
 static cudaError_t error_for(const gh_report *fault) {

@@ -10,7 +10,8 @@ struct library {
     gh_image *images[DEVICES];
     GH_VEC(struct kernel *) kernels;
     GH_VEC(region *) variables;
-    // Under lazy loading, a bad library fails when it is first used, and only then is the caller's log written.
+    // Under lazy loading, a bad library fails as late as when a kernel is loaded. Only then is the caller's log
+    // written.
     cudaError_t error;
     gh_text log;
     const enum cudaJitOption *options;
@@ -61,19 +62,12 @@ static void list_kernels(struct library *self) {
     }
 }
 
-// The parser takes any opcode. Whether one that the emulator refuses is wrong, only an assembler can say.
-static bool needs_assembling(const struct library *self) {
-    GH_EACH (each, &self->kernels) {
-        if (kernel_on(*each, current_device).refusal) return true;
-    }
-    return standin.settings.assembles_all;
-}
-
 static cudaError_t compile(struct library *self, const void *code) {
-    RETURN_IF_ERROR(read_code(code, &self->module, &self->log));
+    cudaError_t error = read_code(code, &self->module, &self->log);
+    if (!self->module) return error;
     self->code = (gh_code){.name = "library", .ptx = self->module->text, .tree = self->module};
     list_kernels(self);
-    return needs_assembling(self) ? assemble(self->module, &self->log) : cudaSuccess;
+    return error;
 }
 
 static void **value_of(const struct library *self, enum cudaJitOption option) {
@@ -93,6 +87,8 @@ static cudaError_t report_error(const struct library *self) {
     }
     return self->error;
 }
+
+cudaError_t load_kernel(const struct kernel *self) { return report_error(self->library); }
 
 cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jitOptions,
                                 void **jitOptionsValues, unsigned numJitOptions,
@@ -124,7 +120,8 @@ cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
 
 static cudaError_t enter_library(const char *call, cudaLibrary_t handle, struct library **out) {
     RETURN_IF_ERROR(enter(call, cudaErrorUnknown));
-    return report_error(*out = object_of(LIBRARY, handle));
+    *out = object_of(LIBRARY, handle);
+    return (*out)->kernels.count && draw(2) ? cudaSuccess : report_error(*out);
 }
 
 cudaError_t cudaLibraryGetKernelCount(unsigned *count, cudaLibrary_t lib) {

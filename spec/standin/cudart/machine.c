@@ -4,7 +4,7 @@
 #include "runtime/base/rng.h"
 #include "spec/standin/cudart/internal.h"
 
-enum { UNKNOWN_ARCH = 91, CALLS_BEFORE_NOTICING = 4 };
+enum { CALLS_BEFORE_NOTICING = 4 };
 
 machine standin;
 _Thread_local int current_device;
@@ -82,16 +82,15 @@ static int choice_from(const char *variable, const char *const *names) {
 }
 
 static void start_from_environment(void) {
-    static const char *const machines[] = {"healthy",     "one_device",        "no_driver",     "old_driver",
-                                           "stub_driver", "mismatched_driver", "no_device",     "busy",
-                                           "no_mapping",  "no_entry_points",   "no_parameters", "no_libraries",
-                                           NULL};
+    static const char *const machines[] = {
+        "healthy", "one_device", "no_driver",       "old_driver",    "stub_driver",  "mismatched_driver", "no_device",
+        "busy",    "no_mapping", "no_entry_points", "no_parameters", "no_libraries", "no_kernel_calls",   NULL};
     static const char *const failures[] = {"once", "lasting", "fault", NULL};
     progress.call = "the settings";
     standin_start((standin_settings){.seed = number_from("STANDIN_SEED"),
                                      .arch = (int)number_from("STANDIN_ARCH"),
                                      .machine = choice_from("STANDIN_MACHINE", machines),
-                                     .assembles_all = number_from("STANDIN_ASSEMBLE"),
+                                     .clock_jump = number_from("STANDIN_CLOCK_JUMP"),
                                      .failing_call = number_from("STANDIN_FAIL"),
                                      .counted = getenv("STANDIN_COUNT"),
                                      .failure = choice_from("STANDIN_FAILURE", failures)});
@@ -127,6 +126,16 @@ cudaError_t enter_driver(const char *call, cudaError_t failure) {
     }
 }
 
+int driver_version(void) {
+    switch (standin.settings.machine) {
+    case STANDIN_NO_DRIVER:
+    case STANDIN_STUB_DRIVER: return 0;
+    case STANDIN_OLD_DRIVER: return 11040;
+    case STANDIN_NO_KERNEL_CALLS: return 12020;
+    default: return CUDART_VERSION;
+    }
+}
+
 int device_count(void) { return standin.settings.machine == STANDIN_ONE_DEVICE ? 1 : DEVICES; }
 
 void require_device(int ordinal) {
@@ -142,6 +151,12 @@ cudaError_t create_context(int device) {
 cudaError_t noticed_fault(void) {
     if (standin.fault && !draw(CALLS_BEFORE_NOTICING)) standin.fault_is_noticed = true;
     return standin.fault_is_noticed ? standin.fault : cudaSuccess;
+}
+
+cudaError_t enter_with_context(const char *call, cudaError_t failure) {
+    RETURN_IF_ERROR(enter_driver(call, failure));
+    REQUIRE(standin.has_context[current_device], "no context is current");
+    return noticed_fault();
 }
 
 cudaError_t enter(const char *call, cudaError_t failure) {

@@ -17,9 +17,10 @@ typedef enum standin_machine {
     STANDIN_NO_DEVICE,
     STANDIN_BUSY, // another process has device 0 to itself
     STANDIN_NO_MAPPING,
-    STANDIN_NO_ENTRY_POINTS,
-    STANDIN_NO_PARAMETERS, // the driver describes none
-    STANDIN_NO_LIBRARIES,  // the driver starts, but is too old to load one
+    STANDIN_NO_ENTRY_POINTS, // for mapping
+    STANDIN_NO_PARAMETERS,   // the driver describes none
+    STANDIN_NO_LIBRARIES,    // the driver starts, but is too old to load one
+    STANDIN_NO_KERNEL_CALLS, // or is that of CUDA 12.2, which cannot name a kernel
 } standin_machine;
 
 typedef enum standin_failure {
@@ -32,7 +33,7 @@ typedef struct standin_settings {
     uint64_t seed; // work is late if it is even, and prompt if it is odd
     int arch;      // 90 for sm_90; 0 for one that no compiler knows, which is therefore given PTX
     standin_machine machine;
-    bool assembles_all;    // ptxas judges all PTX, not only what the emulator refuses
+    uint64_t clock_jump;   // seconds that the device's clock gains after its first reading
     uint64_t failing_call; // counted from 1; 0 for none
     const char *counted;   // the one function whose calls count, or NULL for all
     standin_failure failure;

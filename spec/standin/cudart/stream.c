@@ -87,11 +87,17 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
     return cudaSuccess;
 }
 
+static double read_clock(void) {
+    double jump = standin.has_read_clock ? (double)standin.settings.clock_jump : 0;
+    standin.has_read_clock = true;
+    return gh_now() + jump;
+}
+
 // The event may have been destroyed or recorded again meanwhile.
 static outcome stamp(work *item) {
     const recording *self = (recording *)item;
     struct event *target = object_if_alive(self->event);
-    if (target && target->captured.queue == self->queue) target->seconds = gh_now();
+    if (target && target->is_timed && target->captured.queue == self->queue) target->seconds = read_clock();
     return FINISHED;
 }
 

@@ -1,0 +1,50 @@
+// The driver's compiler. The toolkit's ptxas plays it, and judges all PTX that a driver would compile.
+#include "runtime/base/files.h"
+#include "runtime/compile/process.h"
+#include "spec/standin/cudart/internal.h"
+
+enum { OLDEST_ARCH = 75 };
+
+// Like a driver's cache, this outlasts the stand-in: tests restart that thousands of times with the same code.
+static gh_map accepted; // by architecture and text
+
+// What ptxas calls the device. It knows neither the oldest ones nor the stand-in's made-up one.
+static char *architecture_for(const ptx_module *module) {
+    char suffix = module->target[strlen(module->target) - 1];
+    if (suffix == 'a' || suffix == 'f') return gh_copy_string(module->target);
+    int arch = standin.settings.arch;
+    return gh_format("sm_%d", arch == UNKNOWN_ARCH ? UNKNOWN_ARCH / 10 * 10 : GH_MAX(arch, OLDEST_ARCH));
+}
+
+// A device knows nothing of the stop flag, so being stopped by it is no verdict on the code.
+static bool is_refused(const ptx_module *module, const char *architecture, gh_text *log) {
+    char *folder;
+    must(gh_scratch_create(&folder));
+    char *input = gh_format("%s/input.ptx", folder), *output = gh_format("%s/output.cubin", folder);
+    const char *words[] = {PTXAS, "-w", "-arch", architecture, input, "-o", output};
+    gh_words command = {0};
+    for (size_t i = 0; i < GH_COUNT(words); i++) gh_words_add(&command, words[i]);
+    bool succeeded = false;
+    must(gh_file_write(input, &(gh_bytes){module->text, module->text_size}, 1));
+    gh_status status = gh_process_run(&command, folder, log, &succeeded);
+    if (status && status->kind != GH_INTERRUPTED) must(status);
+    bool refused = !status && !succeeded;
+    gh_report_free(status);
+    gh_scratch_remove(folder);
+    gh_words_free(&command);
+    free(output);
+    free(input);
+    free(folder);
+    return refused;
+}
+
+cudaError_t compile_ptx(const ptx_module *module, gh_text *log) {
+    char *architecture = architecture_for(module), *key = gh_format("%s %s", architecture, module->text);
+    bool is_valid = gh_map_get(&accepted, key, strlen(key)) || !is_refused(module, architecture, log);
+    if (is_valid) gh_map_set(&accepted, key, strlen(key), &accepted);
+    free(key);
+    free(architecture);
+    if (is_valid) return cudaSuccess;
+    return log->data && strstr(log->data, "Unsupported .version") ? cudaErrorUnsupportedPtxVersion
+                                                                  : cudaErrorInvalidPtx;
+}
