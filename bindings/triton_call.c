@@ -67,12 +67,32 @@ static int call_grid(lua_State *L) {
     return 1;
 }
 
+static void set_sizes(lua_State *L, const char *key, const uint64_t *sizes, uint32_t rank) {
+    lua_newtable(L);
+    for (uint32_t i = 0; i < rank; i++) {
+        lua_pushinteger(L, (lua_Integer)sizes[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    lua_setfield(L, -2, key);
+}
+
+static void set_descriptor_fields(lua_State *L, const gh_triton_descriptor *descriptor) {
+    gh_lua_set_integer(L, "elem_type", descriptor->elem_type);
+    gh_lua_set_integer(L, "swizzle", descriptor->swizzle);
+    gh_lua_set_integer(L, "oob_fill", descriptor->oob_fill);
+    set_sizes(L, "shape", descriptor->shape, descriptor->rank);
+    set_sizes(L, "strides", descriptor->strides, descriptor->rank);
+    set_sizes(L, "block_shape", descriptor->block_shape, descriptor->rank);
+}
+
 static void push_parameter(lua_State *L, const gh_triton_parameter *parameter) {
     lua_newtable(L);
     gh_lua_set_string(L, "type", gh_triton_kind_names[parameter->kind]);
     if (parameter->kind == GH_TRITON_ARRAY) {
         gh_lua_set_integer(L, "bytes_to_zero", (int64_t)parameter->bytes_to_zero);
         gh_lua_set_integer(L, "ptr_divisibility", (int64_t)parameter->ptr_divisibility);
+    } else if (parameter->kind == GH_TRITON_DESCRIPTOR) {
+        set_descriptor_fields(L, &parameter->descriptor);
     } else if (parameter->kind == GH_TRITON_BOOL) {
         lua_pushboolean(L, parameter->value[0]);
         lua_setfield(L, -2, "value");

@@ -73,6 +73,36 @@ static void read_scalar(lua_State *L, int table, gh_triton_parameter *out) {
     lua_pop(L, 1);
 }
 
+// Returns how many there are.
+static uint32_t read_sizes(lua_State *L, int table, const char *key, uint64_t limit, uint64_t out[GH_TRITON_MAX_RANK]) {
+    if (!gh_lua_push_option(L, table, key)) return 0;
+    size_t rank = gh_lua_list_length(L, -1, key);
+    if (rank > GH_TRITON_MAX_RANK)
+        gh_lua_invalid(L, "%s may have %d sizes, but has %zu", key, GH_TRITON_MAX_RANK, rank);
+    for (size_t i = 0; i < rank; i++) {
+        lua_rawgeti(L, -1, (lua_Integer)i + 1);
+        out[i] = gh_lua_size(L, -1, key);
+        if (out[i] > limit) gh_lua_invalid(L, "size %zu of %s is too large", i + 1, key);
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+    return (uint32_t)rank;
+}
+
+static void read_descriptor(lua_State *L, int table, gh_triton_descriptor *out) {
+    gh_lua_options(
+        L, table,
+        (const char *const[]){"type", "elem_type", "swizzle", "oob_fill", "shape", "strides", "block_shape", NULL});
+    read_count(L, table, "elem_type", &out->elem_type);
+    read_count(L, table, "swizzle", &out->swizzle);
+    read_count(L, table, "oob_fill", &out->oob_fill);
+    out->rank = read_sizes(L, table, "shape", UINT64_MAX, out->shape);
+    if (read_sizes(L, table, "strides", UINT64_MAX, out->strides) != out->rank ||
+        read_sizes(L, table, "block_shape", UINT32_MAX, out->block_shape) != out->rank) {
+        gh_lua_invalid(L, "a tensor descriptor's shape, strides and block_shape must have the same length");
+    }
+}
+
 static gh_triton_parameter read_parameter(lua_State *L, int table) {
     gh_lua_require(L, table, LUA_TTABLE, "each parameter");
     int kind;
@@ -83,6 +113,8 @@ static gh_triton_parameter read_parameter(lua_State *L, int table) {
         gh_lua_options(L, table, (const char *const[]){"type", "bytes_to_zero", "ptr_divisibility", NULL});
         gh_lua_size_option(L, table, "bytes_to_zero", &parameter.bytes_to_zero);
         gh_lua_size_option(L, table, "ptr_divisibility", &parameter.ptr_divisibility);
+    } else if (kind == GH_TRITON_DESCRIPTOR) {
+        read_descriptor(L, table, &parameter.descriptor);
     } else if (kind != GH_TRITON_UNKNOWN) {
         read_scalar(L, table, &parameter);
     }

@@ -40,6 +40,12 @@ static void set_triple(json_t *object, const char *key, const uint32_t sizes[3])
                         json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2]));
 }
 
+static void set_sizes(json_t *object, const char *key, const uint64_t *sizes, size_t rank) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < rank; i++) json_array_append_new(list, number(GH_U64, &sizes[i]));
+    json_object_set_new(object, key, list);
+}
+
 static void add_kernel_fields(json_t *object, const gh_triton_kernel *kernel) {
     set_text(object, "kernel_name", &kernel->name);
     set_count(object, "num_warps", kernel->num_warps);
@@ -53,9 +59,7 @@ static void add_buffer_fields(json_t *object, const gh_triton_buffer *buffer) {
     set_string(object, "element_type", buffer->type_name);
     set_string(object, "role", buffer->is_result ? "result" : "operand");
     if (!buffer->has_shape) return;
-    json_t *shape = json_array();
-    GH_EACH (size, &buffer->shape) json_array_append_new(shape, number(GH_U64, size));
-    json_object_set_new(object, "shape", shape);
+    set_sizes(object, "shape", buffer->shape.items, buffer->shape.count);
 }
 
 static void add_declared_fields(json_t *object, const gh_triton_declaration *declaration) {
@@ -64,11 +68,24 @@ static void add_declared_fields(json_t *object, const gh_triton_declaration *dec
     if (declaration->multiple_of) set_count(object, "multiple_of", declaration->multiple_of);
 }
 
+static json_t *describe_descriptor(const gh_triton_descriptor *descriptor) {
+    json_t *object = json_object();
+    set_count(object, "elem_type", descriptor->elem_type);
+    set_count(object, "swizzle", descriptor->swizzle);
+    set_count(object, "oob_fill", descriptor->oob_fill);
+    set_sizes(object, "shape", descriptor->shape, descriptor->rank);
+    set_sizes(object, "strides", descriptor->strides, descriptor->rank);
+    set_sizes(object, "block_shape", descriptor->block_shape, descriptor->rank);
+    return object;
+}
+
 static json_t *describe_parameter(const gh_triton_parameter *parameter) {
     json_t *object = json_pack("{ss}", "type", gh_triton_kind_names[parameter->kind]);
     if (parameter->kind == GH_TRITON_ARRAY) {
         set_count(object, "bytes_to_zero", parameter->bytes_to_zero);
         set_count(object, "ptr_divisibility", parameter->ptr_divisibility);
+    } else if (parameter->kind == GH_TRITON_DESCRIPTOR) {
+        json_object_set_new(object, "descriptor", describe_descriptor(&parameter->descriptor));
     } else if (parameter->kind == GH_TRITON_BOOL) {
         json_object_set_new(object, "value", json_boolean(parameter->value[0]));
     } else if (parameter->kind != GH_TRITON_UNKNOWN) {
@@ -85,7 +102,7 @@ static json_t *describe_config(const gh_triton_call *call, const gh_triton_confi
     for (size_t i = 0, arrays = 0; i < config->parameters.count; i++) {
         json_t *parameter = describe_parameter(&config->parameters.items[i]);
         if (declarations.count) add_declared_fields(parameter, &declarations.items[i]);
-        if (config->parameters.items[i].kind == GH_TRITON_ARRAY && arrays < call->buffers.count) {
+        if (gh_triton_takes_buffer(config->parameters.items[i].kind) && arrays < call->buffers.count) {
             add_buffer_fields(parameter, &call->buffers.items[arrays++]);
         }
         json_array_append_new(parameters, parameter);

@@ -61,7 +61,7 @@ static void add_buffers(gh_text *out, const gh_triton_call *call) {
     const gh_triton_config *config = call->configs.items;
     gh_triton_declarations declarations = gh_triton_read_declarations(&config->kernel, config->parameters.count);
     for (size_t i = 0, arrays = 0; i < config->parameters.count; i++) {
-        if (config->parameters.items[i].kind != GH_TRITON_ARRAY) continue;
+        if (!gh_triton_takes_buffer(config->parameters.items[i].kind)) continue;
         gh_triton_buffer known = declarations.count ? declarations.items[i].element : (gh_triton_buffer){0};
         known.has_shape = false;
         if (call->buffers.count) known = call->buffers.items[arrays];

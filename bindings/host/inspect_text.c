@@ -54,11 +54,14 @@ static void add_parameters(gh_text *out, const char *indent, const json_t *owner
     const json_t *parameters = json_object_get(owner, "parameters");
     for (size_t i = 0; i < json_array_size(parameters); i++) {
         const json_t *parameter = json_array_get(parameters, i);
+        const json_t *descriptor = json_object_get(parameter, "descriptor");
         gh_text_printf(out, "%s%2zu  ", indent, i + 1);
         add_if_set(out, "", parameter, "name", ": ");
         add_field(out, "", parameter, json_object_get(parameter, "declared") ? "declared" : "type", "");
-        add_field(out, field_is(parameter, "type", "array") ? " of " : " to ", parameter, "element_type", "");
+        add_field(out, field_is(parameter, "type", "array") || descriptor ? " of " : " to ", parameter, "element_type",
+                  "");
         add_if_set(out, " [", parameter, "shape", "]");
+        add_if_set(out, ", in blocks of ", descriptor, "block_shape", "");
         add_scalar(out, parameter);
         if (field_is(parameter, "type", "bytes")) add_field(out, ", size ", parameter, "size", "");
         add_field(out, ", ", parameter, "role", "");

@@ -1,15 +1,16 @@
 #include "runtime/triton/call.h"
 
-const char *const gh_triton_kind_names[] = {"unknown", "array", "bool", "i32", "u32", "i64", "u64", "f32", "f64", NULL};
+const char *const gh_triton_kind_names[] = {
+    "unknown", "array", "bool", "i32", "u32", "i64", "u64", "f32", "f64", "tensor_descriptor", NULL};
 
 gh_type gh_triton_scalar_type(gh_triton_kind kind) {
-    static const gh_type types[] = {GH_U8, GH_PTR, GH_U8, GH_I32, GH_U32, GH_I64, GH_U64, GH_F32, GH_F64};
+    static const gh_type types[] = {GH_U8, GH_PTR, GH_U8, GH_I32, GH_U32, GH_I64, GH_U64, GH_F32, GH_F64, GH_PTR};
     return types[kind];
 }
 
-size_t gh_triton_count_arrays(const gh_triton_config *config) {
+size_t gh_triton_count_buffers(const gh_triton_config *config) {
     size_t count = 0;
-    GH_EACH (parameter, &config->parameters) count += parameter->kind == GH_TRITON_ARRAY;
+    GH_EACH (parameter, &config->parameters) count += gh_triton_takes_buffer(parameter->kind);
     return count;
 }
 

@@ -8,6 +8,7 @@
 enum {
     GH_TRITON_MAX_INFLATED_BYTES = 256 << 20, // of one call
     GH_TRITON_MAX_FILE_BYTES = 1 << 30,       // of a dump, and of all its calls once inflated
+    GH_TRITON_MAX_RANK = 5,                   // of a tensor descriptor, as on a GPU
 };
 
 // These are the schema's field numbers.
@@ -21,6 +22,7 @@ typedef enum gh_triton_kind {
     GH_TRITON_U64,
     GH_TRITON_F32,
     GH_TRITON_F64,
+    GH_TRITON_DESCRIPTOR,
 } gh_triton_kind;
 
 // Indexed by kind, and ended by NULL.
@@ -28,10 +30,23 @@ extern const char *const gh_triton_kind_names[];
 // The type in which a scalar is passed.
 gh_type gh_triton_scalar_type(gh_triton_kind kind);
 
+// Whether a parameter of this kind stands for one of the call's buffers.
+static inline bool gh_triton_takes_buffer(gh_triton_kind kind) {
+    return kind == GH_TRITON_ARRAY || kind == GH_TRITON_DESCRIPTOR;
+}
+
+// How the tensor memory accelerator sees a buffer. The three codes are those of cuTensorMapEncodeTiled.
+typedef struct gh_triton_descriptor {
+    uint32_t elem_type, swizzle, oob_fill;
+    uint32_t rank;
+    uint64_t shape[GH_TRITON_MAX_RANK], strides[GH_TRITON_MAX_RANK], block_shape[GH_TRITON_MAX_RANK]; // in elements
+} gh_triton_descriptor;
+
 typedef struct gh_triton_parameter {
     gh_triton_kind kind;
     uint8_t value[8];                         // a scalar, as an element of its type
     uint64_t bytes_to_zero, ptr_divisibility; // an array
+    gh_triton_descriptor descriptor;
 } gh_triton_parameter;
 
 typedef struct gh_triton_kernel {
@@ -67,14 +82,14 @@ typedef struct gh_triton_call {
     gh_text name, metadata;
     bool is_autotuned;
     GH_VEC(gh_triton_config) configs; // at least one
-    GH_VEC(gh_triton_buffer) buffers; // one for each array parameter if a dump gave them, else none
+    GH_VEC(gh_triton_buffer) buffers; // one for each parameter that takes one if a dump gave them, else none
     size_t line;                      // in the dump, or 0
     size_t inflated_bytes;
 } gh_triton_call;
 
 static inline const char *gh_triton_string(const gh_text *text) { return text->data ? text->data : ""; }
 
-size_t gh_triton_count_arrays(const gh_triton_config *config);
+size_t gh_triton_count_buffers(const gh_triton_config *config);
 void gh_triton_kernel_free(gh_triton_kernel *kernel);
 void gh_triton_call_free(gh_triton_call *call);
 

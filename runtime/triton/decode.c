@@ -127,17 +127,39 @@ static gh_status read_kernel(const pb_kernel *kernel, ProtobufCAllocator *alloca
     return gh_fail(GH_UNSUPPORTED, "this is a ROCm call, for an AMD GPU: it holds no PTX");
 }
 
-static gh_triton_parameter read_parameter(const pb_parameter *parameter) {
-    gh_triton_parameter out = {.kind = (gh_triton_kind)parameter->value_case};
-    if (out.kind == GH_TRITON_ARRAY) {
-        out.bytes_to_zero = parameter->array->bytes_to_zero;
-        out.ptr_divisibility = parameter->array->ptr_divisibility;
-    } else if (out.kind == GH_TRITON_BOOL) {
-        out.value[0] = parameter->bool_ != 0;
-    } else if (out.kind != GH_TRITON_UNKNOWN) { // the scalars are a union
-        memcpy(out.value, &parameter->u64, gh_type_size(gh_triton_scalar_type(out.kind)));
+// One for another vendor's GPU is left empty.
+static gh_status read_descriptor(const pb_nvidia_descriptor *descriptor, gh_triton_descriptor *out) {
+    if (!descriptor) return NULL;
+    size_t rank = descriptor->n_shape;
+    if (rank > GH_TRITON_MAX_RANK || descriptor->n_strides != rank || descriptor->n_block_shape != rank) {
+        return gh_fail(
+            GH_BAD_FORMAT,
+            "a tensor descriptor needs as many sizes, strides and block sizes, up to %d, not %zu, %zu and %zu",
+            GH_TRITON_MAX_RANK, rank, descriptor->n_strides, descriptor->n_block_shape);
     }
-    return out;
+    *out = (gh_triton_descriptor){descriptor->elem_type, descriptor->swizzle, descriptor->oob_fill,
+                                  .rank = (uint32_t)rank};
+    for (size_t i = 0; i < rank; i++) {
+        out->shape[i] = descriptor->shape[i];
+        out->strides[i] = descriptor->strides[i];
+        out->block_shape[i] = descriptor->block_shape[i];
+    }
+    return NULL;
+}
+
+static gh_status read_parameter(const pb_parameter *parameter, gh_triton_parameter *out) {
+    *out = (gh_triton_parameter){.kind = (gh_triton_kind)parameter->value_case};
+    if (out->kind == GH_TRITON_DESCRIPTOR)
+        return read_descriptor(parameter->tensor_descriptor->nvidia, &out->descriptor);
+    if (out->kind == GH_TRITON_ARRAY) {
+        out->bytes_to_zero = parameter->array->bytes_to_zero;
+        out->ptr_divisibility = parameter->array->ptr_divisibility;
+    } else if (out->kind == GH_TRITON_BOOL) {
+        out->value[0] = parameter->bool_ != 0;
+    } else if (out->kind != GH_TRITON_UNKNOWN) { // the scalars are a union
+        memcpy(out->value, &parameter->u64, gh_type_size(gh_triton_scalar_type(out->kind)));
+    }
+    return NULL;
 }
 
 static gh_status add_config(const pb_call *call, ProtobufCBinaryData description, ProtobufCAllocator *allocator,
@@ -146,7 +168,12 @@ static gh_status add_config(const pb_call *call, ProtobufCBinaryData description
     GH_PUSH(&out->configs, (gh_triton_config){.description = text_of(description),
                                               .grid = {call->grid_0, call->grid_1, call->grid_2}});
     gh_triton_config *config = &out->configs.items[out->configs.count - 1];
-    for (size_t i = 0; i < call->n_parameters; i++) GH_PUSH(&config->parameters, read_parameter(call->parameters[i]));
+    for (size_t i = 0; i < call->n_parameters; i++) {
+        gh_triton_parameter parameter;
+        GH_RETURN_IF_FAILED(gh_report_prefix(read_parameter(call->parameters[i], &parameter),
+                                             "parameter %zu of the Triton call: ", i + 1));
+        GH_PUSH(&config->parameters, parameter);
+    }
     return read_kernel(call->kernel, allocator, &config->kernel);
 }
 

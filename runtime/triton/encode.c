@@ -49,6 +49,21 @@ static pb_kernel *write_kernel(allocations *owner, const gh_triton_kernel *kerne
     return out;
 }
 
+static pb_descriptor *write_descriptor(allocations *owner, const gh_triton_descriptor *descriptor) {
+    pb_descriptor *out = new_message(owner, &jax_triton__triton_kernel_call__parameter__tensor_descriptor__descriptor);
+    pb_nvidia_descriptor *nvidia = out->nvidia =
+        new_message(owner, &jax_triton__triton_kernel_call__parameter__tensor_descriptor__nvidia__descriptor);
+    nvidia->elem_type = descriptor->elem_type;
+    nvidia->swizzle = descriptor->swizzle;
+    nvidia->oob_fill = descriptor->oob_fill;
+    nvidia->n_shape = nvidia->n_strides = nvidia->n_block_shape = descriptor->rank;
+    nvidia->shape = (uint64_t *)descriptor->shape;
+    nvidia->strides = (uint64_t *)descriptor->strides;
+    nvidia->block_shape = allocate(owner, GH_TRITON_MAX_RANK, sizeof(uint32_t));
+    for (size_t i = 0; i < descriptor->rank; i++) nvidia->block_shape[i] = (uint32_t)descriptor->block_shape[i];
+    return out;
+}
+
 static pb_parameter *write_parameter(allocations *owner, const gh_triton_parameter *parameter) {
     pb_parameter *out = new_message(owner, &jax_triton__triton_kernel_call__parameter__descriptor);
     out->value_case = (JaxTriton__TritonKernelCall__Parameter__ValueCase)parameter->kind;
@@ -56,6 +71,8 @@ static pb_parameter *write_parameter(allocations *owner, const gh_triton_paramet
         out->array = new_message(owner, &jax_triton__triton_kernel_call__parameter__array__descriptor);
         out->array->bytes_to_zero = parameter->bytes_to_zero;
         out->array->ptr_divisibility = parameter->ptr_divisibility;
+    } else if (parameter->kind == GH_TRITON_DESCRIPTOR) {
+        out->tensor_descriptor = write_descriptor(owner, &parameter->descriptor);
     } else if (parameter->kind == GH_TRITON_BOOL) {
         out->bool_ = parameter->value[0];
     } else { // the scalars are a union

@@ -68,15 +68,16 @@ static gh_status check_array(const gh_triton_replay *replay, const gh_triton_par
 
 static gh_status check_kinds(const gh_triton_config *config) {
     for (size_t i = 0; i < config->parameters.count; i++) {
-        if (config->parameters.items[i].kind != GH_TRITON_UNKNOWN) continue;
-        return gh_fail(GH_UNSUPPORTED,
-                       "parameter %zu of the Triton call is of an unknown kind, such as a tensor descriptor", i + 1);
+        gh_triton_kind kind = config->parameters.items[i].kind;
+        if (kind != GH_TRITON_UNKNOWN && kind != GH_TRITON_DESCRIPTOR) continue;
+        return gh_fail(GH_UNSUPPORTED, "parameter %zu of the Triton call is %s, which cannot be replayed", i + 1,
+                       kind == GH_TRITON_DESCRIPTOR ? "a tensor descriptor" : "of an unknown kind");
     }
     return NULL;
 }
 
 static gh_status make_arguments(const gh_triton_replay *replay, candidate *chosen) {
-    size_t wanted = gh_triton_count_arrays(chosen->config), used = 0;
+    size_t wanted = gh_triton_count_buffers(chosen->config), used = 0;
     if (wanted != replay->buffer_count) {
         return gh_fail(GH_INVALID_ARGUMENT, "the Triton call takes %zu buffers (operands, then results), not %zu",
                        wanted, replay->buffer_count);

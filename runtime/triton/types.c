@@ -119,7 +119,7 @@ static void read_hlo(const char *text, const char *end, buffer_list *out) {
 void gh_triton_read_buffers(const char *instruction, bool is_mlir, gh_triton_call *call) {
     buffer_list all = {0};
     (is_mlir ? read_mlir : read_hlo)(instruction, instruction + strlen(instruction), &all);
-    size_t arrays = gh_triton_count_arrays(call->configs.items), aliased = 0;
+    size_t arrays = gh_triton_count_buffers(call->configs.items), aliased = 0;
     GH_EACH (buffer, &all) aliased += buffer->alias != 0;
     // Newer releases of jax-triton give an aliased result no parameter of its own.
     bool drops_aliased = arrays == all.count - aliased, is_complete = drops_aliased || arrays == all.count;

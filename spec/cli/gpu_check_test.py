@@ -42,6 +42,21 @@ class GpuCheck(Case):
                      "1 agree, 2 differ, 1 skipped on one side", "mul of 1 2: 1000 on gpu, 1e3 on emu",
                      "1 agree, 1 differ, 1 left out on the GPU"):
             self.assertIn(line, report)
+        self.assertLess(max(report.index(f" {step} (") for step in ("specs-gpu", "instructions-gpu", "benchmarks")),
+                        report.index(" specs-emu ("))
+
+    def test_a_gpu_that_the_sanitizer_refuses_costs_only_its_row(self):
+        self.write("fake", """
+            #!/bin/sh
+            if [ "$1" = test ]; then echo '"seconds": 2' >"$5"; else echo 1; fi
+        """)
+        self.write("compute-sanitizer", "#!/bin/sh\necho 'Error: Device not supported'; exit 1\n")
+        for name in ("fake", "compute-sanitizer"):
+            (self.folder / name).chmod(0o755)
+        done = subprocess.run([HERE / "../../scripts/bench", "gpu_suite"], cwd=self.folder, check=True,
+                              env={"PATH": f"{self.folder}:/usr/bin:/bin", "GPUHARNESS": "./fake"},
+                              capture_output=True, encoding="utf-8", timeout=PATIENCE)
+        self.assertRegex(done.stdout, "(?s)guarded suite.*Device not supported\n  skipped")
 
     def test_without_a_gpu_it_stops_at_once(self):
         self.write("fake.absent", "")

@@ -40,6 +40,30 @@ class Inspect(Case):
         (tuned,) = json.loads(self.inspect(CALLS / "tuned.bin", "--json"))["calls"]
         self.assertEqual([config["description"] for config in tuned["configs"]], ["masked", "one too many"])
 
+    def test_a_tensor_descriptor_stands_for_a_buffer(self):
+        dump = CALLS / "descriptor.mlir"
+        self.assertIn("tensor_descriptor of f32 [3 x 100], in blocks of 2 x 32, operand", self.inspect(dump))
+        self.assertIn('buffers[2] = dev:alloc("f16", 300', self.inspect("--scenario", dump))
+        source, result = json.loads(self.inspect("--json", dump))["calls"][0]["parameters"]
+        self.assertEqual((source["shape"], result["shape"]), ([3, 100], [300]))
+        self.assertEqual(source["descriptor"], {"elem_type": 7, "swizzle": 3, "oob_fill": 0, "shape": [3, 100],
+                                                "strides": [100, 1], "block_shape": [2, 32]})
+
+        read = f"gpu.triton.read([[{dump}]])[1]"
+        again = self.encode("a.bin", f"kernel_name = 'k', ptx = '', grid = 1, parameters = {read}.parameters")
+        self.assertEqual(json.loads(self.inspect("--json", again))["calls"][0]["parameters"][0]["descriptor"],
+                         source["descriptor"])
+        replay = f"dev.default_stream:replay({read}, dev:alloc('f32', 300), dev:alloc('f16', 300))"
+        self.assertRegex(self.run_program("-e", replay, status=1).stderr, "unsupported.*1 .* is a tensor descriptor")
+
+    def test_a_tensor_descriptor_has_one_rank(self):
+        # A call whose one parameter is a descriptor with a size, but no stride.
+        self.write("a.bin", zlib.compress(bytes.fromhex("0a0b 0a00 2a07 4a05 0a03 1a0109")))
+        self.assertIn("not 1, 0 and 0", self.inspect("a.bin", status=2))
+        for fields, cause in [("shape = { 1 }", "same length"), ("shape = { 1, 1, 1, 1, 1, 1 }", "may have 5")]:
+            code = f"gpu.triton.encode {{ kernel_name = 'k', ptx = '', grid = 1, parameters = {{ {{ {fields}, "
+            self.assertIn(cause, self.run_program("-e", code + "type = 'tensor_descriptor' } } }", status=1).stderr)
+
     def test_ptx_comes_out_as_it_went_in(self):
         self.assertEqual(self.inspect("--ptx", CALLS / "scalars.bin"), (CACHE / "scalars.ptx").read_text())
         self.assertEqual(self.inspect("--ptx", "--config", 2, CALLS / "tuned.bin"),

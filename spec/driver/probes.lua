@@ -56,6 +56,12 @@ function probes.shared_memory_opt_in()
   print "64 KiB on a kernel handle"
 end
 
+function probes.ptx_stamped_newer_than_the_driver()
+  local stamped = dev:compile ".version 99.0\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }\n"
+  dev:launch(stamped:kernel "k", { grid = 1, block = 1 }):sync()
+  print "loads with the driver's own version"
+end
+
 function probes.bad_ptx_fails_at_the_load_with_a_log()
   local ptx = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry bad() { no_such_opcode; ret; }\n"
   local failure = gpu.expect("compile_error", function() dev:compile(ptx) end)
@@ -107,6 +113,23 @@ function probes.read_after_unmapping()
   byte:free()
   local _ = paged_byte "pages"
   print(gpu.expect("illegal_address", function() read_at(address) end).message)
+end
+
+-- Mapping and unmapping may wait for a kernel on another stream, or not, but must return and leave it undisturbed.
+function probes.guard_pages_beside_a_running_kernel()
+  local turns, side = 1 << 19, dev:stream() -- each a trip to memory: about a quarter of a second on a GPU
+  local function beside_a_kernel(action)
+    local count = dev:allocator({ guard = "pages" }):put("u32", { 0 })
+    local finish = side:launch(module:kernel "count_up", { grid = 1, block = 1 }, turns, count):record()
+    action()
+    local verdict = finish:done() and "ended after the kernel" or "did not wait"
+    side:sync()
+    gpu.assert_equal(count, { turns })
+    return verdict
+  end
+  local byte
+  print("mapping " .. beside_a_kernel(function() byte = dev:allocator({ guard = "pages" }):alloc("u8", 1) end))
+  print("unmapping " .. beside_a_kernel(function() byte:free() end))
 end
 
 function probes.pinned_memory_outlasts_a_fault()

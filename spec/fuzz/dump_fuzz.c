@@ -3,7 +3,7 @@
 #include "spec/fuzz/fuzz.h"
 
 static void check_buffers(const gh_triton_call *call) {
-    if (call->buffers.count && call->buffers.count != gh_triton_count_arrays(call->configs.items)) abort();
+    if (call->buffers.count && call->buffers.count != gh_triton_count_buffers(call->configs.items)) abort();
     GH_EACH (buffer, &call->buffers) {
         uint64_t count = 1;
         GH_EACH (size, &buffer->shape) count *= *size;

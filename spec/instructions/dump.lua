@@ -8,7 +8,7 @@
 local gpu = require "gpuharness"
 local dev = gpu.device()
 
-local ROWS, SLOTS = 64, 5
+local ROWS, SLOTS, FORMS_IN_A_KERNEL = 64, 5, 64
 local NAMES = { "d", "a", "b", "c", "e" }
 local BITS = { p = 1, s = 16, h = 16, g = 16, i = 32, f = 32, H = 32, G = 32, l = 64, d = 64, F = 64 }
 local FRACTION_BITS = { h = 10, g = 7, f = 23, d = 52 }
@@ -52,32 +52,58 @@ local function show_result(letter, value, any_nan)
   return show_element(half, value >> BITS[half], any_nan) .. ":" .. show_element(half, value, any_nan)
 end
 
--- The newest target that the device runs and that this version of PTX knows.
-local function choose_target()
-  for _, target in ipairs { 100, 90, 89, 86, 80, 75, 70, 60 } do
-    if dev.backend == "emu" or target <= dev.capability then
-      return target
+-- The oldest target for the statements that match; the first match counts. From the manual's "Target ISA Notes".
+local OLDEST_TARGETS = {
+  { 100, "f32x2", "^add.*f32%.b?f16", "^sub.*f32%.b?f16", "^fma.*f32%.b?f16", "^m[ia][nx]%..*f32 d, a, b, c" },
+  { 90, "[su]16x2", "relu%.s32", "^add.*bf16", "^sub.*bf16", "^mul.*bf16", "^set.*bf16", "^cvt%.r[nz]%..*tf32" },
+  { 80, "^cvt.*bf16%.f32", "^cvt.*bf16x2%.f32", "^cvt.*f32%.bf16" },
+  { 90, "^cvt.*bf16" },
+  { 89, "e4m3", "e5m2" },
+  { 86, "xorsign" },
+  { 80, "bf16", "tf32", "NaN", "relu", "^m[ia][nx]%..*f16", "f16x2%.f32" },
+  { 75, "^cvt%.pack" },
+  { 70, "^lop3%.or", "^lop3%.and", "^szext", "^bmsk", "^dp[24]a", "satfinite" },
+  { 60, "f16" },
+}
+
+local function oldest_target(statement)
+  for _, row in ipairs(OLDEST_TARGETS) do
+    for i = 2, #row do
+      if statement:find(row[i]) then
+        return row[1]
+      end
     end
   end
   return 50
 end
 
-local function kernel_text(types, statement)
-  local target = choose_target()
-  local lines = {
-    (".version 8.7\n.target sm_%d\n.address_size 64\n.visible .entry run(.param .u64 rows) {"):format(target),
-    ".reg .pred p, q; .reg .b32 t, u; .reg .b64 row;",
-    ("ld.param.u64 row, [rows]; mov.u32 t, %%tid.x; mad.wide.u32 row, t, %d, row;"):format(8 * SLOTS),
-  }
-  for i = 1, #types do
-    local bits = BITS[types:sub(i, i)]
+local function form_text(number, form)
+  local lines = { ("{ setp.ne.u32 p, form, %d; @p bra next;"):format(number) }
+  for i = 1, #form.types do
+    local bits = BITS[form.types:sub(i, i)]
     local load = bits == 1 and ".reg .pred R; ld.global.u8 t, [row+O]; setp.ne.u32 R, t, 0;"
       or ".reg .bW R; ld.global.bW R, [row+O];"
     lines[#lines + 1] = load:gsub("%u", { R = NAMES[i], W = bits, O = 8 * (i - 1) })
   end
-  local bits = BITS[types:sub(1, 1)]
+  local bits = BITS[form.types:sub(1, 1)]
   local store = bits == 1 and "selp.u32 t, 1, 0, d; st.global.u8 [row], t;" or "st.global.b" .. bits .. " [row], d;"
-  return ("%s\n%s;\n%s }"):format(table.concat(lines, "\n"), statement, store)
+  return ("%s\n%s;\n%s ret;\nnext: }"):format(table.concat(lines, "\n"), form.statement, store)
+end
+
+-- One kernel runs whichever of the forms it is told to, since compiling each alone takes far longer than running it.
+local function kernel_text(forms)
+  local lines, target = {}, 50
+  for number, form in ipairs(forms) do
+    lines[number], target = form_text(number, form), math.max(target, form.target)
+  end
+  return table.concat({
+    (".version %s\n.target sm_%d\n.address_size 64"):format(target >= 100 and "8.8" or "8.7", target),
+    ".visible .entry run(.param .u64 rows, .param .u32 number) {",
+    ".reg .pred p, q; .reg .b32 t, u, form; .reg .b64 row; ld.param.u32 form, [number];",
+    ("ld.param.u64 row, [rows]; mov.u32 t, %%tid.x; mad.wide.u32 row, t, %d, row;"):format(8 * SLOTS),
+    table.concat(lines, "\n"),
+    "ret; }",
+  }, "\n")
 end
 
 local function make_rows(types)
@@ -88,22 +114,10 @@ local function make_rows(types)
   end)
 end
 
-local function needs_newer_target(failure)
-  local message = tostring(failure)
-  return dev.backend == "cuda" and (message:find "requires %.target" or message:find "not supported on %.target")
-end
-
-local function dump(precision, types, statement)
-  local loaded, kernel = pcall(function()
-    return dev:compile(kernel_text(types, statement)):kernel "run"
-  end)
-  if not loaded then
-    assert(needs_newer_target(kernel), kernel)
-    io.stderr:write("left out: ", statement, "\n")
-    return
-  end
+local function dump(kernel, number, form)
+  local precision, types, statement = form.precision, form.types, form.statement
   local rows <close> = dev:put(make_rows(types))
-  dev:launch(kernel, { grid = 1, block = ROWS }, rows)
+  dev:launch(kernel, { grid = 1, block = ROWS }, rows, number)
   local values = rows:get():totable()
   for first = 1, #values, SLOTS do
     local sources = (" %x"):rep(#types - 1):sub(2):format(table.unpack(values, first + 1, first + SLOTS - 1))
@@ -113,9 +127,23 @@ local function dump(precision, types, statement)
   end
 end
 
+local batches = { {} }
 for line in io.lines((arg[0]:gsub("[^/]*$", "forms.txt", 1))) do
   local precision, types, statement = line:match "^(%S+) (%S+) (.*)$"
-  if precision ~= "approximate" then
-    dump(precision, types, statement)
+  local target = oldest_target(statement)
+  if dev.backend ~= "emu" and target > dev.capability then
+    io.stderr:write("left out: ", statement, "\n")
+  elseif precision ~= "approximate" then
+    if #batches[#batches] == FORMS_IN_A_KERNEL then
+      table.insert(batches, {})
+    end
+    table.insert(batches[#batches], { precision = precision, types = types, statement = statement, target = target })
+  end
+end
+
+for _, forms in ipairs(batches) do
+  local kernel = dev:compile(kernel_text(forms)):kernel "run"
+  for number, form in ipairs(forms) do
+    dump(kernel, number, form)
   end
 end

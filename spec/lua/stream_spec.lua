@@ -117,11 +117,12 @@ function TestGate.testFreeWaitsOnlyForHeldWorkThatUsesTheBuffer()
   refused("deadlock", "gate", used.free, used)
 end
 
+-- The host times the delay and the device the events, so this asks only for half. Undelayed, it takes microseconds.
 function TestGate.testEventsMeasureADelay()
   local stream, buffer = dev:stream(), dev:alloc("u8", 1)
   local _ <close> = gpu.inject { op = "fill", effect = "delay", ms = 30 }
-  local start = stream:record()
-  lu.assertTrue(stream:fill(buffer, 1):record():sync():since(start) >= 29)
+  local start = stream:record():sync()
+  lu.assertTrue(stream:fill(buffer, 1):record():sync():since(start) >= 15)
 end
 
 TestRace = {}

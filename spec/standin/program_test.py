@@ -123,6 +123,27 @@ class Binaries(OnTheStandIn):
         self.says(PROBES, "bad_ptx_fails_at_the_load_with_a_log", status=0)
 
 
+class Rehearsal(OnTheStandIn):
+    """What scripts/gpu-check will ask of an H100 can at least be assembled and run."""
+
+    def setUp(self):
+        super().setUp()
+        self.environment["STANDIN_ARCH"] = "90"
+
+    def test_instructions_are_left_out_by_their_target(self):
+        done = self.run_program("--timeout", "0", str(HERE / "../instructions/dump.lua"), status=0)
+        self.assertIn("left out: mul.rn.f32x2 ", done.stderr)
+        for kept in ("add.bf16x2", "cvt.rn.tf32.f32", "min.relu.s32", "add.s16"):
+            self.assertIn(f"{kept} d, a", done.stdout)
+
+    def test_each_probe_of_the_driver_passes(self):
+        names = self.run_program(PROBES, status=0).stdout.split()
+        self.assertIn("guard_pages_beside_a_running_kernel", names)
+        for name in names:
+            with self.subTest(name):
+                self.says(PROBES, name, status=0)
+
+
 class FailingCalls(OnTheStandIn):
     def sweep(self, failure, first, stride=STRIDE):
         reported = 0

@@ -1,6 +1,6 @@
 """Writes the calls and dumps in this folder with JAX's own serialiser and printers.
 
-It needs `pip install jax jax-cuda12-plugin`, but no GPU.
+It needs `pip install jax jax-cuda12-plugin`, 0.12.1 or later, but no GPU.
 """
 import zlib
 from pathlib import Path
@@ -60,3 +60,9 @@ for form in "legacy", "ffi":
     lowered = jax.jit(program, static_argnums=0).lower(form == "ffi", x, x)
     (HERE / f"{form}.mlir").write_text(lowered.as_text("stablehlo"))
     (HERE / f"{form}.hlo").write_text(lowered.as_text("hlo"))
+
+# 7 is CU_TENSOR_MAP_DATA_TYPE_FLOAT32, and 3 is CU_TENSOR_MAP_SWIZZLE_128B.
+descriptor = triton.create_tma_descriptor_parameter(7, 3, [3, 100], [100, 1], [2, 32], 0)
+copy = triton.TritonKernelCall(triton.TritonKernel("copy", 4, 1, 0, "", "", 90), 1, 1, 1, [descriptor, array()])
+copying = jax.jit(lambda y: custom_call(True, copy.to_proto("copy", b""), jax.ShapeDtypeStruct((300,), jnp.float16), y))
+(HERE / "descriptor.mlir").write_text(copying.lower(x).as_text("stablehlo"))

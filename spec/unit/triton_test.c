@@ -162,7 +162,7 @@ TEST(every_version_of_the_kernel_message_is_read) {
 
 TEST(an_unknown_parameter_is_kept) {
     gh_triton_call call;
-    assert_ok(decode_message(BYTES("\x0A\x0A\x0A\x00\x2A\x02\x4A\x00\x2A\x02\x18\x05"), &call));
+    assert_ok(decode_message(BYTES("\x0A\x0A\x0A\x00\x2A\x02\x7A\x00\x2A\x02\x18\x05"), &call));
     assert_int_equal(call.configs.items->parameters.items[0].kind, GH_TRITON_UNKNOWN);
     assert_int_equal(gh_number_load(GH_I32, call.configs.items->parameters.items[1].value).integer, 5);
     gh_triton_call_free(&call);

@@ -43,6 +43,7 @@ function Triton.encode(call) end
 ---@field shared integer Bytes of shared memory.
 ---@field global_scratch_size integer Bytes for each block.
 ---@field global_scratch_align integer
----@field parameters table[] Each is `{type = "array", bytes_to_zero, ptr_divisibility}`, or `{type, value}`.
+---@field parameters table[] Each is `{type = "array", bytes_to_zero, ptr_divisibility}`, `{type, value}`, or
+---`{type = "tensor_descriptor", shape, strides, block_shape, elem_type, swizzle, oob_fill}`.
 ---@field configs gpuharness.triton_call[] An autotuned call's candidates; otherwise the call alone.
 ---@field description? string A candidate's.
