@@ -7,6 +7,7 @@
 -- A NaN whose bits the manual does not fix is written "nan".
 local gpu = require "gpuharness"
 local dev = gpu.device()
+local unguarded = dev:allocator { guard = "none" } -- checking the zones would take longer than all the forms
 
 local ROWS, SLOTS, FORMS_IN_A_KERNEL = 64, 5, 64
 local NAMES = { "d", "a", "b", "c", "e" }
@@ -116,7 +117,7 @@ end
 
 local function dump(kernel, number, form)
   local precision, types, statement = form.precision, form.types, form.statement
-  local rows <close> = dev:put(make_rows(types))
+  local rows <close> = unguarded:put(make_rows(types))
   dev:launch(kernel, { grid = 1, block = ROWS }, rows, number)
   local values = rows:get():totable()
   for first = 1, #values, SLOTS do

@@ -16,13 +16,12 @@ static char *architecture_for(const ptx_module *module) {
     return gh_format("sm_%d", arch == UNKNOWN_ARCH ? UNKNOWN_ARCH / 10 * 10 : GH_MAX(arch, OLDEST_ARCH));
 }
 
-// Optimising would take most of the time, and refuse nothing more.
 // A device knows nothing of the stop flag, so being stopped by it is no verdict on the code.
 static bool is_refused(const ptx_module *module, const char *architecture, gh_text *log) {
     char *folder;
     must(gh_scratch_create(&folder));
     char *input = gh_format("%s/input.ptx", folder), *output = gh_format("%s/output.cubin", folder);
-    const char *words[] = {PTXAS, "-O0", "-w", "-arch", architecture, input, "-o", output};
+    const char *words[] = {PTXAS, "-w", "-arch", architecture, input, "-o", output};
     gh_words command = {0};
     for (size_t i = 0; i < GH_COUNT(words); i++) gh_words_add(&command, words[i]);
     bool succeeded = false;
