@@ -17,9 +17,13 @@ static gh_status place(gh_struct *structure, const void *bytes, size_t used, siz
     return NULL;
 }
 
-static gh_status add_buffer(gh_struct *structure, gh_view view) {
+gh_status gh_require_member_buffer(gh_view view) {
     if (!view.storage->device) return gh_fail(GH_INVALID_ARGUMENT, "a host array cannot be in a struct; put it first");
-    GH_RETURN_IF_FAILED(gh_view_require_live(view));
+    return gh_view_require_live(view);
+}
+
+static gh_status add_buffer(gh_struct *structure, gh_view view) {
+    GH_RETURN_IF_FAILED(gh_require_member_buffer(view));
     uint64_t address = gh_buffer_address(view);
     size_t offset;
     GH_RETURN_IF_FAILED(place(structure, &address, sizeof address, sizeof address, sizeof address, &offset));
@@ -48,6 +52,8 @@ gh_status gh_struct_add(gh_struct *structure, const gh_argument *member) {
     case GH_ARGUMENT_STRUCT: return add_struct(structure, member->structure);
     case GH_ARGUMENT_NUMBER:
         return gh_fail(GH_INVALID_ARGUMENT, "a plain number has no size; write gpu.scalar(type, value)");
+    case GH_ARGUMENT_FIELDS:
+        return gh_fail(GH_INVALID_ARGUMENT, "a struct with named members has no size; name the outer one's too");
     default: return gh_fail(GH_INVALID_ARGUMENT, "a member must be a scalar, a boolean, a buffer or a struct");
     }
 }
@@ -114,16 +120,30 @@ static gh_status refuse(const gh_parameter *parameter, const char *given) {
         [GH_FORM_BYTES] =
             "gpu.scalar(type, value), gpu.struct{...} or a string of its bytes, since only its size is known",
     };
-    return gh_fail(GH_INVALID_ARGUMENT, "got %s, but it takes %s", given, wanted[parameter->form]);
+    return gh_fail(GH_INVALID_ARGUMENT, "got %s, but it takes %s", given,
+                   wanted[parameter->takes_number ? GH_FORM_FLOAT : parameter->form]);
 }
 
-static gh_status pack_number(const gh_parameter *parameter, gh_number number, const char *given, uint8_t *slot) {
+// The slot already holds the number's bits.
+static gh_report *doubt_sign(gh_type type, gh_number number, const uint8_t *slot) {
+    gh_report *doubt = gh_number_store(type, number, &(uint64_t){0});
+    if (!doubt) return NULL;
+    gh_type other = gh_integer_of_size((uint32_t)gh_type_size(type), !gh_type_is_signed_integer(type));
+    return gh_report_append(doubt, " and arrives as %s; if its bits are meant, pass gpu.scalar(\"%s\", %s)",
+                            gh_element_format(type, slot).text, gh_type_names[other], gh_number_format(number).text);
+}
+
+static gh_status pack_number(const gh_parameter *parameter, gh_number number, const char *given, uint8_t *slot,
+                             gh_report **doubt) {
+    if (parameter->takes_number) return gh_number_store(parameter->element, number, slot);
     if (parameter->form != GH_FORM_INTEGER && parameter->form != GH_FORM_FLOAT) return refuse(parameter, given);
     double value = gh_number_to_double(number);
     if (parameter->is_bool && value != 0 && value != 1) {
         return gh_fail(GH_INVALID_ARGUMENT, "got %s, but it takes true, false, 1 or 0", gh_number_format(number).text);
     }
-    return gh_number_store_argument(parameter->type, number, slot);
+    GH_RETURN_IF_FAILED(gh_number_store_argument(parameter->type, number, slot));
+    if (parameter->knows_sign) *doubt = gh_first_failure(*doubt, doubt_sign(parameter->type, number, slot));
+    return NULL;
 }
 
 static gh_status pack_bytes(const gh_parameter *parameter, const char *given, size_t size, gh_text bytes,
@@ -173,16 +193,17 @@ static gh_status pack_view(const gh_parameter *parameter, gh_view view, uint8_t 
     return NULL;
 }
 
-static gh_status pack(const gh_parameter *parameter, const gh_argument *argument, uint8_t *slot) {
+gh_status gh_pack_value(const gh_parameter *parameter, const gh_argument *argument, uint8_t *slot, gh_report **doubt) {
     bool takes_bytes = parameter->form == GH_FORM_BYTES;
     switch (argument->kind) {
-    case GH_ARGUMENT_NUMBER: return pack_number(parameter, argument->number, "a number", slot);
-    case GH_ARGUMENT_BOOLEAN: return pack_number(parameter, gh_integer(argument->boolean), "a boolean", slot);
+    case GH_ARGUMENT_NUMBER: return pack_number(parameter, argument->number, "a number", slot, doubt);
+    case GH_ARGUMENT_BOOLEAN: return pack_number(parameter, gh_integer(argument->boolean), "a boolean", slot, doubt);
     case GH_ARGUMENT_SCALAR: return pack_scalar(parameter, &argument->scalar, slot);
     case GH_ARGUMENT_VIEW: return pack_view(parameter, argument->view, slot);
     case GH_ARGUMENT_STRUCT:
         if (!takes_bytes) return refuse(parameter, "a struct");
         return pack_bytes(parameter, "a struct", gh_struct_size(argument->structure), argument->structure->bytes, slot);
+    case GH_ARGUMENT_FIELDS: return refuse(parameter, "a struct");
     default:
         if (!takes_bytes) return refuse(parameter, "a string");
         return pack_bytes(parameter, "a string", argument->bytes.size,
@@ -190,17 +211,36 @@ static gh_status pack(const gh_parameter *parameter, const gh_argument *argument
     }
 }
 
-// Kernels do reinterpret memory on purpose, so this is no error.
-void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view view) {
-    gh_type wanted = kernel->parameters[index].element;
+static bool holds_other_elements(gh_view view, gh_type wanted) {
     bool are_integers = !gh_type_is_float(wanted) && !gh_type_is_float(view.type);
-    if (kernel->parameters[index].form != GH_FORM_POINTER) return;
-    if (wanted == GH_U8 || view.type == GH_U8 || view.type == wanted) return;
-    if (are_integers && gh_type_size(wanted) == gh_type_size(view.type)) return;
-    gh_warn(view.storage->runtime,
-            "%s: argument %zu of %s is %s, but got elements of %s; if that is meant, pass a view of %s",
-            gh_caller() ? gh_caller() : "?", index + 1, kernel->name, kernel->parameters[index].declared,
-            gh_type_names[view.type], gh_type_names[wanted]);
+    if (wanted == GH_U8 || view.type == GH_U8 || view.type == wanted) return false;
+    return !are_integers || gh_type_size(wanted) != gh_type_size(view.type);
+}
+
+// Kernels do reinterpret memory on purpose, so this is no error. `member` and `declared` may be NULL.
+static void warn_about_elements(const gh_kernel *kernel, size_t index, const char *member, const char *declared,
+                                gh_type wanted, gh_view view) {
+    if (!holds_other_elements(view, wanted)) return;
+    GH_LOCKED(view.storage->runtime);
+    gh_text text = {0};
+    if (member) gh_text_printf(&text, "member %s of ", member);
+    gh_text_printf(&text, "argument %zu of %s ", index + 1, kernel->name);
+    gh_text_printf(&text, "%s %s", declared ? "is" : "points to", declared ? declared : gh_type_names[wanted]);
+    gh_warn(view.storage->runtime, "%s: %s, but got elements of %s; if that is meant, pass a view of %s",
+            gh_caller() ? gh_caller() : "?", text.data, gh_type_names[view.type], gh_type_names[wanted]);
+    gh_text_free(&text);
+}
+
+void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view view) {
+    const gh_parameter *parameter = &kernel->parameters[index];
+    // Beside a C++ type that is no pointer, `element` is what the parameter itself holds.
+    if (parameter->form == GH_FORM_POINTER || !parameter->declared)
+        warn_about_elements(kernel, index, NULL, parameter->declared, parameter->element, view);
+}
+
+void gh_warn_about_member_type(const gh_kernel *kernel, size_t index, const char *member, const gh_layout *pointer,
+                               gh_view view) {
+    warn_about_elements(kernel, index, member, pointer->name, pointer->element, view);
 }
 
 static gh_status check_multiple(const gh_parameter *parameter, uint32_t multiple, const uint8_t *slot) {
@@ -211,8 +251,9 @@ static gh_status check_multiple(const gh_parameter *parameter, uint32_t multiple
                    parameter->form == GH_FORM_POINTER ? "an address" : "a value", multiple);
 }
 
-gh_status gh_pack_argument(const gh_kernel *kernel, size_t index, const gh_argument *argument, uint8_t *slot) {
+gh_status gh_pack_argument(const gh_kernel *kernel, size_t index, const gh_argument *argument, uint8_t *slot,
+                           gh_report **doubt) {
     const gh_parameter *parameter = &kernel->parameters[index];
-    GH_RETURN_IF_FAILED(pack(parameter, argument, slot));
+    GH_RETURN_IF_FAILED(gh_pack_value(parameter, argument, slot, doubt));
     return kernel->preset.multiples ? check_multiple(parameter, kernel->preset.multiples[index], slot) : NULL;
 }

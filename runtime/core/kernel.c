@@ -1,6 +1,8 @@
 // A kernel's interface, pieced together from the backend's slots, the PTX and the C++ signature.
 #include "runtime/core/internal/kernel.h"
 
+#include "runtime/compile/parameter_layout.h"
+
 static const gh_declared_parameter *declared_parameter(const gh_kernel *kernel, size_t index) {
     const gh_program_kernel *declared = kernel->declared;
     bool is_known = declared->parameters && declared->parameter_count == kernel->info.parameter_count;
@@ -16,7 +18,7 @@ ptx_use gh_kernel_pointer_use(const gh_kernel *kernel, size_t parameter, uint64_
     return use;
 }
 
-static gh_type integer_of_size(uint32_t size, bool is_signed) {
+gh_type gh_integer_of_size(uint32_t size, bool is_signed) {
     gh_type type = size == 1 ? GH_I8 : size == 2 ? GH_I16 : size == 4 ? GH_I32 : GH_I64;
     return is_signed ? type : type + 1;
 }
@@ -31,7 +33,7 @@ static void classify_by_signature(gh_parameter *parameter, gh_parameter_class ki
         parameter->type = size == 4 ? GH_F32 : GH_F64;
     } else {
         parameter->form = GH_FORM_INTEGER;
-        parameter->type = integer_of_size(size, kind == GH_PARAMETER_SIGNED);
+        parameter->type = gh_integer_of_size(size, kind == GH_PARAMETER_SIGNED);
         parameter->is_bool = kind == GH_PARAMETER_BOOL;
     }
 }
@@ -48,6 +50,12 @@ static void classify_by_ptx(gh_parameter *parameter, const ptx_variable *variabl
     }
 }
 
+// A plain char is signed on some hosts and not on others, and mostly stands for a byte.
+static bool shows_sign(const gh_declared_parameter *declared, uint32_t size) {
+    if (declared->kind != GH_PARAMETER_SIGNED && declared->kind != GH_PARAMETER_UNSIGNED) return false;
+    return size > 1 || strstr(declared->type, "signed") || strstr(declared->type, "int8_t");
+}
+
 static gh_parameter classify(const gh_kernel *kernel, size_t index) {
     const gh_declared_parameter *declared = declared_parameter(kernel, index);
     const ptx_function *function = kernel->declared->function;
@@ -59,6 +67,7 @@ static gh_parameter classify(const gh_kernel *kernel, size_t index) {
     }
     if (declared && declared->kind != GH_PARAMETER_OPAQUE && parameter.slot.size <= 8) {
         classify_by_signature(&parameter, declared->kind);
+        parameter.knows_sign = shows_sign(declared, parameter.slot.size);
         return parameter;
     }
     if (function) classify_by_ptx(&parameter, function->parameters[index], gh_kernel_pointer_use(kernel, index, 0));
@@ -88,6 +97,7 @@ gh_status gh_kernel_create(gh_module *module, const gh_loaded_image *image, cons
         list_variables(kernel, image, tree);
     }
     kernel->parameters = gh_alloc(info.parameter_count, sizeof(gh_parameter));
+    kernel->layouts = gh_alloc(info.parameter_count, sizeof(gh_layout *));
     for (size_t i = 0; i < info.parameter_count; i++) {
         kernel->parameters[i] = classify(kernel, i);
         kernel->argument_bytes = GH_MAX(kernel->argument_bytes, info.parameters[i].offset + info.parameters[i].size);
@@ -100,8 +110,39 @@ void gh_kernel_free(void *kernel_to_free) {
     if (kernel->usage) ptx_usage_free(kernel->usage);
     GH_VEC_FREE(&kernel->variables);
     free((void *)kernel->preset.multiples);
+    for (size_t i = 0; i < kernel->info.parameter_count; i++) gh_layout_free(kernel->layouts[i]);
+    free(kernel->layouts);
     free(kernel->parameters);
     free(kernel);
+}
+
+static gh_status find_layout(const gh_kernel *kernel, size_t index, gh_layout **out) {
+    const gh_runtime *runtime = kernel->module->device->runtime;
+    gh_compile_hook hook = {runtime->hooks.compiling, runtime->hooks.context};
+    GH_RETURN_IF_FAILED(gh_program_parameter_layout(kernel->module->program, kernel->declared, index, hook, out));
+    uint32_t size = kernel->parameters[index].slot.size;
+    if ((*out)->size == size) return NULL;
+    gh_status failure = gh_fail(GH_UNSUPPORTED, "it has %u bytes, but the debugging information gives %s %zu", size,
+                                (*out)->name, (size_t)(*out)->size);
+    gh_layout_free(*out);
+    return failure;
+}
+
+// Takes `found`, which may be NULL, and keeps it unless another thread was first.
+static const gh_layout *keep_layout(gh_kernel *kernel, size_t index, gh_layout *found) {
+    GH_LOCKED(kernel->module->device->runtime);
+    if (kernel->layouts[index])
+        gh_layout_free(found);
+    else
+        kernel->layouts[index] = found;
+    return kernel->layouts[index];
+}
+
+gh_status gh_kernel_layout(gh_kernel *kernel, size_t index, const gh_layout **out) {
+    gh_layout *found = NULL;
+    if (!keep_layout(kernel, index, NULL)) GH_RETURN_IF_FAILED(find_layout(kernel, index, &found));
+    *out = keep_layout(kernel, index, found);
+    return NULL;
 }
 
 gh_module *gh_kernel_module(const gh_kernel *kernel) { return kernel->module; }
@@ -121,4 +162,16 @@ void gh_kernel_set_preset(gh_kernel *kernel, const gh_kernel_preset *preset) {
     free((void *)kernel->preset.multiples);
     kernel->preset = *preset;
     if (preset->multiples) kernel->preset.multiples = gh_copy_bytes(preset->multiples, bytes);
+}
+
+void gh_kernel_set_element(gh_kernel *kernel, size_t index, gh_type element, bool is_pointer) {
+    GH_LOCKED(kernel->module->device->runtime);
+    gh_parameter *parameter = &kernel->parameters[index];
+    if (is_pointer) parameter->element = element;
+    bool is_vague =
+        parameter->form == GH_FORM_BYTES || (parameter->form == GH_FORM_INTEGER && parameter->slot.size <= 2);
+    if (is_pointer || !is_vague || !gh_type_is_float(element) || gh_type_size(element) != parameter->slot.size) return;
+    parameter->form = GH_FORM_BYTES;
+    parameter->element = element;
+    parameter->takes_number = true;
 }

@@ -1,5 +1,6 @@
 // A launch: check everything, gather what the kernel can reach, make the temporaries, and queue it.
 #include "runtime/base/rng.h"
+#include "runtime/core/doubts.h"
 #include "runtime/core/internal/faults.h"
 #include "runtime/core/internal/kernel.h"
 #include "runtime/core/internal/zones.h"
@@ -60,8 +61,8 @@ static gh_status check_temporary(const launch_op *op, size_t index, gh_view view
                    use & PTX_ESCAPES ? "may write" : "writes", what);
 }
 
-static gh_status check_argument(launch_op *op, size_t index, const gh_argument *argument) {
-    GH_RETURN_IF_FAILED(gh_pack_argument(op->kernel, index, argument, slot_of(op, index)));
+static gh_status check_argument(launch_op *op, size_t index, const gh_argument *argument, gh_report **doubt) {
+    GH_RETURN_IF_FAILED(gh_pack_argument(op->kernel, index, argument, slot_of(op, index), doubt));
     if (needs_temporary(op, argument)) GH_RETURN_IF_FAILED(check_temporary(op, index, argument->view));
     if (argument->kind == GH_ARGUMENT_VIEW && !argument->view.storage->is_freed_in_order) {
         return gh_view_require_live(argument->view);
@@ -72,6 +73,12 @@ static gh_status check_argument(launch_op *op, size_t index, const gh_argument *
         if (!member->buffer.storage->is_freed_in_order) GH_RETURN_IF_FAILED(gh_view_require_live(member->buffer));
     }
     return NULL;
+}
+
+// Says which argument a failure and a doubt are about, and takes both. In strict mode the doubt is a failure too.
+static gh_status settle(const gh_kernel *kernel, size_t index, gh_status status, gh_report *doubt) {
+    if (status) return gh_about_argument(gh_first_failure(status, doubt), kernel, index);
+    return gh_doubt(kernel->module->device->runtime, gh_about_argument(doubt, kernel, index));
 }
 
 static gh_status check_launch(launch_op *op, const gh_launch_shape *shape, const gh_argument *arguments, size_t count) {
@@ -88,8 +95,11 @@ static gh_status check_launch(launch_op *op, const gh_launch_shape *shape, const
     }
     GH_RETURN_IF_FAILED(gh_resolve_shape(kernel, shape, &op->launch));
     GH_RETURN_IF_FAILED(gh_check_argument_count(kernel, count));
-    for (size_t i = 0; i < count; i++)
-        GH_RETURN_IF_FAILED(gh_about_argument(check_argument(op, i, &arguments[i]), kernel, i));
+    for (size_t i = 0; i < count; i++) {
+        gh_report *doubt = NULL;
+        gh_status status = check_argument(op, i, &arguments[i], &doubt);
+        GH_RETURN_IF_FAILED(settle(kernel, i, status, doubt));
+    }
     return NULL;
 }
 
@@ -106,8 +116,8 @@ static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_l
     return op;
 }
 
-gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
-                             const gh_argument *arguments, size_t count) {
+static gh_status validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                          const gh_argument *arguments, size_t count) {
     GH_LOCKED(stream->device->runtime);
     launch_op *op = create_launch(stream, kernel, shape);
     gh_status status = check_launch(op, shape, arguments, count);
@@ -133,12 +143,22 @@ static gh_status add_own_buffer(launch_op *op, size_t index, gh_view like, const
     return status;
 }
 
-static const gh_view *member_at(const gh_argument *argument, uint32_t offset) {
-    if (argument->kind != GH_ARGUMENT_STRUCT) return NULL;
+static bool is_in_pointer(const gh_argument *argument, uint32_t offset) {
+    if (argument->kind != GH_ARGUMENT_STRUCT) return false;
     GH_EACH (member, &argument->structure->buffers) {
-        if (offset - member->offset < sizeof(uint64_t)) return &member->buffer;
+        if (offset - member->offset < sizeof(uint64_t)) return true;
     }
-    return NULL;
+    return false;
+}
+
+// The analysis follows only aligned words, so the kernel may do anything with a pointer in a packed struct.
+static void add_members(launch_op *op, size_t index, const gh_struct *structure) {
+    static const ptx_use anything = {.direct = PTX_ACCESSES | PTX_ESCAPES, .indirect = PTX_ACCESSES | PTX_ESCAPES};
+    GH_EACH (member, &structure->buffers) {
+        bool is_aligned = member->offset % sizeof(uint64_t) == 0;
+        gh_reach_buffer(&op->reach, member->buffer,
+                        is_aligned ? gh_kernel_pointer_use(op->kernel, index, member->offset) : anything);
+    }
 }
 
 // A scalar or a string of bytes may hold a buffer's address as a plain number.
@@ -146,16 +166,15 @@ static void add_words(launch_op *op, size_t index, const gh_argument *argument) 
     uint32_t size = op->kernel->parameters[index].slot.size;
     for (uint32_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
         ptx_use use = gh_kernel_pointer_use(op->kernel, index, offset);
-        const gh_view *member = member_at(argument, offset);
         uint64_t address;
         memcpy(&address, slot_of(op, index) + offset, sizeof address);
-        if (member) gh_reach_buffer(&op->reach, *member, use);
-        if (!member && address && use.direct) gh_reach_address(&op->reach, address, use);
+        if (address && use.direct && !is_in_pointer(argument, offset)) gh_reach_address(&op->reach, address, use);
     }
 }
 
 static gh_status add_argument(launch_op *op, size_t index, const gh_argument *argument) {
     if (argument->kind == GH_ARGUMENT_NUMBER) return NULL;
+    if (argument->kind == GH_ARGUMENT_STRUCT) add_members(op, index, argument->structure);
     if (argument->kind != GH_ARGUMENT_VIEW) {
         add_words(op, index, argument);
         return NULL;
@@ -183,7 +202,7 @@ static uint64_t hash_scalars(launch_op *op, const gh_argument *arguments, size_t
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
         for (uint32_t at = 0; at < op->kernel->parameters[i].slot.size; at++) {
-            bool is_pointer = arguments[i].kind == GH_ARGUMENT_VIEW || member_at(&arguments[i], at);
+            bool is_pointer = arguments[i].kind == GH_ARGUMENT_VIEW || is_in_pointer(&arguments[i], at);
             if (!is_pointer) hash = gh_scramble(hash + GH_RNG_STEP) ^ slot_of(op, i)[at];
         }
     }
@@ -202,8 +221,8 @@ static gh_status gather(launch_op *op, const gh_argument *arguments, size_t coun
     return add_scratch(op, count);
 }
 
-gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
-                           const gh_argument *arguments, size_t count) {
+static gh_status queue_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                              const gh_argument *arguments, size_t count) {
     gh_runtime *runtime = stream->device->runtime;
     GH_LOCKED(runtime);
     launch_op *op = create_launch(stream, kernel, shape);
@@ -215,4 +234,47 @@ gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch
     }
     op->launch.seed = gh_rng_next(&runtime->schedule_seed);
     return gh_enqueue_under_rules(&op->base, &(gh_candidate){GH_TARGET_LAUNCH, {kernel->name}, op->reach.first_output});
+}
+
+typedef gh_status launch_step(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                              const gh_argument *arguments, size_t count);
+
+// Fields for a parameter that is no struct stay as they are, for check_launch to refuse.
+static bool needs_layout(const gh_kernel *kernel, const gh_argument *arguments, size_t index) {
+    return arguments[index].kind == GH_ARGUMENT_FIELDS && kernel->parameters[index].form == GH_FORM_BYTES;
+}
+
+// Takes the step with a struct in the place of each argument that has members by name. That may compile, so it comes
+// before the lock.
+static gh_status with_structs(launch_step *step, gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                              const gh_argument *arguments, size_t count) {
+    size_t wanted, first = 0;
+    gh_kernel_parameters(kernel, &wanted);
+    while (count == wanted && first < count && !needs_layout(kernel, arguments, first)) first++;
+    if (count != wanted || first == count) return step(stream, kernel, shape, arguments, count);
+    gh_argument *laid_out = gh_copy_bytes(arguments, count * sizeof *arguments);
+    gh_struct *structs = gh_alloc(count, sizeof *structs);
+    gh_status status = NULL;
+    for (size_t i = first; i < count && !status; i++) {
+        if (!needs_layout(kernel, arguments, i)) continue;
+        gh_report *doubt = NULL;
+        status = gh_lay_out(kernel, i, &arguments[i], &structs[i], &doubt);
+        status = settle(kernel, i, status, doubt);
+        laid_out[i] = (gh_argument){GH_ARGUMENT_STRUCT, .structure = &structs[i]};
+    }
+    if (!status) status = step(stream, kernel, shape, laid_out, count);
+    for (size_t i = first; i < count; i++) gh_struct_free(&structs[i]);
+    free(structs);
+    free(laid_out);
+    return status;
+}
+
+gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                             const gh_argument *arguments, size_t count) {
+    return with_structs(validate, stream, kernel, shape, arguments, count);
+}
+
+gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                           const gh_argument *arguments, size_t count) {
+    return with_structs(queue_launch, stream, kernel, shape, arguments, count);
 }

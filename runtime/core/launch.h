@@ -17,6 +17,8 @@ typedef struct gh_struct {
     GH_VEC(gh_struct_member) buffers;
 } gh_struct;
 
+typedef struct gh_fields gh_fields; // see fields.h
+
 typedef enum gh_argument_kind {
     GH_ARGUMENT_NUMBER,
     GH_ARGUMENT_BOOLEAN,
@@ -24,6 +26,7 @@ typedef enum gh_argument_kind {
     GH_ARGUMENT_VIEW,
     GH_ARGUMENT_STRUCT,
     GH_ARGUMENT_BYTES,
+    GH_ARGUMENT_FIELDS, // a struct that the parameter's type lays out
 } gh_argument_kind;
 
 typedef struct gh_scalar {
@@ -40,6 +43,7 @@ typedef struct gh_argument {
         gh_scalar scalar;
         gh_view view;
         const gh_struct *structure;
+        gh_fields *fields;
         struct {
             const void *data;
             size_t size;
@@ -47,6 +51,8 @@ typedef struct gh_argument {
     };
 } gh_argument;
 
+// Fails for what cannot be a member of a struct: a host array, or a freed buffer.
+GH_MUST_USE gh_status gh_require_member_buffer(gh_view view);
 // Adds a member at its natural alignment: a scalar, a boolean, a buffer or another struct.
 GH_MUST_USE gh_status gh_struct_add(gh_struct *structure, const gh_argument *member);
 size_t gh_struct_size(const gh_struct *structure);

@@ -38,6 +38,8 @@ typedef struct gh_parameter {
     gh_slot slot;
     bool may_be_pointer; // an integer or bytes of 8, where nothing rules a pointer out
     bool is_bool;
+    bool knows_sign;             // `type` has the sign that the source declares
+    bool takes_number;           // bytes that are one `element`, such as a __half
     gh_type element;             // that it is declared to hold or point to; GH_U8 where any will do
     const char *declared, *name; // as in the C++ signature, or NULL
 } gh_parameter;
@@ -64,3 +66,5 @@ const gh_parameter *gh_kernel_parameters(const gh_kernel *kernel, size_t *out_co
 uint32_t gh_kernel_static_shared_bytes(const gh_kernel *kernel);
 // `hidden_pointers` must not be more than the kernel's parameters.
 void gh_kernel_set_preset(gh_kernel *kernel, const gh_kernel_preset *preset);
+// Tells the type of the number that a parameter is, or points to, where another compiler's own records have it.
+void gh_kernel_set_element(gh_kernel *kernel, size_t index, gh_type element, bool is_pointer);

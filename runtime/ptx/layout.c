@@ -6,13 +6,20 @@
 
 #define MAX_BYTES UINT32_MAX // of any type, so that offsets in bits cannot overflow
 
-// Classes that wrap the bits of a float: CUDA's, PyTorch's and CUTLASS's.
+// Classes that are made of floats: CUDA's, PyTorch's and CUTLASS's.
 static const struct {
     const char *name;
     gh_type type;
+    size_t count;
 } float_classes[] = {
-    {"__half", GH_F16},    {"Half", GH_F16},        {"half_t", GH_F16},           {"__nv_bfloat16", GH_BF16},
-    {"BFloat16", GH_BF16}, {"bfloat16_t", GH_BF16}, {"__nv_fp8_e4m3", GH_F8E4M3}, {"__nv_fp8_e5m2", GH_F8E5M2},
+    {"__half", GH_F16, 1},           {"Half", GH_F16, 1},
+    {"half_t", GH_F16, 1},           {"__half2", GH_F16, 2},
+    {"__nv_bfloat16", GH_BF16, 1},   {"BFloat16", GH_BF16, 1},
+    {"bfloat16_t", GH_BF16, 1},      {"__nv_bfloat162", GH_BF16, 2},
+    {"__nv_fp8_e4m3", GH_F8E4M3, 1}, {"__nv_fp8_e5m2", GH_F8E5M2, 1},
+    {"float2", GH_F32, 2},           {"float3", GH_F32, 3},
+    {"float4", GH_F32, 4},           {"double2", GH_F64, 2},
+    {"double3", GH_F64, 3},          {"double4", GH_F64, 4},
 };
 
 static uint64_t number_or_zero(const dwarf_entry *entry, uint64_t attribute) {
@@ -74,8 +81,8 @@ static gh_type element_of(const dwarf_entry *type) {
     uint64_t size = number_or_zero(type, DW_AT_byte_size);
     const char *name = dwarf_string(type, DW_AT_name);
     for (size_t i = 0; name && i < GH_COUNT(float_classes); i++) {
-        gh_type wrapped = float_classes[i].type;
-        if (strcmp(name, float_classes[i].name) == 0 && (!size || size == gh_type_size(wrapped))) return wrapped;
+        bool fits = !size || size == float_classes[i].count * gh_type_size(float_classes[i].type);
+        if (fits && strcmp(name, float_classes[i].name) == 0) return float_classes[i].type;
     }
     if (dwarf_tag(type) != DW_TAG_base_type || (size != 4 && size != 8)) return GH_U8;
     switch (kind_of_number(type, size)) {

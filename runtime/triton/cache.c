@@ -8,10 +8,12 @@
 #include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 #include "runtime/base/paths.h"
+#include "runtime/compile/form.h"
 
 enum {
     MAX_DEPTH = 4, // PyTorch keeps kernels in CACHE/triton/DEVICE/HASH
     MAX_TEXT_BYTES = 1 << 26,
+    MAX_CUBIN_BYTES = 1 << 28,
 };
 
 #define GROUP_PREFIX "__grp__" // of the index that Triton writes beside NAME.json
@@ -163,4 +165,16 @@ gh_status gh_triton_read_cached(const char *json_path, gh_triton_cached *out) {
 void gh_triton_cached_free(gh_triton_cached *cached) {
     gh_triton_kernel_free(&cached->kernel);
     free(cached->code_path);
+}
+
+gh_text gh_triton_read_cubin(const char *json_path) {
+    char *ptx = sibling(json_path, "ptx"), *path = ptx ? sibling(json_path, "cubin") : NULL;
+    gh_text cubin = {0};
+    gh_status status = path ? gh_file_read(path, MAX_CUBIN_BYTES, &cubin) : NULL;
+    if (path && !status) status = gh_check_cubin(path, &cubin);
+    if (status) gh_text_free(&cubin);
+    gh_report_free(status);
+    free(path);
+    free(ptx);
+    return cubin;
 }

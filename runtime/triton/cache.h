@@ -16,3 +16,5 @@ GH_MUST_USE gh_status gh_triton_list_cache(const char *path, gh_words *out);
 // Fails with GH_BAD_FORMAT, or GH_UNSUPPORTED for a kernel that is not for CUDA. `out` needs freeing in any case.
 GH_MUST_USE gh_status gh_triton_read_cached(const char *json_path, gh_triton_cached *out);
 void gh_triton_cached_free(gh_triton_cached *cached);
+// The cubin that Triton made of the kernel's PTX; empty unless both are there and the cubin is whole.
+gh_text gh_triton_read_cubin(const char *json_path);

@@ -44,6 +44,14 @@ static size_t count_parameters(const gh_kernel *kernel) {
     return count;
 }
 
+// PTX shows neither what a pointer points to nor which 16 bits are a float.
+static void set_elements(gh_kernel *kernel, const gh_triton_declarations *declarations) {
+    for (size_t i = 0; i < declarations->count; i++) {
+        const gh_triton_declaration *declared = &declarations->items[i];
+        if (declared->element.has_type) gh_kernel_set_element(kernel, i, declared->element.type, declared->is_pointer);
+    }
+}
+
 gh_status gh_triton_load(gh_device *device, const gh_triton_kernel *kernel, size_t visible, gh_kernel **out) {
     const gh_text *code = kernel->ptx.length ? &kernel->ptx : &kernel->cubin;
     if (!code->length) return gh_fail(GH_BAD_FORMAT, "the Triton call holds no code");
@@ -60,6 +68,9 @@ gh_status gh_triton_load(gh_device *device, const gh_triton_kernel *kernel, size
     }
     gh_kernel_preset preset = preset_for(kernel, count_parameters(*out) - visible);
     gh_kernel_set_preset(*out, &preset);
+    gh_triton_declarations declarations = gh_triton_read_declarations(kernel, visible);
+    set_elements(*out, &declarations);
+    GH_VEC_FREE(&declarations);
     return NULL;
 }
 
@@ -73,16 +84,32 @@ static gh_status preset_cached(const gh_triton_cached *cached, gh_kernel *kernel
     preset.cooperative = cached->is_cooperative;
     preset.multiples = multiples;
     gh_kernel_set_preset(kernel, &preset);
+    set_elements(kernel, &declarations);
     free(multiples);
     GH_VEC_FREE(&declarations);
     return NULL;
+}
+
+// A cubin runs on its own architecture and on later ones of that generation.
+static bool suits(const gh_device *device, uint32_t compute_capability) {
+    const gh_device_info *info = gh_device_describe(device);
+    return compute_capability / 10 == (uint32_t)info->major && compute_capability % 10 <= (uint32_t)info->minor;
+}
+
+// A GPU prefers the cubin, which was built with Triton's own assembler and options, and falls back on the PTX.
+static gh_status load_code(gh_device *device, const char *json_path, const gh_triton_cached *cached, gh_module **out) {
+    gh_text cubin = suits(device, cached->kernel.compute_capability) ? gh_triton_read_cubin(json_path) : (gh_text){0};
+    gh_compile_options options = {.cubin = {cubin.data, cubin.length}};
+    gh_status status = gh_module_load(device, cached->code_path, &options, out);
+    gh_text_free(&cubin);
+    return status;
 }
 
 static gh_status load_entry(gh_device *device, const char *json_path, gh_kernel **out) {
     gh_triton_cached cached;
     gh_module *module = NULL;
     gh_status status = gh_triton_read_cached(json_path, &cached);
-    if (!status) status = gh_module_load(device, cached.code_path, NULL, &module);
+    if (!status) status = load_code(device, json_path, &cached, &module);
     if (!status) status = gh_module_kernel(module, gh_triton_string(&cached.kernel.name), out);
     if (!status) status = preset_cached(&cached, *out);
     if (status && module) gh_module_release(module);

@@ -18,6 +18,7 @@ function(gh_fuzz name)
 endfunction()
 
 gh_fuzz(dump spec/triton/*.hlo spec/triton/*.mlir)
+gh_fuzz(dwarf spec/dwarf/*.ptx)
 gh_fuzz(emu spec/lua/kernels/checks/*.ptx)
 gh_fuzz(npy spec/npy/*.npy)
 gh_fuzz(ptx spec/ptx/*.ptx)

@@ -27,6 +27,32 @@ function TestArguments.testAWrongOneIsNamed()
   invalid("argument 2 of count_up", dev.launch, dev, kernel "count_up", ONE, 1, nil)
 end
 
+local function launch_one(type, value, linkage)
+  local source = ("typedef int Index; enum Kind { A }; %s __global__ void k(%s) {}"):format(linkage or "", type)
+  dev:launch(dev:compile(source):kernel "k", ONE, value)
+end
+
+function TestArguments.testAnIntegerOfTheOtherSignIsADoubt()
+  gpu.strict(function()
+    invalid("argument 1 (int) of k: 3000000000 does not fit i32", launch_one, "Index", 3000000000)
+    invalid("arrives as 4294967295", launch_one, "unsigned n", -1, 'extern "C"')
+    invalid("does not fit i8", launch_one, "signed char", 128)
+    invalid("does not fit i64", launch_one, "long long", 2 ^ 63)
+  end)
+end
+
+function TestArguments.testASignThatIsUnknownOrMeantIsNoDoubt()
+  gpu.strict(function()
+    launch_one("Index", (1 << 31) - 1)
+    launch_one("Index", gpu.scalar("u32", 3000000000))
+    launch_one("char", 200)
+    launch_one("Kind", 0x80000000)
+    launch_one("unsigned long long", 0x9e3779b97f4a7c15) -- which is negative in Lua
+    local ptx = dev:compile ".version 7.0\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u32 n) { ret; }"
+    for _, value in ipairs { -1, 0xffffffff } do dev:launch(ptx:kernel "k", ONE, value) end
+  end)
+end
+
 function TestArguments.testNestedStructsHaveCLayout()
   local out = support.zeros("f64", 2)
   local inner = gpu.struct { gpu.scalar("i8", 3), gpu.scalar("f64", 0.5) }

@@ -133,6 +133,17 @@ function TestTritonKernels.testSort()
   gpu.assert_equal(out, sorted)
 end
 
+function TestTritonKernels.testNarrowFloatsTakePlainNumbers()
+  local out = dev:alloc("f32", 2)
+  launch("narrow_scalars", 1, out, 2, 1 + 2 ^ -9)
+  gpu.assert_equal(out, { 2, 1 })
+  launch("narrow_scalars", 1, out, gpu.scalar("u16", 0x3c00), gpu.scalar("bf16", -3))
+  gpu.assert_equal(out, { 1, -3 })
+  gpu.expect({ kind = "invalid_argument", message = "holds f16" }, function()
+    launch("narrow_scalars", 1, out, gpu.scalar("bf16", 1), 1)
+  end)
+end
+
 TestTritonCache = {}
 
 function TestTritonCache.testAFindingQuotesThePython()

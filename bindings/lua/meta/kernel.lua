@@ -59,4 +59,4 @@ function Module:global(name, type) end
 
 ---What `gpu.struct` returns.
 ---@class gpuharness.struct: gpuharness.resource
----@field bytes integer Its size.
+---@field bytes? integer Its size; nil if its members are named, since each parameter then lays it out.

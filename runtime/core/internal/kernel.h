@@ -3,6 +3,7 @@
 
 #include "runtime/core/internal/queue.h"
 #include "runtime/core/launch.h"
+#include "runtime/ptx/layout.h"
 #include "runtime/ptx/usage.h"
 
 // A variable of one image. The first image that has it holds its value; in a later image it is a mirror, which each
@@ -42,6 +43,7 @@ struct gh_kernel {
     gh_function_info info;
     ptx_usage *usage; // NULL without PTX
     gh_parameter *parameters;
+    gh_layout **layouts; // one for each parameter; NULL until it is asked for
     size_t argument_bytes;
     GH_VEC(gh_variable_use) variables; // those that it may touch
     gh_kernel_preset preset;
@@ -55,16 +57,32 @@ GH_MUST_USE gh_status gh_kernel_create(gh_module *module, const gh_loaded_image 
 void gh_kernel_free(void *kernel);
 // What the kernel does through the 8 bytes at `offset` of a parameter. Without PTX, all that its signature allows.
 ptx_use gh_kernel_pointer_use(const gh_kernel *kernel, size_t parameter, uint64_t offset);
+// The layout of a struct parameter, which lasts as long as the kernel. It may compile, so do not hold the lock.
+GH_MUST_USE gh_status gh_kernel_layout(gh_kernel *kernel, size_t index, const gh_layout **out);
+gh_type gh_integer_of_size(uint32_t size, bool is_signed);
 
 // arguments.c
 
-// Checks one argument and writes it to its slot. A view's address is written as it stands.
+// Checks a value and writes it to its slot. A view's address is written as it stands, and fields are refused. If the
+// value is doubtful, `doubt` gets a report for gh_doubt; otherwise it is left alone.
+GH_MUST_USE gh_status gh_pack_value(const gh_parameter *parameter, const gh_argument *argument, uint8_t *slot,
+                                    gh_report **doubt);
+// The same for a kernel's parameter, with what the kernel was promised about it.
 GH_MUST_USE gh_status gh_pack_argument(const gh_kernel *kernel, size_t index, const gh_argument *argument,
-                                       uint8_t *slot);
+                                       uint8_t *slot, gh_report **doubt);
 // Puts `argument 2 (float *y) of saxpy: ` before the message.
 gh_status gh_about_argument(gh_status status, const gh_kernel *kernel, size_t index);
 GH_MUST_USE gh_status gh_check_argument_count(const gh_kernel *kernel, size_t count);
 void gh_warn_about_element_type(const gh_kernel *kernel, size_t index, gh_view view);
+void gh_warn_about_member_type(const gh_kernel *kernel, size_t index, const char *member, const gh_layout *pointer,
+                               gh_view view);
+
+// lay_out.c
+
+// Makes the struct for parameter `index` from its members by name, as gh_kernel_layout places them. `doubt` gets the
+// first doubt about them, unless it has one. `out` must be empty, and needs freeing after a failure too.
+GH_MUST_USE gh_status gh_lay_out(gh_kernel *kernel, size_t index, const gh_argument *fields, gh_struct *out,
+                                 gh_report **doubt);
 
 // shape.c
 

@@ -146,3 +146,9 @@ def transpose(x, out, rows, columns, TILE: tl.constexpr):
 def sort(x, out, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
     tl.store(out + i, tl.sort(tl.load(x + i)))
+
+
+@triton.jit
+def narrow_scalars(out, half, brain):
+    tl.store(out, half.to(tl.float32))
+    tl.store(out + 1, brain.to(tl.float32))

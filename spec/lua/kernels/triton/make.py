@@ -32,6 +32,7 @@ SIGNATURES = {
     "arg_max": "*fp32 *i32 i32 256",
     "transpose": "*fp16 *fp16 i32:16 i32:16 32",
     "sort": "*i32 *i32 128",
+    "narrow_scalars": "*fp32 fp16 bf16",
 }
 # Enough stages to need more than 48 KiB of shared memory.
 OPTIONS = {"matmul_tf32": {"num_stages": 8}}
@@ -58,6 +59,6 @@ with tempfile.TemporaryDirectory() as cache:
     os.environ["TRITON_CACHE_DIR"] = cache
     for name, signature in SIGNATURES.items():
         triton.compile(source_of(name, signature.split()), GPUTarget("cuda", 80, 32), OPTIONS.get(name))
-        for suffix in ["json", "ptx"] + (["ttir"] if name in ("add", "transpose") else []):
+        for suffix in ["json", "ptx"] + (["ttir"] if name in ("add", "transpose", "narrow_scalars") else []):
             (file,) = Path(cache).glob(f"*/{name}.{suffix}")
             (HERE / file.name).write_text(without_folders(file.read_text()))
