@@ -1,7 +1,5 @@
 #include "runtime/compile/build.h"
 
-#include <locale.h>
-
 #include "runtime/base/encoding.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/compile/cache.h"
@@ -43,21 +41,10 @@ static gh_status choose_verdict(gh_status from_nvrtc, gh_status from_nvcc) {
     return from_nvcc;
 }
 
-// NVRTC runs in this process, whose locale a script may have set.
-static gh_status run_nvrtc(const gh_unit *unit, const gh_headers *headers, gh_build *out) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) gh_out_of_host_memory();
-    locale_t previous = uselocale(plain);
-    gh_status status = gh_nvrtc_compile(unit, headers, out);
-    uselocale(previous);
-    freelocale(plain);
-    return status;
-}
-
 static gh_status run_compilers(const gh_unit *unit, const gh_headers *headers, gh_build *out) {
     gh_status refusal = NULL;
     if (suits_nvrtc(unit, headers)) {
-        refusal = run_nvrtc(unit, headers, out);
+        refusal = gh_nvrtc_compile(unit, headers, out);
         if (!refusal) out->inputs.incomplete |= headers->has_unfollowed;
         if (!refusal || refusal->kind == GH_INTERRUPTED || refusal->kind == GH_NOT_FOUND) return refusal;
         drop_outputs(out);

@@ -28,7 +28,14 @@ static char *cache_folder(void) {
     return home && *home ? gh_format("%s/.cache/gpuharness/" VERSION_FOLDER, home) : NULL;
 }
 
-static gh_digest key_of(const gh_unit *unit) {
+gh_cache_entry gh_cache_entry_at(const gh_text *key) {
+    gh_cache_entry entry = {.folder = cache_folder(), .lock = -1};
+    gh_digest name = gh_digest_of(key->data, key->length);
+    if (entry.folder) entry.path = gh_format("%s/%016" PRIx64 "%016" PRIx64, entry.folder, name.high, name.low);
+    return entry;
+}
+
+gh_cache_entry gh_cache_entry_for(const gh_unit *unit) {
     gh_text key = {0};
     gh_record_add_string(&key, unit->path);
     gh_record_add_number(&key, unit->has_file);
@@ -40,16 +47,21 @@ static gh_digest key_of(const gh_unit *unit) {
         gh_record_add_string(&key, header->name);
         gh_record_add_string(&key, header->text);
     }
-    gh_digest digest = gh_digest_of(key.data, key.length);
+    gh_cache_entry entry = gh_cache_entry_at(&key);
     gh_text_free(&key);
-    return digest;
+    return entry;
 }
 
-gh_cache_entry gh_cache_entry_for(const gh_unit *unit) {
-    gh_cache_entry entry = {.folder = cache_folder(), .lock = -1};
-    gh_digest key = key_of(unit);
-    if (entry.folder) entry.path = gh_format("%s/%016" PRIx64 "%016" PRIx64, entry.folder, key.high, key.low);
-    return entry;
+// An entry is a record, after the record's digest.
+bool gh_cache_read(const gh_cache_entry *entry, gh_text *file, gh_record_reader *out) {
+    if (!entry->path || !gh_file_stamp(entry->path)) return false;
+    gh_report_free(gh_file_read(entry->path, MAX_CACHE_BYTES, file));
+    gh_digest digest;
+    if (file->length < sizeof digest) return false;
+    memcpy(&digest, file->data, sizeof digest);
+    *out = (gh_record_reader){file->data + sizeof digest, file->data + file->length, false};
+    utimensat(AT_FDCWD, entry->path, NULL, 0); // trimming goes by the time of last use
+    return gh_same_digest(digest, gh_digest_of(out->next, file->length - sizeof digest));
 }
 
 static void read_text(gh_record_reader *reader, gh_text *out) {
@@ -57,31 +69,22 @@ static void read_text(gh_record_reader *reader, gh_text *out) {
     gh_text_add_bytes(out, bytes.data, bytes.size);
 }
 
-// An entry is a record, after the record's digest.
-static bool parse_entry(const gh_text *file, gh_build *out) {
-    gh_digest digest;
-    if (file->length < sizeof digest) return false;
-    memcpy(&digest, file->data, sizeof digest);
-    gh_record_reader reader = {file->data + sizeof digest, file->data + file->length, false};
-    if (!gh_same_digest(digest, gh_digest_of(reader.next, file->length - sizeof digest))) return false;
-    gh_inputs_load(&reader, &out->inputs);
-    gh_record_read_words(&reader, &out->symbols);
-    out->by_nvcc = gh_record_read_number(&reader);
-    read_text(&reader, &out->ptx);
-    read_text(&reader, &out->binary);
-    return !reader.failed;
+static bool read_build(gh_record_reader *reader, gh_build *out) {
+    gh_inputs_load(reader, &out->inputs);
+    gh_record_read_words(reader, &out->symbols);
+    out->by_nvcc = gh_record_read_number(reader);
+    read_text(reader, &out->ptx);
+    read_text(reader, &out->binary);
+    return !reader->failed;
 }
 
 bool gh_cache_load(const gh_cache_entry *entry, gh_build *out) {
-    if (!entry->path || !gh_file_stamp(entry->path)) return false;
     gh_text file = {0};
-    gh_report_free(gh_file_read(entry->path, MAX_CACHE_BYTES, &file));
-    bool usable = parse_entry(&file, out) && !gh_inputs_find_change(&out->inputs);
+    gh_record_reader reader;
+    bool usable =
+        gh_cache_read(entry, &file, &reader) && read_build(&reader, out) && !gh_inputs_find_change(&out->inputs);
     gh_text_free(&file);
-    if (usable)
-        utimensat(AT_FDCWD, entry->path, NULL, 0); // trimming goes by the time of last use
-    else
-        gh_build_free(out);
+    if (!usable) gh_build_free(out);
     return usable;
 }
 
@@ -152,20 +155,24 @@ static bool make_way(const char *path) {
     return lstat(path, &info) != 0 || S_ISREG(info.st_mode) || remove(path) == 0;
 }
 
-void gh_cache_store(const gh_cache_entry *entry, const gh_build *build) {
+void gh_cache_write(const gh_cache_entry *entry, const gh_text *record) {
     if (!entry->path || !make_way(entry->path)) return;
+    gh_digest digest = gh_digest_of(record->data, record->length);
+    gh_bytes parts[] = {{&digest, sizeof digest}, {record->data, record->length}};
+    make_folders(entry->folder);
+    gh_report_free(gh_file_write(entry->path, parts, GH_COUNT(parts)));
+    trim(entry->folder);
+}
+
+void gh_cache_store(const gh_cache_entry *entry, const gh_build *build) {
     gh_text record = {0};
     gh_inputs_save(&build->inputs, &record);
     gh_record_add_words(&record, &build->symbols);
     gh_record_add_number(&record, build->by_nvcc);
     gh_record_add(&record, build->ptx.data, build->ptx.length);
     gh_record_add(&record, build->binary.data, build->binary.length);
-    gh_digest digest = gh_digest_of(record.data, record.length);
-    gh_bytes parts[] = {{&digest, sizeof digest}, {record.data, record.length}};
-    make_folders(entry->folder);
-    gh_report_free(gh_file_write(entry->path, parts, GH_COUNT(parts)));
+    gh_cache_write(entry, &record);
     gh_text_free(&record);
-    trim(entry->folder);
 }
 
 void gh_cache_close(gh_cache_entry *entry) {

@@ -3,7 +3,7 @@
 
 #include "runtime/base/report.h"
 
-typedef enum gh_form { GH_FORM_CUDA, GH_FORM_PTX, GH_FORM_BINARY } gh_form;
+typedef enum gh_form { GH_FORM_CUDA, GH_FORM_PTX, GH_FORM_BINARY, GH_FORM_BUILD } gh_form;
 
 // Goes by the content, then by the extension of `name`. Fails with GH_BAD_FORMAT for a cubin or fatbin that is cut
 // short, which a driver would read past the end of, and for bytes that are neither one of those nor text.

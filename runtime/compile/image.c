@@ -100,6 +100,9 @@ static void mend_paths(ptx_module *tree) {
 static gh_status parse(gh_program *program, gh_program_image *image, const char *ptx, size_t size) {
     char *name = gh_format(program->form == GH_FORM_CUDA ? "%s (as PTX)" : "%s", program->name);
     gh_status status = ptx_parse(name, ptx, size, &image->tree);
+    if (status && gh_starts_with(status->message, name) && status->message[strlen(name)] == ':') {
+        gh_add_sources_of_line(program, ptx, strtoul(status->message + strlen(name) + 1, NULL, 10), status);
+    }
     free(name);
     if (status) return status;
     mend_paths(image->tree);
@@ -130,7 +133,14 @@ gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size
     return NULL;
 }
 
+static void free_verdict(void *verdict) {
+    free(((gh_verdict *)verdict)->text);
+    free(verdict);
+}
+
 void gh_image_free(gh_program_image *image) {
+    gh_map_clear(&image->verdicts, free_verdict);
+    gh_words_free(&image->assembler_flags);
     GH_EACH (kernel, &image->kernels) {
         free((char *)kernel->symbol);
         free((char *)kernel->name);

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "runtime/compile/assembler.h"
 #include "runtime/compile/build.h"
 #include "runtime/compile/form.h"
 #include "runtime/compile/signature.h"
@@ -19,6 +20,11 @@ typedef struct gh_program_image {
     GH_VEC(gh_program_kernel) kernels;
     GH_VEC(gh_signature) signatures; // one for each kernel
     GH_VEC(gh_program_variable) variables;
+    // For the assembler.
+    bool is_within_limits; // once it is known, and then `digest` is set
+    gh_digest digest;      // of the PTX
+    gh_words assembler_flags;
+    gh_map verdicts; // by a kernel's symbol, and the whole image's by ""
 } gh_program_image;
 
 struct gh_program {
@@ -45,7 +51,12 @@ void gh_image_add_kernel(gh_program *program, gh_program_image *image, const cha
                          const ptx_function *function);
 void gh_image_free(gh_program_image *image);
 
+// assembly.c. Adds to a failure's message the source lines that line `line` of `ptx` was compiled from.
+void gh_add_sources_of_line(gh_program *program, const char *ptx, size_t line, gh_report *failure);
+
 // sources.c
+// gh_program_quote, for a caller that holds the lock.
+char *gh_program_source_line(gh_program *program, const char *file, int line);
 // nvcc spells each byte of a path that is not UTF-8 as `?`. The one file that fits, as a new string; else NULL.
 char *gh_find_misspelt_source(const char *spelling);
 // The text of a file without its comments.

@@ -92,6 +92,17 @@ const char *gh_program_template_at(const gh_program *program, size_t index);
 GH_MUST_USE gh_status gh_program_find_kernel(gh_program *program, const char *name, gh_compile_hook hook,
                                              const gh_program_kernel **out);
 
+// What NVIDIA's assembler made of some PTX.
+typedef struct gh_assembly {
+    const char *omission; // why no assembler judged it; NULL if one did
+    uint32_t registers;   // for each thread of the kernel; 0 if unknown
+} gh_assembly;
+
+// Fails with GH_COMPILE_ERROR if a GPU would not build an image, or its kernel `symbol` if that is not NULL; and with
+// GH_INTERRUPTED. The size limits are checked even without an assembler. An image without PTX passes.
+GH_MUST_USE gh_status gh_program_assemble(gh_program *program, size_t image, const char *symbol, gh_compile_hook hook,
+                                          gh_assembly *out);
+
 // A `.global` or `.const` variable. What a compiler adds for itself, such as string literals, is not listed.
 typedef struct gh_program_variable {
     size_t image;

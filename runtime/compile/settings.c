@@ -15,6 +15,7 @@ typedef enum flag_role {
     COMMON,    // NVRTC takes it under its long name
     HOST_ONLY, // it has no effect on device code that NVRTC accepts
     NVCC_ONLY,
+    ASSEMBLER, // for nvcc, which passes it on
     OPTION_FILE,
 } flag_role;
 
@@ -60,7 +61,7 @@ static const flag flags[] = {
     {"-Xfatbin", "--fatbin-options", true, HOST_ONLY},
     {"-L", "--library-path", true, HOST_ONLY},
     {"-Xcompiler", "--compiler-options", true, NVCC_ONLY},
-    {"-Xptxas", "--ptxas-options", true, NVCC_ONLY},
+    {"-Xptxas", "--ptxas-options", true, ASSEMBLER},
     {"-Xlinker", "--linker-options", true, NVCC_ONLY},
     {"-optf", "--options-file", true, OPTION_FILE},
 };
@@ -136,8 +137,30 @@ static void pass_to_nvcc(gh_settings *settings, const char *word) {
     gh_words_add(&settings->nvcc_flags, word);
 }
 
+// Blanks separate the words, except between double quotes.
+static gh_words split_flags(const char *at) {
+    gh_words words = {0};
+    while (*(at = gh_skip_blanks(at))) {
+        gh_text word = {0};
+        for (bool is_quoted = false; *at && (is_quoted || !gh_is_blank(*at)); at++) {
+            is_quoted ^= *at == '"';
+            if (*at == '"') continue;
+            at += at[0] == '\\' && at[1] == '"';
+            gh_text_add_bytes(&word, at, 1);
+        }
+        gh_words_take(&words, gh_text_take(&word));
+    }
+    return words;
+}
+
 static gh_status apply_item(gh_settings *settings, flag_role role, const char *item) {
     if (role == DEFINE || role == UNDEFINE) return add_macro(settings, role == DEFINE, item);
+    if (role == ASSEMBLER) {
+        gh_words words = split_flags(item);
+        gh_words_add_all(&settings->assembler_flags, &words);
+        gh_words_free(&words);
+        return NULL;
+    }
     if (role == FOLDER)
         add_folder(settings, item);
     else
@@ -176,7 +199,8 @@ static gh_status apply(gh_settings *settings, const flag *known, const char *val
     char *word = value ? gh_format("%s=%s", known->long_name, value) : gh_copy_string(known->long_name);
     if (known->role == COMMON) set_common_flag(settings, known, word);
     if (known->role == HOST_ONLY) gh_words_add(&settings->nvcc_flags, word);
-    if (known->role == NVCC_ONLY || known->role == OPTION_FILE) pass_to_nvcc(settings, word);
+    if (known->role == NVCC_ONLY || known->role == ASSEMBLER || known->role == OPTION_FILE)
+        pass_to_nvcc(settings, word);
     free(word);
     if (!value || known->role == COMMON || known->role == HOST_ONLY || known->role == NVCC_ONLY) return NULL;
     return known->role == ARCH ? ask_for_arch(settings, value) : apply_list(settings, known->role, value);
@@ -200,22 +224,6 @@ static gh_status parse_flags(gh_strings words, gh_settings *settings) {
     return NULL;
 }
 
-// Blanks separate the words, except between double quotes.
-static gh_words split_flags(const char *at) {
-    gh_words words = {0};
-    while (*(at = gh_skip_blanks(at))) {
-        gh_text word = {0};
-        for (bool is_quoted = false; *at && (is_quoted || !gh_is_blank(*at)); at++) {
-            is_quoted ^= *at == '"';
-            if (*at == '"') continue;
-            at += at[0] == '\\' && at[1] == '"';
-            gh_text_add_bytes(&word, at, 1);
-        }
-        gh_words_take(&words, gh_text_take(&word));
-    }
-    return words;
-}
-
 // nvcc would read the variable for itself, but NVRTC would not. So it is parsed here, and hidden from nvcc.
 static gh_status parse_variable(const char *variable, gh_settings *settings) {
     const char *value = getenv(variable);
@@ -234,7 +242,12 @@ gh_status gh_settings_parse(const gh_compile_options *options, gh_settings *out)
     }
     for (size_t i = 0; i < options->include.count; i++) add_folder(out, options->include.items[i]);
     GH_RETURN_IF_FAILED(parse_flags(options->options, out));
-    return parse_variable("NVCC_APPEND_FLAGS", out);
+    GH_RETURN_IF_FAILED(parse_variable("NVCC_APPEND_FLAGS", out));
+    GH_EACH (word, &out->common_flags) {
+        if (gh_is_word(*word, "--maxrregcount") || gh_is_word(*word, "--fmad"))
+            gh_words_add(&out->assembler_flags, *word);
+    }
+    return NULL;
 }
 
 void gh_settings_save(const gh_settings *settings, gh_text *record) {
@@ -262,6 +275,7 @@ void gh_settings_free(gh_settings *settings) {
     gh_words_free(&settings->preincludes);
     gh_words_free(&settings->common_flags);
     gh_words_free(&settings->nvcc_flags);
+    gh_words_free(&settings->assembler_flags);
     gh_words_free(&settings->option_files);
     free(settings->needs_nvcc);
 }

@@ -13,6 +13,7 @@ typedef struct gh_settings {
     gh_words preincludes;  // as they were given
     gh_words common_flags; // those that both compilers take
     gh_words nvcc_flags;
+    gh_words assembler_flags; // what nvcc would pass on to ptxas
     gh_words option_files;
     char *needs_nvcc; // the first flag that NVRTC can neither take nor go without, or NULL
     int device_arch;

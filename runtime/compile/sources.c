@@ -70,11 +70,14 @@ const char *gh_program_bare_source(gh_program *program, const char *file) {
     return code;
 }
 
+char *gh_program_source_line(gh_program *program, const char *file, int line) {
+    const char *start = file && line >= 1 ? gh_find_line(source_text(program, file), (size_t)line) : NULL;
+    return start ? gh_copy_trimmed(start, start + strcspn(start, "\n")) : NULL;
+}
+
 char *gh_program_quote(gh_program *program, const char *file, int line) {
-    if (!file || line < 1) return NULL;
     pthread_mutex_lock(&program->lock);
-    const char *start = gh_find_line(source_text(program, file), (size_t)line);
-    char *quote = start ? gh_copy_trimmed(start, start + strcspn(start, "\n")) : NULL;
+    char *quote = gh_program_source_line(program, file, line);
     pthread_mutex_unlock(&program->lock);
     return quote;
 }

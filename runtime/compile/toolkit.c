@@ -15,7 +15,7 @@
 
 typedef struct toolkit_search {
     gh_toolkit *found;
-    bool wants_nvrtc, wants_nvcc;
+    bool wants_nvrtc, wants_nvcc, wants_ptxas, wants_headers;
 } toolkit_search;
 
 // A folder that cannot be read is passed over, but a lack of memory must not change which compiler is found.
@@ -61,20 +61,26 @@ static void add_header_folders(gh_words *out, const char *root) {
     free(marker);
 }
 
-static bool is_over(const toolkit_search *search) { return !search->wants_nvrtc && !search->wants_nvcc; }
+static bool is_over(const toolkit_search *search) {
+    return !search->wants_nvrtc && !search->wants_nvcc && !search->wants_ptxas;
+}
 
 static void search_root(toolkit_search *search, const char *root) {
     gh_toolkit *found = search->found;
     if (search->wants_nvrtc) {
         found->nvrtc =
             best_match(root, "{cuda_nvrtc/lib,targets/*-linux/lib,lib/*-linux-gnu,lib,lib64}/libnvrtc.so.1[2-9]");
-        if (found->nvrtc) add_header_folders(&found->nvrtc_headers, root);
+        if (found->nvrtc && search->wants_headers) add_header_folders(&found->nvrtc_headers, root);
         search->wants_nvrtc = !found->nvrtc;
     }
     if (search->wants_nvcc) {
         found->nvcc = best_match(root, "bin/nvcc");
         if (found->nvcc) add_header_folders(&found->nvcc_headers, root);
         search->wants_nvcc = !found->nvcc;
+    }
+    if (search->wants_ptxas) {
+        found->ptxas = best_match(root, "{cuda_nvcc/bin,bin}/ptxas");
+        search->wants_ptxas = !found->ptxas;
     }
 }
 
@@ -134,19 +140,32 @@ static const char *setting(const char *variable) {
     return value && *value ? value : NULL;
 }
 
+static void run_search(toolkit_search *search) {
+    const char *root = setting("GPUHARNESS_CUDA");
+    if (root)
+        search_below(search, root, "{" PYTHON_WHEELS "," WHEELS ",.}");
+    else
+        search_everywhere(search);
+}
+
 gh_status gh_toolkit_find(gh_toolkit *out) {
     *out = (gh_toolkit){0};
-    const char *compiler = setting("GPUHARNESS_COMPILER"), *root = setting("GPUHARNESS_CUDA");
-    toolkit_search search = {out, !compiler || strcmp(compiler, "nvrtc") == 0,
-                             !compiler || strcmp(compiler, "nvcc") == 0};
-    if (is_over(&search)) {
+    const char *compiler = setting("GPUHARNESS_COMPILER");
+    toolkit_search search = {.found = out,
+                             .wants_nvrtc = !compiler || strcmp(compiler, "nvrtc") == 0,
+                             .wants_nvcc = !compiler || strcmp(compiler, "nvcc") == 0,
+                             .wants_ptxas = true,
+                             .wants_headers = true};
+    if (!search.wants_nvrtc && !search.wants_nvcc) {
         return gh_fail(GH_INVALID_ARGUMENT, "GPUHARNESS_COMPILER is \"%s\", but must be nvrtc or nvcc", compiler);
     }
-    if (root)
-        search_below(&search, root, "{" PYTHON_WHEELS "," WHEELS ",.}");
-    else
-        search_everywhere(&search);
-    return out->nvrtc || out->nvcc ? NULL : nothing_found(compiler, root);
+    run_search(&search);
+    return out->nvrtc || out->nvcc ? NULL : nothing_found(compiler, setting("GPUHARNESS_CUDA"));
+}
+
+void gh_toolkit_find_assemblers(gh_toolkit *out) {
+    *out = (gh_toolkit){0};
+    run_search(&(toolkit_search){.found = out, .wants_nvrtc = true, .wants_ptxas = true});
 }
 
 static void save_file(const char *path, gh_text *record) {
@@ -172,7 +191,13 @@ void gh_toolkit_save(const gh_toolkit *toolkit, gh_text *record) {
     for (size_t i = 0; i < GH_COUNT(variables); i++) gh_record_add_string(record, getenv(variables[i]));
 }
 
+void gh_toolkit_save_assemblers(const gh_toolkit *toolkit, gh_text *record) {
+    save_file(toolkit->ptxas, record);
+    save_file(toolkit->nvrtc, record);
+}
+
 void gh_toolkit_free(gh_toolkit *toolkit) {
+    free(toolkit->ptxas);
     free(toolkit->nvrtc);
     free(toolkit->nvcc);
     gh_words_free(&toolkit->nvrtc_headers);

@@ -20,6 +20,19 @@ static const uint32_t *required_block(const gh_kernel *kernel) {
     return kernel->preset.block[0] ? kernel->preset.block : NULL;
 }
 
+// As in the toolkit's cuda_occupancy.h: a warp gets its registers in units, and a block is charged for as many warps in
+// each partition of a multiprocessor as in the fullest.
+static gh_status check_registers(uint32_t registers, uint32_t threads) {
+    enum { WARP = 32, UNIT = 256, PARTITIONS = 4, REGISTERS_PER_BLOCK = 64 << 10 };
+    if (!registers) return NULL;
+    uint64_t warps = REGISTERS_PER_BLOCK / PARTITIONS / gh_round_up((uint64_t)registers * WARP, UNIT) * PARTITIONS;
+    if (threads <= warps * WARP) return NULL;
+    return gh_fail(GH_INVALID_LAUNCH,
+                   "a block of %u threads with %u registers each does not fit a multiprocessor's %d registers; at most "
+                   "%" PRIu64 " threads do. __launch_bounds__(%u) makes the compiler use fewer",
+                   threads, registers, REGISTERS_PER_BLOCK, warps * WARP, threads);
+}
+
 static gh_status resolve_block(const gh_kernel *kernel, const gh_launch_shape *shape, uint32_t out[3]) {
     const gh_device_info *device = &kernel->module->device->info;
     const uint32_t *required = required_block(kernel);
@@ -33,7 +46,7 @@ static gh_status resolve_block(const gh_kernel *kernel, const gh_launch_shape *s
                        out[2], required[0], required[1], required[2]);
     }
     uint32_t threads = out[0] * out[1] * out[2], limit = GH_MIN(device->max_threads, kernel->info.max_threads);
-    if (threads <= limit) return NULL;
+    if (threads <= limit) return check_registers(kernel->registers, threads);
     return gh_fail(GH_INVALID_LAUNCH, "a block of %u threads is over the %s limit of %u", threads,
                    limit < device->max_threads ? "kernel's" : "device's", limit);
 }
@@ -41,6 +54,10 @@ static gh_status resolve_block(const gh_kernel *kernel, const gh_launch_shape *s
 static gh_status resolve_grid(const gh_kernel *kernel, const gh_launch_shape *shape, gh_launch *out) {
     const uint32_t *limits = kernel->module->device->info.max_grid, *cluster = kernel->preset.cluster;
     GH_RETURN_IF_FAILED(narrow("grid", shape->grid, limits, out->grid));
+    const ptx_function *function = kernel->declared->function;
+    if (function && function->explicit_cluster && !function->required_cluster[0] && !cluster[0])
+        return gh_fail(GH_INVALID_LAUNCH,
+                       "the kernel is marked .explicitcluster, but nothing gives the size of a cluster");
     if (!cluster[0]) return NULL;
     int64_t blocks[3];
     for (int axis = 0; axis < 3; axis++) blocks[axis] = shape->grid[axis] * cluster[axis];

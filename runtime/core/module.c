@@ -1,4 +1,5 @@
 #include "runtime/core/internal/faults.h"
+#include "runtime/core/internal/findings.h"
 #include "runtime/core/internal/kernel.h"
 
 static gh_compile_hook hook_of(const gh_runtime *runtime) {
@@ -84,13 +85,32 @@ static void supply_symbols(gh_module *module, gh_image *image) {
     GH_VEC_FREE(&symbols);
 }
 
+// A GPU's driver refuses what cannot be built. For the emulator, NVIDIA's assembler is asked, without the lock.
+static gh_status assemble(gh_runtime *runtime, gh_program *program, size_t image, const char *symbol,
+                          gh_assembly *out) {
+    *out = (gh_assembly){0};
+    if (runtime->backend->takes_binaries) return NULL;
+    GH_RETURN_IF_FAILED(gh_program_assemble(program, image, symbol, hook_of(runtime), out));
+    if (!out->omission) return NULL;
+    const char *name = gh_program_code(program, 0)->name;
+    GH_LOCKED(runtime);
+    gh_warn(runtime, "%s was not assembled, so a GPU may refuse to build or launch it: %s", name, out->omission);
+    if (runtime->hooks.unassembled) runtime->hooks.unassembled(runtime->hooks.context, name, out->omission);
+    return NULL;
+}
+
 // Takes the program.
 static gh_status load(gh_device *device, const char *name, gh_program *program, gh_module **out) {
+    gh_status status = assemble(device->runtime, program, 0, NULL, &(gh_assembly){0});
+    if (status) {
+        gh_program_release(program);
+        return status;
+    }
     GH_LOCKED(device->runtime);
     gh_module *module = GH_NEW(gh_module);
     *module = (gh_module){.references = 1, .device = device, .program = program, .name = gh_copy_string(name)};
     gh_loaded_image *first = NULL;
-    gh_status status = require_image(module, 0, &first);
+    status = require_image(module, 0, &first);
     if (status) gh_module_release(module);
     if (!status && !gh_program_code(program, 0)->tree) supply_symbols(module, first->image);
     *out = status ? NULL : module;
@@ -166,6 +186,8 @@ gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out)
     gh_runtime *runtime = module->device->runtime;
     const gh_program_kernel *declared;
     GH_RETURN_IF_FAILED(gh_program_find_kernel(module->program, name, hook_of(runtime), &declared));
+    gh_assembly assembly;
+    GH_RETURN_IF_FAILED(assemble(runtime, module->program, declared->image, declared->symbol, &assembly));
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
     *out = gh_map_get(&module->kernels, declared->symbol, strlen(declared->symbol));
@@ -173,6 +195,7 @@ gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out)
     gh_loaded_image *image = NULL;
     GH_RETURN_IF_FAILED(require_image(module, declared->image, &image));
     GH_RETURN_IF_FAILED(gh_surface_fault(runtime, gh_kernel_create(module, image, declared, out)));
+    (*out)->registers = assembly.registers;
     gh_map_set(&module->kernels, declared->symbol, strlen(declared->symbol), *out);
     return NULL;
 }
