@@ -51,12 +51,16 @@ function Module:global(name, type) end
 ---buffer, `gpu.null` or a scalar; a host array or another device's buffer is copied, which is an implicit transfer. A
 ---struct takes a `gpu.struct`, or a string of its bytes.
 ---@alias gpuharness.argument number|boolean|string|gpuharness.buffer|gpuharness.array|gpuharness.scalar|gpuharness.struct
+---| gpuharness.named_struct
 
 ---What `gpu.scalar` returns.
 ---@class gpuharness.scalar
 ---@field type gpuharness.type
 ---@field value number
 
----What `gpu.struct` returns.
+---What `gpu.struct` returns for a list of members.
 ---@class gpuharness.struct: gpuharness.resource
----@field bytes? integer Its size; nil if its members are named, since each parameter then lays it out.
+---@field bytes integer Its size.
+
+---What `gpu.struct` returns for members by name. It has no size, since each parameter that gets it lays it out.
+---@class gpuharness.named_struct: gpuharness.resource
