@@ -34,7 +34,8 @@ typedef struct gh_postponed {
 typedef struct gh_lua_state {
     size_t references;
     gh_runtime *runtime;
-    lua_State *main; // NULL once the state is closed
+    lua_State *main;  // NULL once the state is closed
+    lua_State *spare; // a thread for the API's own code, when the runtime calls back
     uint64_t random;
     uint64_t unseen_bytes; // made since the last collection, and invisible to the collector
     GH_VEC(gh_guard_scope) guard_scopes;

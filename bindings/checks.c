@@ -33,7 +33,13 @@ static int native_activity_since(lua_State *L) {
     gh_activity activity = gh_activity_since(gh_lua_state_of(L)->runtime, gh_lua_size(L, 1, NULL));
     lua_pushboolean(L, activity.has_queued);
     lua_pushboolean(L, activity.may_have_raced);
-    return 2;
+    lua_pushboolean(L, activity.had_unchecked_slice);
+    return 3;
+}
+
+static int native_has_held_work(lua_State *L) {
+    lua_pushboolean(L, gh_has_held_work(gh_lua_state_of(L)->runtime));
+    return 1;
 }
 
 static int native_is_lost(lua_State *L) {
@@ -110,6 +116,7 @@ void gh_lua_open_checks(lua_State *L, int native) {
         {"new_findings", native_new_findings},
         {"mark", native_mark},
         {"activity_since", native_activity_since},
+        {"has_held_work", native_has_held_work},
         {"is_lost", native_is_lost},
         {"reset_streams", native_reset_streams},
         {"detects_kind", native_detects_kind},

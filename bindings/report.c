@@ -78,6 +78,20 @@ static int field_other(lua_State *L) {
     return 1;
 }
 
+// Empty for a line that was not inlined.
+static int field_callers(lua_State *L) {
+    const gh_report *report = self(L);
+    if (!report->line && !report->callers) return 0;
+    lua_newtable(L);
+    for (const gh_report *call = report->callers; call; call = call->next) {
+        lua_createtable(L, 0, 2);
+        gh_lua_set_string(L, "file", call->file);
+        gh_lua_set_integer(L, "line", call->line);
+        lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    }
+    return 1;
+}
+
 // A field that the API's Lua code has attached.
 static int field_attached(lua_State *L) {
     self(L);
@@ -111,16 +125,14 @@ static int report_collect(lua_State *L) {
 static const gh_lua_class report_class = {
     .name = "gpuharness.report",
     .size = sizeof(gh_report *),
-    .fields = (const luaL_Reg[]){{"kind", field_kind},         {"message", field_message},
-                                 {"where", field_where},       {"buffer", field_buffer},
-                                 {"space", field_space},       {"kernel", field_kernel},
-                                 {"file", field_file},         {"stream", field_stream},
-                                 {"config", field_config},     {"line", field_line},
-                                 {"count", field_count},       {"byte_offset", field_byte_offset},
-                                 {"element", field_element},   {"block", field_block},
-                                 {"thread", field_thread},     {"other", field_other},
-                                 {"case", field_attached},     {"round", field_attached},
-                                 {"findings", field_attached}, {NULL, NULL}},
+    .fields =
+        (const luaL_Reg[]){{"kind", field_kind},         {"message", field_message}, {"where", field_where},
+                           {"buffer", field_buffer},     {"space", field_space},     {"kernel", field_kernel},
+                           {"file", field_file},         {"stream", field_stream},   {"config", field_config},
+                           {"line", field_line},         {"count", field_count},     {"byte_offset", field_byte_offset},
+                           {"element", field_element},   {"block", field_block},     {"thread", field_thread},
+                           {"other", field_other},       {"case", field_attached},   {"round", field_attached},
+                           {"findings", field_attached}, {"callers", field_callers}, {NULL, NULL}},
     .metamethods =
         (const luaL_Reg[]){
             {"__tostring", report_to_string}, {"__concat", report_concatenate}, {"__gc", report_collect}, {NULL, NULL}},
@@ -154,6 +166,36 @@ static int native_cause(lua_State *L) {
     lua_pushinteger(L, (lua_Integer)report->operation);
     lua_pushboolean(L, report->injected);
     return 2;
+}
+
+static int native_was_strict(lua_State *L) {
+    lua_pushboolean(L, self(L)->is_strict);
+    return 1;
+}
+
+// (report, field): whether the accesses that the report stands for differ in that field.
+static int native_varies(lua_State *L) {
+    static const struct {
+        const char *field;
+        unsigned bit;
+    } bits[] = {{"byte_offset", GH_VARIES_OFFSET},
+                {"element", GH_VARIES_OFFSET},
+                {"block", GH_VARIES_BLOCK},
+                {"thread", GH_VARIES_THREAD},
+                {"stream", GH_VARIES_STREAM}};
+    const char *field = gh_lua_string(L, 2, NULL);
+    unsigned varies = 0;
+    for (size_t i = 0; i < GH_COUNT(bits); i++) {
+        if (strcmp(field, bits[i].field) == 0) varies = self(L)->varies & bits[i].bit;
+    }
+    lua_pushboolean(L, varies != 0);
+    return 1;
+}
+
+// (report, a line for its message)
+static int native_note(lua_State *L) {
+    gh_report_append(self(L), "\n%s", gh_lua_string(L, 2, NULL));
+    return 0;
 }
 
 // (report, key, value [, a line for its message])
@@ -194,8 +236,10 @@ static void push_kinds(lua_State *L) {
 }
 
 void gh_lua_open_reports(lua_State *L, int native) {
-    static const luaL_Reg functions[] = {{"skip", native_skip},     {"raise", native_raise}, {"cause", native_cause},
-                                         {"attach", native_attach}, {"chain", native_chain}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"skip", native_skip},     {"raise", native_raise},           {"cause", native_cause},
+        {"attach", native_attach}, {"chain", native_chain},           {"varies", native_varies},
+        {"note", native_note},     {"was_strict", native_was_strict}, {NULL, NULL}};
     gh_lua_define(L, &report_class);
     gh_lua_define(L, &skip_class);
     gh_lua_add_functions(L, native, functions);

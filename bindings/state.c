@@ -1,10 +1,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "bindings/binding.h"
+#include "bindings/objects.h"
 #include "runtime/core/allocator.h"
+#include "runtime/core/checks.h"
 
-enum { MAX_WHERE = 1024, LEAST_BYTES_BETWEEN_COLLECTIONS = 256 << 20, UNSEEN_BYTES_PER_HEAP_BYTE = 64 };
+enum { MAX_WHERE = 1024, LEAST_BYTES_BETWEEN_COLLECTIONS = 64 << 20, UNSEEN_BYTES_PER_HEAP_BYTE = 64 };
 
 static const char state_key;
 
@@ -35,6 +36,7 @@ static int close_state(lua_State *L) {
     gh_lua_state **holder = lua_touserdata(L, 1);
     release_postponed(*holder);
     gh_set_reclaimer(NULL, NULL);
+    gh_set_findings_taker(NULL, NULL);
     gh_guard_override((gh_guard_setting){0});
     (*holder)->main = NULL;
     gh_lua_state_release(*holder);
@@ -43,7 +45,7 @@ static int close_state(lua_State *L) {
 }
 
 void gh_lua_state_create(lua_State *L, gh_runtime *runtime) {
-    gh_lua_state **holder = lua_newuserdatauv(L, sizeof(gh_lua_state *), 0);
+    gh_lua_state **holder = lua_newuserdatauv(L, sizeof(gh_lua_state *), 1);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, close_state);
     lua_setfield(L, -2, "__gc");
@@ -52,6 +54,8 @@ void gh_lua_state_create(lua_State *L, gh_runtime *runtime) {
     **holder = (gh_lua_state){.references = 1, .runtime = runtime, .main = lua_tothread(L, -1)};
     lua_pop(L, 1);
     lua_setmetatable(L, -2);
+    (*holder)->spare = lua_newthread(L);
+    lua_setiuservalue(L, -2, 1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
 }
 
@@ -97,7 +101,20 @@ void gh_lua_account(lua_State *L, uint64_t bytes) {
     gh_lua_state *state = gh_lua_state_of(L);
     state->unseen_bytes += bytes;
     if (state->unseen_bytes < LEAST_BYTES_BETWEEN_COLLECTIONS || lua_gc(L, LUA_GCISRUNNING) != 1) return;
-    if (state->unseen_bytes / UNSEEN_BYTES_PER_HEAP_BYTE / 1024 > (uint64_t)lua_gc(L, LUA_GCCOUNT)) collect(state);
+    if (state->unseen_bytes / UNSEEN_BYTES_PER_HEAP_BYTE / 1024 <= (uint64_t)lua_gc(L, LUA_GCCOUNT)) return;
+    collect(state);
+    if (!state->is_in_callback) gh_release_unused(state->runtime);
+}
+
+// Applies the allowances, so that the findings that they accept take no room from others. No finalizer may run, since
+// the runtime is in the middle of an operation.
+static void make_room_for_findings(void *context) {
+    lua_State *L = ((gh_lua_state *)context)->spare;
+    bool was_collecting = lua_gc(L, LUA_GCISRUNNING) == 1;
+    if (was_collecting) lua_gc(L, LUA_GCSTOP);
+    gh_lua_push_native(L, "make_room");
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK) gh_out_of_host_memory();
+    if (was_collecting) lua_gc(L, LUA_GCRESTART);
 }
 
 static gh_guard_setting apply_scopes(const gh_lua_state *state, const lua_State *coroutine, gh_guard_setting setting) {
@@ -112,6 +129,7 @@ gh_runtime *gh_lua_enter(lua_State *L) {
     if (!state->is_in_callback) release_postponed(state);
     gh_set_caller(gh_lua_where(L));
     gh_set_reclaimer(collect, state);
+    gh_set_findings_taker(make_room_for_findings, state);
     gh_guard_override(apply_scopes(state, L, apply_scopes(state, state->main, (gh_guard_setting){0})));
     return state->runtime;
 }

@@ -46,6 +46,11 @@ local function accept(matches, report)
   return true
 end
 
+---Whether a report from the list of findings says that others were dropped. No one can have expected those.
+---@param report gpuharness.report
+---@return boolean
+local function stands_for_dropped(report) return report.kind == "unsupported" end
+
 ---Whether something that was raised counts as the doing of the function under test.
 ---@param matches gpuharness.matches
 ---@param report gpuharness.report
@@ -67,7 +72,8 @@ local function accept_raised(matches, raised, is_own)
   if not raised then return nil end
   local matched, others = {}, {}
   for _, report in ipairs(raised.findings or { raised }) do
-    local list = is_in_scope(matches, report, is_own) and accept(matches, report) and matched or others
+    local counts = is_in_scope(matches, report, is_own) and not (raised.findings and stands_for_dropped(report))
+    local list = counts and accept(matches, report) and matched or others
     list[#list + 1] = report
   end
   if #matched == 0 then return raised end
@@ -79,7 +85,11 @@ end
 ---@param fields table<string, any>
 ---@param from integer
 local function raise_not_found(fields, from)
-  if fields.kind == "stream_race" and select(2, native.activity_since(from)) then
+  local _, may_have_raced, had_unchecked_slice = native.activity_since(from)
+  if had_unchecked_slice and (fields.kind or "oob_write") == "oob_write" then
+    native.skip("the bounds of a slice need the emulator's bounds check")
+  end
+  if may_have_raced and fields.kind == "stream_race" then
     native.skip("without the emulator's race check, this stream_race cannot be told from work split in chunks")
   end
   local others = findings.remove(function(_, operation) return operation >= from end)
@@ -93,13 +103,16 @@ function gpu.expect(wanted, fn)
   pattern.require(type(fn) == "function", "argument 2 of expect must be a function")
   skip_unless_detected(fields)
   local from = native.mark()
+  local _ <close> = findings.expect(fields)
   local ok, raised = pcall(fn)
   if not ok and not native.cause(raised) then error(raised, 0) end
 
   local matches = { fields = fields, from = from, operations = {} }
   local unmatched = accept_raised(matches, not ok and raised or nil, true)
   local late = accept_raised(matches, native.check(), false)
-  local found = findings.remove(function(report, operation) return operation >= from and accept(matches, report) end)
+  local found = findings.remove(function(report, operation)
+    return operation >= from and not stands_for_dropped(report) and accept(matches, report)
+  end)
   local match = matches.error or lowest(found)
 
   if not native.is_strict() then

@@ -8,11 +8,15 @@
 ---@field warn fun(message: string)
 ---@field cause fun(value: any): integer?, boolean? The operation of a report and whether a rule made it fail.
 ---@field attach fun(report: gpuharness.report, key: string, value: any, line?: string)
+---@field note fun(report: gpuharness.report, line: string) Adds to its message.
+---@field varies fun(report: gpuharness.report, field: string): boolean Whether the accesses behind it differ in that.
+---@field was_strict fun(report: gpuharness.report): boolean Whether its operation was queued in strict mode.
 ---@field chain fun(reports: gpuharness.report[]): gpuharness.report
 ---@field check fun(): gpuharness.report? Waits, and checks every zone.
 ---@field new_findings fun(): gpuharness.report[]
 ---@field mark fun(): integer A number above that of every operation and finding so far.
----@field activity_since fun(mark: integer): boolean, boolean Whether work was queued, and may have raced.
+---@field activity_since fun(mark: integer): boolean, boolean, boolean As in gh_activity.
+---@field has_held_work fun(): boolean
 ---@field is_lost fun(): boolean
 ---@field reset_streams fun()
 ---@field detects_kind fun(kind: string, space?: string): boolean
@@ -26,5 +30,7 @@
 ---@field ipairs_step function
 ---@field detects fun(wanted: string|table): boolean
 ---@field take_verdict fun(): gpuharness.report[], integer
+---@field run_sweeps_with fun(runner: gpuharness.sweep_runner)
+---@field make_room fun()
 ---@field open_scope fun()
 ---@field close_scope fun()

@@ -104,26 +104,61 @@ local function contains(actual, wanted)
   return true
 end
 
----@param key string
----@param actual any
----@param wanted any
+---@param path? string
+---@param ending string
 ---@return boolean
-local function field_matches(key, actual, wanted)
+local function path_matches(path, ending)
+  return path ~= nil and (path == ending or path:sub(-#ending - 1) == "/" .. ending)
+end
+
+---Whether the report's own line, or one of the calls that it was inlined through, is that line of that file.
+---@param report gpuharness.report
+---@param line integer
+---@param file? string
+---@return boolean
+local function has_line(report, line, file)
+  for _, place in ipairs { report, table.unpack(report.callers or {}) } do
+    if place.line == line and (not file or path_matches(place.file, file)) then return true end
+  end
+  return false
+end
+
+---@param fields table<string, any>
+---@param key string
+---@param report gpuharness.report
+---@return boolean
+local function field_matches(fields, key, report)
+  if fields.line and (key == "line" or key == "file") then return has_line(report, fields.line, fields.file) end
+  local actual, wanted = report[key], fields[key]
   if actual == nil then return false end
   if key == "other" then return pattern.matches(wanted, actual) end
   if key == "message" then return actual:find(wanted, 1, true) ~= nil end
-  if key == "file" or key == "where" then return actual == wanted or actual:sub(-#wanted - 1) == "/" .. wanted end
+  if key == "file" or key == "where" then return path_matches(actual, wanted) end
   return contains(actual, wanted)
 end
 
 ---@param fields table<string, any>
 ---@param report gpuharness.report
+---@param ignored? table<string, boolean> Fields that need not match.
 ---@return boolean
-function pattern.matches(fields, report)
-  for key, wanted in pairs(fields) do
-    if not field_matches(key, report[key], wanted) then return false end
+function pattern.matches(fields, report, ignored)
+  for key in pairs(fields) do
+    if not (ignored and ignored[key] or field_matches(fields, key, report)) then return false end
   end
   return true
+end
+
+---A field that the pattern names, and in which the accesses that the report stands for differ.
+---@param fields table<string, any>
+---@param report gpuharness.report
+---@return string?
+function pattern.varying_field(fields, report)
+  for _, key in ipairs { "element", "byte_offset", "block", "thread", "stream" } do
+    if fields[key] and native.varies(report, key) then return key end
+    local other = fields.other and fields.other[key] and report.other
+    if other and (native.varies(report, key) or native.varies(other, key)) then return "other." .. key end
+  end
+  return nil
 end
 
 ---Whether reports of this kind say where in the kernel they arose.
@@ -153,14 +188,14 @@ function pattern.beyond_device(fields)
   return nil
 end
 
----Drops the line and thread where the device cannot report them, so that one gpu.allow serves every device.
+---The fields among these that place a finding in its kernel, if the device cannot report them.
 ---@param fields table<string, any>
----@return table<string, any>
-function pattern.reportable(fields)
-  if fields.kind and not has_source(fields.kind) then
-    fields.line, fields.file, fields.block, fields.thread = nil, nil, nil, nil
-  end
-  return fields
+---@return table<string, boolean>?
+function pattern.unreportable(fields)
+  if not fields.kind or has_source(fields.kind) then return nil end
+  local unknown = {}
+  for _, key in ipairs { "file", "line", "block", "thread" } do unknown[key] = fields[key] and true end
+  return next(unknown) and unknown or nil
 end
 
 function native.detects(wanted) return pattern.beyond_device(pattern.parse(wanted)) == nil end

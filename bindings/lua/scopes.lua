@@ -3,7 +3,7 @@
 
 ---@type table, gpuharness.native, gpuharness.patterns, gpuharness.pending
 local gpu, native, pattern, findings = ...
-local math, pairs, setmetatable, table, type = math, pairs, setmetatable, table, type
+local pairs, setmetatable, table, type = pairs, setmetatable, table, type
 
 ---@class gpuharness.scope
 ---@field label fun(): string
@@ -57,10 +57,9 @@ function gpu.allow(wanted, fn)
   pattern.require(not fields.kind or pattern.is_finding(fields.kind),
     "%s is raised, not recorded, so it cannot be allowed; use gpu.expect", fields.kind)
   pattern.require(fn == nil or type(fn) == "function", "argument 2 of allow must be a function")
-  local allowance = { fields = pattern.reportable(fields), from = native.mark(), to = math.maxinteger }
-  findings.allow(allowance)
+  local allowance = findings.allow(fields)
   return enter(fn, function() return "allow_scope " .. pattern.show(fields) end, function(is_abandoned)
-    allowance.to = is_abandoned and 0 or native.mark()
+    if is_abandoned then findings.abandon(allowance) else findings.close(allowance) end
   end)
 end
 

@@ -47,7 +47,7 @@ static inline const char *gh_kind_name(gh_kind kind) { return gh_kind_names[kind
 static inline bool gh_kind_loses_device(gh_kind kind) { return kind >= GH_ILLEGAL_ADDRESS || kind == GH_DEVICE_LOST; }
 
 // The fields in which the accesses that one report stands for differ from the one that it shows.
-enum { GH_VARIES_OFFSET = 1, GH_VARIES_BLOCK = 2, GH_VARIES_THREAD = 4 };
+enum { GH_VARIES_OFFSET = 1, GH_VARIES_BLOCK = 2, GH_VARIES_THREAD = 4, GH_VARIES_STREAM = 8 };
 
 // A report owns its `char *` fields, `other`, `callers` and `next`. Its `const char *` fields are literals or interned.
 // What is not known is zero.
@@ -70,6 +70,7 @@ typedef struct gh_report {
     char *stream;              // the name of the stream, in a report about order
     char *config;              // the autotuning candidate
     uint64_t operation;        // the serial number of the queued operation that caused it
+    bool is_strict;            // that operation was queued in strict mode
     bool injected;             // a rule of the scenario made it happen
     bool is_delivery;          // the one report by which the core tells the user of a fault
     struct gh_report *other;   // a race's second access, or the origin of an undefined value; `message` introduces it

@@ -110,6 +110,15 @@ static gh_status acquire(const gh_allocator *allocator, gh_storage *storage) {
     return GH_BACKEND(storage->runtime, allocate, allocator->device->ordinal, &request, &storage->memory);
 }
 
+void gh_release_unused(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    GH_EACH (stream, &runtime->active) gh_flight_poll(*stream);
+    for (int i = 0; i < runtime->backend->device_count; i++) {
+        gh_flight_poll(runtime->devices[i].own_stream);
+        gh_graveyard_flush(&runtime->devices[i]);
+    }
+}
+
 static gh_status reclaim(gh_runtime *runtime) {
     if (reclaimer.reclaim) {
         const char *caller = gh_caller();

@@ -45,5 +45,7 @@ gh_leak_watch *gh_leak_watch_begin(gh_runtime *runtime);
 // Frees the watch. Fails with GH_LEAK if one of those buffers has not been freed; losing its last reference is no free.
 GH_MUST_USE gh_status gh_leak_watch_end(gh_leak_watch *watch);
 
+// Gives back the memory that only finished work still keeps. It does not wait, and leaves a fault for the next wait.
+void gh_release_unused(gh_runtime *runtime);
 // When memory runs out, an allocation on this thread calls `reclaim` and tries once more. It may release views.
 void gh_set_reclaimer(void (*reclaim)(void *context), void *context);

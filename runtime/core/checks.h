@@ -16,14 +16,20 @@ GH_MUST_USE gh_status gh_catch_up(gh_runtime *runtime);
 // The same, but it delivers a fault.
 GH_MUST_USE gh_status gh_check_quietly(gh_runtime *runtime);
 
-// Hands over the findings so far, in the order of their operations.
+// Hands over the findings so far, in the order of their operations. A GH_UNSUPPORTED stands for any that were dropped.
 gh_report_list gh_take_findings(gh_runtime *runtime);
+// Before it drops a finding for lack of room, this thread calls `take`. That happens in the middle of an operation, so
+// of the runtime it may call gh_take_findings and gh_device_warn, and nothing else.
+void gh_set_findings_taker(void (*take)(void *context), void *context);
+// Whether any work has yet to be submitted. If none has, gh_catch_up brings in the last findings of all work so far.
+bool gh_has_held_work(gh_runtime *runtime);
 // A serial number above that of every operation so far, and not above any to come. No finding spans it.
 uint64_t gh_operation_mark(gh_runtime *runtime);
 
 typedef struct gh_activity {
-    bool has_queued;     // the scenario has queued work
-    bool may_have_raced; // some of it overlapped in a way that was only a warning
+    bool has_queued;          // the scenario has queued work
+    bool may_have_raced;      // some of it overlapped in a way that was only a warning
+    bool had_unchecked_slice; // some of it got a slice whose bounds this device cannot check
 } gh_activity;
 
 gh_activity gh_activity_since(gh_runtime *runtime, uint64_t mark);

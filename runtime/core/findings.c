@@ -7,9 +7,27 @@
 
 enum { MAX_FINDINGS = 100000, MAX_WARNINGS = 100 };
 
+static _Thread_local struct {
+    void (*take)(void *context);
+    void *context;
+} taker;
+
+void gh_set_findings_taker(void (*take)(void *context), void *context) {
+    taker.take = take;
+    taker.context = context;
+}
+
+gh_report *gh_report_range(gh_kind kind, const gh_identity *identity, int64_t byte_offset, uint64_t size) {
+    gh_report *report = gh_report_access(kind, identity, byte_offset, size);
+    uint64_t reach = (uint64_t)(byte_offset - report->byte_offset) + size;
+    if (reach > gh_type_size(identity->type)) report->varies = GH_VARIES_OFFSET;
+    return report;
+}
+
 gh_report *gh_attribute(gh_report *report, const gh_origin *origin) {
     if (!report) return NULL;
     report->operation = origin->serial;
+    report->is_strict = origin->is_strict;
     report->where = origin->where;
     if (!report->kernel) report->kernel = gh_copy_string(origin->kernel);
     if (!report->config) report->config = gh_copy_string(origin->config);
@@ -33,12 +51,23 @@ static bool repeats(const gh_findings *findings, const gh_report *last, const gh
     return spans_no_mark && same_place(last, finding);
 }
 
+static unsigned differences(const gh_report *a, const gh_report *b) {
+    unsigned varies = a->varies | b->varies;
+    if (a->byte_offset != b->byte_offset) varies |= GH_VARIES_OFFSET;
+    if (memcmp(a->block, b->block, sizeof a->block) != 0) varies |= GH_VARIES_BLOCK;
+    if (memcmp(a->thread, b->thread, sizeof a->thread) != 0) varies |= GH_VARIES_THREAD;
+    if (!same_text(a->stream, b->stream)) varies |= GH_VARIES_STREAM;
+    return a->other && b->other ? varies | differences(a->other, b->other) : varies;
+}
+
 static void merge(gh_report **last, gh_report *finding) {
+    unsigned varies = differences(*last, finding);
     uint64_t count = (*last)->count + ((*last)->operation == finding->operation ? 0 : finding->count);
     bool is_lower = finding->byte_offset < (*last)->byte_offset;
     gh_report_free(is_lower ? *last : finding);
     if (is_lower) *last = finding;
     (*last)->count = count;
+    (*last)->varies = varies;
 }
 
 static void count_overflow(gh_findings *findings, gh_report *finding) {
@@ -54,7 +83,10 @@ void gh_record_finding(gh_runtime *runtime, gh_report *finding) {
     if (!finding->count) finding->count = 1;
     if (list->count && repeats(findings, list->items[list->count - 1], finding)) {
         merge(&list->items[list->count - 1], finding);
-    } else if (list->count >= MAX_FINDINGS) {
+        return;
+    }
+    if (list->count >= MAX_FINDINGS && taker.take) taker.take(taker.context);
+    if (list->count >= MAX_FINDINGS) {
         count_overflow(findings, finding);
     } else {
         gh_trace_report(runtime, "finding", finding);
@@ -93,9 +125,15 @@ uint64_t gh_operation_mark(gh_runtime *runtime) {
     return runtime->findings.latest_mark = runtime->serial + 1;
 }
 
+bool gh_has_held_work(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    return runtime->held_count > 0;
+}
+
 gh_activity gh_activity_since(gh_runtime *runtime, uint64_t mark) {
     GH_LOCKED(runtime);
-    return (gh_activity){runtime->latest_queued >= mark, runtime->latest_doubt >= mark};
+    return (gh_activity){runtime->latest_queued >= mark, runtime->latest_doubt >= mark,
+                         runtime->latest_unbounded >= mark};
 }
 
 void gh_report_list_free(gh_report_list *list) {

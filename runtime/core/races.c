@@ -53,7 +53,7 @@ static gh_report *place_in_order(gh_report *report, const gh_storage *storage, c
 static gh_report *report_pair(gh_kind kind, const gh_storage *storage, const gh_conflict *conflict,
                               const gh_origin *origin, char *what, const gh_origin *other, char *other_what) {
     gh_report *report =
-        gh_report_access(kind, storage->identity, (int64_t)conflict->begin, conflict->end - conflict->begin);
+        gh_report_range(kind, storage->identity, (int64_t)conflict->begin, conflict->end - conflict->begin);
     report->other = place_in_order(gh_fail(kind, "%s", other_what), storage, other);
     gh_report_append(report, "\n%s\n%s, with no order between them", what, other_what);
     free(what);
@@ -96,7 +96,7 @@ static void report_use_after_free(gh_storage *storage, const gh_visit *use, cons
 void gh_report_late_use(gh_view buffer, const gh_origin *origin) {
     gh_storage *storage = buffer.storage;
     gh_report *report =
-        gh_report_access(GH_USE_AFTER_FREE, storage->identity, (int64_t)buffer.offset, gh_view_bytes(buffer));
+        gh_report_range(GH_USE_AFTER_FREE, storage->identity, (int64_t)buffer.offset, gh_view_bytes(buffer));
     gh_text text = {0};
     add_operation(&text, origin);
     gh_report_append(report, "\nused by %s, which was queued after the free and is left out", text.data);

@@ -183,7 +183,7 @@ bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *spa
     case GH_UNINITIALIZED: return checks & GH_CHECK_INIT;
     case GH_DATA_RACE: return checks & GH_CHECK_RACE;
     case GH_INDEX_OVERFLOW: return checks & GH_CHECK_BOUNDS;
-    case GH_INVALID_OPERATION:
+    case GH_INVALID_OPERATION: return (checks & GH_CHECK_SYNC) && (checks & GH_CHECK_RACE);
     case GH_BARRIER_DIVERGENCE:
     case GH_BAD_WARP_MASK: return checks & GH_CHECK_SYNC;
     default: return true;

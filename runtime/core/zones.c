@@ -153,12 +153,13 @@ static gh_report *describe_damage(const entry *zone, const gh_zone_damage *damag
     int64_t size = (int64_t)gh_type_size(zone->identity->type);
     int64_t begin = round_down(zone->zone_offset + (int64_t)~damage->inverted_lowest, size);
     int64_t end = round_down(zone->zone_offset + (int64_t)damage->highest, size) + size;
-    gh_report *report = gh_report_access(GH_OOB_WRITE, zone->identity, begin, (uint64_t)(end - begin));
+    gh_report *report = gh_report_range(GH_OOB_WRITE, zone->identity, begin, (uint64_t)(end - begin));
     report->space = "global";
     report->count = (damage->wrong_bytes + (uint64_t)size - 1) / (uint64_t)size;
     if (zone->is_blamed) return gh_attribute(report, &zone->origin);
     gh_report_append(report, "\nfound by the %s; no launch that was given this buffer did it", zone->origin.action);
     report->where = zone->origin.where;
+    report->is_strict = zone->origin.is_strict;
     return report;
 }
 

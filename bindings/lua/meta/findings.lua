@@ -13,6 +13,7 @@
 ---@field kernel? string
 ---@field file? string The kernel's source.
 ---@field line? integer
+---@field callers? { file: string, line: integer }[] The calls through which `line` was inlined, innermost first.
 ---@field block? integer[] Three coordinates.
 ---@field thread? integer[] Three coordinates.
 ---@field count? integer How many accesses or elements it stands for.

@@ -3,6 +3,8 @@
 
 #include "runtime/core/internal/state.h"
 
+// As gh_report_access, for a finding that stands for every element of the range.
+gh_report *gh_report_range(gh_kind kind, const gh_identity *identity, int64_t byte_offset, uint64_t size);
 // Sets those fields of `report` that say which operation caused it.
 gh_report *gh_attribute(gh_report *report, const gh_origin *origin);
 // Takes the finding. If it repeats the one before, it only adds to that one's count.

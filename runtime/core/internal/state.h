@@ -70,12 +70,13 @@ struct gh_runtime {
     bool fault_is_delivered;
     gh_report *interruption; // of held work, until a wait returns it
 
-    uint64_t serial;        // of the latest operation
-    uint64_t latest_queued; // of the latest on one of the scenario's streams
-    uint64_t latest_doubt;  // of the latest that may have raced, with only a warning
-    uint64_t kernels_run;   // the scenario's: only they can damage a zone
-    uint64_t zones_checked; // `kernels_run` at the last check of every zone
-    uint64_t patterns;      // given out so far
+    uint64_t serial;           // of the latest operation
+    uint64_t latest_queued;    // of the latest on one of the scenario's streams
+    uint64_t latest_doubt;     // of the latest that may have raced, with only a warning
+    uint64_t latest_unbounded; // of the latest that got a slice whose bounds this device cannot check
+    uint64_t kernels_run;      // the scenario's: only they can damage a zone
+    uint64_t zones_checked;    // `kernels_run` at the last check of every zone
+    uint64_t patterns;         // given out so far
     uint64_t widest_zone;
     uint64_t tracks;
     bool host_is_traced;
