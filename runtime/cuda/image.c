@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "runtime/cuda/internal.h"
+#include "runtime/cuda/version.h"
 #include "runtime/ptx/ptx.h"
 
 enum { LOG_BYTES = 16 << 10, JIT_OPTIONS = 2 };

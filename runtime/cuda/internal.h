@@ -106,11 +106,6 @@ GH_MUST_USE gh_status cuda_close_paging(cuda_backend *cuda);
 GH_MUST_USE gh_status cuda_read_function(cuda_backend *cuda, int device, cudaKernel_t kernel, gh_function *out);
 void cuda_free_function(gh_function *function);
 
-// version.c
-
-// A new copy of `ptx` that states the newest version which the driver knows; NULL unless it states a newer one.
-char *cuda_lower_ptx_version(const char *ptx, int driver_version);
-
 // image.c
 
 gh_status cuda_load(gh_backend *backend, int device, const gh_code *code, gh_image **out);

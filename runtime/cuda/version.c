@@ -1,8 +1,8 @@
-// The .version of PTX. A compiler writes the newest that it knows, whatever the code needs, and an older driver refuses
-// the code for that line alone.
+#include "runtime/cuda/version.h"
+
 #include <ctype.h>
 
-#include "runtime/cuda/internal.h"
+#include "runtime/base/text.h"
 
 #define DIRECTIVE ".version"
 

@@ -1,4 +1,5 @@
 // Any text is either refused as a compile error, or gives a tree that can be analysed and printed.
+#include "runtime/cuda/version.h"
 #include "runtime/ptx/usage.h"
 #include "spec/fuzz/fuzz.h"
 #include "spec/ptx/print.h"
@@ -12,7 +13,17 @@ static bool is_cheap_to_print(const ptx_module *module) {
     return true;
 }
 
+// What has been lowered for a driver is no longer too new for it.
+static void lower_version(const uint8_t *data, size_t size) {
+    enum { DRIVER = 12000 };
+    char *text = gh_copy_bytes(data, size), *lowered = cuda_lower_ptx_version(text, DRIVER);
+    if (lowered && cuda_lower_ptx_version(lowered, DRIVER)) abort();
+    free(lowered);
+    free(text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    lower_version(data, size);
     ptx_module *module;
     gh_status status = ptx_parse("input", (const char *)data, size, &module);
     if (status) {

@@ -4,7 +4,7 @@
 #include "kernels/abi.h"
 #include "runtime/backend.h"
 #include "runtime/base/interrupt.h"
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/version.h"
 #include "runtime/ptx/ptx.h"
 #include "spec/standin/support.h"
 

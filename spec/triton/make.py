@@ -64,5 +64,7 @@ for form in "legacy", "ffi":
 # 7 is CU_TENSOR_MAP_DATA_TYPE_FLOAT32, and 3 is CU_TENSOR_MAP_SWIZZLE_128B.
 descriptor = triton.create_tma_descriptor_parameter(7, 3, [3, 100], [100, 1], [2, 32], 0)
 copy = triton.TritonKernelCall(triton.TritonKernel("copy", 4, 1, 0, "", "", 90), 1, 1, 1, [descriptor, array()])
-copying = jax.jit(lambda y: custom_call(True, copy.to_proto("copy", b""), jax.ShapeDtypeStruct((300,), jnp.float16), y))
+message = copy.to_proto("copy", b"")
+(HERE / "descriptor.pb").write_bytes(message)
+copying = jax.jit(lambda source: custom_call(True, message, jax.ShapeDtypeStruct((300,), jnp.float16), source))
 (HERE / "descriptor.mlir").write_text(copying.lower(x).as_text("stablehlo"))
