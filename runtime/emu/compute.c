@@ -67,7 +67,9 @@ void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instru
     for (uint32_t i = 0; i < instruction->operand_count; i++) {
         values[i] = i < results ? warp->worker->scratch[i] : emu_lanes_of(frame, instruction->operands[i]);
     }
-    if (frame->traced_slots || instruction->role) emu_trace_computation(warp, frame, instruction, values, lanes);
+    if (frame->traced_slots || instruction->role == EMU_DIVISION ||
+        (instruction->makes_offset && emu_watches_wraps(warp)))
+        emu_trace_computation(warp, frame, instruction, values, lanes);
     if (frame->undefined_slots) pass_on_definedness(frame, instruction, values, lanes);
     instruction->compute(&instruction->form, values, lanes);
     for (uint32_t i = 0; i < results; i++) emu_write_lanes(frame, instruction->operands[i], values[i], lanes);

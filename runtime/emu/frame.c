@@ -37,6 +37,7 @@ emu_frame *emu_frame_take(emu_frame_pool *pool, const emu_routine *routine, emu_
     if (frame->undefined_slots) memset(frame->undefined, 0, routine->slots * sizeof *frame->undefined);
     if (frame->traced_slots) memset(frame->traced, 0, routine->slots * sizeof *frame->traced);
     frame->undefined_slots = frame->traced_slots = frame->choosing = 0;
+    frame->has_divided_by_zero = false;
     GH_EACH (unset, &routine->unset) memset(emu_lanes_of(frame, unset->operand), 0, emu_operand_bytes(unset->operand));
     if (routine->local_bytes) reset_locals(frame, EMU_UNWRITTEN);
     return frame;
@@ -106,6 +107,7 @@ void emu_set_history(emu_frame *frame, emu_operand operand, unsigned lane, const
     frame->traced_slots += !frame->traced[slot];
     frame->traced[slot] |= emu_lane_bit(lane);
     frame->histories[slot][lane] = *history;
+    frame->has_divided_by_zero |= history->divided_at != 0;
 }
 
 void emu_forget_history(emu_frame *frame, emu_operand operand, emu_lanes lanes) {

@@ -29,8 +29,9 @@ typedef struct emu_frame {
     // Both are made when first needed, and hold only for the lanes above.
     uint64_t (*undefined_bits)[EMU_LANES];
     emu_origin (*origins)[EMU_LANES];
-    uint32_t traced_slots; // while this is 0, histories cost nothing
-    emu_lanes choosing;    // the lanes that have a choice
+    uint32_t traced_slots;    // while this is 0, histories cost nothing
+    bool has_divided_by_zero; // some history has had a `divided_at`
+    emu_lanes choosing;       // the lanes that have a choice
     // These are made when first needed too.
     emu_lanes *traced; // by slot: the lanes that have a history
     emu_history (*histories)[EMU_LANES];

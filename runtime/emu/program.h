@@ -30,8 +30,8 @@ static inline bool emu_is_wide(emu_operand operand) { return operand.bits == 64;
 typedef bool emu_action(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
 
 typedef enum emu_instruction_kind {
-    EMU_QUICK, // computes one result, has no guard, and has its operands padded to EMU_QUICK_OPERANDS
-    EMU_COMPUTE,
+    EMU_QUICK,   // computes one result, has no guard, and has its operands padded to EMU_QUICK_OPERANDS
+    EMU_COMPUTE, // an integer division is one, but is padded too
     EMU_ACT,
     EMU_BRANCH,
     EMU_FOLDED // only while decoding: it is no longer needed
@@ -50,6 +50,7 @@ struct emu_instruction {
     bool across_warp;  // its lanes read each other's sources
     uint8_t role;      // an emu_role
     bool is_signed;    // that role extends its sources by their sign
+    bool makes_offset; // its result may reach an address through other roles
     bool is_private;   // a store that can only be to its own routine's local memory
     emu_operand guard;
     emu_handler *compute;
@@ -135,6 +136,7 @@ typedef struct emu_launch_value {
     uint32_t place; // an offset in the arguments, or an axis
     ptx_type type;
     emu_operand operand;
+    bool is_unsigned; // an argument that C++ declares as `unsigned`
 } emu_launch_value;
 
 // Shared variable number 0 is the launch's dynamic memory, which follows the others in storage.

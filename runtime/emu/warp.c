@@ -110,13 +110,16 @@ EMU_INLINE void compute_quickly(emu_warp *warp, const emu_frame *frame, const em
     if (is_partial) emu_write_lanes(frame, operands[0], values[0], lanes);
 }
 
-// Runs the value instructions that need nothing special, and returns the first that does.
-EMU_INLINE const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction, bool traces) {
+// Runs the value instructions that need nothing special, and returns the first that does. A frame that holds no
+// undefined or doubtful value need not be `wary`, since none of these instructions makes one.
+EMU_INLINE const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction, bool is_wary) {
     const emu_frame *frame = warp->frame;
     emu_lanes lanes = warp->running;
-    bool is_divergent = !emu_fills_frame(frame, lanes);
-    for (; instruction->kind == EMU_QUICK && is_clean(frame, instruction->operands); instruction++) {
-        if (traces && !emu_needs_no_trace(warp, instruction)) break;
+    bool is_divergent = !emu_fills_frame(frame, lanes), traces = is_wary && frame->traced_slots;
+    bool watches_wraps = is_wary && emu_watches_wraps(warp);
+    for (; instruction->kind == EMU_QUICK; instruction++) {
+        if (is_wary && !is_clean(frame, instruction->operands)) break;
+        if ((traces || (watches_wraps && instruction->makes_offset)) && !emu_needs_no_trace(warp, instruction)) break;
         compute_quickly(warp, frame, instruction, lanes, is_divergent);
     }
     return instruction;
@@ -148,10 +151,16 @@ static inline const emu_instruction *branch(emu_warp *warp, const emu_instructio
     return NULL;
 }
 
-// A branch or an action in a frame that holds undefined or doubtful values. Returns as `branch` does.
-static const emu_instruction *step_with_care(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
-                                             const emu_instruction **meeting) {
+// These two run up to and including the first instruction that is not quick, and return as `branch` does.
+static const emu_instruction *run_warily(emu_warp *warp, const emu_instruction *instruction,
+                                         const emu_instruction **meeting) {
     const emu_frame *frame = warp->frame;
+    instruction = run_quick(warp, instruction, true);
+    emu_lanes lanes = guarded_lanes(warp, instruction);
+    if (instruction->kind <= EMU_COMPUTE) {
+        emu_compute_guarded(warp, instruction, lanes);
+        return instruction + 1;
+    }
     if (frame->traced_slots) emu_trace_uses(warp, instruction, lanes);
     if (instruction->guarded && emu_suspect_lanes(frame, instruction->guard)) emu_choice_begin(warp, instruction);
     if (instruction->kind == EMU_BRANCH) {
@@ -163,22 +172,27 @@ static const emu_instruction *step_with_care(emu_warp *warp, const emu_instructi
     return instruction + 1;
 }
 
+EMU_INLINE const emu_instruction *run_plainly(emu_warp *warp, const emu_instruction *instruction,
+                                              const emu_instruction **meeting) {
+    instruction = run_quick(warp, instruction, false);
+    emu_lanes lanes = guarded_lanes(warp, instruction);
+    if (instruction->kind == EMU_BRANCH) return branch(warp, instruction, lanes, meeting);
+    if (instruction->kind == EMU_ACT)
+        return !lanes || instruction->act(warp, instruction, lanes) ? instruction + 1 : NULL;
+    if (instruction->role == EMU_DIVISION && !instruction->guarded &&
+        !emu_zero_divisors(warp->frame, instruction, lanes))
+        compute_quickly(warp, warp->frame, instruction, lanes, !emu_fills_frame(warp->frame, lanes));
+    else if (lanes)
+        emu_compute(warp, warp->frame, instruction, lanes);
+    return instruction + 1;
+}
+
 static void interpret(emu_warp *warp, const emu_instruction *instruction, const emu_instruction *meeting) {
     const emu_frame *frame = warp->frame;
     uint32_t watches_wraps = emu_watches_wraps(warp);
     while (instruction) {
-        bool traces = watches_wraps | frame->traced_slots;
-        instruction = traces ? run_quick(warp, instruction, true) : run_quick(warp, instruction, false);
-        emu_lanes lanes = guarded_lanes(warp, instruction);
-        if (instruction->kind <= EMU_COMPUTE) {
-            emu_compute_guarded(warp, instruction++, lanes);
-        } else if (frame->undefined_slots | frame->traced_slots | frame->choosing) {
-            instruction = step_with_care(warp, instruction, lanes, &meeting);
-        } else if (instruction->kind == EMU_BRANCH) {
-            instruction = branch(warp, instruction, lanes, &meeting);
-        } else {
-            instruction = !lanes || instruction->act(warp, instruction, lanes) ? instruction + 1 : NULL;
-        }
+        bool is_wary = watches_wraps | frame->undefined_slots | frame->traced_slots | frame->choosing;
+        instruction = is_wary ? run_warily(warp, instruction, &meeting) : run_plainly(warp, instruction, &meeting);
     }
 }
 

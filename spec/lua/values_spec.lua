@@ -70,6 +70,7 @@ local function cases(options)
     late_sum = { 3, 1 << 30, 1 << 30 },
     shifted = { 1 << 12, 0, 0, good = { 0, 0, 0 } },
     stepping = { 1 << 30, 0, 4 },
+    large_argument = { (1 << 32) - 4, 5, 0 },
     in_call = { 1 << 16, 1 << 16, 0 },
     widened_early = { 1 << 16, 1 << 16, 5 },
   })
@@ -89,8 +90,27 @@ local function cases(options)
   for _, name in ipairs { "dropped_quotient", "unused_quotient", "masked_quotient", "overwritten_quotient" } do
     suite["test_no_doubt_" .. name] = function() strictly(name, { 7, 0, 1 }) end
   end
+  function suite.test_no_doubt_negative_argument() strictly("negative_argument", { 5, -4, 0 }) end
   return suite
 end
 
 TestOptimised = cases {}
 TestDebug = cases { "-G" }
+
+-- Triton's offsets are int32, and it adds a thread's part with `or`.
+function testAnOffsetThatIsWidenedInTwoParts()
+  gpu.requires "index_overflow"
+  local kernel = dev:compile([[.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry k(.param .u64 x, .param .u32 row) { .reg .b64 p, w; .reg .b32 r, t;
+  ld.param.u64 p, [x]; ld.param.u32 r, [row]; mov.u32 t, %tid.x;
+  shl.b32 r, r, 10;
+  cvt.s64.s32 w, r; { .reg .b64 v; cvt.u64.u32 v, t; or.b64 w, w, v; } shl.b64 w, w, 2; add.s64 p, p, w;
+  st.global.b32 [p], t; ret; }]]):kernel "k"
+  local function launch(row) dev:launch(kernel, WARP, dev:alloc("i32", 32), row) end
+  gpu.strict(function()
+    launch(0)
+    gpu.expect({ kind = "index_overflow", line = 6, count = 32 }, function() launch(1 << 22) end)
+  end)
+end

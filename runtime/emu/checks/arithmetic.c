@@ -3,8 +3,9 @@
 // Histories pass through registers, calls and shuffles. Memory has none: storing a value uses it.
 //
 // PTX does not say whether a sum or a low product is signed; only the widening does. So a value with its top bit set,
-// of which nothing else is known, has two readings, and arithmetic is done exactly on each. A widening is at fault if
-// it gives none of the exact results. That leaves negative offsets alone, and wraps that cancel.
+// unless it was computed or is an `unsigned` argument, has two readings, and arithmetic is done exactly on each. A
+// widening is at fault if it gives none of the exact results. That leaves negative offsets alone, and wraps that
+// cancel.
 #include "runtime/emu/actions/actions.h"
 #include "runtime/emu/checks/values.h"
 #include "runtime/emu/ops/scalar.h"
@@ -18,6 +19,7 @@ typedef struct step {
     unsigned count;
     uint64_t values[MAX_ROLE_SOURCES];
     const emu_history *histories[MAX_ROLE_SOURCES];
+    emu_history arguments[MAX_ROLE_SOURCES]; // for sources whose sign is known
 } step;
 
 static uint32_t either(uint32_t site, uint32_t other) { return site ? site : other; }
@@ -116,9 +118,7 @@ static uint32_t find_widened(const step *s) {
 }
 
 static bool is_linear(const step *s) {
-    emu_role role = s->instruction->role;
-    if (role == EMU_UNION) return !(s->values[0] & s->values[1]);
-    return role != EMU_NO_ROLE && role != EMU_DIVISION;
+    return s->instruction->makes_offset && (s->instruction->role != EMU_UNION || !(s->values[0] & s->values[1]));
 }
 
 static void follow_wraps(const step *s, emu_history *out) {
@@ -143,10 +143,23 @@ static void follow_wraps(const step *s, emu_history *out) {
     }
 }
 
-// The lanes in which a 32-bit result is not plainly right, if the sources have no history.
-static emu_lanes wrapping_lanes(const emu_frame *frame, const emu_instruction *instruction) {
+// Whether it is an argument that only looks as if it could be negative.
+static bool is_large_argument(const emu_warp *warp, const emu_frame *frame, emu_operand operand) {
+    if (operand.bank != EMU_CONSTANTS || operand.bits != 32 || emu_value(frame, operand, 0) <= INT32_MAX) return false;
+    GH_EACH (value, &warp->worker->launch->program->launch_values) {
+        if (value->operand.offset == operand.offset) return value->is_unsigned;
+    }
+    return false;
+}
+
+// The lanes in which a 32-bit offset is not plainly right, if the sources have no history.
+static emu_lanes wrapping_lanes(const emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction) {
     emu_role role = instruction->role;
-    if (role < EMU_SUM || role > EMU_SHIFT || emu_is_wide(instruction->operands[0])) return 0;
+    if (!instruction->makes_offset || emu_is_wide(instruction->operands[0])) return 0;
+    for (uint32_t i = instruction->result_count; i < instruction->operand_count; i++) {
+        if (is_large_argument(warp, frame, instruction->operands[i])) return EMU_ALL_LANES;
+    }
+    if (role > EMU_SHIFT) return 0;
     static const int32_t zeros[EMU_LANES];
     const emu_operand *operands = instruction->operands;
     const int32_t *a = emu_lanes_of(frame, operands[1]), *b = emu_lanes_of(frame, operands[2]);
@@ -170,17 +183,8 @@ static emu_lanes wrapping_lanes(const emu_frame *frame, const emu_instruction *i
 static emu_lanes dividing_by_zero(const emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
                                   emu_lanes lanes) {
     if (instruction->role != EMU_DIVISION || !(warp->checks & GH_CHECK_SYNC)) return 0;
-    emu_operand divisor = instruction->operands[2];
-    const void *values = emu_lanes_of(frame, divisor);
-    uint32_t mask = divisor.bits < 32 ? UINT16_MAX : UINT32_MAX;
-    _Alignas(64) uint32_t is_zero[EMU_LANES];
-    if (emu_is_wide(divisor)) {
-        EMU_EACH_LANE (i) is_zero[i] = !((const uint64_t *)values)[i];
-    } else {
-        EMU_EACH_LANE (i) is_zero[i] = !(((const uint32_t *)values)[i] & mask);
-    }
-    lanes &= emu_true_lanes(is_zero);
-    return lanes & ~emu_undefined_lanes(frame, divisor, lanes);
+    lanes = emu_zero_divisors(frame, instruction, lanes);
+    return lanes & ~emu_undefined_lanes(frame, instruction->operands[2], lanes);
 }
 
 static emu_lanes lanes_with_history(const emu_frame *frame, const emu_instruction *instruction, uint32_t first) {
@@ -193,8 +197,8 @@ static emu_lanes lanes_with_history(const emu_frame *frame, const emu_instructio
 bool emu_needs_no_trace(const emu_warp *warp, const emu_instruction *instruction) {
     const emu_frame *frame = warp->frame;
     emu_lanes lanes = lanes_with_history(frame, instruction, 0);
-    if (emu_watches_wraps(warp)) lanes |= wrapping_lanes(frame, instruction);
-    return !(lanes & warp->running) && !dividing_by_zero(warp, frame, instruction, warp->running);
+    if (emu_watches_wraps(warp)) lanes |= wrapping_lanes(warp, frame, instruction);
+    return !(lanes & warp->running);
 }
 
 // The divisions by zero that an instruction's results depend on.
@@ -210,7 +214,6 @@ static void follow_divisions(const emu_frame *frame, const emu_instruction *inst
     _Alignas(64) uint64_t storage[EMU_MAX_OPERANDS][EMU_LANES];
     void *masks[EMU_MAX_OPERANDS];
     const emu_operand *operands = instruction->operands;
-    out->sources = 0;
     for (uint32_t i = 0; i < instruction->operand_count; i++) {
         masks[i] = memset(storage[i], 0, emu_operand_bytes(operands[i]));
         EMU_EACH_OF (lane, i < instruction->result_count ? 0 : lanes & emu_traced_lanes(frame, operands[i])) {
@@ -230,23 +233,27 @@ static void follow_divisions(const emu_frame *frame, const emu_instruction *inst
     }
 }
 
-static step step_of(const emu_frame *frame, const emu_instruction *instruction, uint32_t site, unsigned lane) {
+static void read_step(const emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction, uint32_t site,
+                      unsigned lane, step *s) {
     static const emu_history none;
     const emu_operand *sources = instruction->operands + instruction->result_count;
-    step s = {instruction, site, GH_MIN(instruction->operand_count - instruction->result_count, MAX_ROLE_SOURCES),
-              .histories = {&none, &none, &none}};
-    for (unsigned i = 0; i < s.count; i++) {
-        s.values[i] = emu_value(frame, sources[i], lane);
-        s.histories[i] = emu_history_of(frame, sources[i], lane);
+    s->instruction = instruction;
+    s->site = site;
+    s->count = GH_MIN(instruction->operand_count - instruction->result_count, MAX_ROLE_SOURCES);
+    for (unsigned i = 0; i < MAX_ROLE_SOURCES; i++) {
+        s->values[i] = i < s->count ? emu_value(frame, sources[i], lane) : 0;
+        s->histories[i] = i < s->count ? emu_history_of(frame, sources[i], lane) : &none;
+        if (i >= s->count || !is_large_argument(warp, frame, sources[i])) continue;
+        s->arguments[i] = (emu_history){.exact = {(int64_t)s->values[i]}, .exact_count = 1};
+        s->histories[i] = &s->arguments[i];
     }
-    return s;
 }
 
 void emu_trace_computation(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, void *const *values,
                            emu_lanes lanes) {
     bool watches_wraps = emu_watches_wraps(warp) && !instruction->across_warp;
     emu_lanes inheriting = lanes & lanes_with_history(frame, instruction, instruction->result_count);
-    emu_lanes wrapping = watches_wraps ? inheriting | (lanes & wrapping_lanes(frame, instruction)) : 0;
+    emu_lanes wrapping = watches_wraps ? inheriting | (lanes & wrapping_lanes(warp, frame, instruction)) : 0;
     emu_lanes dividing = dividing_by_zero(warp, frame, instruction, lanes);
     if (!(inheriting | wrapping | dividing)) {
         for (uint32_t i = 0; i < instruction->result_count; i++)
@@ -257,10 +264,11 @@ void emu_trace_computation(emu_warp *warp, emu_frame *frame, const emu_instructi
     // A result may be one of the sources.
     uint32_t site = emu_user_site(warp, frame, instruction) + 1;
     emu_history wraps[EMU_LANES] = {0};
-    dependence divisions;
-    follow_divisions(frame, instruction, values, lanes, &divisions);
+    dependence divisions = {0};
+    if (frame->has_divided_by_zero) follow_divisions(frame, instruction, values, lanes, &divisions);
     EMU_EACH_OF (lane, wrapping) {
-        step s = step_of(frame, instruction, site, lane);
+        step s;
+        read_step(warp, frame, instruction, site, lane, &s);
         emu_history *history = &wraps[lane];
         follow_wraps(&s, history);
         if (!(history->exact_count | history->reduced_from | history->widened_from)) wrapping &= ~emu_lane_bit(lane);

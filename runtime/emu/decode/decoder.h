@@ -51,6 +51,8 @@ void emu_fold_invariants(emu_routine *routine, uint32_t register_count);
 void emu_lay_out(emu_routine *routine);
 void emu_find_updates_in_place(emu_routine *routine, uint32_t register_count);
 void emu_find_idioms(emu_decoder *decoder);
+void emu_find_offsets(emu_routine *routine, uint32_t register_count);
+void emu_find_unsigned_arguments(emu_program *program, const ptx_function *kernel);
 void emu_find_private_stores(emu_routine *routine, uint32_t register_count);
 void emu_allocate_registers(emu_routine *routine, uint32_t register_count);
 

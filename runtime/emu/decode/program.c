@@ -140,6 +140,7 @@ emu_program *emu_program_build(gh_image *image, const ptx_function *kernel) {
     for (size_t i = 0; i < program->routines.count; i++) emu_decode_routine(&builder, program->routines.items[i]);
     // Reductions of one kind commute with each other, but not with another kind.
     program->order_matters |= __builtin_popcount(builder.reductions) > 1;
+    emu_find_unsigned_arguments(program, kernel);
     describe(&builder, kernel);
 
     gh_map *maps[] = {&builder.constant_offsets, &builder.site_numbers, &builder.shared_numbers, &builder.shared_layout,

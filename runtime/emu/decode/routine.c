@@ -13,11 +13,12 @@ void emu_emit(emu_decoder *decoder, emu_instruction instruction, const emu_opera
     if (instruction.kind != EMU_BRANCH) {
         instruction.kind = instruction.act ? EMU_ACT : is_quick(&instruction) ? EMU_QUICK : EMU_COMPUTE;
     }
+    bool is_padded = instruction.kind == EMU_QUICK || instruction.role == EMU_DIVISION;
     instruction.text = decoder->text;
     instruction.site = decoder->site;
     instruction.first_operand = (uint32_t)routine->operands.count;
     for (uint32_t i = 0; i < instruction.operand_count; i++) GH_PUSH(&routine->operands, operands[i]);
-    for (uint32_t i = instruction.operand_count; instruction.kind == EMU_QUICK && i < EMU_QUICK_OPERANDS; i++) {
+    for (uint32_t i = instruction.operand_count; is_padded && i < EMU_QUICK_OPERANDS; i++) {
         GH_PUSH(&routine->operands, (emu_operand){.bank = EMU_CONSTANTS});
     }
     GH_PUSH(&routine->code, instruction);
@@ -242,6 +243,7 @@ static void finish(emu_decoder *decoder) {
     GH_RESERVE(&routine->operands, 1);
     GH_EACH (instruction, &routine->code) instruction->operands = routine->operands.items + instruction->first_operand;
     emu_find_idioms(decoder);
+    emu_find_offsets(routine, decoder->register_count);
     emu_find_private_stores(routine, decoder->register_count);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);

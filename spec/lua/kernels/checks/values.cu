@@ -73,6 +73,11 @@ KERNEL(widened_early, unsigned) {
     size_t row = a * b;  // at: widened_early
     x[row * c + threadIdx.x] = 1;
 }
+// Only a C++ name says that an argument is unsigned.
+__global__ void large_argument(char *x, unsigned a, unsigned b, int c) {
+    unsigned i = a + b;  // at: large_argument
+    x[i] = c;
+}
 
 // These wrap, or go below zero, and are right.
 KERNEL(masked_hash, unsigned) { x[(a * 2654435761u + b) & 63] = 1; }
@@ -86,6 +91,7 @@ KERNEL(stored_hash, unsigned) { *(size_t *)x = a * 2654435761u; }
 KERNEL(negative_offset, int) { (x + 63)[c - 70] = (x + 63)[-c] + (x + 63)[c * (a - b)]; }
 KERNEL(wraps_that_cancel, unsigned) { x[times(b, b) - times(a, a) - 2 * a] = 1; }
 KERNEL(unsigned_minus_one, unsigned) { x[c - 1] = x[c + times(a - b, 3)]; }
+__global__ void negative_argument(char *x, unsigned a, int b, unsigned c) { x[a + b] = c; }
 KERNEL(unused_address, unsigned) { if (x[0]) x[a * b] = 1; }
 
 KERNEL(stored_quotient, int) {
