@@ -82,6 +82,11 @@ SOUND = {
         }
         function testAll() for _, case in pairs(cases) do case() end end
     """,
+    "a helper that is called after a quoted dash": """
+        local function test_helper() end
+        function testA() print("--", '[[\\'') test_helper() end --[==[ ]]
+        function testOld() end ]==]
+    """,
     "reopened": "TestA = { testB = function() end }\nTestA = TestA or {}\nfunction TestA.testC() end",
     "no trace of the watch": """
         TestA = {}
@@ -170,6 +175,10 @@ class Words(Case):
             for name, ending in (("s.lua", ""), ("a_spec.lua", "function testA() end")):
                 self.write(name, f"assert({words} == '--seed 3') {ending}")
                 self.run_program("--strict", name, "--seed", "3", status=0)
+
+    def test_a_suite_may_have_a_flag_of_its_own_named_like_ours(self):
+        self.suite('function testA() assert("--json" == arg[1]) end')
+        self.run_program("--strict", "a_spec.lua", "--json", status=0)
 
     def test_a_pattern_that_matches_nothing(self):
         self.suite("function testA() end function testB() end")

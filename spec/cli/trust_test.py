@@ -82,6 +82,18 @@ class Contents(Case):
         self.results("-v", ".", status=1)
         self.assertRegex(self.console, r"(?s)FAIL [^\n]*testA[^\n]* \(\d+\.\d+ s\)\n.*SKIP [^\n]* \(\d+\.\d+ s\)\n")
 
+    def test_code_that_was_not_assembled_is_named(self):
+        for version, names in (("7.0", []), ("99.0", ["k.ptx"])):
+            self.write("k.ptx", f".version {version}\n.target sm_80\n.address_size 64\n.visible .entry k() {{ ret; }}\n")
+            load = "local dev = require 'gpuharness'.device() dev:launch(dev:load 'k.ptx':kernel 'k', { grid = 1, block = 1 })"
+            self.suite(f"function testA() {load} end function testB() {load} end")
+            self.results("--junit", "report.xml", ".", status=0)
+            self.assertEqual([code["name"] for code in self.report()["unassembled"]], names)
+            properties = xml.parse(self.folder / "report.xml").findall(".//property[@name='unassembled']")
+            self.assertEqual([element.get("value") for element in properties], names)
+            for text in (self.console, self.run_program("-e", load, status=0).stderr.splitlines()[-1]):
+                self.assertEqual("not assembled: k.ptx" in text, bool(names))
+
     def test_callers(self):
         self.write("k.cu", """
             __device__ __forceinline__ void put(int *p) { p[1] = 1; }
@@ -119,6 +131,18 @@ class Repeats(Case):
         self.assertEqual([failure[key] for key in ("occurrences", "count", "element")], [200, 200, 1])
         self.assertEqual((self.console.count("::error"), self.console.count("found in 200 launches")), (2, 4))
         self.assertEqual((self.folder / "report.xml").read_text().count("found in 200 launches"), 2)
+
+    def test_dropped_findings_fail_whatever_the_script_does(self):
+        self.suite("""
+            local x = dev:alloc("i32", 1)
+            function testA()
+              gpu.allow "oob_write"
+              for _ = 1, 100001 do launch("iota", 2, 1, x) end
+              gpu.take_findings()
+              require "luaunit".skip "too late"
+            end
+        """, head=DEVICE)
+        self.assertIn("were not kept", self.results(".", status=1)["testA"]["failures"][0]["message"])
 
     def test_different_bugs_stay_apart(self):
         self.write("k.cu", """

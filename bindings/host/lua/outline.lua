@@ -31,9 +31,36 @@ function outline.has_test_suffix(name)
   return type(name) == "string" and (name:find "%wTests?$" or name:find "_tests?$") ~= nil
 end
 
+local function end_of_quoted(source, first)
+  local stops, at = "[\\\n" .. source:sub(first, first) .. "]", first + 1
+  while true do
+    at = source:find(stops, at)
+    if not at or source:sub(at, at) ~= "\\" then return at or #source end
+    at = at + 2
+  end
+end
+
+-- Where the comment or long string that starts at `first` ends; nil if none starts there.
+local function end_of_hidden(source, first)
+  local after_dashes = source:match("^%-%-()", first)
+  local level, body = source:match("^%[(=*)%[()", after_dashes or first)
+  if level then return select(2, source:find("]" .. level .. "]", body, true)) or #source end
+  return after_dashes and (source:find("\n", first, true) or #source + 1) - 1
+end
+
+-- Quoted strings stay, since a test may be mentioned in one.
 local function without_comments(source)
-  local function keep_lines(text) return (text:gsub("[^\n]", "")) end
-  return (source:gsub("%[(=*)%[(.-)%]%1%]", function(_, text) return keep_lines(text) end):gsub("%-%-[^\n]*", ""))
+  local parts, copied, at = {}, 0, source:find "[-[\"']"
+  while at do
+    local last = end_of_hidden(source, at)
+    if last then
+      parts[#parts + 1] = source:sub(copied + 1, at - 1) .. source:sub(at, last):gsub("[^\n]+", "")
+      copied = last
+    end
+    last = last or source:find("^[\"']", at) and end_of_quoted(source, at) or at
+    at = source:find("[-[\"']", last + 1)
+  end
+  return table.concat(parts) .. source:sub(copied + 1)
 end
 
 local FORMS = { "%f[%w_]function%s+([%w_.:]+)%s*%(", "%f[%w_.]([%w_.]+)%s*=%s*function%s*%(" }
@@ -48,7 +75,7 @@ local function add_definitions(definitions, line, number, is_unconditional)
   for _, form in ipairs(FORMS) do
     for path in line:gmatch(form) do
       local owner, name = path:match "^([%w_]*)[.:]", path:match "%f[%w_][%w_]+$"
-      if outline.is_test_name(name) or outline.has_test_suffix(owner or name) then
+      if name and (outline.is_test_name(name) or outline.has_test_suffix(owner or name)) then
         table.insert(definitions, {
           name = name, owner = owner, line = number, is_unconditional = is_unconditional,
           is_usual = is_usual(line, path, name),
