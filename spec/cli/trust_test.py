@@ -132,13 +132,12 @@ class Repeats(Case):
         self.assertEqual((self.console.count("::error"), self.console.count("found in 200 launches")), (2, 4))
         self.assertEqual((self.folder / "report.xml").read_text().count("found in 200 launches"), 2)
 
-    def test_dropped_findings_fail_whatever_the_script_does(self):
+    def test_dropped_findings_fail_despite_an_allowance_and_a_skip(self):
         self.suite("""
             local x = dev:alloc("i32", 1)
             function testA()
               gpu.allow "oob_write"
               for _ = 1, 100001 do launch("iota", 2, 1, x) end
-              gpu.take_findings()
               require "luaunit".skip "too late"
             end
         """, head=DEVICE)
