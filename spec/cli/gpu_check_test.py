@@ -42,6 +42,7 @@ class GpuCheck(Case):
                      "1 agree, 2 differ, 1 skipped on one side", "mul of 1 2: 1000 on gpu, 1e3 on emu",
                      "1 agree, 1 differ, 1 left out on the GPU"):
             self.assertIn(line, report)
+        self.assertLess(report.index("c: skipped on one side"), report.index("b: failed on gpu"))
         self.assertLess(max(report.index(f" {step} (") for step in ("specs-gpu", "instructions-gpu", "benchmarks")),
                         report.index(" specs-emu ("))
 
