@@ -83,7 +83,9 @@ class Cache(Case):
         return {path: path.read_bytes() for path in self.cache.rglob("*") if path.is_file() and path.stat().st_size}
 
     def test_a_full_one(self):
-        self.assert_runs(FSIZE=200)
+        done = self.run_capped("k.lua", status=0, FSIZE=200)
+        self.assertEqual(done.stdout, "42\n")
+        self.assertRegex(done.stderr, r"PASS .*; not assembled: k.cu\n")  # the assembler's input has no room either
         self.assertEqual(self.entries(), {})
 
     def test_one_that_cannot_be_made(self):
@@ -98,7 +100,7 @@ class Cache(Case):
 
     def test_a_damaged_entry_is_replaced(self):
         self.assert_runs()
-        (path, whole), = self.entries().items()
+        (path, whole), = (entry for entry in self.entries().items() if b".entry" in entry[1])
         self.assertIn(b"42", whole)
         for damage in (lambda: path.write_bytes(whole[:len(whole) // 2]), lambda: path.write_bytes(whole.replace(b"42", b"43")),
                        lambda: path.write_bytes(bytes(len(whole))), lambda: os.mkfifo(path), path.mkdir,

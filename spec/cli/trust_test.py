@@ -132,16 +132,17 @@ class Repeats(Case):
         self.assertEqual((self.console.count("::error"), self.console.count("found in 200 launches")), (2, 4))
         self.assertEqual((self.folder / "report.xml").read_text().count("found in 200 launches"), 2)
 
-    def test_dropped_findings_fail_despite_an_allowance_and_a_skip(self):
+    def test_a_flood_of_allowed_findings_hides_no_other(self):
         self.suite("""
-            local x = dev:alloc("i32", 1)
+            local x = dev:alloc("i32", 1, "known")
             function testA()
-              gpu.allow "oob_write"
+              gpu.allow { kind = "oob_write", buffer = "known" }
               for _ = 1, 100001 do launch("iota", 2, 1, x) end
+              overrun()
               require "luaunit".skip "too late"
             end
         """, head=DEVICE)
-        self.assertIn("were not kept", self.results(".", status=1)["testA"]["failures"][0]["message"])
+        self.assertEqual(self.results(".", status=1)["testA"]["failures"][0]["buffer"], "out")
 
     def test_different_bugs_stay_apart(self):
         self.write("k.cu", """
