@@ -1,5 +1,6 @@
 // gpu.assert_close and gpu.assert_equal.
 #include "bindings/objects.h"
+#include "runtime/core/doubts.h"
 
 static bool has_no_floats(lua_State *L, int table) {
     bool found = false;
@@ -44,8 +45,13 @@ static int compare(lua_State *L, bool exactly) {
     const gh_view *actual = gh_lua_test_view(L, 1), *expected = gh_lua_test_view(L, 2);
     if (!actual) replace_by_array(L, 1, expected, exactly);
     if (!expected) replace_by_array(L, 2, actual, exactly);
-    gh_lua_enter(L);
-    gh_lua_raise_if(L, gh_assert_views(gh_lua_check_view(L, 1), gh_lua_check_view(L, 2), exactly, &options));
+    gh_lua_shape got = gh_lua_array_shape(L, 1), wanted = gh_lua_array_shape(L, 2);
+    gh_runtime *runtime = gh_lua_enter(L);
+    gh_status status = gh_assert_views(gh_lua_check_view(L, 1), gh_lua_check_view(L, 2), exactly, &options);
+    gh_report *doubt =
+        got.is_known && wanted.is_known ? gh_compare_shapes(got.sizes, got.rank, wanted.sizes, wanted.rank) : NULL;
+    if (status && doubt && status->kind == GH_MISMATCH) gh_report_append(status, "\n%s", doubt->message);
+    gh_lua_raise_if(L, status ? gh_first_failure(status, doubt) : gh_doubt(runtime, doubt));
     return 0;
 }
 

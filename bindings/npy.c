@@ -2,20 +2,28 @@
 #include "bindings/objects.h"
 #include "runtime/base/files.h"
 
-gh_lua_shape gh_lua_find_shape(lua_State *L, int options, int array) {
-    int top = lua_gettop(L);
-    gh_lua_shape shape = {.is_known =
-                              gh_lua_push_option(L, options, "shape") ||
-                              (gh_lua_test(L, array, &gh_array_class) && lua_getiuservalue(L, array, 1) == LUA_TTABLE)};
-    if (shape.is_known) shape.rank = gh_lua_list_length(L, -1, "shape");
+// Pops the list of sizes.
+static gh_lua_shape pop_shape(lua_State *L) {
+    gh_lua_shape shape = {.is_known = true, .rank = gh_lua_list_length(L, -1, "shape")};
     if (shape.rank > GH_NPY_MAX_RANK) gh_lua_invalid(L, "a shape has at most %d sizes", GH_NPY_MAX_RANK);
     for (size_t i = 0; i < shape.rank; i++) {
         lua_rawgeti(L, -1, (lua_Integer)i + 1);
         shape.sizes[i] = gh_lua_size(L, -1, "each size of a shape");
         lua_pop(L, 1);
     }
-    lua_settop(L, top);
+    lua_pop(L, 1);
     return shape;
+}
+
+gh_lua_shape gh_lua_array_shape(lua_State *L, int array) {
+    if (!gh_lua_test(L, array, &gh_array_class)) return (gh_lua_shape){0};
+    if (lua_getiuservalue(L, array, 1) == LUA_TTABLE) return pop_shape(L);
+    lua_pop(L, 1);
+    return (gh_lua_shape){0};
+}
+
+gh_lua_shape gh_lua_find_shape(lua_State *L, int options, int array) {
+    return gh_lua_push_option(L, options, "shape") ? pop_shape(L) : gh_lua_array_shape(L, array);
 }
 
 static gh_status read_array(gh_runtime *runtime, const char *path, gh_npy *npy, gh_view *out) {

@@ -128,5 +128,7 @@ typedef struct gh_lua_shape {
     uint64_t sizes[GH_NPY_MAX_RANK];
 } gh_lua_shape;
 
-// The `shape` of the options at `options`; failing that, the one that the array at `array` was loaded with.
+// The shape that the value at `array` was loaded with, if it is an array that has one.
+gh_lua_shape gh_lua_array_shape(lua_State *L, int array);
+// The `shape` of the options at `options`; failing that, the array's.
 gh_lua_shape gh_lua_find_shape(lua_State *L, int options, int array);

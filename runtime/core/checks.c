@@ -1,5 +1,6 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
+#include "runtime/core/doubts.h"
 #include "runtime/core/internal/faults.h"
 #include "runtime/core/internal/findings.h"
 #include "runtime/core/internal/races.h"
@@ -70,12 +71,14 @@ gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const 
     gh_origin origin = gh_new_origin(runtime, "comparison");
     gh_compare_options named = options ? *options : (gh_compare_options){0};
     if (!named.name && actual.storage->device) named.name = actual.storage->identity->name;
+    gh_report *doubt = NULL;
+    named.doubt = &doubt;
     gh_view got = {0}, wanted = {0};
     gh_status status = read_for_comparison(actual, &origin, &got);
     if (!status) status = read_for_comparison(expected, &origin, &wanted);
     if (!status) {
         status = (exactly ? gh_compare_equal : gh_compare_close)(gh_elements_of(got), gh_elements_of(wanted), &named);
-        gh_attribute(status, &origin);
+        status = status ? gh_attribute(status, &origin) : gh_doubt(runtime, gh_attribute(doubt, &origin));
     }
     gh_view_release(&got);
     gh_view_release(&wanted);

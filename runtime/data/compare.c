@@ -2,13 +2,15 @@
 // are judged one by one.
 #include "runtime/data/compare.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "runtime/data/number.h"
+#include "runtime/data/scale.h"
 #include "runtime/data/shape.h"
 #include "runtime/data/vectorise.h"
 
-enum { BLOCK = 512, LANES = 16, WORST_SHOWN = 3 };
+enum { BLOCK = 512, WORST_SHOWN = 3 };
 
 typedef struct tolerance {
     double rtol, atol;
@@ -24,7 +26,7 @@ typedef struct comparison {
     gh_elements actual, expected;
     gh_compare_options options;
     tolerance allowed;
-    bool has_mask;
+    gh_scale scale; // of `expected`; zero unless `atol` is the default
     size_t differing;
     difference first, worst[WORST_SHOWN];
 } comparison;
@@ -41,75 +43,6 @@ static size_t widen_block(gh_elements elements, size_t start, double block[BLOCK
 }
 
 // Tolerances
-
-typedef struct squares {
-    // By lane, so that every width of vector adds in the same order.
-    double sum[LANES], count[LANES], largest[LANES], highest[LANES];
-} squares;
-
-// Of the values whose magnitude lies below some ceiling.
-typedef struct magnitudes {
-    double count, rms, largest, largest_positive;
-} magnitudes;
-
-GH_VECTORISED static void add_squares(const double block[BLOCK], double ceiling, double scale,
-                                      squares *restrict total) {
-    for (size_t row = 0; row < BLOCK; row += LANES) {
-#pragma GCC unroll 1
-        for (size_t lane = 0; lane < LANES; lane++) {
-            double value = block[row + lane], kept = fabs(value) < ceiling ? value : 0;
-            total->sum[lane] += kept * scale * (kept * scale);
-            total->count[lane] += fabs(value) < ceiling ? 1 : 0;
-            total->largest[lane] = GH_MAX(fabs(kept), total->largest[lane]);
-            total->highest[lane] = GH_MAX(kept, total->highest[lane]);
-        }
-    }
-}
-
-static magnitudes measure_scaled(gh_elements elements, double ceiling, double scale) {
-    squares total = {0};
-    double block[BLOCK], sum = 0;
-    for (size_t start = 0; start < elements.count; start += BLOCK) {
-        for (size_t i = widen_block(elements, start, block); i < BLOCK; i++) block[i] = NAN;
-        add_squares(block, ceiling, scale, &total);
-    }
-    magnitudes found = {0};
-    for (size_t lane = 0; lane < LANES; lane++) {
-        sum += total.sum[lane];
-        found.count += total.count[lane];
-        found.largest = GH_MAX(found.largest, total.largest[lane]);
-        found.largest_positive = GH_MAX(found.largest_positive, total.highest[lane]);
-    }
-    found.rms = found.count > 0 ? sqrt(sum / found.count) / scale : 0;
-    return found;
-}
-
-// Squares of f64 values can overflow, which would let anything pass, or vanish.
-static magnitudes measure(gh_elements elements, double ceiling) {
-    magnitudes found = measure_scaled(elements, ceiling, 1);
-    if (isinf(found.rms)) return measure_scaled(elements, ceiling, 0x1p-600);
-    return elements.type == GH_F64 && found.rms < 0x1p-400 ? measure_scaled(elements, ceiling, 0x1p600) : found;
-}
-
-// A mask's -1e4, -1e9 or FLT_MAX stands for infinity, and would let any of the real values pass. Masks add up, so
-// negative ones need not be alike. A spectrum's peak is no mask: it is seldom negative, and may have only noise around
-// it.
-static bool drop_mask(gh_elements elements, magnitudes *all) {
-    enum { LEAST_NEGATIVE = 1000, LEAST_POSITIVE = 500000000, GAP = 16 };
-    bool is_negative = all->largest_positive <= all->largest / GAP;
-    if (all->largest < (is_negative ? LEAST_NEGATIVE : LEAST_POSITIVE)) return false;
-    magnitudes rest = measure(elements, all->largest * (is_negative ? 0.2 : 0.9));
-    bool is_noise = all->largest < LEAST_POSITIVE && rest.largest > 0 && rest.largest < all->largest * 1e-10;
-    if (rest.count == 0 || rest.largest > all->largest / GAP || is_noise) return false;
-    *all = rest;
-    return true;
-}
-
-static double default_atol(comparison *c, double rtol) {
-    magnitudes found = measure(c->expected, INFINITY);
-    while (drop_mask(c->expected, &found)) c->has_mask = true;
-    return rtol * found.rms;
-}
 
 static double default_rtol(gh_type type) {
     static const double by_type[GH_TYPE_COUNT] = {
@@ -131,7 +64,6 @@ static gh_status choose_tolerance(comparison *c) {
     double atol = c->options.has_atol ? c->options.atol : 0;
     GH_RETURN_IF_FAILED(check_tolerance("rtol", rtol));
     GH_RETURN_IF_FAILED(check_tolerance("atol", atol));
-    if (!c->options.has_atol && rtol > 0) atol = default_atol(c, rtol);
     bool wide = is_wide_integer(c->actual.type) || is_wide_integer(c->expected.type);
     c->allowed = (tolerance){rtol, atol, wide ? 0x1p53 : INFINITY};
     return NULL;
@@ -181,6 +113,17 @@ static void judge(comparison *c, size_t element, double actual, double expected)
     if (excess > 0) note_difference(c, (difference){element, (double)distance, (double)excess});
 }
 
+// True says that the absolute tolerance need not be worked out.
+static bool is_plainly_close(const comparison *c) {
+    double actual[BLOCK], expected[BLOCK];
+    for (size_t start = 0; start < c->actual.count; start += BLOCK) {
+        size_t count = widen_block(c->actual, start, actual);
+        widen_block(c->expected, start, expected);
+        if (!all_plainly_close(actual, expected, count, c->allowed)) return false;
+    }
+    return true;
+}
+
 static void find_differences(comparison *c) {
     double actual[BLOCK], expected[BLOCK];
     for (size_t start = 0; start < c->actual.count; start += BLOCK) {
@@ -225,8 +168,8 @@ static void describe_differences(const comparison *c, gh_text *out) {
         gh_text_printf(out, " (rtol %s, atol %s)", gh_number_format_briefly(c->allowed.rtol).text,
                        gh_number_format_briefly(c->allowed.atol).text);
     }
-    if (c->has_mask)
-        gh_text_add(out, "\nthe largest expected values look like a mask, so they did not count towards atol");
+    if (c->scale.has_mask)
+        gh_text_add(out, "\nthe largest expected values look like a mask, so they did not count fully towards atol");
     bool first_is_worst = c->differing > 1 && c->worst[0].element == c->first.element;
     describe_difference(c, first_is_worst ? "first and worst:" : "first:", c->first, out);
     for (size_t i = 0; i < GH_MIN(c->differing, WORST_SHOWN); i++) {
@@ -254,14 +197,60 @@ static gh_report *report_lengths(const comparison *c) {
     return report->buffer ? gh_report_prefix(report, "\"%s\": ", report->buffer) : report;
 }
 
+// Doubts
+
+// Below this a right result may be zero.
+static double underflow(gh_type type) {
+    static const double by_type[GH_TYPE_COUNT] = {[GH_F64] = DBL_MIN,  [GH_F32] = FLT_MIN,   [GH_F16] = 0x1p-24,
+                                                  [GH_BF16] = FLT_MIN, [GH_F8E4M3] = 0x1p-9, [GH_F8E5M2] = 0x1p-16};
+    return by_type[type];
+}
+
+// Compares once more, coarsely, but at the scale of a typical value. Half of the values are at least that large, and
+// the two terms allow those a tenth at most: so if most values are wrong in their first digit, one of them differs.
+static gh_report *doubt_tolerance(comparison c) {
+    double atol = c.allowed.atol;
+    c.allowed.rtol = fmax(c.allowed.rtol, 0.05);
+    c.allowed.atol = c.allowed.rtol * c.scale.typical + underflow(c.actual.type);
+    if (c.allowed.atol >= atol) return NULL;
+    find_differences(&c);
+    if (!c.differing) return NULL;
+    c.scale.has_mask = false;
+    return gh_report_append(
+        report_differences(&c),
+        "\nthe default atol of %s accepts that, but only the largest expected values make it so wide: "
+        "a typical one is %s\nif their rounding errors do reach the others, give atol yourself",
+        gh_number_format_briefly(atol).text, gh_number_format_briefly(c.scale.typical).text);
+}
+
+gh_report *gh_compare_shapes(const uint64_t *actual, size_t actual_rank, const uint64_t *expected, size_t rank) {
+    if (actual_rank == rank && memcmp(actual, expected, rank * sizeof *actual) == 0) return NULL;
+    gh_text text = {0};
+    gh_shape_describe(actual, actual_rank, &text);
+    gh_text_add(&text, ", expected ");
+    gh_shape_describe(expected, rank, &text);
+    gh_report *report = gh_fail(GH_MISMATCH, "the shape is %s", text.data);
+    gh_text_free(&text);
+    return report;
+}
+
 gh_status gh_compare_close(gh_elements actual, gh_elements expected, const gh_compare_options *options) {
     comparison c = {.actual = actual, .expected = expected};
     if (options) c.options = *options;
+    if (c.options.doubt) *c.options.doubt = NULL;
     GH_RETURN_IF_FAILED(choose_tolerance(&c));
     if (actual.count != expected.count) return report_lengths(&c);
     if (c.options.shape) GH_RETURN_IF_FAILED(gh_shape_check(c.options.shape, c.options.rank, actual.count));
+    bool has_default_atol = !c.options.has_atol && c.allowed.rtol > 0;
+    if (has_default_atol) {
+        if (is_plainly_close(&c)) return NULL;
+        c.scale = gh_measure_scale(expected.type, expected.data, expected.count);
+        c.allowed.atol = c.allowed.rtol * c.scale.rms;
+    }
     find_differences(&c);
-    return c.differing ? report_differences(&c) : NULL;
+    if (c.differing) return report_differences(&c);
+    if (has_default_atol && c.options.doubt) *c.options.doubt = doubt_tolerance(c);
+    return NULL;
 }
 
 gh_status gh_compare_equal(gh_elements actual, gh_elements expected, const gh_compare_options *options) {

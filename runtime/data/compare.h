@@ -13,13 +13,16 @@ typedef struct gh_elements {
 // All zeros asks for the defaults.
 typedef struct gh_compare_options {
     // `rtol` defaults to one that suits actual's type, and `atol` to `rtol` times the root mean square of expected's
-    // finite values, less those that only stand for infinity, as a mask's do.
+    // finite values, from which masks fade out (see scale.h).
     bool has_rtol, has_atol;
     double rtol, atol;
     bool equal_nan;        // whether a NaN matches a NaN
     const uint64_t *shape; // `rank` sizes, outermost first, for coordinates in the message
     size_t rank;
     const char *name; // of `actual`, for the message and the report's `buffer`; may be NULL
+    // May be NULL. Gets a GH_MISMATCH, for gh_doubt, if the comparison passes only because the largest values widen the
+    // default `atol` enough to hide the first digit of a typical one; and NULL otherwise.
+    gh_report **doubt;
 } gh_compare_options;
 
 // Requires |actual - expected| <= atol + rtol * |expected| of each pair. The two may differ in type. An infinity
@@ -31,3 +34,6 @@ typedef struct gh_compare_options {
 GH_MUST_USE gh_status gh_compare_close(gh_elements actual, gh_elements expected, const gh_compare_options *options);
 // The same with no tolerance, whatever `options` says. Values are compared, not bits: -0.0 equals 0.
 GH_MUST_USE gh_status gh_compare_equal(gh_elements actual, gh_elements expected, const gh_compare_options *options);
+// A GH_MISMATCH, for gh_doubt, if the shapes differ.
+GH_MUST_USE gh_report *gh_compare_shapes(const uint64_t *actual, size_t actual_rank, const uint64_t *expected,
+                                         size_t rank);

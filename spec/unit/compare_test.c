@@ -62,7 +62,7 @@ TEST(a_masks_values_do_not_widen_atol) {
     }
     assert_differs(gh_compare_close(F32(-1e9F, 1), F32(-1e9F, 0), NULL), "look like a mask");
     assert_differs(gh_compare_close(F32(9, -1e9F, -2e9F), F32(1, -1e9F, -2e9F), NULL), "atol 1e-05");
-    assert_differs(gh_compare_close(F32(120.01F, -1e4F), F32(120, -1e4F), NULL), "atol 0.0012");
+    assert_differs(gh_compare_close(F32(60.01F, -1e4F), F32(60, -1e4F), NULL), "atol 0.0006");
     assert_differs(gh_compare_close(F32(1.001F, -1250), F32(1, -1250), NULL), "atol 1e-05");
 }
 
@@ -71,6 +71,32 @@ TEST(a_peak_is_no_mask) {
     assert_ok(gh_compare_close(F32(16384, -16384, 1.001F), F64(16384, -16384, 1), NULL));
     assert_ok(gh_compare_close(F32(-16384, 2e-4F), F64(-16384, 1e-12), NULL));
     assert_ok(gh_compare_close(F32(-900, 1e-3F), F64(-900, 0), NULL));
+    assert_ok(gh_compare_close(F32(-1e6F, 0.1F), F64(-1e6, 0), NULL));
+}
+
+static double largest_accepted_error(double large) {
+    double low = 0, high = 1e30;
+    for (int step = 0; step < 200; step++) {
+        double error = (low + high) / 2;
+        gh_status status = gh_compare_close(F64(large, 1, error), F64(large, 1, 0), NULL);
+        *(status ? &high : &low) = error;
+        gh_report_free(status);
+    }
+    return low;
+}
+
+TEST(atol_has_no_cliff_where_a_value_becomes_a_mask) {
+    static const double starts[] = {-100, 1e8};
+    for (size_t i = 0; i < GH_COUNT(starts); i++) {
+        double large = starts[i], before = largest_accepted_error(large);
+        for (int step = 0; step < 100; step++) {
+            large *= 1.04;
+            double now = largest_accepted_error(large);
+            assert_true(fabs(now - before) < 0.1 * 1e-12 * fabs(large));
+            before = now;
+        }
+        assert_true(before < 1e-12);
+    }
 }
 
 TEST(an_infinity_matches_only_itself) {
@@ -127,6 +153,7 @@ int main(void) {
         cmocka_unit_test(atol_follows_the_rms_of_the_finite_values_at_any_scale),
         cmocka_unit_test(a_masks_values_do_not_widen_atol),
         cmocka_unit_test(a_peak_is_no_mask),
+        cmocka_unit_test(atol_has_no_cliff_where_a_value_becomes_a_mask),
         cmocka_unit_test(an_infinity_matches_only_itself),
         cmocka_unit_test(a_nan_matches_only_a_nan_and_only_on_request),
         cmocka_unit_test(wide_integers_are_compared_exactly),

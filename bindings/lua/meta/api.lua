@@ -75,12 +75,20 @@ function gpu.save_npy(path, array, options) end
 ---@return gpuharness.scalar
 function gpu.scalar(type, value) end
 
----A kernel's argument of struct type, laid out as in C. The buffers in it stay alive with it.
+---A kernel's argument of struct type. The buffers in it stay alive with it.
+---
+---Members by name are laid out and converted by the parameter's C++ type, at the launch. A nested struct is a table, and
+---an array is a list. A member that is missing or unknown is `invalid_argument`.
+---```lua
+---local module = dev:compile "struct P { float *y; char tag; float scale; }; __global__ void k(P p) { *p.y = p.scale; }"
+---dev:launch(module:kernel "k", { grid = 1, block = 1 }, gpu.struct { y = dev:alloc("f32", 1), tag = 0, scale = 2 })
+---```
+---A list of members, each with its type, is laid out as in C, and needs no source.
 ---```lua
 ---local slice = gpu.struct { dev:alloc("i32", 8), gpu.scalar("i32", 8) }
 ---assert(slice.bytes == 16)
 ---```
----@param members (gpuharness.scalar|gpuharness.buffer|gpuharness.struct)[]
+---@param members table<string, gpuharness.argument|table>|(gpuharness.scalar|gpuharness.buffer|gpuharness.struct|boolean)[]
 ---@return gpuharness.struct
 function gpu.struct(members) end
 
@@ -134,7 +142,7 @@ function gpu.inject(options) end
 
 ---Calls `fn` with its first such operation failing, then its second, until none is left; each fails once, and then
 ---lastingly. `fn` may recover or let the injected error out. Any other error, finding or leak is raised with its
----`round`. Returns the number of fault points.
+---`round`. Returns the number of fault points. A round that skips is treated as a case of `gpu.sweep` is.
 ---```lua
 ---local points = gpu.sweep_faults("alloc", function()
 ---  local a <close> = dev:alloc("f32", 16)
@@ -156,7 +164,7 @@ function gpu.sweep_faults(op, fn) end
 function gpu.no_leaks(fn) end
 
 ---Calls `fn` for each case, checks after each, and raises the first failure with its `case`. Returns the number of
----cases.
+---cases. A case that skips is named in a warning, and the sweep goes on; if all skip, so does the test.
 ---```lua
 ---gpu.sweep({ n = gpu.edge_sizes(8), type = { "f16", "f32" } }, function(case)
 ---  dev.default_stream:fill(dev:alloc(case.type, case.n), 1)
@@ -192,8 +200,8 @@ function gpu.check() end
 function gpu.take_findings() end
 
 ---Calls `fn`, waits, checks, and returns the error or finding that matches, or raises `not_found`. It consumes the
----matches and the other findings of the same operations; anything else still fails the test. If the device cannot detect
----what is wanted, it skips the test instead.
+---matches and, unless in strict mode, the other findings of the same operations; anything else still fails the test. If
+---the device cannot detect what is wanted, it skips the test instead.
 ---```lua
 ---local x = dev:alloc("i32", 4, "x")
 ---gpu.expect({ kind = "oob_write", element = 4 }, function() dev.default_stream:poke(x, 16, "oops") end)
@@ -203,7 +211,8 @@ function gpu.take_findings() end
 ---@return gpuharness.report
 function gpu.expect(wanted, fn) end
 
----Accepts known findings during `fn`, or until the result is closed. It never skips, and the report counts them.
+---Accepts known findings during `fn`, or until the result is closed. It never skips, and the report counts them. One
+---that stands for several elements, blocks, threads or streams is not accepted if `wanted` names one of those.
 ---```lua
 ---local known <close> = gpu.allow { kind = "oob_write", buffer = "padded" }
 ---dev.default_stream:poke(dev:alloc("u8", 4, "padded"), 4, "!")
@@ -231,7 +240,8 @@ function gpu.strict(fn) end
 function gpu.requires(...) end
 
 ---Waits for the device, and raises `mismatch` unless `|actual - expected| <= atol + rtol * |expected|` everywhere.
----A table is rounded to `actual`'s float type first.
+---A table is rounded to `actual`'s float type first. It is a doubt if the default `atol` hides a wrong first digit, or
+---if two arrays differ in `shape`.
 ---```lua
 ---gpu.assert_close(dev:put("f16", { 0.1, 0.2 }), { 0.1, 0.2 })
 ---```
@@ -240,7 +250,7 @@ function gpu.requires(...) end
 ---@param options? gpuharness.tolerance
 function gpu.assert_close(actual, expected, options) end
 
----Waits for the device, and raises `mismatch` unless all elements are equal.
+---Waits for the device, and raises `mismatch` unless all elements are equal. Different shapes are a doubt.
 ---```lua
 ---gpu.assert_equal(dev:put("i32", { 1, 2 }), { 1, 2 })
 ---```
@@ -251,7 +261,7 @@ function gpu.assert_equal(actual, expected, options) end
 
 ---@class gpuharness.tolerance
 ---@field rtol? number By `actual`'s type: f64 1e-12, f32 1e-5, f16 2e-3, bf16 1.6e-2.
----@field atol? number By default `rtol` times the root mean square of `expected`'s finite values.
+---@field atol? number By default `rtol` times the root mean square of `expected`'s finite values, less any mask.
 ---@field equal_nan? boolean Whether a NaN matches a NaN.
 ---@field shape? integer[] For reporting an element's coordinates.
 
