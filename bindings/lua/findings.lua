@@ -59,7 +59,7 @@ local function judge(candidates, report)
     if accepts then doubt = remark else objection = objection or remark end
   end
   if doubt then
-    native.warn(doubt .. "\n  --strict makes this a failure")
+    native.warn(("%s\n  at %s\n  --strict makes this a failure"):format(doubt, report.where or "the end of the test"))
   elseif objection then
     native.note(report, objection)
   end
