@@ -40,7 +40,7 @@ class Volume(Case):
 
     def test_dropped_findings_cannot_be_expected(self):
         done = self.run_program("-e", f"""{FLOOD}
-            gpu.expect({{ message = "" }}, function() for _ = 1, 101 do flood() end end)""", status=1)
+            gpu.expect({{ message = "" }}, function() for _ = 1, 101 do flood() end gpu.check() end)""", status=1)
         self.assertIn("more than 100000 findings", done.stderr)
 
 
