@@ -8,6 +8,7 @@
 
 #include "bindings/host/program.h"
 #include "runtime/base/paths.h"
+#include "runtime/compile/form.h"
 #include "runtime/triton/cache.h"
 
 enum { JSON_VERSION = 1, DEFAULT_ARCH = 80 };
@@ -15,7 +16,8 @@ enum { JSON_VERSION = 1, DEFAULT_ARCH = 80 };
 static const char usage[] =
     "Usage: gpuharness inspect [flags] FILE\n"
     "\n"
-    "FILE is a Triton call, an HLO or StableHLO dump, a folder or .json of Triton's cache, or a .cu or .ptx file.\n"
+    "FILE is a Triton call, an HLO or StableHLO dump, a folder or .json of Triton's cache, a .cu or .ptx file, or\n"
+    "a fatbin, object, archive, shared library or program that holds PTX.\n"
     "\n"
     "  --json           print the same for scripts\n"
     "  --ptx            print the code\n"
@@ -23,7 +25,7 @@ static const char usage[] =
     "  --call N         take only call N of a dump, counting from 1\n"
     "  --config N       with --ptx, take only candidate N\n"
     "  --kernel NAME    instantiate a template of a .cu file\n"
-    "  --arch sm_XY     compile a .cu file for this architecture (sm_80)\n"
+    "  --arch sm_XY     compile, or choose PTX, for this architecture (sm_80)\n"
     "  -D MACRO         define a macro, as for nvcc\n"
     "  -I DIR           search a folder for headers\n";
 
@@ -140,6 +142,26 @@ static gh_status refuse_flags_for_calls(const request *asked) {
                    asked->path);
 }
 
+static gh_status describe_program(const request *asked, const char *path, gh_program *program, gh_text *out) {
+    size_t first, end;
+    GH_RETURN_IF_FAILED(gh_program_read_all(program, &first, &end));
+    if (!gh_program_code(program, first)->ptx) {
+        return gh_fail(GH_UNSUPPORTED, "%s is machine code, whose kernels only a GPU's driver can list", path);
+    }
+    if (asked->form != AS_PTX) {
+        json_t *kernels = json_array();
+        for (size_t image = first; image < end; image++) gh_inspect_add_kernels(program, image, kernels);
+        add_description(asked, json_pack("{soso}", "kernels", kernels, "templates", gh_inspect_templates(program)),
+                        out);
+        return NULL;
+    }
+    for (size_t image = first; image < end; image++) {
+        const char *ptx = gh_program_code(program, image)->ptx;
+        add_code(out, ptx, strlen(ptx));
+    }
+    return NULL;
+}
+
 static gh_status inspect_program(const request *asked, const char *path, gh_text *out) {
     GH_RETURN_IF_FAILED(refuse_flags_for_calls(asked));
     gh_compile_options options = {.defines = {asked->defines.items, asked->defines.count},
@@ -148,16 +170,9 @@ static gh_status inspect_program(const request *asked, const char *path, gh_text
                                   .arch = (int)asked->arch};
     gh_program *program;
     GH_RETURN_IF_FAILED(gh_program_open(path, &options, &program));
-    const char *ptx = gh_program_code(program, 0)->ptx;
-    if (ptx && asked->form == AS_PTX) add_code(out, ptx, strlen(ptx));
-    if (ptx && asked->form != AS_PTX) {
-        add_description(
-            asked,
-            json_pack("{soso}", "kernels", gh_inspect_kernels(program), "templates", gh_inspect_templates(program)),
-            out);
-    }
+    gh_status status = describe_program(asked, path, program, out);
     gh_program_release(program);
-    return ptx ? NULL : gh_fail(GH_UNSUPPORTED, "%s is machine code, whose kernels only a GPU's driver can list", path);
+    return status;
 }
 
 static gh_status extract_cached_ptx(const request *asked, const gh_words *entries, gh_text *out) {
@@ -195,7 +210,7 @@ static bool is_code(const char *path) {
     for (size_t i = 0; i < GH_COUNT(extensions); i++) {
         if (gh_has_extension(path, extensions[i])) return true;
     }
-    return false;
+    return gh_is_binary_file(path);
 }
 
 static void complain(const char *message) {

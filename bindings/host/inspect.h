@@ -16,7 +16,7 @@ static inline bool gh_inspect_selects(size_t chosen, size_t index) { return !cho
 // inspect_json.c. Each returns a new list.
 json_t *gh_inspect_calls(const gh_triton_dump *dump, size_t chosen);
 json_t *gh_inspect_cached_kernels(const gh_words *json_paths);
-json_t *gh_inspect_kernels(gh_program *program);
+void gh_inspect_add_kernels(gh_program *program, size_t image, json_t *kernels);
 json_t *gh_inspect_templates(const gh_program *program);
 // Bytes that are not UTF-8 become \xNN.
 json_t *gh_inspect_string(const char *bytes, size_t size);

@@ -168,20 +168,18 @@ static json_t *describe_parameters(const ptx_module *tree, const gh_program_kern
     return parameters;
 }
 
-json_t *gh_inspect_kernels(gh_program *program) {
-    json_t *kernels = json_array();
+void gh_inspect_add_kernels(gh_program *program, size_t image, json_t *kernels) {
     const gh_program_kernel *kernel;
-    for (size_t i = 0; (kernel = gh_program_kernel_at(program, i)); i++) {
+    for (size_t i = 0; (kernel = gh_program_kernel_in(program, image, i)); i++) {
         json_t *object = json_object();
         set_string(object, "name", kernel->name);
         set_string(object, "symbol", kernel->symbol);
         if (kernel->function->required_threads[0]) set_triple(object, "block", kernel->function->required_threads);
         json_object_set_new(
             object, "parameters",
-            describe_parameters(gh_program_code(program, 0)->tree, kernel, kernel->function->parameter_count));
+            describe_parameters(gh_program_code(program, image)->tree, kernel, kernel->function->parameter_count));
         json_array_append_new(kernels, object);
     }
-    return kernels;
 }
 
 json_t *gh_inspect_templates(const gh_program *program) {

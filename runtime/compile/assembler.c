@@ -63,7 +63,6 @@ static gh_status read_refusal(const ptx_module *tree, const char *log, gh_verdic
 static gh_status run_once(const attempt *how, const char *ptx, bool is_relocatable, gh_verdict *out) {
     const gh_assembly_request *request = how->request;
     gh_words flags = {0};
-    gh_words_add(&flags, "--verbose");
     gh_words_add(&flags, "--disable-warnings");
     if (request->tree->is_debug) gh_words_add(&flags, "--device-debug");
     if (is_relocatable) gh_words_add(&flags, "--compile-only");

@@ -87,7 +87,7 @@ static gh_status prepare(gh_program *program, gh_program_image *image) {
     GH_RETURN_IF_FAILED(gh_check_size_limits(image->tree));
     image->is_within_limits = true;
     image->digest = gh_digest_of(image->tree->text, image->tree->text_size);
-    gh_words_add_all(&image->assembler_flags, &program->settings.assembler_flags);
+    if (program->form == GH_FORM_CUDA) gh_words_add_all(&image->assembler_flags, &program->settings.assembler_flags);
     if (!program->toolkit.ptxas && !program->toolkit.nvrtc && !program->toolkit.nvcc) {
         gh_toolkit_find_assemblers(&program->toolkit);
     }

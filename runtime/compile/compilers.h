@@ -25,7 +25,8 @@ typedef struct gh_assembler_run {
     const gh_words *flags; // for ptxas
 } gh_assembler_run;
 
-// Both add ptxas's log to `out_log`. A failure is no verdict on the PTX: the assembler could not run, or was stopped.
+// Both add ptxas's verbose log to `out_log`. A failure is no verdict on the PTX: the assembler could not run, or was
+// stopped.
 GH_MUST_USE gh_status gh_ptxas_assemble(const char *path, const gh_assembler_run *run, gh_text *out_log,
                                         bool *out_accepted);
 // NVRTC replaces the PTX's .target with `arch`, and an older .version with its own.

@@ -47,8 +47,7 @@ void gh_image_add_kernel(gh_program *program, gh_program_image *image, const cha
             });
 }
 
-// String literals, constant pools, vtables, type information and guards.
-static bool is_compilers_own(const char *symbol) {
+bool gh_is_compilers_own(const char *symbol) {
     static const char *const prefixes[] = {"$", "__unnamed_", "__const_$", "_ZT", "_ZG", "_$_"};
     for (size_t i = 0; i < GH_COUNT(prefixes); i++) {
         if (gh_starts_with(symbol, prefixes[i])) return true;
@@ -79,7 +78,7 @@ static void list_variables(gh_program_image *image) {
         const ptx_variable *variable = image->tree->variables[i];
         bool is_memory = variable->space == PTX_GLOBAL || variable->space == PTX_CONST;
         if (!is_memory || variable->owner || variable->linkage == PTX_EXTERN || variable->type >= PTX_TEXREF) continue;
-        if (is_compilers_own(variable->name)) continue;
+        if (gh_is_compilers_own(variable->name)) continue;
         char *name = variable_name(variable->name, &taken);
         gh_map_set(&taken, name, strlen(name), name);
         GH_PUSH(&image->variables, (gh_program_variable){image->index, variable->name, name, variable->size,
@@ -97,13 +96,11 @@ static void mend_paths(ptx_module *tree) {
     }
 }
 
-static gh_status parse(gh_program *program, gh_program_image *image, const char *ptx, size_t size) {
-    char *name = gh_format(program->form == GH_FORM_CUDA ? "%s (as PTX)" : "%s", program->name);
+static gh_status parse(gh_program *program, gh_program_image *image, const char *name, const char *ptx, size_t size) {
     gh_status status = ptx_parse(name, ptx, size, &image->tree);
     if (status && gh_starts_with(status->message, name) && status->message[strlen(name)] == ':') {
         gh_add_sources_of_line(program, ptx, strtoul(status->message + strlen(name) + 1, NULL, 10), status);
     }
-    free(name);
     if (status) return status;
     mend_paths(image->tree);
     image->code.ptx = image->tree->text;
@@ -117,19 +114,41 @@ static gh_status parse(gh_program *program, gh_program_image *image, const char 
 }
 
 gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size, gh_text *binary) {
+    char *name = gh_format(program->form == GH_FORM_CUDA ? "%s (as PTX)" : "%s", program->name);
+    gh_status status = gh_program_add_named_image(program, name, ptx, size, binary);
+    free(name);
+    return status;
+}
+
+gh_status gh_program_add_named_image(gh_program *program, const char *name, const char *ptx, size_t size,
+                                     gh_text *binary) {
     gh_program_image *image = GH_NEW(gh_program_image);
     image->index = program->images.count;
     image->binary = *binary;
     image->code =
         (gh_code){.name = program->name, .binary = binary->length ? binary->data : NULL, .binary_size = binary->length};
     *binary = (gh_text){0};
-    gh_status status = ptx ? parse(program, image, ptx, size) : NULL;
+    gh_status status = ptx ? parse(program, image, name, ptx, size) : NULL;
     if (status) {
         gh_image_free(image);
         return status;
     }
     GH_PUSH(&program->images, image);
     program->weight += size * TREE_BYTES_PER_PTX_BYTE + image->binary.length;
+    return NULL;
+}
+
+const gh_program_kernel *gh_image_kernel(const gh_program_image *image, const char *symbol) {
+    GH_EACH (kernel, &image->kernels) {
+        if (strcmp(kernel->symbol, symbol) == 0) return kernel;
+    }
+    return NULL;
+}
+
+const gh_program_variable *gh_image_variable(const gh_program_image *image, const char *symbol) {
+    GH_EACH (variable, &image->variables) {
+        if (strcmp(variable->symbol, symbol) == 0) return variable;
+    }
     return NULL;
 }
 

@@ -5,6 +5,7 @@
 
 #include "runtime/compile/assembler.h"
 #include "runtime/compile/build.h"
+#include "runtime/compile/fatbin.h"
 #include "runtime/compile/form.h"
 #include "runtime/compile/signature.h"
 #include "runtime/ptx/ptx.h"
@@ -27,6 +28,14 @@ typedef struct gh_program_image {
     gh_map verdicts; // by a kernel's symbol, and the whole image's by ""
 } gh_program_image;
 
+// A kernel or a variable that a unit of a build defines.
+typedef struct gh_listed {
+    size_t unit;
+    char *symbol, *name;
+} gh_listed;
+
+typedef GH_VEC(gh_listed) gh_listing;
+
 struct gh_program {
     atomic_int references;
     atomic_size_t weight; // roughly the bytes that it holds
@@ -43,12 +52,24 @@ struct gh_program {
     GH_VEC(gh_program_image *) images;
     gh_map kernels, variables;    // answers to earlier lookups, by the name asked for; each owns its `name`
     gh_map sources, bare_sources; // the text of files, by their spelling in the PTX
+    // Of a build.
+    gh_device_code code;
+    gh_program_image **unit_images; // NULL for a unit that has not been read
+    gh_listing listed_kernels, listed_variables;
 };
 
 // image.c. `binary` is taken, and may be empty.
 GH_MUST_USE gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size, gh_text *binary);
+// The same for PTX that messages call `name`.
+GH_MUST_USE gh_status gh_program_add_named_image(gh_program *program, const char *name, const char *ptx, size_t size,
+                                                 gh_text *binary);
 void gh_image_add_kernel(gh_program *program, gh_program_image *image, const char *symbol,
                          const ptx_function *function);
+// By symbol; NULL on a miss.
+const gh_program_kernel *gh_image_kernel(const gh_program_image *image, const char *symbol);
+const gh_program_variable *gh_image_variable(const gh_program_image *image, const char *symbol);
+// Whether a variable is a string literal, a constant pool, a vtable, type information or a guard.
+bool gh_is_compilers_own(const char *symbol);
 void gh_image_free(gh_program_image *image);
 
 // assembly.c. Adds to a failure's message the source lines that line `line` of `ptx` was compiled from.
@@ -68,6 +89,12 @@ void gh_program_list_templates(gh_program *program);
 // lookup.c. Compiles image 0, with the instances that `names` asks for.
 GH_MUST_USE gh_status gh_program_compile(gh_program *program, gh_strings names, gh_compile_hook hook);
 void gh_program_forget_answers(gh_program *program);
+
+// units.c, for a build. Listing adds image 0. A lookup that misses succeeds, with NULL.
+GH_MUST_USE gh_status gh_units_list(gh_program *program, gh_bytes content);
+GH_MUST_USE gh_status gh_units_find_kernel(gh_program *program, const char *name, const gh_program_kernel **out);
+GH_MUST_USE gh_status gh_units_find_variable(gh_program *program, const char *name, const gh_program_variable **out);
+void gh_units_free(gh_program *program);
 
 // recent.c, which locks for itself. Finding gives a reference, to a program whose inputs have not changed.
 gh_program *gh_recent_find(gh_digest key);

@@ -2,29 +2,9 @@
 #include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
 #include "runtime/compile/lexing.h"
+#include "runtime/compile/names.h"
 #include "runtime/compile/nearest.h"
 #include "runtime/ptx/demangle.h"
-
-// Spaces are ignored, and so are the suffixes that a demangler gives to literals: `k<4>` matches `k<4u>`.
-static char *comparable(const char *name) {
-    gh_text text = {0};
-    name = gh_skip_blanks(name);
-    name += strspn(name, "&: ");
-    for (size_t length; *name; name += length) {
-        length = GH_MAX(gh_word_length(name), 1);
-        size_t digits = strspn(name, "0123456789");
-        bool is_literal = digits && digits + strspn(name + digits, "uUlL") == length;
-        if (!gh_is_blank(*name)) gh_text_add_bytes(&text, name, is_literal ? digits : length);
-    }
-    return gh_text_take(&text);
-}
-
-static bool same_name(const char *comparable_name, const char *other) {
-    char *text = comparable(other);
-    bool same = strcmp(comparable_name, text) == 0;
-    free(text);
-    return same;
-}
 
 // What to ask a compiler for the address of; NULL for a name that would not stay on one line of C++.
 static char *expression_for(const char *name) {
@@ -55,20 +35,6 @@ static gh_status build(gh_program *program, const gh_words *expressions, gh_comp
     return NULL;
 }
 
-static const gh_program_kernel *kernel_with_symbol(const gh_program_image *image, const char *symbol) {
-    GH_EACH (kernel, &image->kernels) {
-        if (strcmp(kernel->symbol, symbol) == 0) return kernel;
-    }
-    return NULL;
-}
-
-static const gh_program_variable *variable_with_symbol(const gh_program_image *image, const char *symbol) {
-    GH_EACH (variable, &image->variables) {
-        if (strcmp(variable->symbol, symbol) == 0) return variable;
-    }
-    return NULL;
-}
-
 // A further image must come from the same source as the first.
 static gh_status require_unchanged(gh_program *program, const char *name) {
     const char *changed = gh_inputs_find_change(&program->inputs);
@@ -92,7 +58,7 @@ static gh_status ask_compiler(gh_program *program, const char *name, gh_compile_
     }
     *out_symbol = gh_copy_string(result.symbols.items[0]);
     *out_image = program->images.items[0];
-    if (!kernel_with_symbol(*out_image, *out_symbol) && !variable_with_symbol(*out_image, *out_symbol)) {
+    if (!gh_image_kernel(*out_image, *out_symbol) && !gh_image_variable(*out_image, *out_symbol)) {
         status = gh_program_add_image(program, result.ptx.data, result.ptx.length, &result.binary);
         gh_program_image *latest = program->images.items[program->images.count - 1];
         if (!status) gh_words_add(&latest->expressions, expression);
@@ -122,7 +88,11 @@ static gh_status no_such_kernel(const gh_program *program, const char *name, gh_
     gh_words names = {0};
     GH_EACH (kernel, &program->images.items[0]->kernels) gh_words_add(&names, kernel->name);
     gh_words_add_all(&names, &program->templates);
-    return miss(program, "kernel", name, reason, &names);
+    gh_status failure = miss(program, "kernel", name, reason, &names);
+    return program->code.bare_arch
+               ? gh_explain_lack_of_ptx(&program->code,
+                                        gh_report_append(failure, "\nSome of its kernels cannot be read. They are "))
+               : failure;
 }
 
 static const gh_program_kernel *remember_kernel(gh_program *program, const char *asked, const gh_program_kernel *kernel,
@@ -138,33 +108,20 @@ static const gh_program_kernel *remember_kernel(gh_program *program, const char 
 // An instance keeps the user's spelling, which has `TYPE_Q4` where the symbol has `(Type)1`.
 static const char *shown_name(const char *asked, const gh_program_kernel *kernel) {
     asked = gh_skip_blanks(asked);
-    bool is_plain = gh_is_word_character(*asked) && !*gh_find_outside_brackets(asked, "(");
+    bool is_plain = gh_is_word_character(*asked) && !*gh_find_outside_brackets(asked, "(@");
     return is_plain && strchr(asked, '<') ? asked : kernel->name;
-}
-
-// The parameters and the ABI tags may be left out of the name, and serve to choose between overloads.
-static bool answers_to(const gh_program_kernel *kernel, const char *wanted) {
-    if (same_name(wanted, kernel->name)) return true;
-    if (!strpbrk(wanted, "([")) return false;
-    char *signature = gh_demangle(kernel->symbol);
-    if (!strstr(wanted, "[abi:")) gh_erase_abi_tags(signature);
-    bool same = same_name(wanted, signature);
-    signature[gh_find_outside_brackets(signature, "(") - signature] = '\0';
-    same = same || same_name(wanted, signature);
-    free(signature);
-    return same;
 }
 
 // `out` is NULL if nothing matches.
 static gh_status match_kernel(const gh_program *program, const char *name, const gh_program_kernel **out) {
-    *out = kernel_with_symbol(program->images.items[0], name);
+    *out = gh_image_kernel(program->images.items[0], name);
     if (*out) return NULL;
-    char *wanted = comparable(name);
+    char *wanted = gh_comparable_name(name);
     gh_text overloads = {0};
     size_t count = 0;
     GH_EACH (kernel, &program->images.items[0]->kernels) {
-        if (!answers_to(kernel, wanted)) continue;
-        char *signature = gh_demangle(kernel->symbol);
+        if (!gh_answers_to(kernel->symbol, kernel->name, wanted)) continue;
+        char *signature = gh_demangle_tagged(kernel->symbol);
         gh_text_printf(&overloads, "\n  %s", signature);
         free(signature);
         *out = kernel;
@@ -183,11 +140,12 @@ static gh_status find_kernel(gh_program *program, const char *name, gh_compile_h
     *out = gh_map_get(&program->kernels, name, strlen(name));
     if (*out) return NULL;
     const gh_program_kernel *kernel;
-    GH_RETURN_IF_FAILED(match_kernel(program, name, &kernel));
+    GH_RETURN_IF_FAILED(program->form == GH_FORM_BUILD ? gh_units_find_kernel(program, name, &kernel)
+                                                       : match_kernel(program, name, &kernel));
     char *symbol = NULL;
     const gh_program_image *image = NULL;
     gh_status status = kernel ? NULL : ask_compiler(program, name, hook, &symbol, &image);
-    if (!status && image) kernel = kernel_with_symbol(image, symbol);
+    if (!status && image) kernel = gh_image_kernel(image, symbol);
     free(symbol);
     if (status && status->kind != GH_NOT_FOUND) return status;
     if (!kernel) return no_such_kernel(program, name, status);
@@ -221,7 +179,7 @@ static gh_status compile_first_image(gh_program *program, const gh_words *names,
     gh_status status = gh_program_add_image(program, result.ptx.data, result.ptx.length, &result.binary);
     if (!status) gh_words_add_all(&program->images.items[0]->expressions, expressions);
     for (size_t i = 0; !status && i < names->count; i++) {
-        const gh_program_kernel *kernel = kernel_with_symbol(program->images.items[0], result.symbols.items[i]);
+        const gh_program_kernel *kernel = gh_image_kernel(program->images.items[0], result.symbols.items[i]);
         if (kernel) remember_kernel(program, names->items[i], kernel, shown_name(names->items[i], kernel));
     }
     gh_build_free(&result);
@@ -244,10 +202,10 @@ gh_status gh_program_compile(gh_program *program, gh_strings names, gh_compile_h
 }
 
 static const gh_program_variable *match_variable(const gh_program_image *image, const char *name) {
-    const gh_program_variable *found = variable_with_symbol(image, name);
-    char *wanted = comparable(name);
+    const gh_program_variable *found = gh_image_variable(image, name);
+    char *wanted = gh_comparable_name(name);
     GH_EACH (variable, &image->variables) {
-        if (!found && same_name(wanted, variable->name)) found = variable;
+        if (!found && gh_same_name(wanted, variable->name)) found = variable;
     }
     free(wanted);
     return found;
@@ -256,6 +214,7 @@ static const gh_program_variable *match_variable(const gh_program_image *image, 
 static gh_status no_such_variable(const gh_program *program, const char *name, gh_status reason) {
     gh_words names = {0};
     GH_EACH (variable, &program->images.items[0]->variables) gh_words_add(&names, variable->name);
+    GH_EACH (listed, &program->listed_variables) gh_words_add(&names, listed->name);
     return miss(program, "__device__ or __constant__ variable", name, reason, &names);
 }
 
@@ -288,11 +247,12 @@ static gh_status find_variable(gh_program *program, const char *name, gh_compile
     if (!*out && program->form == GH_FORM_BINARY) {
         *out = remember_variable(program, name, (gh_program_variable){.name = name}, guess_symbol(name));
     }
+    if (!*out && program->form == GH_FORM_BUILD) GH_RETURN_IF_FAILED(gh_units_find_variable(program, name, out));
     if (*out) return NULL;
     char *symbol = NULL;
     const gh_program_image *image = NULL;
     gh_status status = ask_compiler(program, name, hook, &symbol, &image);
-    const gh_program_variable *variable = status ? NULL : variable_with_symbol(image, symbol);
+    const gh_program_variable *variable = status ? NULL : gh_image_variable(image, symbol);
     if (variable) *out = remember_variable(program, name, *variable, gh_copy_string(symbol));
     free(symbol);
     if (status && status->kind != GH_NOT_FOUND) return status;

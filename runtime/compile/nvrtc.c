@@ -309,7 +309,13 @@ gh_status gh_nvrtc_assemble(const char *path, const gh_assembler_run *run, gh_te
     add_prefixed(&flags, "--ptxas-options=", run->flags);
     char *source = as_inline_assembly(run->ptx);
     gh_text log = {0};
+    gh_words_add(&flags, "--ptxas-options=--verbose");
     gh_status status = run_source(&library, source, &flags, &log, NULL, out_accepted);
+    if (!status && !*out_accepted) { // a verbose log takes the place of the errors
+        free(flags.items[--flags.count]);
+        gh_text_free(&log);
+        status = run_source(&library, source, &flags, &log, NULL, out_accepted);
+    }
     if (!status) add_renumbered(out_log, log.data, own.lines);
     gh_text_free(&log);
     gh_words_free(&flags);

@@ -11,6 +11,7 @@ void gh_program_release(gh_program *program) {
     gh_program_forget_answers(program);
     GH_EACH (image, &program->images) gh_image_free(*image);
     GH_VEC_FREE(&program->images);
+    gh_units_free(program);
     gh_map_clear(&program->sources, free);
     gh_map_clear(&program->bare_sources, free);
     gh_words_free(&program->templates);
@@ -67,7 +68,8 @@ static gh_status add_ptx(gh_program *program, const char *text, const gh_compile
 
 static gh_status prepare(gh_program *program, const char *name, gh_text *content, const gh_compile_options *options) {
     if (program->has_file) GH_RETURN_IF_FAILED(gh_inputs_read(&program->inputs, name, content));
-    GH_RETURN_IF_FAILED(gh_form_of(program->name, content, &program->form));
+    GH_RETURN_IF_FAILED(gh_form_of(program->name, content, options->wants_binary, &program->form));
+    if (program->form == GH_FORM_BUILD) return gh_units_list(program, (gh_bytes){content->data, content->length});
     if (program->form == GH_FORM_BINARY) return gh_program_add_image(program, NULL, 0, content);
     const char *text = content->data;
     if (program->form == GH_FORM_PTX) return add_ptx(program, text, options);
@@ -119,7 +121,11 @@ static const gh_program_image *image_at(gh_program *program, size_t index) {
 const gh_code *gh_program_code(gh_program *program, size_t image) { return &image_at(program, image)->code; }
 
 const gh_program_kernel *gh_program_kernel_at(gh_program *program, size_t index) {
-    const gh_program_image *image = image_at(program, 0);
+    return gh_program_kernel_in(program, 0, index);
+}
+
+const gh_program_kernel *gh_program_kernel_in(gh_program *program, size_t image_index, size_t index) {
+    const gh_program_image *image = image_at(program, image_index);
     return index < image->kernels.count ? &image->kernels.items[index] : NULL;
 }
 

@@ -1,8 +1,11 @@
-// A program: CUDA C++, PTX, a cubin or a fatbin, made ready to load and independent of any device.
+// A program: CUDA C++, PTX, a cubin, a fatbin or a build, made ready to load and independent of any device.
 //
 // A program holds images. Image 0 is the file as it stands; asking for a template instance that it lacks compiles a
 // further one. Programs are counted, and opening unchanged input again gives the same one, so an image may be there on
 // another user's behalf: load only those that a lookup names.
+//
+// A build is an object, archive, library or program, or a fatbin if no binary is wanted. Its image 0 has no code, and
+// only lists the kernels. Each of its translation units becomes a further image when a lookup first leads there.
 //
 // Every function may be called from any thread. Whatever a program hands out lasts as long as the program.
 #pragma once
@@ -75,7 +78,7 @@ typedef struct gh_program_kernel {
     size_t image;
     const char *symbol;
     const char *name;                    // as a user would write it, without parameters
-    const struct ptx_function *function; // NULL in a cubin or fatbin
+    const struct ptx_function *function; // NULL in a cubin or fatbin, and in image 0 of a build
     // NULL if no signature is known. Otherwise there is one for each parameter of `function`, if that is there.
     const gh_declared_parameter *parameters;
     size_t parameter_count;
@@ -85,9 +88,14 @@ typedef struct gh_program_kernel {
 void gh_program_supply_symbols(gh_program *program, gh_strings symbols);
 // Kernel number `index` of image 0; NULL past the last.
 const gh_program_kernel *gh_program_kernel_at(gh_program *program, size_t index);
+// The same for any image.
+const gh_program_kernel *gh_program_kernel_in(gh_program *program, size_t image, size_t index);
+// Gives every unit of a build its image. Those of any program are then the images from `out_first` to before `out_end`.
+GH_MUST_USE gh_status gh_program_read_all(gh_program *program, size_t *out_first, size_t *out_end);
 // The kernel templates that the main text seems to declare, as `scale<...>`; NULL past the last.
 const char *gh_program_template_at(const gh_program *program, size_t index);
 // `name` is a symbol, a C++ expression, or a name with parameter types to choose an overload: `fill(float *, int)`.
+// In a build it may end in `@` and the label of a unit, as may a variable's.
 // Fails with GH_INVALID_ARGUMENT, listing the nearest names, or as gh_program_open does if an instance is compiled.
 GH_MUST_USE gh_status gh_program_find_kernel(gh_program *program, const char *name, gh_compile_hook hook,
                                              const gh_program_kernel **out);

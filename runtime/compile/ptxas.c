@@ -9,6 +9,7 @@ gh_status gh_ptxas_assemble(const char *path, const gh_assembler_run *run, gh_te
     gh_words command = {0};
     gh_words_add(&command, path);
     gh_words_take(&command, gh_format("--gpu-name=%s_%s", run->makes_code ? "sm" : "compute", run->arch));
+    gh_words_add(&command, "--verbose");
     gh_words_add_all(&command, run->flags);
     gh_words_add(&command, input);
     gh_words_take(&command, gh_format("--output-file=%s/unit.cubin", scratch));

@@ -99,6 +99,12 @@ static gh_status assemble(gh_runtime *runtime, gh_program *program, size_t image
     return NULL;
 }
 
+// A build has no code of its own: each unit is loaded when it is first used.
+static bool is_build(gh_program *program) {
+    const gh_code *code = gh_program_code(program, 0);
+    return !code->ptx && !code->binary;
+}
+
 // Takes the program.
 static gh_status load(gh_device *device, const char *name, gh_program *program, gh_module **out) {
     gh_status status = assemble(device->runtime, program, 0, NULL, &(gh_assembly){0});
@@ -110,9 +116,9 @@ static gh_status load(gh_device *device, const char *name, gh_program *program, 
     gh_module *module = GH_NEW(gh_module);
     *module = (gh_module){.references = 1, .device = device, .program = program, .name = gh_copy_string(name)};
     gh_loaded_image *first = NULL;
-    status = require_image(module, 0, &first);
+    if (!is_build(program)) status = require_image(module, 0, &first);
     if (status) gh_module_release(module);
-    if (!status && !gh_program_code(program, 0)->tree) supply_symbols(module, first->image);
+    if (!status && first && !gh_program_code(program, 0)->tree) supply_symbols(module, first->image);
     *out = status ? NULL : module;
     return status;
 }
@@ -182,6 +188,12 @@ const char *gh_module_kernel_name(gh_module *module, size_t index) {
     return kernel ? kernel->name : NULL;
 }
 
+// A kernel is known by its symbol, whichever image has it. But two units of a build may use one symbol for two kernels.
+static gh_bytes key_of(gh_module *module, const gh_program_kernel *declared) {
+    if (is_build(module->program)) return (gh_bytes){&declared->function, sizeof(const void *)};
+    return (gh_bytes){declared->symbol, strlen(declared->symbol)};
+}
+
 gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out) {
     gh_runtime *runtime = module->device->runtime;
     const gh_program_kernel *declared;
@@ -190,13 +202,14 @@ gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out)
     GH_RETURN_IF_FAILED(assemble(runtime, module->program, declared->image, declared->symbol, &assembly));
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
-    *out = gh_map_get(&module->kernels, declared->symbol, strlen(declared->symbol));
+    gh_bytes key = key_of(module, declared);
+    *out = gh_map_get(&module->kernels, key.data, key.size);
     if (*out) return NULL;
     gh_loaded_image *image = NULL;
     GH_RETURN_IF_FAILED(require_image(module, declared->image, &image));
     GH_RETURN_IF_FAILED(gh_surface_fault(runtime, gh_kernel_create(module, image, declared, out)));
     (*out)->registers = assembly.registers;
-    gh_map_set(&module->kernels, declared->symbol, strlen(declared->symbol), *out);
+    gh_map_set(&module->kernels, key.data, key.size, *out);
     return NULL;
 }
 

@@ -52,19 +52,25 @@ static char *demangle(const char *symbol) {
     return text;
 }
 
-void gh_erase_abi_tags(char *text) {
+static void erase_abi_tags(char *text) {
     for (char *end; (text = strstr(text, "[abi:")) && (end = strchr(text, ']'));) erase(text, end + 1);
 }
 
-char *gh_demangle(const char *symbol) {
+char *gh_demangle_tagged(const char *symbol) {
     char *text = demangle(symbol);
     return text ? text : gh_copy_string(symbol);
+}
+
+char *gh_demangle(const char *symbol) {
+    char *text = gh_demangle_tagged(symbol);
+    erase_abi_tags(text);
+    return text;
 }
 
 char *gh_demangle_name(const char *symbol) {
     char *text = demangle(symbol);
     if (!text) return gh_copy_string(symbol);
     erase_parameters(text);
-    gh_erase_abi_tags(text);
+    erase_abi_tags(text);
     return text;
 }

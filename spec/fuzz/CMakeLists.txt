@@ -1,22 +1,37 @@
-# gh_fuzz(NAME SEED_GLOB...): the target NAME_fuzz, from NAME_fuzz.c, and a short seeded run of it as a test.
+# gh_fuzz(NAME SEED_GLOB... [MADE SEED...]): the target NAME_fuzz, from NAME_fuzz.c, and a short seeded run of it as a
+# test. The seeds after MADE are outputs of the build.
 #
 # It is a libFuzzer program in a build made for that, and otherwise gets the small driver in mutate.c:
 #   CC=clang cmake -B build/fuzz -DGPUHARNESS_SANITIZE=fuzzer-no-link,address,undefined
 #   cmake --build build/fuzz --target npy_fuzz
 #   mkdir corpus && build/fuzz/spec/fuzz/npy_fuzz -max_total_time=600 -dict=spec/fuzz/npy.dict corpus spec/npy
 function(gh_fuzz name)
-  add_executable(${name}_fuzz ${name}_fuzz.c)
+  cmake_parse_arguments(ARG "" "" MADE ${ARGN})
+  add_executable(${name}_fuzz ${name}_fuzz.c ${ARG_MADE})
   target_link_libraries(${name}_fuzz PRIVATE gh_layers)
   if(GPUHARNESS_SANITIZE MATCHES fuzzer)
     target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
   else()
     target_sources(${name}_fuzz PRIVATE mutate.c)
   endif()
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
-  file(GLOB seeds CONFIGURE_DEPENDS ${patterns})
+  set(seeds ${ARG_MADE})
+  foreach(pattern ${ARG_UNPARSED_ARGUMENTS})
+    file(GLOB matches CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
+    list(APPEND seeds ${matches})
+  endforeach()
   add_test(NAME ${name}_fuzz COMMAND ${name}_fuzz ${seeds})
 endfunction()
 
+set(seed ${CMAKE_CURRENT_SOURCE_DIR}/build_seed.cu)
+set(nvcc ${GH_NVCC} -lineinfo ${seed})
+add_custom_command(OUTPUT seed-none.fatbin seed-speed.fatbin seed.a
+  COMMAND ${nvcc} -fatbin -arch=compute_80 -compress-mode=none -o seed-none.fatbin
+  COMMAND ${nvcc} -fatbin -arch=compute_80 -compress-mode=speed -o seed-speed.fatbin
+  COMMAND ${nvcc} -c -arch=sm_80 -o seed-with-a-long-name.o
+  COMMAND ${CMAKE_AR} rcs seed.a seed-with-a-long-name.o
+  DEPENDS ${seed} VERBATIM)
+
+gh_fuzz(build MADE seed-none.fatbin seed-speed.fatbin seed.a)
 gh_fuzz(dump spec/triton/*.hlo spec/triton/*.mlir)
 gh_fuzz(dwarf spec/dwarf/*.ptx)
 gh_fuzz(emu spec/lua/kernels/checks/*.ptx)

@@ -1,4 +1,5 @@
 // Forms of code, names, signatures and errors.
+#include "runtime/compile/dialect.h"
 #include "runtime/compile/process.h"
 #include "runtime/compile/toolkit.h"
 #include "runtime/ptx/demangle.h"
@@ -238,7 +239,7 @@ TEST(bad_requests_are_explained) {
     assert_fails(gh_program_from_text("t", "a\0b", 3, PLAIN, &program), GH_BAD_FORMAT, "byte 1 is NUL");
     assert_fails(gh_program_from_text("t", "\xFF\xFE#\0", 4, PLAIN, &program), GH_BAD_FORMAT, "UTF-16");
     assert_fails(gh_program_from_text("t.CUBIN", "text", 4, PLAIN, &program), GH_BAD_FORMAT, "does not start");
-    assert_fails(gh_program_open("/proc/self/exe", PLAIN, &program), GH_BAD_FORMAT, "host program");
+    assert_fails(gh_program_open("/bin/sh", PLAIN, &program), GH_BAD_FORMAT, "host program");
     setenv("GPUHARNESS_CUDA", folder, 1);
     assert_fails(gh_program_open("k.cu", PLAIN, &program), GH_UNSUPPORTED, "pip install");
 }
@@ -256,11 +257,12 @@ TEST(the_target_follows_the_device_and_the_options) {
 }
 
 static void assert_only_whole_binary_opens(const void *bytes, size_t size) {
+    const gh_compile_options *for_gpu = OPTIONS(.arch = 80, .wants_binary = true);
     gh_program *program;
     for (size_t cut = 4; cut<size; cut += size - cut> 64 ? 37 : 1) {
-        assert_fails(gh_program_from_text("k", bytes, cut, PLAIN, &program), GH_BAD_FORMAT, "cut short");
+        assert_fails(gh_program_from_text("k", bytes, cut, for_gpu, &program), GH_BAD_FORMAT, "cut short");
     }
-    assert_ok(gh_program_from_text("k", bytes, size, PLAIN, &program));
+    assert_ok(gh_program_from_text("k", bytes, size, for_gpu, &program));
     assert_null(gh_program_code(program, 0)->ptx);
     gh_program_supply_symbols(program, STRINGS("_ZN3ops5scaleIfLj3EEEvPT_", "plain"));
     assert_classes(kernel_of(program, "ops::scale<float,3>"), "p");
@@ -298,9 +300,50 @@ TEST(ptx_needs_no_compiler) {
     assert_fails(gh_program_open("k.PTX", PLAIN, &program), GH_COMPILE_ERROR, "k.PTX:1");
 }
 
+TEST(abi_tags_may_be_left_out) {
+    write_file("k.ptx", ".version 7.0\n.target sm_80\n.address_size 64\n"
+                        ".entry _ZN8__main__3addB2v1B4cw51Ei(.param .u32 n) { ret; }\n"
+                        ".entry _Z4fillB2v1v() { ret; }\n.entry _Z4fillB2v2v() { ret; }\n");
+    gh_program *program = open_file("k.ptx", PLAIN);
+    assert_string_equal(kernel_of(program, "__main__::add")->name, "__main__::add");
+    assert_classes(kernel_of(program, "__main__::add(int)"), "s");
+    assert_classes(kernel_of(program, "__main__::add[abi:v1][abi:cw51]"), "s");
+    const gh_program_kernel *kernel;
+    assert_fails(gh_program_find_kernel(program, "fill", counting, &kernel), GH_INVALID_ARGUMENT, "fill[abi:v2]()");
+    assert_string_equal(kernel_of(program, "fill[abi:v2]()")->symbol, "_Z4fillB2v2v");
+}
+
+TEST(nvccs_variables_reach_both_compilers) {
+    write_file("k.cu", "__global__ void k(float *p) { p[0] = p[1] / p[2]; ((int *)p)[3] = FIRST + SECOND + THIRD; }");
+    setenv("NVCC_PREPEND_FLAGS", "-DFIRST=1000 -DSECOND=0 -ccbin g++ -std=c++17", 1);
+    setenv("NVCC_APPEND_FLAGS", " --use_fast_math --cudart=shared -D \"THIRD=30 + 4\" -std=c++20", 1);
+    for (int i = 0; i < 2; i++) {
+        setenv("GPUHARNESS_COMPILER", i ? "nvcc" : "nvrtc", 1);
+        gh_program_forget_all();
+        gh_program *program = open_file("k.cu", OPTIONS(.arch = 80, .defines = STRINGS("SECOND=200", "THIRD=0")));
+        assert_true(ptx_has(program, "1234") && ptx_has(program, "div.approx"));
+    }
+    setenv("NVCC_APPEND_FLAGS", "-DTHIRD=5", 1);
+    assert_true(ptx_has(open_file("k.cu", OPTIONS(.arch = 80, .defines = STRINGS("SECOND=200", "THIRD=0"))), "1205"));
+    unsetenv("NVCC_PREPEND_FLAGS");
+    unsetenv("NVCC_APPEND_FLAGS");
+}
+
+TEST(only_the_function_pow_chooses_a_compiler) {
+    static const char *const functions[] = {"y = pow (x, 2);", "#define POWER pow\nint a;", "APPLY(fmod)",
+                                            "float hypot = std::hypot(a, 1);", "#ifdef __NVCC__"};
+    static const char *const others[] = {"int pow = 1; f(pow);", "void f(float *hypot) { g(hypot); }",
+                                         "a.pow(2); b->fmod(2);", "puts(\"pow(x)\");", "powf(x, power(2));"};
+    for (size_t i = 0; i < GH_COUNT(functions); i++) assert_true(gh_depends_on_compiler(functions[i]));
+    for (size_t i = 0; i < GH_COUNT(others); i++) assert_false(gh_depends_on_compiler(others[i]));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_read_as_in_the_source),
+        cmocka_unit_test(only_the_function_pow_chooses_a_compiler),
+        IN_FOLDER(abi_tags_may_be_left_out),
+        IN_FOLDER(nvccs_variables_reach_both_compilers),
         IN_FOLDER(kernels_are_found_without_compiling_again),
         IN_FOLDER(nvrtc_instantiates_on_demand),
         IN_FOLDER(nvcc_instantiates_on_demand),

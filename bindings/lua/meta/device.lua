@@ -40,8 +40,9 @@ function Dev:put(source, name) end
 ---@return gpuharness.allocator
 function Dev:allocator(options) end
 
----Loads a file of CUDA C++ or PTX, or on a GPU a cubin or fatbin. A relative path is looked for beside the calling
----script first. Each call gives a module with fresh variables.
+---Loads a file of CUDA C++ or PTX; the PTX in a fatbin, object, archive, shared library or program; or on a GPU a
+---cubin. A relative path is looked for beside the calling script first. Each call gives a module with fresh variables.
+---Code that no GPU would build raises `compile_error`, here or from `module:kernel`.
 ---```lua
 ---local module = dev:load("saxpy.cu", { defines = { TILE = 32 } })
 ---```
