@@ -35,6 +35,16 @@ static int buffer_assign(lua_State *L) {
     return 0;
 }
 
+static int buffer_slice(lua_State *L) {
+    gh_lua_no_more_than(L, 4);
+    gh_view buffer = enter_with_buffer(L);
+    int64_t offset = gh_lua_integer(L, 2, NULL), count = (int64_t)gh_lua_size(L, 3, NULL);
+    const char *name = gh_lua_optional_string(L, 4, NULL);
+    gh_view *slice = gh_lua_new(L, &gh_buffer_class);
+    gh_lua_raise_if(L, gh_buffer_slice(buffer, offset, count, name, slice));
+    return 1;
+}
+
 static int buffer_invalidate(lua_State *L) {
     gh_lua_no_more_than(L, 1);
     gh_lua_raise_if(L, gh_buffer_invalidate(enter_with_buffer(L)));
@@ -82,7 +92,7 @@ static int buffer_address(lua_State *L) {
 }
 
 static int buffer_name(lua_State *L) {
-    lua_pushstring(L, gh_view_identity(gh_lua_check_buffer(L, 1))->name);
+    lua_pushstring(L, gh_view_name(gh_lua_check_buffer(L, 1)));
     return 1;
 }
 
@@ -96,6 +106,7 @@ const gh_lua_class gh_buffer_class = {
     .size = sizeof(gh_lua_view),
     .methods = (const luaL_Reg[]){{"get", buffer_get},
                                   {"view", gh_lua_view_slice},
+                                  {"slice", buffer_slice},
                                   {"invalidate", buffer_invalidate},
                                   {"free", buffer_free},
                                   {NULL, NULL}},

@@ -22,7 +22,7 @@ uint64_t gh_lua_position(lua_State *L, int index, gh_view view) {
     int64_t key = gh_lua_integer(L, index, "an index");
     if (key < 1 || (uint64_t)key > view.count) {
         gh_lua_invalid(L, "index %" PRId64 " is outside \"%s\", whose elements are 1 to %" PRIu64, key,
-                       gh_view_identity(view)->name, view.count);
+                       gh_view_name(view), view.count);
     }
     return (uint64_t)key - 1;
 }
@@ -65,7 +65,7 @@ const gh_view *gh_lua_encode(lua_State *L, int index, gh_type type, uint64_t pos
 
 static void add_elements(gh_view array, bool is_cut, gh_text *out) {
     gh_text_add(out, " {");
-    for (gh_view element = {array.storage, array.offset, 1, array.type}; array.count--;) {
+    for (gh_view element = {array.storage, array.offset, 1, array.type, NULL}; array.count--;) {
         bool is_defined;
         const void *bytes = gh_array_peek(element, &is_defined);
         gh_text_printf(out, "%s%s", is_defined ? gh_element_format(array.type, bytes).text : "undefined",
@@ -77,7 +77,7 @@ static void add_elements(gh_view array, bool is_cut, gh_text *out) {
 
 void gh_lua_describe_view(void *object, gh_text *out) {
     gh_view view = *(gh_view *)object, shown = view, array = {0};
-    if (gh_view_device(view)) gh_text_printf(out, "\"%s\" ", gh_view_identity(view)->name);
+    if (gh_view_device(view)) gh_text_printf(out, "\"%s\" ", gh_view_name(view));
     gh_text_printf(out, "%" PRIu64 " x %s", view.count, gh_type_names[view.type]);
     shown.count = GH_MIN(view.count, ELEMENTS_SHOWN);
     gh_status status = gh_view_snapshot(shown, &array);

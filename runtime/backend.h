@@ -94,7 +94,7 @@ typedef struct gh_launch_observer {
     void *context;
     // Takes the report. The core adds `kernel`, `where`, `quote` and `config`, to `other` too if that has a thread.
     void (*finding)(void *context, gh_report *report);
-    // The same for a doubt: something that is often a bug and sometimes meant. The core decides what becomes of it.
+    // The same for a doubt: something that is often a bug and sometimes meant. May be NULL.
     void (*doubt)(void *context, gh_report *report);
     // The launch's exact footprint in global and constant memory; only with GH_CHECK_RACE.
     void (*touched)(void *context, const gh_touch *touch);
@@ -121,9 +121,13 @@ typedef struct gh_backend_calls {
     void (*close)(gh_backend *backend);
     gh_status (*describe)(gh_backend *backend, int device, gh_device_info *out);
 
-    // The contents are unspecified until filled. Neither call waits for the device.
+    // The contents are unspecified until filled. Neither call waits for the device, except for paged memory and when
+    // memory has run out.
     gh_status (*allocate)(gh_backend *backend, int device, const gh_memory_request *request, gh_memory *out);
     gh_status (*release)(gh_backend *backend, int device, gh_memory memory);
+    // Gives a second address for the `identity->bytes` at `address`, through which nothing beyond them can be reached.
+    // It lasts as long as that memory, and may retain `identity`. Only with GH_CHECK_BOUNDS.
+    gh_status (*bound)(gh_backend *backend, uint64_t address, gh_identity *identity, uint64_t *out_address);
     // Host memory that every device can copy to and from without blocking. Both are NULL if any memory will do.
     gh_status (*allocate_host)(gh_backend *backend, size_t bytes, void **out);
     gh_status (*release_host)(gh_backend *backend, void *memory, size_t bytes);

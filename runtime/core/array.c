@@ -73,8 +73,9 @@ void gh_array_check_defined(gh_view array, const char *verb, const gh_origin *or
     int64_t offset = (int64_t)first + marks->shift;
     // The marks know the source of the latest copy alone.
     bool has_source = marks->source && offset >= 0 && (uint64_t)offset < marks->source->bytes;
-    gh_report *report = has_source ? gh_report_access(GH_UNINITIALIZED, marks->source, offset, size)
-                                   : gh_report_access(GH_UNINITIALIZED, array.storage->identity, (int64_t)first, size);
+    gh_report *report = has_source ? gh_report_range(GH_UNINITIALIZED, marks->source, offset, size)
+                                   : gh_report_range(GH_UNINITIALIZED, array.storage->identity, (int64_t)first, size);
+    if (gh_marks_find(marks, first + size, end, true) != end) report->varies = GH_VARIES_OFFSET;
     gh_report_prefix(report, "the script %s an undefined value: ", verb);
     if (marks->origin) gh_report_append(report, "\nit came from %s", marks->origin);
     if (!marks->origin) gh_report_append(report, "\nnothing has written a defined value there");
@@ -85,7 +86,7 @@ void gh_array_check_defined(gh_view array, const char *verb, const gh_origin *or
 void *gh_array_access(gh_view array, uint64_t index, uint64_t count, gh_access access) {
     gh_storage *storage = array.storage;
     GH_LOCKED(storage->runtime);
-    gh_view part = {storage, array.offset + index * gh_type_size(array.type), count, array.type};
+    gh_view part = {storage, array.offset + index * gh_type_size(array.type), count, array.type, NULL};
     if (storage->history.lanes.count || storage->runtime->held_count) gh_races_check_script(part, access);
     if (storage->marks.undefined && access == GH_READ) {
         gh_origin origin = gh_new_origin(storage->runtime, "script");

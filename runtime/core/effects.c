@@ -88,7 +88,7 @@ static gh_status create_flip(gh_stream *stream, gh_view destination, const gh_in
     }
     flip_op *op = gh_op_create(destination.storage->host ? &on_host : &on_device, sizeof *op, stream);
     op->bit = rule->bit < 0 ? injection->random % 8 : (uint32_t)rule->bit;
-    gh_op_use(&op->base, (gh_view){destination.storage, destination.offset + offset, 1, GH_U8}, 0, GH_EXACT);
+    gh_op_use(&op->base, (gh_view){destination.storage, destination.offset + offset, 1, GH_U8, NULL}, 0, GH_EXACT);
     *out = &op->base;
     return NULL;
 }

@@ -18,12 +18,12 @@ void gh_pointees_add(gh_view table, gh_view target) {
 
 void gh_view_points_to(gh_view table, uint64_t index, gh_view target) {
     GH_LOCKED(table.storage->runtime);
-    gh_pointees_add((gh_view){table.storage, table.offset + index * sizeof(uint64_t), 1, GH_PTR}, target);
+    gh_pointees_add((gh_view){table.storage, table.offset + index * sizeof(uint64_t), 1, GH_PTR, NULL}, target);
 }
 
 void gh_view_forget_pointer(gh_view table, uint64_t index) {
     GH_LOCKED(table.storage->runtime);
-    gh_pointees_replace((gh_view){table.storage, table.offset + index * sizeof(uint64_t), 1, GH_PTR}, NULL);
+    gh_pointees_replace((gh_view){table.storage, table.offset + index * sizeof(uint64_t), 1, GH_PTR, NULL}, NULL);
 }
 
 static void carry_over(gh_view to, gh_view from) {

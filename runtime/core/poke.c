@@ -39,7 +39,7 @@ static gh_view part_within_storage(gh_view buffer, int64_t byte_offset, size_t s
     int64_t begin = byte_offset < bytes - start ? start + byte_offset : bytes;
     int64_t end = GH_MAX(GH_MIN(begin + (int64_t)size, bytes), 0);
     begin = GH_MAX(begin, 0);
-    return (gh_view){buffer.storage, (uint64_t)begin, (uint64_t)(end - begin), GH_U8};
+    return (gh_view){buffer.storage, (uint64_t)begin, (uint64_t)(end - begin), GH_U8, NULL};
 }
 
 gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset, const void *bytes, size_t size) {
@@ -57,6 +57,7 @@ gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset,
     }
     op->address = gh_buffer_address(buffer) + (uint64_t)byte_offset;
     op->size = size;
+    gh_note_slice_use(buffer, &op->base.origin);
     memcpy(op->bytes, bytes, size);
     gh_op_use(&op->base, part_within_storage(buffer, byte_offset, size), GH_USE_WRITES, GH_EXACT);
     return gh_enqueue(&op->base);

@@ -5,6 +5,7 @@
 static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
     unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
                         (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
+    if (use) gh_note_slice_use(view, &reach->op->origin);
     if (use == PTX_ESCAPES) accesses = GH_USE_WRITES;
     if ((accesses & ~GH_USE_READS) && !reach->first_output.storage) reach->first_output = view;
     gh_op_use(reach->op, view, gh_has_footprint(view.storage->runtime) ? 0 : accesses,
@@ -59,13 +60,21 @@ void gh_reach_buffer(gh_reach *reach, gh_view view, ptx_use use) {
     add_pointees(reach, view, use.direct & PTX_ESCAPES ? use.indirect | PTX_ESCAPES : use.indirect);
 }
 
+// Where the address lies in the storage, directly or through one of its slices; else at least the storage's size.
+static uint64_t offset_in(const gh_storage *storage, uint64_t address) {
+    for (const gh_slice *slice = storage->slices; slice; slice = slice->next) {
+        if (address - slice->address < slice->identity->bytes) return slice->offset + (address - slice->address);
+    }
+    return address - storage->memory.address;
+}
+
 void gh_reach_address(gh_reach *reach, uint64_t address, ptx_use use) {
     for (gh_storage *storage = reach->op->stream->device->buffers; storage; storage = storage->next) {
-        uint64_t offset = address - storage->memory.address, bytes = storage->identity->bytes;
+        uint64_t offset = offset_in(storage, address), bytes = storage->identity->bytes;
         if (offset >= bytes || storage->is_freed) continue;
         // An address within a buffer does not say how far the kernel goes from there.
         if (offset) use.direct |= PTX_ESCAPES;
-        gh_reach_buffer(reach, (gh_view){storage, offset, bytes - offset, GH_U8}, use);
+        gh_reach_buffer(reach, (gh_view){storage, offset, bytes - offset, GH_U8, NULL}, use);
         return;
     }
 }

@@ -59,7 +59,7 @@ gh_status gh_buffer_get(gh_view buffer, gh_view *out) {
 }
 
 static gh_view element_of(gh_view view, uint64_t index) {
-    return (gh_view){view.storage, view.offset + index * gh_type_size(view.type), 1, view.type};
+    return (gh_view){view.storage, view.offset + index * gh_type_size(view.type), 1, view.type, view.slice};
 }
 
 gh_status gh_buffer_read_element(gh_view buffer, uint64_t index, void *element) {

@@ -14,6 +14,7 @@ gh_storage *gh_storage_create(gh_runtime *runtime, const char *name, gh_type typ
 
 void gh_storage_destroy(gh_storage *storage) {
     gh_pointees_clear(storage);
+    gh_slices_free(storage);
     gh_history_free(&storage->history);
     if (storage->host) gh_array_free_memory(storage);
     storage->identity->owner = NULL;
@@ -71,7 +72,7 @@ void gh_view_release(gh_view *view) {
 
 gh_status gh_view_slice(gh_view view, int64_t offset, int64_t count, gh_type type, gh_view *out) {
     GH_RETURN_IF_FAILED(gh_view_require_live(view));
-    const char *name = view.storage->identity->name;
+    const char *name = gh_view_name(view);
     if (offset < 0 || (uint64_t)offset > view.count) {
         return gh_fail(GH_INVALID_ARGUMENT, "a view at offset %" PRId64 " is outside \"%s\" (%" PRIu64 " x %s)", offset,
                        name, view.count, gh_type_names[view.type]);
@@ -84,15 +85,23 @@ gh_status gh_view_slice(gh_view view, int64_t offset, int64_t count, gh_type typ
                        "%" PRIu64,
                        count, gh_type_names[type], name, offset, room);
     }
-    *out = gh_view_retain((gh_view){view.storage, view.offset + skipped, count < 0 ? room : (uint64_t)count, type});
+    *out = gh_view_retain(
+        (gh_view){view.storage, view.offset + skipped, count < 0 ? room : (uint64_t)count, type, view.slice});
     return NULL;
 }
 
+const char *gh_view_name(gh_view view) { return (view.slice ? view.slice->identity : view.storage->identity)->name; }
+
 const gh_identity *gh_view_identity(gh_view view) { return view.storage->identity; }
+
+gh_runtime *gh_view_runtime(gh_view view) { return view.storage->runtime; }
 
 gh_device *gh_view_device(gh_view view) { return view.storage->device; }
 
-uint64_t gh_buffer_address(gh_view buffer) { return buffer.storage->memory.address + buffer.offset; }
+uint64_t gh_buffer_address(gh_view buffer) {
+    if (buffer.slice) return buffer.slice->address + (buffer.offset - buffer.slice->offset);
+    return buffer.storage->memory.address + buffer.offset;
+}
 
 gh_status gh_view_require_live(gh_view view) {
     GH_LOCKED(view.storage->runtime);

@@ -11,6 +11,7 @@ typedef struct gh_view {
     uint64_t offset; // in bytes, from the start of the storage
     uint64_t count;
     gh_type type;
+    const struct gh_slice *slice; // the bound that it lies in, or NULL for the whole storage, which owns it
 } gh_view;
 
 static inline uint64_t gh_view_bytes(gh_view view) { return view.count * gh_type_size(view.type); }
@@ -22,8 +23,14 @@ void gh_view_release(gh_view *view);
 // `count` elements of `type`, from `offset` of `view`'s own elements. A negative `count` takes all that fit.
 GH_MUST_USE gh_status gh_view_slice(gh_view view, int64_t offset, int64_t count, gh_type type, gh_view *out);
 
+// The same in a buffer's own type, but kernels cannot leave it where the backend has exact bounds. `name` may be NULL.
+GH_MUST_USE gh_status gh_buffer_slice(gh_view buffer, int64_t offset, int64_t count, const char *name, gh_view *out);
+
+// Of the slice, if it is in one, else of the storage.
+const char *gh_view_name(gh_view view);
 // Of the whole storage.
 const gh_identity *gh_view_identity(gh_view view);
+gh_runtime *gh_view_runtime(gh_view view);
 // NULL for an array.
 gh_device *gh_view_device(gh_view view);
 uint64_t gh_buffer_address(gh_view buffer);

@@ -60,6 +60,10 @@ static gh_status release(gh_backend *backend, __attribute__((unused)) int device
     return NULL;
 }
 
+static gh_status bound(gh_backend *backend, uint64_t address, gh_identity *identity, uint64_t *out_address) {
+    return emu_add_slice(&emu_machine_of(backend)->memory, address, identity, out_address);
+}
+
 static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_image **out) {
     emu_machine *machine = emu_machine_of(backend);
     if (!code->tree) return gh_fail(GH_UNSUPPORTED, "%s holds no PTX, and the emulator runs nothing else", code->name);
@@ -165,6 +169,7 @@ static const gh_backend_calls calls = {
     .describe = describe,
     .allocate = allocate,
     .release = release,
+    .bound = bound,
     .load = load,
     .unload = unload,
     .kernel_name = kernel_name,

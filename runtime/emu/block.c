@@ -37,14 +37,19 @@ static void clean(emu_block *block) {
         block->barriers[number] = (emu_barrier){0};
     }
     block->used_barriers = 0;
+    gh_map_clear(&block->mbarriers, free);
     for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
+        block->warps[i].cluster_arrivals = block->warps[i].cluster_passes = 0;
         if (block->warps[i].copies) emu_abandon_copies(&block->warps[i]);
     }
 }
 
 void emu_block_destroy(emu_block *block) {
     clean(block);
-    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) free(block->warps[i].order.lanes);
+    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
+        free(block->warps[i].order.lanes);
+        free(block->warps[i].order.locks);
+    }
     emu_watch_free(&block->watch);
     free(block->shared);
     free(block->defined_bytes);
@@ -100,8 +105,9 @@ void emu_block_start(emu_block *block, uint64_t position) {
 }
 
 void emu_block_run(emu_block *block) {
-    const emu_worker *worker = block->worker;
+    emu_worker *worker = block->worker;
     uint32_t warp_count = worker->launch->warp_count;
+    worker->findings.position = block->position;
     block->paused = block->spinning = false;
     for (int pass = 0; pass < PASSES_PER_TURN && block->live_warps && !block->paused && !worker->stopped; pass++) {
         if (!block->runnable_warps && !emu_barriers_count_exits(block)) emu_sync_report_stuck(block);

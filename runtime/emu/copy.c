@@ -12,7 +12,7 @@ typedef struct cursor {
 } cursor;
 
 static gh_status open_cursor(emu_memory *memory, uint64_t address, uint64_t bytes, cursor *out) {
-    const emu_allocation *allocation = emu_allocation_at(memory, address);
+    const emu_allocation *allocation = emu_whole_at(memory, address);
     int64_t offset = emu_window_offset(address);
     *out = (cursor){memory, allocation, offset};
     if (allocation && allocation->leaves && offset >= allocation->lowest && offset <= allocation->limit &&

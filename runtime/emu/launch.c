@@ -37,6 +37,7 @@ static void destroy_worker(emu_worker *worker) {
     emu_arena_reset(worker->arena, ARENA_BYTES_KEPT);
     emu_frame_pool_free(&worker->frames);
     GH_VEC_FREE(&worker->touched);
+    free(worker->postponed);
     free(worker);
 }
 
@@ -212,7 +213,8 @@ static gh_status conclude(emu_launch *launch) {
             observer->context,
             "the race check forgot some readers of shared memory: too many came between two __syncthreads");
     }
-    if (!ending || (ending->kind != GH_BARRIER_DIVERGENCE && ending->kind != GH_BAD_WARP_MASK)) return ending;
+    gh_kind kind = ending ? ending->kind : GH_KIND_COUNT;
+    if (kind != GH_BARRIER_DIVERGENCE && kind != GH_BAD_WARP_MASK && kind != GH_INVALID_OPERATION) return ending;
     observer->finding(observer->context, ending);
     return NULL;
 }

@@ -42,8 +42,9 @@ struct emu_warp {
     uint32_t pauses;
     bool is_resting; // its turn is over, though a strand is ready
     uint32_t repeated_polls;
-    emu_lanes released;   // the lanes that have made a release
-    uint32_t turns_given; // before the next one
+    emu_lanes released;                         // the lanes that have made a release
+    uint32_t turns_given;                       // before the next one
+    emu_lanes cluster_arrivals, cluster_passes; // at barrier.cluster: in this phase, and in one that has completed
     uint64_t polls[EMU_POLLS_REMEMBERED];
     emu_warp_order order;
     struct emu_copies *copies; // those that cp.async has started; NULL until it has
@@ -78,6 +79,7 @@ struct emu_block {
     uint32_t *defined_bytes; // by shared variable: at least so many of its first bytes are defined
     emu_block_order order;
     emu_shared_watch watch;
+    gh_map mbarriers;       // by address: what checks/mbarrier_rules.c knows of each
     uint32_t used_barriers; // a bit for each
     emu_barrier barriers[EMU_BARRIERS];
     emu_warp warps[];
@@ -97,6 +99,8 @@ struct emu_worker {
     emu_findings findings;
     emu_mark_cache mark_cache;
     emu_arena *arena;
+    emu_extras extras;        // of global memory
+    emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed
     GH_VEC(emu_touched_page) touched;
 };
 
@@ -127,6 +131,7 @@ struct emu_launch {
     emu_allocation *grid_workspace; // only in a cooperative launch
     emu_record_layout records;
     gh_map releases;  // by address: what has been released there to the whole device
+    gh_map flags;     // the words that threads poll, under `mutex`
     bool is_parallel; // so pages must be locked
     atomic_bool clock_overflowed, forgot_readers;
     uint64_t batch; // how many blocks a worker claims at a time

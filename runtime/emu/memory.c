@@ -174,6 +174,24 @@ gh_status emu_allocate(emu_memory *memory, int device, const gh_memory_request *
     return NULL;
 }
 
+gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address) {
+    emu_allocation *whole = emu_whole_at(memory, address);
+    uint64_t middle = next_address(memory, false);
+    if (!middle) return gh_fail(GH_OUT_OF_MEMORY, "the emulator has no addresses for more live buffers and slices");
+    int64_t offset = emu_window_offset(address);
+    emu_allocation *slice = GH_NEW(emu_allocation);
+    *slice = (emu_allocation){.identity = gh_identity_retain(identity),
+                              .address = middle,
+                              .lowest = offset,
+                              .limit = offset + (int64_t)identity->bytes,
+                              .whole = whole,
+                              .next_slice = whole->next_slice};
+    whole->next_slice = slice;
+    enter(memory, slice);
+    *out_address = middle + (uint64_t)offset;
+    return NULL;
+}
+
 void emu_release(emu_memory *memory, emu_allocation *allocation) {
     memory->device_bytes[allocation->device] -= (uint64_t)(allocation->limit - allocation->lowest);
     discard_pages(memory, allocation);
@@ -183,5 +201,8 @@ void emu_release(emu_memory *memory, emu_allocation *allocation) {
     emu_allocation *oldest = memory->oldest_freed;
     memory->oldest_freed = oldest->next_freed;
     memory->freed_count--;
-    forget(memory, oldest);
+    for (emu_allocation *next; oldest; oldest = next) {
+        next = oldest->next_slice;
+        forget(memory, oldest);
+    }
 }

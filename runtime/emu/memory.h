@@ -50,6 +50,10 @@ typedef struct emu_allocation {
     gh_paging paging;
     ptx_space space;
     struct emu_allocation *next_freed;
+    // A slice has a window of its own that shows its whole, at the same offsets. Of the fields above it has only
+    // `identity`, `address`, and its bounds in `lowest` and `limit`.
+    struct emu_allocation *whole;      // NULL unless it is a slice
+    struct emu_allocation *next_slice; // a list that starts at the whole
 } emu_allocation;
 
 typedef struct emu_window_table {
@@ -77,11 +81,20 @@ GH_MUST_USE gh_status emu_allocate(emu_memory *memory, int device, const gh_memo
 // The record stays in its window for a while, to name the buffer in a use after free.
 void emu_release(emu_memory *memory, emu_allocation *allocation);
 
+// The backend's `bound`.
+GH_MUST_USE gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address);
+
 // The allocation, live or lately freed, in whose window the address lies; else NULL.
 static inline emu_allocation *emu_allocation_at(const emu_memory *memory, uint64_t address) {
     uint64_t window = emu_window_of(address);
     const emu_window_table *table = window < EMU_WINDOWS ? memory->tables[window / EMU_WINDOWS_PER_TABLE] : NULL;
     return table ? table->allocations[window % EMU_WINDOWS_PER_TABLE] : NULL;
+}
+
+// The same, but for a slice the allocation that it is part of.
+static inline emu_allocation *emu_whole_at(const emu_memory *memory, uint64_t address) {
+    emu_allocation *allocation = emu_allocation_at(memory, address);
+    return allocation && allocation->whole ? allocation->whole : allocation;
 }
 
 // Whether the address lies in a window that an allocation without a guard page has had.

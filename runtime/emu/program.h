@@ -44,7 +44,6 @@ struct emu_instruction {
     bool guarded, guard_negated;
     bool is_final;     // lanes that execute it do not go on to the next one
     bool is_invariant; // a move that may be folded away: no use of its result can come before it
-    bool is_in_place;  // a load that only feeds a guarded store to the same address, or that store
     uint8_t idioms;    // the patterns of checks/exemptions.h that it is part of
     bool moves_bits;   // its handler, run on undefined bits, serves as its flow
     bool across_warp;  // its lanes read each other's sources

@@ -29,7 +29,7 @@ void emu_transfer_begin(emu_transfer *transfer, emu_warp *warp, const emu_instru
     transfer->loaded = NULL;
     transfer->stored = NULL;
     transfer->update = NULL;
-    transfer->is_async = transfer->is_vetted = false;
+    transfer->is_async = transfer->is_read_only = transfer->is_vetted = false;
 }
 
 // Bit i says how lane i lies to lane i - 1.
@@ -92,6 +92,7 @@ static void observe_and_move(emu_transfer *transfer, const emu_span *span) {
     unsigned checks = transfer->warp->checks;
     bool may_race = checks & GH_CHECK_RACE && (span->page || span->space == PTX_SHARED);
     bool has_marks = span->marks || (span->page && span->page->marks);
+    if (may_race && transfer->is_read_only && span->page) emu_race_check_read_only(transfer, span);
     if (may_race && !transfer->is_vetted) emu_race_observe(transfer, span);
     if (may_race && transfer->ordering) emu_order_observe(transfer, span);
     if (has_marks && transfer->loaded && checks & GH_CHECK_INIT) emu_init_observe_load(transfer, span);

@@ -24,7 +24,8 @@ enum {
     EMU_OBSERVES = 4,  // the thread learns the value, so a later fence acquires what was released with it
     EMU_PUBLISHES = 8, // it releases what an earlier fence covered
     EMU_BLOCK_ONLY = 16,
-    EMU_REPLACES = 32, // an update whose new value does not depend on the old one
+    EMU_REPLACES = 32,   // an update whose new value does not depend on the old one
+    EMU_READS_FLAG = 64, // a poll, in a kernel where the word may otherwise be taken for volatile data
 };
 
 typedef struct emu_transfer emu_transfer;
@@ -47,9 +48,10 @@ struct emu_transfer {
     const emu_payload *stored;
     emu_updater *update;
     void *context;
-    bool is_async;    // a write by cp.async
-    bool is_vetted;   // the race check has already seen all of it
-    bool has_dropped; // the latest span was not inside
+    bool is_async;     // a write by cp.async
+    bool is_read_only; // a read through the cache that writes do not reach
+    bool is_vetted;    // the race check has already seen all of it
+    bool has_dropped;  // the latest span was not inside
 };
 
 // Consecutive lanes of a transfer, at consecutive addresses in one page of one buffer or variable.

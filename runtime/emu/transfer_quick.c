@@ -110,7 +110,7 @@ static bool is_known_defined(emu_block *block, const emu_storage *storage, uint3
 // Whether the access may go ahead without the race check seeing it span by span.
 static bool passes_race_check(emu_transfer *transfer, const emu_places *places) {
     if (!(transfer->warp->checks & GH_CHECK_RACE)) return true;
-    if (transfer->ordering && emu_order_has_releases(transfer)) return false;
+    if (transfer->ordering & EMU_READS_FLAG || (transfer->ordering && emu_order_has_releases(transfer))) return false;
     return transfer->is_vetted = emu_watch_defers(transfer, places);
 }
 

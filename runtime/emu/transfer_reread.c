@@ -10,15 +10,18 @@ static inline bool is_old_news(const emu_warp *warp, const emu_page *page, uint3
            emu_shadow_is_crowded(shadow, &warp->worker->launch->records, EMU_READ, at, size);
 }
 
-EMU_INLINE emu_lanes reread(emu_transfer *transfer, const emu_allocation *allocation, uint32_t size) {
+// `window` is the allocation, or a slice of it.
+EMU_INLINE emu_lanes reread(emu_transfer *transfer, const emu_allocation *window, uint32_t size) {
+    const emu_allocation *allocation = window->whole ? window->whole : window;
     bool locks = transfer->warp->worker->launch->is_parallel;
-    uint64_t last_offset = allocation->bytes - size, previous = UINT64_MAX;
+    uint64_t lowest = window->whole ? (uint64_t)window->lowest : 0, reach = window->identity->bytes - size;
+    uint64_t previous = UINT64_MAX;
     emu_page *page = NULL;
     emu_lanes left = transfer->lanes;
     for (; left; left &= left - 1) {
         unsigned lane = emu_first_lane(left);
-        uint64_t offset = transfer->address[lane] - allocation->address;
-        if (offset > last_offset || offset % size) break;
+        uint64_t offset = transfer->address[lane] - window->address;
+        if (offset - lowest > reach || offset % size) break;
         if ((offset ^ previous) >= EMU_PAGE_BYTES) {
             if (page && locks) emu_page_unlock(page);
             if (!(page = emu_existing_page(allocation, (int64_t)offset))) break;
@@ -34,18 +37,19 @@ EMU_INLINE emu_lanes reread(emu_transfer *transfer, const emu_allocation *alloca
 
 emu_lanes emu_transfer_reread(emu_transfer *transfer) {
     const emu_launch *launch = transfer->warp->worker->launch;
-    const emu_allocation *allocation =
+    const emu_allocation *window =
         emu_allocation_at(&launch->machine->memory, transfer->address[emu_first_lane(transfer->lanes)]);
+    const emu_allocation *allocation = window && window->whole ? window->whole : window;
     // Where blocks can order each other, the two on record may come to be ordered before a write.
-    bool applies = allocation && allocation->leaves && allocation->bytes >= transfer->size &&
+    bool applies = allocation && allocation->leaves && window->identity->bytes >= transfer->size &&
                    allocation->device == launch->program->image->device &&
                    !(launch->program->order_matters && launch->checks & GH_CHECK_RACE);
     switch (applies ? transfer->size : 0) {
-    case 1: return reread(transfer, allocation, 1);
-    case 2: return reread(transfer, allocation, 2);
-    case 4: return reread(transfer, allocation, 4);
-    case 8: return reread(transfer, allocation, 8);
-    case 16: return reread(transfer, allocation, 16);
+    case 1: return reread(transfer, window, 1);
+    case 2: return reread(transfer, window, 2);
+    case 4: return reread(transfer, window, 4);
+    case 8: return reread(transfer, window, 8);
+    case 16: return reread(transfer, window, 16);
     default: return transfer->lanes;
     }
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "runtime/core/doubts.h"
 #include "runtime/core/transfer.h"
 #include "runtime/triton/load.h"
 
@@ -210,12 +211,15 @@ static gh_status restore(const gh_triton_replay *replay, const view_list *origin
 // What neither candidate wrote is the same poison, a NaN in every float type, so it agrees.
 static gh_status compare(const gh_triton_replay *replay, const view_list *actual, const view_list *expected) {
     gh_compare_options options = replay->tolerance;
+    gh_report *doubt;
     options.equal_nan = true;
+    options.doubt = &doubt;
     for (size_t i = 0; i < actual->count; i++) {
         if (!actual->items[i].count) continue;
         options.name = gh_view_identity(replay->buffers[i])->name;
         GH_RETURN_IF_FAILED(
             gh_compare_close(gh_elements_of(actual->items[i]), gh_elements_of(expected->items[i]), &options));
+        GH_RETURN_IF_FAILED(gh_doubt(gh_view_runtime(actual->items[i]), doubt));
     }
     return NULL;
 }

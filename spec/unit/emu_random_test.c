@@ -6,7 +6,18 @@
 
 enum { KERNELS = 1200, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 3, MAX_THREADS = 80 };
 
-typedef enum action { LOAD, STORE, ADD, VOLATILE_LOAD, COPY, BARRIER, WARP_BARRIER, TILE_BARRIER, BRANCH } action;
+typedef enum action {
+    LOAD,
+    STORE,
+    ADD,
+    VOLATILE_LOAD,
+    VOLATILE_STORE,
+    COPY,
+    BARRIER,
+    WARP_BARRIER,
+    TILE_BARRIER,
+    BRANCH
+} action;
 typedef enum area { DEFINED, FRESH, SHARED, LOCAL, AREAS } area;
 
 static const char *const area_names[AREAS] = {"defined", "fresh", "tile", "stack"};
@@ -31,7 +42,7 @@ typedef struct kernel {
 static step random_step(uint64_t *state, bool is_tame) {
     step s = {.action = PICK(state, LOAD, LOAD, LOAD, STORE, STORE, STORE, ADD, VOLATILE_LOAD, BARRIER, WARP_BARRIER,
                              TILE_BARRIER)};
-    if (!is_tame) s.action = PICK(state, s.action, s.action, s.action, s.action, COPY, BRANCH);
+    if (!is_tame) s.action = PICK(state, s.action, s.action, s.action, s.action, COPY, BRANCH, VOLATILE_STORE);
     s.area = s.action == COPY ? SHARED : PICK(state, DEFINED, FRESH, SHARED, SHARED, s.action == ADD ? SHARED : LOCAL);
     s.is_generic = PICK(state, 0, 0, 0, s.action != COPY);
     s.size = s.action == ADD ? 4 : s.action == COPY ? PICK(state, 4, 16) : PICK(state, 1, 2, 4, 4, 4, 4, 8, 16);
@@ -68,6 +79,7 @@ static void write_access(gh_text *ptx, const step *s) {
     if (s->is_generic) gh_text_printf(ptx, "cvta.%s.u64 a, a;\n", space_names[s->area]);
     if (!s->is_generic) snprintf(space, sizeof space, ".%s", space_names[s->area]);
     if (s->action == STORE) gh_text_printf(ptx, "@p st%s.%s [a], %s;\n", space, type, values);
+    if (s->action == VOLATILE_STORE) gh_text_printf(ptx, "@p st.volatile%s.%s [a], %s;\n", space, type, values);
     if (s->action == ADD) gh_text_printf(ptx, "@p red%s.add.u32 [a], v;\n", space);
     if (s->action == COPY)
         gh_text_printf(ptx, "mad.wide.u32 c, t, 16, fresh; @p cp.async.ca.shared.global [a], [c], %u;\n", s->size);
@@ -149,6 +161,7 @@ static char *run(rig *r, const kernel *k, const char *ptx, unsigned *raced) {
 
 TEST(fast_paths_agree_with_the_general_one) {
     rig fast = rig_open(GH_CHECK_ALL, 1), general = rig_open(GH_CHECK_ALL, 1);
+    fast.keeps_doubts = general.keeps_doubts = true;
     emu_machine_of(general.backend)->takes_shortcuts = false;
     emu_machine_of(general.backend)->level = EMU_BASELINE;
     for (uint64_t seed = 0; seed < KERNELS; seed++) {

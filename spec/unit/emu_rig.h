@@ -7,6 +7,7 @@
 #include "runtime/emu/machine.h"
 
 typedef struct rig {
+    bool keeps_doubts; // among the findings
     gh_backend *backend;
     gh_queue *queue;
     gh_program *program;
@@ -106,7 +107,10 @@ static inline gh_status rig_launch(rig *r, const char *kernel, rig_shape shape, 
     rig_require(r->backend->calls->find_function(r->backend, r->image, kernel, &info));
     for (size_t i = 0; i < info.parameter_count; i++)
         memcpy(arguments + info.parameters[i].offset, &values[i], info.parameters[i].size);
-    gh_launch_observer observer = {.context = r, .finding = rig_note_finding, .touched = rig_note_touch};
+    gh_launch_observer observer = {.context = r,
+                                   .finding = rig_note_finding,
+                                   .doubt = r->keeps_doubts ? rig_note_finding : NULL,
+                                   .touched = rig_note_touch};
     gh_launch launch = {.function = info.function,
                         .grid = {GH_MAX(shape.grid[0], 1), GH_MAX(shape.grid[1], 1), 1},
                         .block = {GH_MAX(shape.block[0], 1), GH_MAX(shape.block[1], 1), 1},

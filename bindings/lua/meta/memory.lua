@@ -64,6 +64,18 @@ function Buffer:get() end
 ---@return gpuharness.buffer
 function Buffer:view(offset, count, type) end
 
+---Like `view`, but a bound: a kernel's access through it that leaves it is `oob_read` or `oob_write`, with the slice's
+---name and offsets. That needs the emulator's bounds check; elsewhere it is only a view, with a warning.
+---```lua
+---local scores = dev:put("i32", { 1, 2, 3, 4 }, "workspace"):slice(1, 2, "scores")
+---gpu.assert_equal(scores, { 2, 3 })
+---```
+---@param offset integer In elements, from 0.
+---@param count integer
+---@param name? string By default such as `workspace[1:3]`.
+---@return gpuharness.buffer
+function Buffer:slice(offset, count, name) end
+
 ---Makes it fresh again, so that an old right answer cannot hide a missing write.
 ---```lua
 ---local out = dev:put("f32", { 1, 2 })

@@ -9,6 +9,13 @@ typedef struct gh_pointee {
     gh_view target;
 } gh_pointee;
 
+typedef struct gh_slice {
+    gh_identity *identity;
+    uint64_t offset;  // in the storage
+    uint64_t address; // that kernels get for its start
+    struct gh_slice *next;
+} gh_slice;
+
 struct gh_storage {
     gh_runtime *runtime;
     size_t references;
@@ -33,6 +40,8 @@ struct gh_storage {
     bool holds_memory;        // it is in the device's list
     gh_storage *previous, *next;
     uint64_t front, rear, pattern;
+    gh_slice *slices; // a list
+    gh_map slices_by_key;
     bool is_freed;            // the handle is dead
     bool is_freed_in_order;   // by a stream
     const gh_origin *freeing; // that stream's operation, once it has been submitted
@@ -46,6 +55,10 @@ void gh_storage_destroy(gh_storage *storage);
 // Borrows the reference.
 gh_view gh_whole_view(gh_storage *storage);
 GH_MUST_USE gh_status gh_size_in_bytes(gh_type type, int64_t count, uint64_t *out);
+
+void gh_slices_free(gh_storage *storage);
+// For a view that a kernel gets: warns if it is in a slice that the backend cannot check.
+void gh_note_slice_use(gh_view view, const gh_origin *origin);
 
 // Updates what `to` points to, for a copy from `from`; for an overwrite if that is NULL.
 void gh_pointees_replace(gh_view to, const gh_view *from);

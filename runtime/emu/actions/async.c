@@ -24,15 +24,31 @@ static bool read_lanes(emu_transfer *transfer, emu_lanes lanes, uint32_t length)
     return emu_transfer_run(transfer);
 }
 
+static gh_report *word_excess(EMU_UNUSED const emu_launch *launch, const emu_finding *finding) {
+    return gh_fail(GH_INVALID_OPERATION, "a cp.async of %u bytes is given a source size of %u", finding->size,
+                   (uint32_t)finding->offset);
+}
+
+static void report_excess(emu_warp *warp, const emu_instruction *instruction, unsigned lane, uint32_t length) {
+    emu_finding finding = {.kind = GH_INVALID_OPERATION,
+                           .by = emu_witness_in(warp, warp->frame, instruction, lane),
+                           .offset = length,
+                           .size = instruction->form.mode,
+                           .count = 1,
+                           .word = word_excess};
+    if (warp->checks & GH_CHECK_SYNC) emu_findings_add(&warp->worker->findings, &finding);
+}
+
 // The operands are the two addresses, and how many bytes to read or whether to read none. The rest is zeros.
 static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_payload *payload) {
     emu_operand amount = instruction->operands[2];
     const uint32_t *amounts = emu_lanes_of(warp->frame, amount);
     uint32_t size = instruction->form.mode;
     emu_lanes whole = 0, partial = 0;
-    emu_require_defined(warp, instruction, amount, lanes, "decides the size of a copy");
+    emu_lanes undefined = emu_require_defined(warp, instruction, amount, lanes, "decides the size of a copy");
     EMU_EACH_OF (lane, lanes) {
         uint32_t length = amount.bits == 1 ? (amounts[lane] ? 0 : size) : amounts[lane];
+        if (length > size && !(undefined >> lane & 1)) report_excess(warp, instruction, lane, length);
         if (length) *(length >= size ? &whole : &partial) |= emu_lane_bit(lane);
     }
     emu_transfer transfer;

@@ -1,9 +1,10 @@
 // Atomic operations and fences. In a form, `mode` is the space, `rounding` the operation and `flags` the ordering;
-// `detail` has the length of a vector, and whether the operation may draw a ticket.
+// `detail` has the length of a vector.
 #include <math.h>
 
 #include "runtime/data/minifloat.h"
 #include "runtime/emu/actions/actions.h"
+#include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/tally.h"
 
 #define OPERATIONS "add min max inc dec and or xor exch cas"
@@ -136,13 +137,21 @@ static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     transfer.update = updater_for(form, count);
     transfer.context = &expected;
     if (transfer.update == update_counter && !instruction->result_count && emu_tally_add(&transfer)) return true;
-    if (form->detail[1] && emu_value(warp->frame, address[1], emu_first_lane(lanes))) transfer.ordering |= EMU_ACQUIRES;
+    // Adding 0 only polls.
+    if (emu_ticket_acquires(warp, instruction) && emu_value(warp->frame, address[1], emu_first_lane(lanes))) {
+        transfer.ordering |= EMU_ACQUIRES;
+    }
+    transfer.ordering |= emu_flag_reading(warp, instruction);
     if (emu_order_gives_way(&transfer) || !emu_transfer_run(&transfer)) return false;
+    emu_locks_note_acquire(warp, lanes, form->flags);
+    if (form->rounding == CAS && warp->checks & GH_CHECK_RACE) emu_locks_note_swap(&transfer, &expected);
     if (!instruction->result_count) return true;
     emu_note_transfer_poll(&transfer);
     emu_payload_scatter(&old, warp->frame, instruction->operands, count, form->type, lanes);
     return true;
 }
+
+bool emu_is_atomic(const emu_instruction *instruction) { return instruction->act == update; }
 
 static bool is_used(const emu_decoder *decoder, const ptx_operand *result) {
     if (result->kind == PTX_OPERAND_REGISTER) return decoder->facts[result->reg].mentions > 1;
@@ -163,9 +172,8 @@ static void take_ordering(emu_decoder *decoder, emu_form *form, bool has_result)
     unsigned choice = emu_take_choice(decoder, "relaxed acquire release acq_rel");
     form->flags = stated[choice] | emu_take_scope(decoder) | EMU_PUBLISHES | (op == EXCH ? EMU_REPLACES : 0);
     if (has_result || form->flags & EMU_ACQUIRES) form->flags |= EMU_OBSERVES;
-    // NVIDIA's own last-block example draws a ticket from a counter and reads on with no fence, and much code follows
-    // it. So a ticket acquires, unless it adds 0 and only polls.
-    form->detail[1] = has_result && !choice && (op == ADD || op == INC || op == DEC);
+    if (has_result && !choice && (op == ADD || op == INC || op == DEC)) decoder->instruction.idioms |= EMU_DRAWS_TICKET;
+    emu_note_traits(decoder, form->flags);
 }
 
 static void note_order(emu_decoder *decoder, const emu_form *form) {
@@ -213,6 +221,7 @@ static void decode_fence(emu_decoder *decoder, emu_form *form) {
     emu_take(decoder, "mbarrier_init");
     form->flags = emu_take_scope(decoder) | (choice == 2 ? 0 : EMU_ACQUIRES) | (choice == 1 ? 0 : EMU_RELEASES);
     if (!(form->flags & EMU_BLOCK_ONLY)) emu_note_visible_order(decoder, PTX_GLOBAL);
+    emu_note_traits(decoder, form->flags);
     emu_acts(decoder, fence);
 }
 
@@ -227,6 +236,7 @@ static const emu_opcode rows[] = {
     {"fence", decode_fence, "`.sc`, `.acq_rel`, `.acquire`, `.release`; every scope"},
     {"membar", decode_fence, "every level"},
     {"fence.proxy", decode_proxy_fence, "`.alias` and `.async`; no effect"},
+    {"membar.proxy", decode_proxy_fence, "as `fence.proxy`"},
     {0},
 };
 

@@ -97,6 +97,8 @@ static void give_order(emu_block *block, emu_barrier *barrier) {
 }
 
 static void complete(emu_block *block, emu_barrier *barrier) {
+    bool lacks_none = barrier->threads && barrier->arrivals * EMU_LANES >= barrier->threads;
+    if (block->worker->launch->request->is_strict && !lacks_none) emu_sync_note_absent(block, barrier);
     if (barrier->reduces) reduce(block, barrier->held_warps);
     give_order(block, barrier);
     EMU_EACH_OF (index, barrier->held_warps) {
@@ -177,7 +179,8 @@ static void decode_barrier(emu_decoder *decoder, emu_form *form) {
 
 static const emu_opcode rows[] = {
     {"bar", decode_barrier, "`.sync`, `.arrive`, `.red`; any number and thread count"},
-    {"barrier", decode_barrier, "as `bar`, aligned or not; not `.cluster`"},
+    {"barrier", decode_barrier, "as `bar`, aligned or not"},
+    {"barrier.cluster", emu_decode_cluster_barrier, "`.arrive` and `.wait`, in a cluster of one block"},
     {0},
 };
 

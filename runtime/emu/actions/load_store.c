@@ -1,11 +1,30 @@
-// Loads and stores. In their forms, `mode` is the space, `rounding` the emu_access and `flags` the ordering.
+// Loads and stores. In their forms, `mode` is the space, `rounding` the emu_access and `flags` the ordering;
+// `source_type` is 1 in a load through the read-only cache.
 #include "runtime/emu/actions/actions.h"
+#include "runtime/emu/checks/exemptions.h"
 
 void emu_note_transfer_poll(const emu_transfer *transfer) {
     unsigned lane = emu_first_lane(transfer->lanes);
     uint64_t value = 0;
     memcpy(&value, transfer->loaded->bytes + lane * transfer->size, GH_MIN(transfer->size, sizeof value));
     emu_note_poll(transfer->warp, transfer->instruction, transfer->address[lane], value);
+}
+
+unsigned emu_flag_reading(const emu_warp *warp, const emu_instruction *instruction) {
+    bool matters = warp->worker->launch->program->traits & EMU_HAS_VOLATILE;
+    return matters && emu_idioms_of(warp, instruction) & EMU_POLLS ? EMU_READS_FLAG : 0;
+}
+
+static void postpone(emu_transfer *read) {
+    emu_worker *worker = read->warp->worker;
+    if (!worker->postponed) worker->postponed = gh_alloc(EMU_MAX_POSTPONED, sizeof *worker->postponed);
+    emu_postponed *kept = &worker->postponed[__builtin_ctzll(emu_postponed_loads(read->instruction))];
+    kept->load = read->instruction;
+    kept->strand_run = worker->strand_runs;
+    kept->budget = read->warp->budget;
+    kept->lanes = read->lanes;
+    memcpy(kept->address, read->address, sizeof kept->address);
+    read->is_vetted = true;
 }
 
 static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -18,24 +37,42 @@ static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     emu_payload_aim(&payload, warp->frame, instruction->operands, count, size);
     transfer.ordering = form->flags;
     transfer.loaded = &payload;
-    transfer.is_vetted = instruction->is_in_place;
+    transfer.is_read_only = form->source_type;
+    if (form->flags || instruction->idioms & EMU_GUESSES) {
+        transfer.access = emu_load_counts_as(warp, instruction, form->rounding);
+        if (form->flags) transfer.ordering |= emu_flag_reading(warp, instruction);
+        emu_locks_note_acquire(warp, lanes, form->flags);
+    }
+    if (instruction->idioms & EMU_IS_POSTPONED && warp->checks & GH_CHECK_RACE) postpone(&transfer);
     if (!emu_transfer_run(&transfer)) return false;
-    if (form->flags & EMU_OBSERVES) emu_note_transfer_poll(&transfer);
+    if (form->flags & EMU_OBSERVES || instruction->idioms & EMU_POLLS) emu_note_transfer_poll(&transfer);
     if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
         emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
     }
     return true;
 }
 
-// Shows the race check the load that fed a store. Anything else wrong with that load has been reported.
-static bool read_again(emu_transfer *write) {
-    emu_transfer read = *write;
+// Shows the race check some lanes of a postponed load. Anything else wrong with that load has been reported.
+static bool read_again(emu_warp *warp, emu_postponed *kept, emu_lanes lanes) {
+    const emu_instruction *instruction = kept->load;
+    emu_transfer read = {.warp = warp, .instruction = instruction, .lanes = lanes, .excused = lanes};
     emu_payload unused;
     emu_payload_init(&unused);
-    read.access = EMU_READ;
+    memcpy(read.address, kept->address, sizeof kept->address);
+    emu_transfer_shape(&read, PTX_GLOBAL, EMU_READ, instruction->result_count * instruction->operands[0].bits / 8);
     read.loaded = &unused;
-    read.excused = read.lanes;
+    kept->lanes &= ~lanes;
     return emu_transfer_run(&read);
+}
+
+static bool read_postponed(emu_warp *warp, const emu_instruction *store, emu_lanes lanes) {
+    emu_worker *worker = warp->worker;
+    for (uint64_t left = worker->postponed ? emu_postponed_loads(store) : 0; left; left &= left - 1) {
+        emu_postponed *kept = &worker->postponed[__builtin_ctzll(left)];
+        bool is_current = kept->strand_run == worker->strand_runs && kept->budget == warp->budget;
+        if (is_current && kept->lanes & lanes && !read_again(warp, kept, kept->lanes & lanes)) return false;
+    }
+    return true;
 }
 
 static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -45,17 +82,17 @@ static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     emu_payload payload;
     emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
     emu_transfer_shape(&transfer, form->mode, form->rounding, count * size);
-    if (instruction->is_in_place && warp->checks & GH_CHECK_RACE && !read_again(&transfer)) return false;
+    if (instruction->idioms & EMU_IS_POSTPONED && !read_postponed(warp, instruction, lanes)) return false;
     emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
     transfer.ordering = form->flags;
     transfer.stored = &payload;
+    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && form->rounding != EMU_STRONG_WRITE) emu_locks_note_store(&transfer);
     return !emu_order_gives_way(&transfer) && emu_transfer_run(&transfer);
 }
 
-bool emu_is_plain_global(const emu_instruction *instruction, emu_access access) {
-    return instruction->act == (access == EMU_READ ? load : store) && instruction->form.mode == PTX_GLOBAL &&
-           instruction->form.rounding == access;
-}
+bool emu_is_load(const emu_instruction *instruction) { return instruction->act == load; }
+
+bool emu_is_store(const emu_instruction *instruction) { return instruction->act == store; }
 
 bool emu_gives_no_order(const emu_instruction *instruction) {
     if (instruction->act == load || instruction->act == store) return !instruction->form.flags;
@@ -84,6 +121,12 @@ unsigned emu_take_scope(emu_decoder *decoder) {
 
 void emu_note_visible_order(emu_decoder *decoder, ptx_space space) {
     if (space == PTX_GLOBAL || space == PTX_GENERIC) decoder->builder->program->order_matters = true;
+}
+
+void emu_note_traits(emu_decoder *decoder, unsigned ordering) {
+    bool is_access = ordering & (EMU_OBSERVES | EMU_PUBLISHES);
+    decoder->builder->program->traits |= (ordering & EMU_RELEASES ? EMU_HAS_RELEASES : 0) |
+                                         (is_access && ordering & EMU_ACQUIRES ? EMU_HAS_ACQUIRES : 0);
 }
 
 // What `ld` and `st` have in common.
@@ -122,6 +165,10 @@ static access decode_access(emu_decoder *decoder, emu_form *form, bool is_store)
         form->rounding = is_store ? EMU_STRONG_WRITE : EMU_STRONG_READ;
         form->flags = emu_take_scope(decoder) | (is_store ? EMU_PUBLISHES : EMU_OBSERVES);
         if (strength == SYNCHRONISING) form->flags |= is_store ? EMU_RELEASES : EMU_ACQUIRES;
+        if (strength == VOLATILE) form->rounding = is_store ? EMU_VOLATILE_WRITE : EMU_VOLATILE_READ;
+        decoder->builder->program->traits |= (strength == VOLATILE ? EMU_HAS_VOLATILE : 0) |
+                                             (is_store && strength != SYNCHRONISING ? EMU_HAS_RELAXED_STORES : 0);
+        emu_note_traits(decoder, form->flags);
     }
     bool has_policy = emu_take_cache_hints(decoder);
     access a = {.count = emu_take_vector(decoder)};
@@ -149,8 +196,7 @@ static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to
                      (emu_operand[]){to, emu_launch_constant(decoder, value)});
 }
 
-// `old = *p` before a compare-and-swap loop only guesses what the swap then checks, so it is as good as volatile.
-// A debug build does not show which load that is.
+// A debug build does not show which load a compare-and-swap starts from.
 static bool is_guess(const emu_decoder *decoder, const access *a) {
     return a->values->kind == PTX_OPERAND_REGISTER &&
            (decoder->facts[a->values->reg].is_compared || decoder->hides_swap);
@@ -165,7 +211,9 @@ static void decode_ld(emu_decoder *decoder, emu_form *form) {
     }
     decoder->is_expanded = a.parameter;
     if (a.parameter) return;
-    if (is_guess(decoder, &a)) form->rounding = EMU_STRONG_READ;
+    if (is_guess(decoder, &a)) decoder->instruction.idioms |= form->flags ? EMU_DECIDES : EMU_GUESSES;
+    const ptx_spelling *spelling = decoder->text->spelling;
+    form->source_type = ptx_has_modifier(spelling, "nc") || !strcmp(spelling->opcode, "ldu");
     emu_add_source(decoder, emu_read_address(decoder, a.address, form->mode, &decoder->instruction.displacement));
     emu_acts(decoder, load);
 }

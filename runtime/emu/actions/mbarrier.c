@@ -3,7 +3,9 @@
 
 // What the 8 bytes hold. The state that an arrival returns is a copy from just before it.
 typedef struct mbarrier {
-    uint64_t pending : 21, expected : 20, transactions : 22, phase : 1;
+    uint64_t pending : 21, expected : 20;
+    int64_t transactions : 22;
+    uint64_t phase : 1;
 } mbarrier;
 
 // A form's `flags`; its `mode` is the space.
@@ -15,6 +17,8 @@ enum {
     FOLLOWS_COPIES = 16,
     BY_PARITY = 32,
     IS_RELAXED = 64,
+    MUST_NOT_COMPLETE = 128,
+    INVALIDATES = 256,
 };
 
 static mbarrier mbarrier_from(const void *bytes) {
@@ -45,12 +49,11 @@ static uint64_t number_for(const emu_transfer *transfer, unsigned lane) {
 }
 
 static bool run(emu_transfer *transfer) {
-    if (!emu_transfer_run(transfer)) return false;
+    if (!emu_transfer_run(transfer) || transfer->warp->worker->stopped) return false;
     EMU_EACH_OF (lane, transfer->loaded->undefined) {
         emu_report_use(transfer->warp, emu_transfer_witness(transfer, lane), transfer->loaded->origins[lane],
                        "is used as an mbarrier");
     }
-    transfer->loaded->undefined = 0;
     return true;
 }
 
@@ -62,9 +65,19 @@ static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_l
     EMU_EACH_OF (lane, lanes) {
         mbarrier state = {.pending = number_for(&transfer, lane), .expected = number_for(&transfer, lane)};
         memcpy(payload.bytes + lane * sizeof state, &state, sizeof state);
+        if (instruction->form.flags & INVALIDATES) {
+            emu_mbarrier_note_inval(&transfer, lane);
+        } else if (!emu_mbarrier_check_init(&transfer, lane, (uint32_t)number_for(&transfer, lane))) {
+            return false;
+        }
     }
     transfer.stored = &payload;
     return emu_transfer_run(&transfer);
+}
+
+// An mbarrier that nothing wrote is left to the check of undefined values, which says more about it.
+static bool check_valid(const emu_transfer *transfer, unsigned lane) {
+    return transfer->loaded->undefined >> lane & 1 || emu_mbarrier_check_valid(transfer, lane);
 }
 
 // `context` collects the lanes that completed a phase.
@@ -72,12 +85,22 @@ static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
     mbarrier state = mbarrier_from(memory);
     memcpy(transfer->loaded->bytes + lane * sizeof state, &state, sizeof state);
     unsigned flags = transfer->instruction->form.flags;
-    uint64_t number = number_for(transfer, lane), count = flags & EXPECTS_BYTES ? 1 : number;
-    if (flags & EXPECTS_BYTES) state.transactions += number;
-    if (flags & COMPLETES_BYTES) state.transactions -= number;
-    if (flags & DROPS) state.expected -= count;
-    if (flags & ARRIVES) state.pending -= count;
-    if (!state.pending && !state.transactions) {
+    uint32_t number = (uint32_t)number_for(transfer, lane);
+    emu_mbarrier_step step = {.arrives = flags & ARRIVES,
+                              .drops = flags & DROPS,
+                              .must_not_complete = flags & MUST_NOT_COMPLETE,
+                              .count = flags & EXPECTS_BYTES ? 1 : number,
+                              .pending = state.pending,
+                              .transactions = state.transactions};
+    if (flags & EXPECTS_BYTES) step.transactions += number;
+    if (flags & COMPLETES_BYTES) step.transactions -= number;
+    state.transactions = step.transactions;
+    if (step.drops) state.expected -= step.count;
+    if (step.arrives) state.pending -= step.count;
+    step.completes = !state.pending && !state.transactions;
+    if (transfer->warp->worker->stopped || !check_valid(transfer, lane)) return;
+    if (!emu_mbarrier_check_step(transfer, lane, &step)) return;
+    if (step.completes) {
         state.phase ^= 1;
         state.pending = state.expected;
         *(emu_lanes *)transfer->context |= emu_lane_bit(lane);
@@ -104,13 +127,14 @@ static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     transfer.update = apply;
     transfer.context = &completed;
     if (!run(&transfer)) return false;
+    old.undefined = 0;
     for (emu_lanes left = lanes, same; left; left &= ~same) {
         unsigned first = emu_first_lane(left);
         uint32_t address = (uint32_t)transfer.address[first];
         same = neighbours(&transfer, left);
         if (flags & FOLLOWS_COPIES)
             emu_entrust_copies(warp, same, address, mbarrier_from(old.bytes + first * sizeof(mbarrier)).phase);
-        if (!(flags & IS_RELAXED)) emu_order_phase_arrive(warp, same, address);
+        emu_order_phase_arrive(warp, same, address, flags & IS_RELAXED);
         if (completed & same) emu_order_phase_complete(warp->block, address);
     }
     if (instruction->result_count) emu_payload_scatter(&old, warp->frame, instruction->operands, 1, PTX_B64, lanes);
@@ -126,6 +150,7 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     if (!run(&transfer)) return false;
     emu_lanes passed = 0;
     EMU_EACH_OF (lane, lanes) {
+        if (!check_valid(&transfer, lane)) return false;
         uint64_t given = number_for(&transfer, lane);
         bool awaited = instruction->form.flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
         if (mbarrier_from(now.bytes + lane * sizeof(mbarrier)).phase != awaited) passed |= emu_lane_bit(lane);
@@ -135,7 +160,8 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
         unsigned first = emu_first_lane(left);
         uint32_t address = (uint32_t)transfer.address[first];
         same = neighbours(&transfer, left);
-        emu_order_phase_depart(warp, same, address);
+        emu_mbarrier_note_wait(&transfer, first);
+        emu_order_phase_depart(warp, same, address, instruction->form.flags & IS_RELAXED);
         emu_land_entrusted_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
     }
     emu_set_uniform(warp, instruction->operands[0], 0, lanes);
@@ -150,7 +176,7 @@ static void pending_count(EMU_UNUSED const emu_form *form, void *const *operand,
 
 // Declares the address and the number, which is `usual` where the instruction has none.
 static void decode_sources(emu_decoder *decoder, emu_form *form, ptx_type type, uint64_t usual, emu_action *action) {
-    emu_take_choice(decoder, "release acquire relaxed");
+    if (emu_take_choice(decoder, "relaxed release acquire") == 1) form->flags |= IS_RELAXED;
     emu_take_scope(decoder);
     emu_take_type(decoder, EMU_TYPE(PTX_B64));
     form->mode = (uint8_t)emu_take_space(decoder);
@@ -165,9 +191,14 @@ static void decode_sources(emu_decoder *decoder, emu_form *form, ptx_type type, 
 
 static void decode_init(emu_decoder *decoder, emu_form *form) { decode_sources(decoder, form, PTX_U32, 0, initialise); }
 
+static void decode_inval(emu_decoder *decoder, emu_form *form) {
+    form->flags = INVALIDATES;
+    decode_init(decoder, form);
+}
+
 static void decode_arrive(emu_decoder *decoder, emu_form *form) {
     form->flags |= ARRIVES | (emu_take(decoder, "expect_tx") ? EXPECTS_BYTES : 0);
-    emu_take(decoder, "noComplete");
+    if (emu_take(decoder, "noComplete")) form->flags |= MUST_NOT_COMPLETE;
     emu_result(decoder, PTX_B64);
     decode_sources(decoder, form, PTX_U32, 1, arrive);
 }
@@ -208,7 +239,7 @@ static void decode_pending_count(emu_decoder *decoder, EMU_UNUSED emu_form *form
 
 static const emu_opcode rows[] = {
     {"mbarrier.init", decode_init, "all"},
-    {"mbarrier.inval", decode_init, "all"},
+    {"mbarrier.inval", decode_inval, "all"},
     {"mbarrier.arrive", decode_arrive, "with a count, `.noComplete` or `.expect_tx`"},
     {"mbarrier.arrive_drop", decode_arrive_drop, "as `mbarrier.arrive`"},
     {"mbarrier.expect_tx", decode_expect, "all"},

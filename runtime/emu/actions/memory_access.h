@@ -4,8 +4,9 @@
 #include "runtime/emu/decode/decoder.h"
 #include "runtime/emu/transfer.h"
 
-// Whether it is an `ld.global` or an `st.global` of that kind.
-bool emu_is_plain_global(const emu_instruction *instruction, emu_access access);
+bool emu_is_load(const emu_instruction *instruction);
+bool emu_is_store(const emu_instruction *instruction);
+bool emu_is_atomic(const emu_instruction *instruction);
 bool emu_gives_no_order(const emu_instruction *instruction);
 // Copies a function's parameter to its place in the frame.
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
@@ -16,3 +17,25 @@ unsigned emu_take_scope(emu_decoder *decoder);
 // Notes that the kernel could see, or show, the order of its blocks through memory in `space`.
 void emu_note_visible_order(emu_decoder *decoder, ptx_space space);
 void emu_note_transfer_poll(const emu_transfer *transfer);
+// Records the traits of a strong access or a fence, from its ordering.
+void emu_note_traits(emu_decoder *decoder, unsigned ordering);
+// EMU_READS_FLAG if the race check needs that of this strong read, else 0.
+unsigned emu_flag_reading(const emu_warp *warp, const emu_instruction *instruction);
+
+// cluster_barrier.c
+
+void emu_decode_cluster_barrier(emu_decoder *decoder, emu_form *form);
+
+// decode/postponed.c
+
+void emu_postpone_reads(emu_routine *routine, uint32_t register_count);
+
+// A bit for each postponed load that a store uses; in such a load, its own.
+static inline uint64_t emu_postponed_loads(const emu_instruction *access) {
+    return (uint64_t)access->form.detail[1] << 32 | access->form.detail[0];
+}
+
+static inline void emu_set_postponed_loads(emu_instruction *access, uint64_t loads) {
+    access->form.detail[0] = (uint32_t)loads;
+    access->form.detail[1] = (uint32_t)(loads >> 32);
+}

@@ -106,10 +106,21 @@ static emu_verdict locate_unallocated(const emu_transfer *transfer, emu_span *sp
     return fault(GH_ILLEGAL_ADDRESS, transfer, span, address < EMU_PAGE_BYTES ? ": a null pointer" : "");
 }
 
+// Findings about the bounds give the slice's name and offsets; the other checks see the bytes as the whole's.
+static emu_verdict fit_slice(const emu_transfer *transfer, emu_span *span, const emu_allocation *slice) {
+    span->identity = slice->identity;
+    span->offset -= slice->lowest;
+    emu_verdict verdict = fit(transfer, span, 0, slice->limit - slice->lowest);
+    span->identity = slice->whole->identity;
+    span->offset += slice->lowest;
+    return verdict;
+}
+
 static emu_verdict locate_global(const emu_transfer *transfer, emu_span *span, uint64_t address) {
     const emu_launch *launch = transfer->warp->worker->launch;
-    const emu_allocation *allocation = span->allocation = emu_allocation_at(&launch->machine->memory, address);
-    if (!allocation) return locate_unallocated(transfer, span, address);
+    const emu_allocation *window = emu_allocation_at(&launch->machine->memory, address);
+    if (!window) return locate_unallocated(transfer, span, address);
+    const emu_allocation *allocation = span->allocation = window->whole ? window->whole : window;
     span->space = allocation->space;
     span->identity = allocation->identity;
     span->offset = emu_window_offset(address);
@@ -124,7 +135,8 @@ static emu_verdict locate_global(const emu_transfer *transfer, emu_span *span, u
     if (allocation->space == PTX_CONST && transfer->stored && launch->request->observer) {
         return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which is read-only");
     }
-    emu_verdict verdict = transfer->warp->checks & GH_CHECK_BOUNDS
+    emu_verdict verdict = window->whole ? fit_slice(transfer, span, window)
+                          : transfer->warp->checks & GH_CHECK_BOUNDS
                               ? fit(transfer, span, 0, (int64_t)allocation->bytes)
                               : fit(transfer, span, allocation->lowest, allocation->limit);
     if (verdict == EMU_INSIDE) span->page = emu_page_at(allocation, span->offset);

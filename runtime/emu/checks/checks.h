@@ -19,16 +19,19 @@ typedef struct emu_finding {
     emu_witness other;
     const char *action, *other_action;
     emu_origin origin;
+    // Kept by findings.c.
+    unsigned varies;
+    uint64_t first_position; // of the earliest block that had it
 } emu_finding;
 
-enum { EMU_MAX_FINDINGS = 1000 };
+enum { EMU_MAX_FINDINGS = 50000 };
 
 // Of those that count as one, it keeps the lowest offset, then the lowest block and thread.
 void emu_findings_add(emu_findings *findings, const emu_finding *finding);
 // Leaves `from` empty.
 void emu_findings_merge(emu_findings *into, emu_findings *from);
-// Tells the launch's observer, and leaves `findings` empty.
-void emu_findings_report(emu_findings *findings, const emu_launch *launch);
+// Tells the launch's observer of the first EMU_MAX_FINDINGS and of any overflow, and leaves `findings` empty.
+void emu_findings_report(emu_findings *findings, emu_launch *launch);
 
 // bounds.c
 
@@ -62,6 +65,18 @@ static inline emu_lanes emu_require_defined(emu_warp *warp, const emu_instructio
 void emu_race_begin_launch(emu_launch *launch);
 // Before the bytes move.
 void emu_race_observe(const emu_transfer *transfer, const emu_span *span);
+// For a read of global memory through the read-only cache, which no write of the launch may precede.
+void emu_race_check_read_only(const emu_transfer *transfer, const emu_span *span);
+
+// locks.c: locks that are taken without an acquire.
+
+// After a compare-and-swap.
+void emu_locks_note_swap(const emu_transfer *transfer, const emu_payload *expected);
+void emu_locks_note_acquire(emu_warp *warp, emu_lanes lanes, unsigned ordering);
+// For a plain or volatile store by a warp that has unfenced lanes.
+void emu_locks_note_store(const emu_transfer *transfer);
+// Whether a lane's strong write is an unlock that must release nothing.
+bool emu_locks_withhold(const emu_transfer *transfer, unsigned lane, emu_scope scope);
 
 // shared_watch.c
 
@@ -99,18 +114,40 @@ bool emu_order_may_publish(const emu_transfer *transfer);
 bool emu_order_has_releases(const emu_transfer *transfer);
 // After a strong access has been recorded.
 void emu_order_observe(const emu_transfer *transfer, const emu_span *span);
-// An mbarrier's lanes arrive, it completes a phase, and lanes see that it has.
-void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier);
+// An mbarrier's lanes arrive, it completes a phase, and lanes see that it has. Relaxed lanes need a fence as well.
+void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool is_relaxed);
 void emu_order_phase_complete(emu_block *block, uint32_t mbarrier);
-void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier);
+void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool is_relaxed);
 // Whether a lane has learnt, other than by a barrier of its whole block or warp, of a thread's accesses at `time`.
 bool emu_order_knows(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time);
+// Whether a fence would let it know of them: it has seen their release, other than by taking a lock.
+bool emu_order_has_seen(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time);
+
+// How many scopes, from the narrowest on, an access or a fence has.
+static inline int emu_scopes_of(unsigned ordering) { return ordering & EMU_BLOCK_ONLY ? 1 : EMU_SCOPES; }
 
 // Returns true if it has parked the transfer's lanes, before a release.
 static inline bool emu_order_gives_way(const emu_transfer *transfer) {
     return transfer->ordering && transfer->warp->checks & GH_CHECK_RACE && emu_order_may_publish(transfer) &&
            emu_gives_way(transfer->warp, transfer->instruction, transfer->lanes);
 }
+
+// mbarrier_rules.c: each is for one lane of an access that was inside its variable. Those that check return false if
+// they ended the launch.
+
+// What an arrival, or a change of the transaction count, is about to do.
+typedef struct emu_mbarrier_step {
+    bool arrives, drops, completes, must_not_complete;
+    uint64_t count, pending; // of arrivals: this one's, and those still missing before it
+    int64_t transactions;    // after it
+} emu_mbarrier_step;
+
+bool emu_mbarrier_check_init(const emu_transfer *transfer, unsigned lane, uint64_t count);
+void emu_mbarrier_note_inval(const emu_transfer *transfer, unsigned lane);
+bool emu_mbarrier_check_valid(const emu_transfer *transfer, unsigned lane);
+bool emu_mbarrier_check_step(const emu_transfer *transfer, unsigned lane, const emu_mbarrier_step *step);
+// For a wait that returned true.
+void emu_mbarrier_note_wait(const emu_transfer *transfer, unsigned lane);
 
 // footprint.c
 
@@ -124,6 +161,8 @@ bool emu_sync_check_barrier(emu_warp *warp, const emu_instruction *instruction, 
 bool emu_sync_check_count(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
                           const emu_barrier *barrier, uint32_t threads);
 bool emu_sync_check_masks(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, const uint32_t *masks);
+// In strict mode, for a barrier that completes without threads that have exited. It does not end the launch.
+void emu_sync_note_absent(emu_block *block, const emu_barrier *barrier);
 bool emu_sync_check_whole_warp(emu_warp *warp, const emu_strand *strand);
 // Adds a line to the message for each group of the block's threads, with what it is doing.
 void emu_sync_list_threads(const emu_block *block, gh_report *report);

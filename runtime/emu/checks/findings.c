@@ -1,4 +1,4 @@
-#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/checks/exemptions.h"
 
 static bool counts_as_one(const emu_finding *a, const emu_finding *b) {
     return a->kind == b->kind && a->is_doubt == b->is_doubt && a->by.site == b->by.site && a->identity == b->identity;
@@ -17,15 +17,11 @@ static int compare_instances(const emu_finding *a, const emu_finding *b) {
     return order ? order : compare_witnesses(a->other, b->other);
 }
 
-// The one that `finding` counts as, made if need be; NULL if there are too many.
+// The one that `finding` counts as, made if need be.
 static emu_finding *find(emu_findings *findings, const emu_finding *finding) {
     uintptr_t key[] = {finding->kind, finding->is_doubt, finding->by.site, (uintptr_t)finding->identity};
     emu_finding *kept = gh_map_get(&findings->by_key, key, sizeof key);
     if (kept) return kept;
-    if (findings->list.count == EMU_MAX_FINDINGS) {
-        findings->overflowed = true;
-        return NULL;
-    }
     kept = gh_copy_bytes(finding, sizeof *finding);
     kept->count = 0;
     GH_PUSH(&findings->list, kept);
@@ -33,13 +29,25 @@ static emu_finding *find(emu_findings *findings, const emu_finding *finding) {
     return kept;
 }
 
-void emu_findings_add(emu_findings *findings, const emu_finding *finding) {
+static unsigned differences(const emu_finding *a, const emu_finding *b) {
+    return (a->offset != b->offset ? GH_VARIES_OFFSET : 0) | (a->by.block != b->by.block ? GH_VARIES_BLOCK : 0) |
+           (a->by.thread != b->by.thread ? GH_VARIES_THREAD : 0);
+}
+
+static void add(emu_findings *findings, const emu_finding *finding, uint64_t position) {
     if (!findings->latest || !counts_as_one(findings->latest, finding)) findings->latest = find(findings, finding);
     emu_finding *kept = findings->latest;
-    if (!kept) return;
     uint64_t count = kept->count + finding->count;
+    unsigned varies = kept->varies | finding->varies | differences(kept, finding);
+    if (kept->count) position = GH_MIN(position, kept->first_position);
     if (compare_instances(finding, kept) < 0) *kept = *finding;
     kept->count = count;
+    kept->varies = varies;
+    kept->first_position = position;
+}
+
+void emu_findings_add(emu_findings *findings, const emu_finding *finding) {
+    add(findings, finding, findings->position);
 }
 
 static void clear(emu_findings *findings) {
@@ -49,8 +57,7 @@ static void clear(emu_findings *findings) {
 }
 
 void emu_findings_merge(emu_findings *into, emu_findings *from) {
-    GH_EACH (finding, &from->list) emu_findings_add(into, *finding);
-    into->overflowed |= from->overflowed;
+    GH_EACH (finding, &from->list) add(into, *finding, (*finding)->first_position);
     clear(from);
 }
 
@@ -59,25 +66,42 @@ static int compare_for_report(const void *left, const void *right) {
     const emu_finding *a = *(emu_finding *const *)left, *b = *(emu_finding *const *)right;
     if (a->by.site != b->by.site) return compare_numbers(a->by.site, b->by.site);
     if (a->kind != b->kind) return compare_numbers(a->kind, b->kind);
+    if (a->is_doubt != b->is_doubt) return compare_numbers(a->is_doubt, b->is_doubt);
     int order = strcmp(a->identity ? a->identity->name : "", b->identity ? b->identity->name : "");
     return order ? order : compare_instances(a, b);
 }
 
-void emu_findings_report(emu_findings *findings, const emu_launch *launch) {
+// Other host threads may have run blocks beyond the one that ended the launch; a single thread would not have.
+static bool stands(emu_launch *launch, const emu_finding *finding) {
+    if (launch->is_parallel && finding->first_position > launch->stop_position) return false;
+    return finding->kind != GH_DATA_RACE || !finding->is_doubt ||
+           !emu_is_flag(launch, finding->identity, finding->offset);
+}
+
+static void report_one(const emu_launch *launch, const emu_finding *finding) {
+    const gh_launch_observer *observer = launch->request->observer;
+    if (finding->is_doubt && !observer->doubt) return;
+    gh_report *report = emu_place_report(launch, finding->by, finding->word(launch, finding));
+    report->count = finding->count;
+    report->varies = finding->varies;
+    if (finding->space != PTX_GENERIC) report->space = ptx_space_name(finding->space);
+    (finding->is_doubt ? observer->doubt : observer->finding)(observer->context, report);
+}
+
+void emu_findings_report(emu_findings *findings, emu_launch *launch) {
     const gh_launch_observer *observer = launch->request->observer;
     if (!findings->list.count) return;
     qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, compare_for_report);
+    size_t count = 0;
     GH_EACH (item, &findings->list) {
-        const emu_finding *finding = *item;
-        gh_report *report = emu_place_report(launch, finding->by, finding->word(launch, finding));
-        report->count = finding->count;
-        if (finding->space != PTX_GENERIC) report->space = ptx_space_name(finding->space);
-        (finding->is_doubt && observer->doubt ? observer->doubt : observer->finding)(observer->context, report);
+        if (!stands(launch, *item)) continue;
+        bool is_warning = (*item)->is_doubt && !launch->request->is_strict;
+        if (is_warning || ++count <= EMU_MAX_FINDINGS) report_one(launch, *item);
     }
-    if (findings->overflowed && observer->warning) {
-        char *message = gh_format("only %d of this launch's findings were kept", EMU_MAX_FINDINGS);
-        observer->warning(observer->context, message);
-        free(message);
+    if (count > EMU_MAX_FINDINGS) {
+        observer->finding(observer->context,
+                          gh_fail(GH_UNSUPPORTED, "more than %d findings in one launch; another %zu were not kept",
+                                  EMU_MAX_FINDINGS, count - EMU_MAX_FINDINGS));
     }
     clear(findings);
 }

@@ -5,9 +5,8 @@ enum { MAX_PAGES_PER_CALL = 1 << 12 };
 
 typedef GH_VEC(uint32_t) bit_list;
 
-static const unsigned kinds_of[] = {[GH_READ] = 1U << EMU_READ | 1U << EMU_STRONG_READ,
-                                    [GH_WRITE] = 1U << EMU_WRITE | 1U << EMU_STRONG_WRITE,
-                                    [GH_ATOMIC] = 1U << EMU_UPDATE | 1U << EMU_BLOCK_UPDATE};
+static const unsigned kinds_of[] = {
+    [GH_READ] = EMU_LOAD_KINDS, [GH_WRITE] = EMU_STORE_KINDS | 1U << EMU_RETIRED_WRITE, [GH_ATOMIC] = EMU_UPDATE_KINDS};
 
 static uint64_t address_of(const emu_touched_page *page) { return page->allocation->address + (uint64_t)page->offset; }
 
@@ -24,11 +23,12 @@ static bool is_solid(const uint32_t *bits, uint64_t first, uint64_t last, uint64
     return all == UINT32_MAX && set == count;
 }
 
-// `bits` has a bit for each byte from `start` on, and some are set.
+// `bits` has a bit for each byte from `start` on.
 static void report_bits(const gh_launch_observer *observer, const emu_touched_page *start, gh_access access,
                         bit_list *bits) {
     uint64_t first = 0, last = bits->count - 1;
-    while (!bits->items[first]) first++;
+    while (first <= last && !bits->items[first]) first++;
+    if (first > last) return;
     while (!bits->items[last]) last--;
     uint64_t begin = first * EMU_SECTOR_BYTES + emu_first_lane(bits->items[first]);
     uint64_t end = last * EMU_SECTOR_BYTES + emu_last_lane(bits->items[last]) + 1;

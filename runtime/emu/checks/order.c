@@ -1,6 +1,6 @@
 // What is ordered before what. A barrier of a whole block or warp only notes the time. Every other kind of order passes
 // views from thread to thread: a release leaves one at an address or a barrier, and an acquire picks it up.
-#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/checks/exemptions.h"
 
 enum { LANE_BITS = 5, THREAD_BITS = 10 };
 
@@ -149,21 +149,21 @@ static emu_view *horizon(emu_warp *warp, emu_lanes lanes) {
     return view;
 }
 
-static int scopes_of(unsigned ordering) { return ordering & EMU_BLOCK_ONLY ? 1 : EMU_SCOPES; }
-
 // Lanes that execute a fence together count as one thread, as they do on a GPU.
 void emu_order_fence(emu_warp *warp, emu_lanes lanes, unsigned ordering) {
     if (!is_checked(warp->block)) return;
     emu_knowledge known = {0}, gained = {0};
+    emu_locks_note_acquire(warp, lanes, ordering);
     join(&known, &warp->block->order.common);
     gather(warp, lanes, &known);
-    for (int scope = 0; ordering & EMU_ACQUIRES && scope < scopes_of(ordering); scope++) {
+    for (int scope = 0; ordering & EMU_ACQUIRES && scope < emu_scopes_of(ordering); scope++) {
         emu_view_join(&gained.before, known.seen[scope]);
     }
     if (ordering & EMU_RELEASES) {
         emu_view_join(&known.before, gained.before);
         add_own_accesses(warp, lanes, &known.before);
-        for (int scope = 0; scope < scopes_of(ordering); scope++) emu_view_join(&gained.fenced[scope], known.before);
+        for (int scope = 0; scope < emu_scopes_of(ordering); scope++)
+            emu_view_join(&gained.fenced[scope], known.before);
     }
     emu_order_depart(warp, lanes, &gained);
     emu_knowledge_clear(&known);
@@ -185,13 +185,43 @@ bool emu_order_has_releases(const emu_transfer *transfer) {
     return emu_order_may_publish(transfer) || transfer->warp->block->order.releases.entries;
 }
 
+// A release goes on through its thread's later strong writes to the word, and an acquire reaches back to its thread's
+// earlier strong reads of it (the manual's release and acquire patterns). Only a relaxed store makes either matter.
+typedef struct pattern_key {
+    uint64_t address;
+    uint32_t thread;
+    uint16_t scope, is_release;
+} pattern_key;
+
+static pattern_key key_for(const emu_warp *warp, unsigned lane, uint64_t address, int scope, bool is_release) {
+    return (pattern_key){address, warp->index * EMU_LANES + lane, (uint16_t)scope, is_release};
+}
+
+static emu_view *begun_pattern(const emu_warp *warp, pattern_key key) {
+    return gh_map_get(&warp->block->order.begun, &key, sizeof key);
+}
+
+static void begin_pattern(emu_warp *warp, pattern_key key, emu_view *added) {
+    unsigned needed = EMU_HAS_RELAXED_STORES | (key.is_release ? 0 : EMU_HAS_ACQUIRES);
+    if ((warp->worker->launch->program->traits & needed) != needed) return;
+    emu_view *view = begun_pattern(warp, key);
+    emu_view_join(&view, added);
+    gh_map_set(&warp->block->order.begun, &key, sizeof key, view);
+}
+
 static void observe(const emu_transfer *transfer, unsigned lane, uint64_t address, int scopes) {
+    emu_warp *warp = transfer->warp;
+    bool acquires = transfer->ordering & EMU_ACQUIRES;
     for (int scope = 0; scope < scopes; scope++) {
-        emu_view *released = gh_map_get(releases_in(transfer->warp, scope), &address, sizeof address);
-        if (!released) continue;
-        emu_watch_flush(transfer->warp->block);
-        emu_knowledge *own = inform(transfer->warp, lane);
-        emu_view_join(transfer->ordering & EMU_ACQUIRES ? &own->before : &own->seen[scope], released);
+        pattern_key key = key_for(warp, lane, address, scope, false);
+        emu_view *released = gh_map_get(releases_in(warp, scope), &address, sizeof address);
+        emu_view *seen_before = acquires ? begun_pattern(warp, key) : NULL;
+        if (!released && !seen_before) continue;
+        emu_watch_flush(warp->block);
+        emu_knowledge *own = inform(warp, lane);
+        emu_view_join(acquires ? &own->before : &own->seen[scope], released);
+        emu_view_join(&own->before, seen_before);
+        if (!acquires) begin_pattern(warp, key, released);
     }
 }
 
@@ -209,10 +239,14 @@ static void publish(const emu_transfer *transfer, unsigned lane, uint64_t addres
     emu_view *own = transfer->ordering & EMU_RELEASES ? horizon(warp, emu_lane_bit(lane)) : NULL;
     for (int scope = 0; scope < scopes; scope++) {
         emu_view *added = NULL;
+        pattern_key key = key_for(warp, lane, address, scope, true);
         emu_view_join(&added, own);
+        emu_view_join(&added, begun_pattern(warp, key));
         emu_view_join(&added, warp->block->order.common.fenced[scope]);
         if (warp->order.informed >> lane & 1) emu_view_join(&added, warp->order.lanes[lane].fenced[scope]);
-        if (added || !transfer->update) leave_at(releases_in(warp, scope), address, added, transfer->update);
+        if (own) begin_pattern(warp, key, own);
+        emu_view *left = emu_locks_withhold(transfer, lane, scope) ? NULL : added;
+        if (left || !transfer->update) leave_at(releases_in(warp, scope), address, left, transfer->update);
         emu_view_release(added);
     }
     emu_view_release(own);
@@ -221,7 +255,7 @@ static void publish(const emu_transfer *transfer, unsigned lane, uint64_t addres
 void emu_order_observe(const emu_transfer *transfer, const emu_span *span) {
     const emu_launch *launch = transfer->warp->worker->launch;
     if (!emu_order_has_releases(transfer) && !launch->releases.entries) return;
-    int scopes = span->page && launch->program->order_matters ? scopes_of(transfer->ordering) : 1;
+    int scopes = span->page && launch->program->order_matters ? emu_scopes_of(transfer->ordering) : 1;
     uint64_t first = span->page ? span->allocation->address + (uint64_t)span->offset : span->at;
     for (unsigned i = 0; i < span->count; i++) {
         uint64_t address = (first + i * transfer->size) & ~UINT64_C(3);
@@ -236,8 +270,16 @@ static phase_views *phases_of(emu_block *block, uint32_t mbarrier) {
     return views;
 }
 
-void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier) {
-    emu_order_arrive(warp, lanes, &phases_of(warp->block, mbarrier)->gathering);
+void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool is_relaxed) {
+    emu_knowledge *gathering = &phases_of(warp->block, mbarrier)->gathering;
+    if (!is_relaxed) {
+        emu_order_arrive(warp, lanes, gathering);
+        return;
+    }
+    emu_view_join(&gathering->before, warp->block->order.common.fenced[EMU_BLOCK_SCOPE]);
+    EMU_EACH_OF (lane, lanes & warp->order.informed) {
+        emu_view_join(&gathering->before, warp->order.lanes[lane].fenced[EMU_BLOCK_SCOPE]);
+    }
 }
 
 void emu_order_phase_complete(emu_block *block, uint32_t mbarrier) {
@@ -245,17 +287,31 @@ void emu_order_phase_complete(emu_block *block, uint32_t mbarrier) {
     join(&views->completed, &views->gathering);
 }
 
-void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier) {
-    emu_order_depart(warp, lanes, &phases_of(warp->block, mbarrier)->completed);
+void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool is_relaxed) {
+    const emu_knowledge *completed = &phases_of(warp->block, mbarrier)->completed;
+    emu_knowledge seen = {.seen[EMU_BLOCK_SCOPE] = completed->before};
+    emu_order_depart(warp, lanes, is_relaxed ? &seen : completed);
+}
+
+static bool is_in_view(const emu_warp *warp, const emu_view *view, uint64_t block, uint32_t thread, uint64_t time) {
+    const emu_launch *launch = warp->worker->launch;
+    if (block != warp->block->index && !launch->program->order_matters) return false;
+    return time < emu_view_time(view, launch->records.view_levels, thread_number(launch, block, thread));
 }
 
 bool emu_order_knows(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time) {
-    const emu_launch *launch = warp->worker->launch;
-    if (block != warp->block->index && !launch->program->order_matters) return false;
-    uint64_t number = thread_number(launch, block, thread);
-    unsigned levels = launch->records.view_levels;
-    if (time < emu_view_time(warp->block->order.common.before, levels, number)) return true;
-    return warp->order.informed >> lane & 1 && time < emu_view_time(warp->order.lanes[lane].before, levels, number);
+    if (is_in_view(warp, warp->block->order.common.before, block, thread, time)) return true;
+    return warp->order.informed >> lane & 1 && is_in_view(warp, warp->order.lanes[lane].before, block, thread, time);
+}
+
+bool emu_order_has_seen(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time) {
+    for (int scope = 0; scope < EMU_SCOPES; scope++) {
+        if (warp->order.unfenced[scope] >> lane & 1) continue;
+        const emu_view *own = warp->order.informed >> lane & 1 ? warp->order.lanes[lane].seen[scope] : NULL;
+        if (is_in_view(warp, own, block, thread, time)) return true;
+        if (is_in_view(warp, warp->block->order.common.seen[scope], block, thread, time)) return true;
+    }
+    return false;
 }
 
 static void release_view(void *view) { emu_view_release(view); }
@@ -272,9 +328,16 @@ void emu_order_reset(emu_block *block) {
     pool_knowledge(block, false);
     emu_knowledge_clear(&block->order.common);
     gh_map_clear(&block->order.releases, release_view);
+    gh_map_clear(&block->order.begun, release_view);
     gh_map_clear(&block->order.phases, release_phases);
     block->order.now = block->order.barrier_time = 0;
-    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) block->warps[i].order.sync_time = 0;
+    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
+        emu_warp_order *order = &block->warps[i].order;
+        *order = (emu_warp_order){.lanes = order->lanes, .locks = order->locks};
+    }
 }
 
-void emu_order_end_launch(emu_launch *launch) { gh_map_clear(&launch->releases, release_view); }
+void emu_order_end_launch(emu_launch *launch) {
+    gh_map_clear(&launch->releases, release_view);
+    gh_map_clear(&launch->flags, NULL);
+}

@@ -4,11 +4,15 @@
 // time, counted from 1; the block. A split cell is the address of its parts, plus 1.
 enum { SIZE_SHIFT = 1, THREAD_SHIFT = 4, SITE_SHIFT = 14, MIN_TIME_BITS = 8, MAX_EXTRAS = 1 << 18 };
 
+// A write looks at a sector's whole list, and in global memory no barrier ever empties it.
+enum { MAX_GLOBAL_LIST = 256 };
+
 // A plain read of [begin, end), within one sector, that has no place in a plane.
 typedef struct emu_extra {
     struct emu_extra *next;
     emu_cell record;
     uint16_t begin, end;
+    uint32_t position; // from the end of its list
 } emu_extra;
 
 // What is worked out once for a visit.
@@ -49,6 +53,10 @@ static uint32_t thread_of(emu_cell record) { return record >> THREAD_SHIFT & (EM
 static uint64_t stamp_of(const visitor *v, emu_cell record) { return record >> v->layout->time_shift; }
 
 static uint64_t block_of(const visitor *v, emu_cell record) { return record >> v->layout->block_shift; }
+
+static uint64_t time_of(const visitor *v, emu_cell record) {
+    return (stamp_of(v, record) & (v->layout->last_time + 1)) - 1;
+}
 
 // The record of the thread that has the byte `distance` after the record's first.
 static emu_cell advanced(emu_cell record, uint32_t distance) {
@@ -92,8 +100,8 @@ static inline bool precedes(const visitor *v, emu_cell old, emu_cell now) {
     if (!distance || precedes_barrier(v, old)) return true;
     if (distance == 1 && stamp_of(v, old) - v->block_start <= v->visit->warp->order.sync_time) return true;
     if (v->knows_only_barriers) return false;
-    uint64_t time = (stamp_of(v, old) & (v->layout->last_time + 1)) - 1;
-    return emu_order_knows(v->visit->warp, thread_of(now) % EMU_LANES, block_of(v, old), thread_of(old), time);
+    return emu_order_knows(v->visit->warp, thread_of(now) % EMU_LANES, block_of(v, old), thread_of(old),
+                           time_of(v, old));
 }
 
 // Some bytes [begin, end) of the cell that starts at `start`.
@@ -141,11 +149,14 @@ static inline uint32_t pass_plain_sectors(const visitor *v, emu_cell *cells, boo
     return at;
 }
 
+static bool is_global(const emu_visit *visit) { return visit->arena == visit->warp->worker->arena; }
+
 typedef struct search {
     visitor visitor;
     emu_access kind;
     emu_clash_handler *handler;
     void *context;
+    bool finds_ordered;
 } search;
 
 static void list_clashes(const search *s, emu_cell old, piece p) {
@@ -153,14 +164,15 @@ static void list_clashes(const search *s, emu_cell old, piece p) {
     uint32_t step = 1U << GH_MIN(size_log_of(old), v->size_log);
     for (uint32_t at = p.begin; at < p.end; at += step) {
         emu_cell other = advanced(old, at - p.start), now = record_at(v, at);
-        if (precedes(v, other, now)) continue;
+        if (precedes(v, other, now) != s->finds_ordered) continue;
         uint32_t site = (uint32_t)((other & ((UINT64_C(1) << v->layout->time_shift) - 1)) >> SITE_SHIFT);
         emu_clash clash = {s->kind,
                            {block_of(v, other), thread_of(other), site},
                            thread_of(now) % EMU_LANES,
                            at,
                            GH_MIN(step, p.end - at),
-                           step};
+                           step,
+                           time_of(v, other)};
         s->handler(s->context, v->visit, &clash);
     }
 }
@@ -173,7 +185,8 @@ __attribute__((noinline)) static void search_cells(const search *s, const emu_ce
         piece p = piece_of(start, size, begin, end);
         if (emu_is_split(old)) {
             search_cells(s, emu_parts_of(old), start, part_size(size), p.begin, p.end);
-        } else if (old && !precedes_barrier(&s->visitor, old) && relate(&s->visitor, old, p) != BEFORE) {
+        } else if (old && (s->finds_ordered ||
+                           (!precedes_barrier(&s->visitor, old) && relate(&s->visitor, old, p) != BEFORE))) {
             list_clashes(s, old, p);
         }
     }
@@ -208,9 +221,19 @@ void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_h
     }
     if (!visit->shadow->extras || s.visitor.knows_only_barriers || !(kinds & 1U << EMU_READ)) return;
     s.kind = EMU_READ;
-    if (visit->extras->overflowed) visit->warp->worker->launch->forgot_readers = true;
+    if (visit->extras->overflowed && !is_global(visit)) visit->warp->worker->launch->forgot_readers = true;
     for (uint32_t sector = visit->begin / EMU_SECTOR_BYTES; sector * EMU_SECTOR_BYTES < visit->end; sector++) {
         search_extras(&s, &visit->shadow->extras[sector]);
+    }
+}
+
+void emu_shadow_find_ordered(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context) {
+    search s = {.visitor = visitor_for(visit), .handler = handler, .context = context, .finds_ordered = true};
+    EMU_EACH_OF (kind, kinds) {
+        s.kind = kind;
+        for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
+            search_cells(&s, visit->shadow->planes[kind][i], 0, EMU_SECTOR_BYTES, visit->begin, visit->end);
+        }
     }
 }
 
@@ -248,10 +271,12 @@ static void keep_extra(const visitor *v, emu_cell record, piece p) {
     }
     if (!visit->shadow->extras) visit->shadow->extras = emu_arena_take(visit->arena, EMU_SECTORS * sizeof(emu_extra *));
     emu_extra **list = &visit->shadow->extras[p.begin / EMU_SECTOR_BYTES];
+    uint32_t position = *list ? (*list)->position + 1 : 0;
+    if (position >= MAX_GLOBAL_LIST && is_global(visit)) return;
     emu_extra *extra = extras->spare ? extras->spare : emu_arena_take(visit->arena, sizeof *extra);
     extras->count += !extras->spare;
     extras->spare = extra->next;
-    *extra = (emu_extra){*list, record, (uint16_t)p.begin, (uint16_t)p.end};
+    *extra = (emu_extra){*list, record, (uint16_t)p.begin, (uint16_t)p.end, position};
     *list = extra;
 }
 
@@ -294,7 +319,8 @@ static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint
 // The first sector from `at` on that the visit may have to change: others have two other blocks on record already.
 static inline uint32_t pass_crowded_sectors(const visitor *v, uint32_t at) {
     emu_cell *const *planes = v->visit->shadow->planes[v->visit->access];
-    if (!planes[1] || !v->knows_only_barriers || !v->visit->warp->takes_shortcuts) return at;
+    bool keeps_extras = v->visit->extras && !v->visit->extras->overflowed;
+    if (!planes[1] || keeps_extras || !v->knows_only_barriers || !v->visit->warp->takes_shortcuts) return at;
     for (; at < v->visit->end; at = (at | (EMU_SECTOR_BYTES - 1)) + 1) {
         emu_cell a = planes[0][at / EMU_SECTOR_BYTES], b = planes[1][at / EMU_SECTOR_BYTES];
         if (!a || !b || emu_is_split(a | b) || !block_of(v, a ^ b) || !block_of(v, a ^ v->record) ||
@@ -304,7 +330,7 @@ static inline uint32_t pass_crowded_sectors(const visitor *v, uint32_t at) {
     return at;
 }
 
-void emu_shadow_record(const emu_visit *visit) {
+static inline void record(const emu_visit *visit) {
     visitor v = visitor_for(visit);
     visit->shadow->accesses |= 1U << visit->access;
     emu_cell *cells = plane_for(&v, 0);
@@ -313,12 +339,76 @@ void emu_shadow_record(const emu_visit *visit) {
     if (begin < visit->end) record_cells(&v, cells, 0, EMU_SECTOR_BYTES, begin, visit->end, 0);
 }
 
-void emu_shadow_supersede(const emu_visit *visit) {
+// Records a visit that has seen the effect of all earlier accesses of its kind, and so stands for them.
+static void supersede(const emu_visit *visit) {
     visitor v = visitor_for(visit);
     v.supersedes = true;
     visit->shadow->accesses |= 1U << visit->access;
     for (int i = 0; i < 2 && (!i || visit->shadow->planes[visit->access][i]); i++) {
         record_cells(&v, plane_for(&v, i), 0, EMU_SECTOR_BYTES, visit->begin, visit->end, 0);
+    }
+}
+
+static void record_as(emu_visit visit, emu_access kind) {
+    visit.access = kind;
+    record(&visit);
+}
+
+// Returns whether there was anything to erase.
+static bool erase_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin,
+                        uint32_t end) {
+    bool has_erased = false;
+    for (uint32_t start = begin & -size; start < end; start += size) {
+        emu_cell *cell = &cells[(start - first) / size];
+        piece p = piece_of(start, size, begin, end);
+        if (*cell && !emu_is_split(*cell) && p.end - p.begin < size) split(v, cell, size);
+        if (emu_is_split(*cell)) {
+            has_erased |= erase_cells(v, emu_parts_of(*cell), start, part_size(size), p.begin, p.end);
+        } else {
+            has_erased |= *cell != 0;
+            *cell = 0;
+        }
+    }
+    return has_erased;
+}
+
+static bool erase(const emu_visit *visit, unsigned kinds) {
+    visitor v = visitor_for(visit);
+    bool has_erased = false;
+    EMU_EACH_OF (kind, kinds & visit->shadow->accesses) {
+        for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
+            has_erased |=
+                erase_cells(&v, visit->shadow->planes[kind][i], 0, EMU_SECTOR_BYTES, visit->begin, visit->end);
+        }
+    }
+    return has_erased;
+}
+
+// No earlier read has seen a new strong write. The write stands for the earlier ones that its own thread has seen.
+static void outdate_sightings(const emu_visit *visit, bool observes) {
+    emu_visit one = *visit;
+    for (; one.begin < visit->end; one.begin += one.size, one.lane++) {
+        one.end = one.begin + one.size;
+        if (observes || emu_shadow_follows(&one, EMU_SIGHTING, one.begin, one.lane)) {
+            if (erase(&one, EMU_STRONG_WRITE_KINDS & EMU_STORE_KINDS)) record_as(one, EMU_RETIRED_WRITE);
+            erase(&one, EMU_UPDATE_KINDS);
+        }
+        erase(&one, 1U << EMU_SIGHTING);
+    }
+}
+
+void emu_shadow_record(const emu_visit *visit, bool observes) {
+    unsigned present = visit->shadow->accesses;
+    if (emu_is_among(visit->access, EMU_STRONG_WRITE_KINDS)) {
+        unsigned outdated = 1U << EMU_SIGHTING | (observes ? EMU_STRONG_WRITE_KINDS & ~(1U << visit->access) : 0);
+        if (present & outdated) outdate_sightings(visit, observes);
+    } else if (present & EMU_STRONG_WRITE_KINDS && !emu_is_among(visit->access, EMU_WEAK_KINDS)) {
+        record_as(*visit, EMU_SIGHTING);
+    }
+    if (observes) {
+        supersede(visit);
+    } else {
+        record(visit);
     }
 }
 

@@ -5,8 +5,8 @@
 // has a cell for each 32-byte sector. A cell is empty, holds a record, or is split: a sector into words, a word into
 // bytes.
 //
-// Two are enough while barriers of whole blocks and warps are all that gives order. For narrower kinds, shared memory
-// keeps the other plain reads in lists.
+// Two are enough while barriers of whole blocks and warps are all that gives order. For narrower kinds, the other plain
+// reads are kept in lists: always in shared memory, and up to a limit in global memory.
 #pragma once
 
 #include "runtime/emu/checks/checks.h"
@@ -25,7 +25,7 @@ typedef struct emu_shadow {
 typedef struct emu_visit {
     const emu_warp *warp;
     emu_arena *arena;
-    emu_extras *extras; // NULL in global memory
+    emu_extras *extras; // NULL where none are kept
     emu_shadow *shadow;
     emu_access access;
     uint32_t site;
@@ -41,18 +41,16 @@ typedef struct emu_clash {
     unsigned lane;
     uint32_t at, length;
     uint32_t size; // of the smaller access, of which those bytes may be only a part
+    uint64_t time; // on the clock of the earlier access's block
 } emu_clash;
 
 typedef void emu_clash_handler(void *context, const emu_visit *visit, const emu_clash *clash);
 
-static inline bool emu_is_strong(emu_access access) { return access != EMU_READ && access != EMU_WRITE; }
-
-// A bit for each kind of access that can race with this one.
+// A bit for each kind of access that can race with this one, or make it doubtful.
 static inline unsigned emu_rivals_of(emu_access access) {
-    const unsigned all = (1U << EMU_ACCESS_KINDS) - 1, reads = 1U << EMU_READ | 1U << EMU_STRONG_READ;
-    if (access == EMU_READ) return all & ~reads;
-    if (access == EMU_WRITE || access == EMU_BLOCK_UPDATE) return all;
-    return 1U << EMU_WRITE | 1U << EMU_BLOCK_UPDATE | (access == EMU_STRONG_READ ? 0 : 1U << EMU_READ);
+    const unsigned unsafe = EMU_WEAK_KINDS | EMU_VOLATILE_KINDS | EMU_BLOCK_KINDS;
+    unsigned conflicting = EMU_WRITE_KINDS | (emu_is_among(access, EMU_LOAD_KINDS) ? 0 : EMU_LOAD_KINDS);
+    return emu_is_among(access, unsafe) ? conflicting : conflicting & unsafe;
 }
 
 static inline emu_shadow *emu_shadow_create(emu_arena *arena) { return emu_arena_take(arena, sizeof(emu_shadow)); }
@@ -77,10 +75,11 @@ static inline bool emu_shadow_is_crowded(const emu_shadow *shadow, const emu_rec
 
 // Calls the handler for each earlier access of one of the `kinds` that is not ordered before the visit.
 void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context);
+// The same for those that are.
+void emu_shadow_find_ordered(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context);
 // Whether an access of that kind to byte `at` is ordered before the lane's.
 bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, unsigned lane);
-void emu_shadow_record(const emu_visit *visit);
-// Records a visit that has seen the effect of all earlier accesses of its kind, and so stands for them.
-void emu_shadow_supersede(const emu_visit *visit);
+// `observes` says that an update's thread learns the old value.
+void emu_shadow_record(const emu_visit *visit, bool observes);
 // Sets a bit in `bits`, one word a sector, for each byte that has had such an access.
 void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bits);

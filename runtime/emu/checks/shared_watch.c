@@ -92,7 +92,7 @@ static void record(emu_block *block, const emu_deferred *access) {
         visit.shadow = shadow_at(block, access->at[visit.lane]);
         visit.begin = access->at[visit.lane] % EMU_PAGE_BYTES;
         visit.end = visit.begin + count * visit.size;
-        (access->supersedes ? emu_shadow_supersede : emu_shadow_record)(&visit);
+        emu_shadow_record(&visit, access->supersedes);
         left &= ~emu_lane_range(visit.lane, count);
     }
 }
@@ -155,10 +155,10 @@ static bool might_race(emu_block *block, emu_deferred *access) {
     EMU_EACH_OF (rival, rivals) {
         if (stamp_lanes(watch->stamps[rival], watch->phase, access, true, false)) return true;
     }
-    if (access->access != EMU_WRITE) return false;
+    if (!emu_is_among(access->access, emu_rivals_of(access->access))) return false;
     // Its own lanes may meet, so it leaves its stamps as it goes.
     access->is_stamped = true;
-    return stamp_lanes(stamps_for(block, EMU_WRITE), watch->phase, access, true, true);
+    return stamp_lanes(stamps_for(block, access->access), watch->phase, access, true, true);
 }
 
 static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {

@@ -12,17 +12,37 @@ typedef struct emu_witness {
     uint32_t thread, site;
 } emu_witness;
 
-// Volatile and scoped accesses are strong, as are atomic updates. Strong accesses do not race with each other,
-// unless they are in different blocks and one is atomic only within its own.
+// All but plain reads and writes are strong, in the words of the PTX memory model.
 typedef enum emu_access {
     EMU_READ,
     EMU_WRITE,
     EMU_STRONG_READ,
     EMU_STRONG_WRITE,
     EMU_UPDATE,
-    EMU_BLOCK_UPDATE, // only in the shadows of global memory
+    EMU_VOLATILE_READ,
+    EMU_VOLATILE_WRITE,
+    // The rest occur only in shadows. These have the scope of one block, and lie in global memory:
+    EMU_BLOCK_READ,
+    EMU_BLOCK_WRITE,
+    EMU_BLOCK_UPDATE,
+    EMU_SIGHTING,      // a strong read that has seen the latest strong write
+    EMU_RETIRED_WRITE, // a strong store for which a later update stands; the footprint still needs it
     EMU_ACCESS_KINDS
 } emu_access;
+
+// Sets of those, with a bit for each.
+enum {
+    EMU_WEAK_KINDS = 1 << EMU_READ | 1 << EMU_WRITE,
+    EMU_VOLATILE_KINDS = 1 << EMU_VOLATILE_READ | 1 << EMU_VOLATILE_WRITE,
+    EMU_BLOCK_KINDS = 1 << EMU_BLOCK_READ | 1 << EMU_BLOCK_WRITE | 1 << EMU_BLOCK_UPDATE,
+    EMU_LOAD_KINDS = 1 << EMU_READ | 1 << EMU_STRONG_READ | 1 << EMU_VOLATILE_READ | 1 << EMU_BLOCK_READ,
+    EMU_STORE_KINDS = 1 << EMU_WRITE | 1 << EMU_STRONG_WRITE | 1 << EMU_VOLATILE_WRITE | 1 << EMU_BLOCK_WRITE,
+    EMU_UPDATE_KINDS = 1 << EMU_UPDATE | 1 << EMU_BLOCK_UPDATE,
+    EMU_WRITE_KINDS = EMU_STORE_KINDS | EMU_UPDATE_KINDS,
+    EMU_STRONG_WRITE_KINDS = EMU_WRITE_KINDS & ~EMU_WEAK_KINDS,
+};
+
+static inline bool emu_is_among(emu_access access, unsigned kinds) { return kinds >> access & 1; }
 
 typedef enum emu_scope { EMU_BLOCK_SCOPE, EMU_DEVICE_SCOPE, EMU_SCOPES } emu_scope;
 
@@ -40,6 +60,7 @@ typedef struct emu_block_order {
     emu_knowledge common;
     uint32_t informed_warps; // a bit for each warp whose lanes know more
     gh_map releases;         // by address: what has been released there to the block
+    gh_map begun;            // by thread and address: what the first half of a release or acquire pattern holds
     gh_map phases;           // by address: what an mbarrier has gathered
 } emu_block_order;
 
@@ -47,6 +68,9 @@ typedef struct emu_warp_order {
     uint64_t sync_time; // of the latest barrier of the whole warp
     emu_lanes informed; // the lanes that know more than their block does
     emu_knowledge *lanes;
+    struct emu_lock *locks;         // by lane; NULL until one has made a compare-and-swap
+    emu_lanes unfenced[EMU_SCOPES]; // the lanes that have not acquired since their latest swap,
+    emu_lanes careless[EMU_SCOPES]; // and those that stored meanwhile
 } emu_warp_order;
 
 // Where the fields of a record of an access lie. They are as wide as the launch needs, and the time has the rest.
@@ -66,7 +90,18 @@ typedef struct emu_deferred {
     bool supersedes, is_dense, is_stamped;
 } emu_deferred;
 
-// Room for the records that a shadow of shared memory keeps beside its planes.
+enum { EMU_MAX_POSTPONED = 64 };
+
+// A load that the race check has yet to see. It lapses at the end of its stretch of straight code.
+typedef struct emu_postponed {
+    const struct emu_instruction *load;
+    uint64_t strand_run; // with `budget`, tells one execution of the stretch from the next
+    int32_t budget;
+    emu_lanes lanes;
+    uint64_t address[EMU_LANES];
+} emu_postponed;
+
+// Room for the records that a shadow keeps beside its planes.
 typedef struct emu_extras {
     struct emu_extra *spare;
     uint32_t count;
@@ -98,7 +133,7 @@ typedef struct emu_findings {
     GH_VEC(struct emu_finding *) list;
     gh_map by_key;
     struct emu_finding *latest;
-    bool overflowed;
+    uint64_t position; // of the running block
 } emu_findings;
 
 typedef struct emu_remembered_mark {

@@ -74,6 +74,29 @@ bool emu_sync_check_whole_warp(emu_warp *warp, const emu_strand *strand) {
     return emu_stop(warp->block, emu_place_report(warp->worker->launch, emu_strand_witness(warp, strand), report));
 }
 
+static gh_report *word_absent(const emu_launch *launch, const emu_finding *finding) {
+    uint32_t place[3];
+    emu_split_index(finding->other.thread, launch->request->block, place);
+    return gh_fail(GH_BARRIER_DIVERGENCE,
+                   "%u of the block's %u threads exited without coming to this barrier, the first being (%u,%u,%u)",
+                   finding->size, launch->thread_count, place[0], place[1], place[2]);
+}
+
+void emu_sync_note_absent(emu_block *block, const emu_barrier *barrier) {
+    const emu_launch *launch = block->worker->launch;
+    if (!(launch->checks & GH_CHECK_SYNC) || !barrier->held_warps) return;
+    emu_finding finding = {.kind = GH_BARRIER_DIVERGENCE, .is_doubt = true, .count = 1, .word = word_absent};
+    for (uint32_t i = launch->warp_count; i--;) {
+        emu_lanes exited =
+            emu_lane_range(0, GH_MIN(EMU_LANES, launch->thread_count - i * EMU_LANES)) & ~block->warps[i].live;
+        finding.size += (uint32_t)__builtin_popcount(exited);
+        if (exited) finding.other.thread = i * EMU_LANES + emu_first_lane(exited);
+    }
+    const emu_warp *waiting = &block->warps[emu_first_lane(barrier->held_warps)];
+    finding.by = emu_strand_witness(waiting, waiting->strands);
+    if (finding.size) emu_findings_add(&block->worker->findings, &finding);
+}
+
 static bool is_in_warp(const emu_strand *strand) {
     return strand->wait == EMU_AT_COLLECTIVE || strand->wait == EMU_AT_ALIGNED;
 }

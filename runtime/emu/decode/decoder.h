@@ -49,7 +49,6 @@ void emu_decode_routine(emu_builder *builder, emu_routine *routine);
 void emu_fold_invariants(emu_routine *routine, uint32_t register_count);
 // Puts the blocks in the order in which divergent lanes should take them, and ends each with a branch or an exit.
 void emu_lay_out(emu_routine *routine);
-void emu_find_updates_in_place(emu_routine *routine, uint32_t register_count);
 void emu_find_idioms(emu_decoder *decoder);
 void emu_find_offsets(emu_routine *routine, uint32_t register_count);
 void emu_find_unsigned_arguments(emu_program *program, const ptx_function *kernel);

@@ -1,0 +1,141 @@
+// Each exemption can hide a defect, so each has a name and stands here alone. One that is only an idiom, and so a race
+// by the PTX memory model, does not hold in strict mode, unless the code is not the user's to change.
+#include "runtime/emu/checks/exemptions.h"
+
+enum { WORD_BYTES = 4 };
+
+static bool is_strict(const emu_warp *warp) { return warp->worker->launch->request->is_strict; }
+
+static bool is_same_block(const emu_conflict *c) { return c->clash->by.block == c->visit->warp->block->index; }
+
+static bool is_same_warp(const emu_conflict *c) {
+    return is_same_block(c) && c->clash->by.thread / EMU_LANES == c->visit->warp->index;
+}
+
+static bool either_is(const emu_conflict *c, unsigned kinds) {
+    return emu_is_among(c->visit->access, kinds) || emu_is_among(c->clash->access, kinds);
+}
+
+// Exemptions that the memory model grants.
+
+// "Strong": both are atomic or volatile, and each one's scope covers the other's thread.
+static bool are_morally_strong(const emu_conflict *c) {
+    return !either_is(c, EMU_WEAK_KINDS) && (is_same_block(c) || !either_is(c, EMU_BLOCK_KINDS));
+}
+
+// "Observed": a strong write is ordered before whatever follows a strong read that saw it.
+static bool was_observed(const emu_conflict *c) {
+    unsigned kinds = EMU_STRONG_WRITE_KINDS & ~(is_same_block(c) ? 0 : EMU_BLOCK_KINDS);
+    return emu_is_among(c->clash->access, kinds) &&
+           emu_shadow_follows(c->visit, EMU_SIGHTING, c->clash->at, c->clash->lane);
+}
+
+// Exemptions for code that is not the user's.
+
+// "Reserved": cooperative groups order their use of this memory by means that only the hardware promises.
+static bool is_reserved(const emu_conflict *c) {
+    const emu_program *program = c->visit->warp->worker->launch->program;
+    return program->reserved_shared && c->span->identity == program->shared.items[program->reserved_shared].identity;
+}
+
+static bool is_toolkit_code(const emu_instruction *instruction) {
+    const ptx_location *location = instruction->text ? instruction->text->location : NULL;
+    return location && location->line && emu_user_location(location) != location;
+}
+
+// Triton gives a small tensor to several warps, which then all store it.
+static bool is_triton_code(const emu_conflict *c) {
+    const char *extension = strrchr(c->visit->warp->worker->launch->program->sites.items[c->visit->site].file, '.');
+    return extension && !strcmp(extension, ".py");
+}
+
+// "Spare threads" is in decode/postponed.c, since it takes a read away before the check sees it.
+
+// Idioms.
+
+// "Same value": either order of the two stores leaves the same bytes.
+static bool stores_same_value(const emu_conflict *c) {
+    const emu_transfer *transfer = c->transfer;
+    if (!emu_is_among(c->visit->access, EMU_STORE_KINDS) || !emu_is_among(c->clash->access, EMU_STORE_KINDS)) {
+        return false;
+    }
+    bool is_one_line = c->clash->by.site == c->visit->site && is_same_block(c);
+    bool is_unavoidable = is_one_line && (is_same_warp(c) || is_triton_code(c));
+    if (is_strict(transfer->warp) && !is_unavoidable && !are_morally_strong(c)) return false;
+    uint32_t start = c->clash->at - c->span->at % EMU_PAGE_BYTES;
+    return !memcmp(c->span->bytes + start, transfer->stored->bytes + c->span->lane * transfer->size + start,
+                   c->clash->length);
+}
+
+// "Ticket": NVIDIA's last-block example draws a number from a counter and reads on with no fence.
+bool emu_ticket_acquires(const emu_warp *warp, const emu_instruction *instruction) {
+    return instruction->idioms & EMU_DRAWS_TICKET && !is_strict(warp);
+}
+
+// "Guess": `old = *p` before a compare-and-swap loop only guesses what the swap then checks.
+static bool is_guess(const emu_warp *warp, const emu_instruction *instruction) {
+    return instruction->idioms & EMU_GUESSES && (!is_strict(warp) || is_toolkit_code(instruction));
+}
+
+// Volatile accesses are strong, so they do not race. But data that passes through them with no order is still read too
+// early or too late, which is a doubt. These are the exemptions from that.
+
+// "Look": a volatile load that steers the thread, as in `if (v < *best) atomicMin(best, v)`, is an atomic load.
+emu_access emu_load_counts_as(const emu_warp *warp, const emu_instruction *instruction, emu_access stated) {
+    if (stated == EMU_VOLATILE_READ && emu_idioms_of(warp, instruction) & EMU_DECIDES) return EMU_STRONG_READ;
+    return is_guess(warp, instruction) ? EMU_STRONG_READ : stated;
+}
+
+typedef struct flag_key {
+    const gh_identity *identity;
+    int64_t word;
+} flag_key;
+
+void emu_note_flags(emu_launch *launch, const emu_span *span) {
+    pthread_mutex_lock(&launch->mutex);
+    for (int64_t word = span->offset / WORD_BYTES; word * WORD_BYTES < span->offset + span->length; word++) {
+        gh_map_set(&launch->flags, &(flag_key){span->identity, word}, sizeof(flag_key), launch);
+    }
+    pthread_mutex_unlock(&launch->mutex);
+}
+
+// "Flag": a word that some thread polls is meant to change under it.
+bool emu_is_flag(emu_launch *launch, const gh_identity *identity, int64_t offset) {
+    pthread_mutex_lock(&launch->mutex);
+    bool is_polled = gh_map_get(&launch->flags, &(flag_key){identity, offset / WORD_BYTES}, sizeof(flag_key));
+    pthread_mutex_unlock(&launch->mutex);
+    return is_polled;
+}
+
+// "Fenced": the earlier thread fenced and raised a flag, which this one saw. A volatile access bypasses the cache that
+// a second fence would empty.
+static bool was_fenced(const emu_conflict *c) {
+    const emu_clash *clash = c->clash;
+    return emu_order_has_seen(c->visit->warp, clash->lane, clash->by.block, clash->by.thread, clash->time);
+}
+
+// "Same warp": volatile accesses within a warp are the warp-synchronous code of older GPUs.
+static bool is_doubtful(const emu_conflict *c) {
+    int64_t offset = c->span->offset + c->clash->at - c->span->at % EMU_PAGE_BYTES;
+    return either_is(c, EMU_VOLATILE_KINDS) && !is_same_warp(c) && !was_fenced(c) &&
+           !emu_is_flag(c->visit->warp->worker->launch, c->span->identity, offset);
+}
+
+emu_ruling emu_rule_on(const emu_conflict *conflict) {
+    bool are_strong = are_morally_strong(conflict);
+    if (are_strong && !is_doubtful(conflict)) return EMU_EXEMPT;
+    if (stores_same_value(conflict) || is_reserved(conflict) || was_observed(conflict)) return EMU_EXEMPT;
+    return are_strong ? EMU_DOUBTFUL : EMU_RACY;
+}
+
+bool emu_is_exempt_from_copy(const emu_conflict *conflict) { return stores_same_value(conflict); }
+
+unsigned emu_idioms_of(const emu_warp *warp, const emu_instruction *instruction) {
+    unsigned idioms = instruction->idioms;
+    for (const emu_frame *frame = warp->frame; frame->call && instruction->idioms & EMU_IS_RETURNED;) {
+        instruction = frame->call;
+        idioms |= instruction->idioms & (EMU_POLLS | EMU_DECIDES);
+        frame = frame->caller;
+    }
+    return idioms;
+}
