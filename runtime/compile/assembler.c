@@ -8,7 +8,7 @@
 #include "runtime/compile/compilers.h"
 #include "runtime/compile/outline.h"
 
-enum { OLDEST_ARCH_OF_CUDA_13 = 75 };
+enum { OLDEST_ARCH_OF_CUDA_13 = 75, OLDEST_VERSION_FOR_NVRTC = 7 };
 
 #define UNKNOWN_TARGET "the assembler does not know its target"
 
@@ -24,7 +24,8 @@ typedef struct attempt {
 
 static void set_verdict(gh_verdict *verdict, gh_outcome outcome, char *text) {
     free(verdict->text);
-    *verdict = (gh_verdict){outcome, text};
+    verdict->outcome = outcome;
+    verdict->text = text;
 }
 
 // The assembler's own version, if that of the PTX is newer; else NULL. It also refuses old ones that never existed.
@@ -123,8 +124,13 @@ static gh_status ask_ptxas(const gh_assembly_request *request, const char *ptx, 
     return run_attempt(&how, ptx, out);
 }
 
-// NVRTC writes the .target for itself, so it can only make code for that.
+// NVRTC writes the .target for itself, so it can only make code for that. It also writes its own .version, under which
+// some instructions of PTX 6 are errors.
 static gh_status ask_nvrtc(const gh_assembly_request *request, const char *ptx, gh_verdict *out) {
+    if (request->tree->version_major < OLDEST_VERSION_FOR_NVRTC) {
+        if (!request->toolkit->ptxas) set_verdict(out, GH_NOT_JUDGED, gh_copy_string("PTX this old needs ptxas"));
+        return NULL;
+    }
     attempt how = {.request = request, .assemble = gh_nvrtc_assemble, .path = request->toolkit->nvrtc};
     aim_at_own_target(&how);
     return run_attempt(&how, ptx, out);

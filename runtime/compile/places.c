@@ -2,6 +2,8 @@
 
 #include "runtime/compile/lexing.h"
 
+enum { MAX_PLACES = 32 };
+
 typedef struct position {
     unsigned long file, line, column;
 } position;
@@ -45,7 +47,7 @@ gh_source_places gh_places_of(const char *ptx, size_t line) {
     }
     gh_source_places places = {0};
     position wanted = seen.count ? seen.items[seen.count - 1].own : (position){0};
-    for (size_t left = seen.count; wanted.line;) {
+    for (size_t left = seen.count, depth = 0; wanted.line && depth < MAX_PLACES; depth++) {
         char *path = path_of(ptx, wanted.file);
         if (path) GH_PUSH(&places, (gh_source_place){path, (int)wanted.line});
         while (left && memcmp(&seen.items[left - 1].own, &wanted, sizeof wanted) != 0) left--;

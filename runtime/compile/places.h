@@ -11,6 +11,6 @@ typedef struct gh_source_place {
 // Owns its paths.
 typedef GH_VEC(gh_source_place) gh_source_places;
 
-// The place of PTX line `line`, then the calls that it was inlined into; none without line information.
+// The place of PTX line `line`, then the calls that it was inlined into, 32 at most; none without line information.
 gh_source_places gh_places_of(const char *ptx, size_t line);
 void gh_places_free(gh_source_places *places);

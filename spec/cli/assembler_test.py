@@ -147,6 +147,9 @@ class WithOnlyNvrtc(Verdicts, AssemblerCase):
         super().setUp()
         self.use_only("lib*/libnvrtc*")
 
+    def test_old_ptx_is_not_held_to_a_newer_version(self):
+        self.assertIn("needs ptxas", self.launch("k.ptx", ptx("shfl.idx.b32 v, v, 0, 31;", "6.3", "sm_75")))
+
 
 class WithoutAnAssembler(AssemblerCase):
     def setUp(self):
