@@ -21,6 +21,10 @@ target_compile_options(gh_settings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -ffp-contract=off
   $<$<BOOL:${GPUHARNESS_WERROR}>:-Werror>)
 target_link_libraries(gh_settings INTERFACE Threads::Threads m)
+option(GPUHARNESS_ASSERTIONS "Check invariants at run time, as sanitized builds always do" OFF)
+if(GPUHARNESS_SANITIZE OR GPUHARNESS_ASSERTIONS)
+  target_compile_definitions(gh_settings INTERFACE GH_ASSERTIONS)
+endif()
 if(GPUHARNESS_SANITIZE)
   target_compile_options(gh_settings INTERFACE
     -fsanitize=${GPUHARNESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
