@@ -7,3 +7,4 @@ files["spec"] = { ignore = { "11[123]/[Tt]est.*", "11[123]/setupSuite", "11[123]
 files["**/*_spec.lua"] = files["spec"]
 -- Definitions for editors have no bodies.
 files["**/meta/*.lua"] = { unused_args = false, ignore = { "241" }, max_comment_line_length = 125 }
+files["**/*.d.lua"] = files["**/meta/*.lua"]

@@ -17,7 +17,7 @@ include(cmake/Lua.cmake)
 include(cmake/Toolkit.cmake)
 
 foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu runtime/cuda kernels runtime/core
-               runtime/triton bindings bindings/host)
+               runtime/triton bindings/lua bindings/cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -7,7 +7,7 @@ set(made ${PROJECT_BINARY_DIR}/installable)
 set(share ${CMAKE_INSTALL_DATAROOTDIR})
 
 # The program again, but with a toolkit.c that knows nothing of the build's toolkit, which may lie in the build folder.
-add_executable(gh_installed bindings/host/main.c runtime/compile/toolkit.c)
+add_executable(gh_installed bindings/cli/main.c runtime/compile/toolkit.c)
 target_link_libraries(gh_installed PRIVATE gh_host)
 set_target_properties(gh_installed PROPERTIES
   OUTPUT_NAME gpuharness EXPORT_NAME gpuharness RUNTIME_OUTPUT_DIRECTORY ${made})

@@ -1,6 +1,6 @@
 -- Writes the Lua reference as Markdown:
 --   build/gpuharness scripts/lua-reference.lua bindings/lua/meta/*.lua > docs/lua.md
-local reference = dofile "../bindings/host/lua/reference.lua"
+local reference = dofile "../bindings/cli/common/reference.lua"
 
 local function paragraph(text)
   if text ~= "" then io.write("\n", text, "\n") end

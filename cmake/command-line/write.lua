@@ -22,10 +22,10 @@ end
 local function host_module(name)
   local function stand_in(module) return module == "sys" and { guard_levels = guard_levels } or {} end
   local environment = setmetatable({ require = stand_in }, { __index = _G })
-  return assert(loadfile("../../bindings/host/lua/" .. name .. ".lua", "t", environment))()
+  return assert(loadfile("../../bindings/cli/" .. name .. ".lua", "t", environment))()
 end
 
-local flags = host_module "cli/flags"
+local flags = host_module "commands/flags"
 
 -- inspect is written in C, so its flags come from its help.
 local function inspect_group()

@@ -9,7 +9,7 @@
 #include "runtime/data/minifloat.h"
 #include "spec/bench/bench.h"
 #include "spec/bench/emulator/native.h"
-#include "spec/unit/emu_rig.h"
+#include "spec/support/emu_rig.h"
 
 #define FOLDER "spec/bench/emulator/"
 

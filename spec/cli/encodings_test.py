@@ -108,7 +108,7 @@ class Sources(Case):
 
     def test_dumps(self):
         for name in ("ffi.hlo", "ffi.mlir", "legacy.hlo", "legacy.mlir"):
-            text = (HERE.parent / "triton" / name).read_bytes() + b"// cafe\n"
+            text = (HERE.parent / "data/triton" / name).read_bytes() + b"// cafe\n"
             calls = {way: json.loads(self.run_program("inspect", "--json", self.write(f"{FOLDER}/{name.upper()}", save(text)),
                                                       status=0).stdout)["calls"] for way, save in WAYS.items()}
             self.assertEqual(calls, dict.fromkeys(WAYS, calls["clean"]), name)
@@ -126,7 +126,7 @@ class Sources(Case):
                 ("a.cu", SOURCE, ["-e", "dev:load 'a.cu'"], 1),
                 ("store.H", HEADER, ["-e", "dev:load 'includes.cu'"], 1),
                 ("a.ptx", PTX, ["-e", "dev:load 'a.ptx'"], 1),
-                ("a.mlir", (HERE.parent / "triton/ffi.mlir").read_bytes(), ["inspect", "a.mlir"], 2)):
+                ("a.mlir", (HERE.parent / "data/triton/ffi.mlir").read_bytes(), ["inspect", "a.mlir"], 2)):
             with self.subTest(name):
                 self.write(name, text.decode().encode("utf-16"))
                 self.assertRegex(self.run_program(*words, status=status).stderr, f"{name}.*UTF-16")

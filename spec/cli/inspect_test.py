@@ -8,7 +8,7 @@ import zlib
 
 from support import HERE, Case
 
-CALLS = HERE.parent / "triton"
+CALLS = HERE.parent / "data/triton"
 CACHE = HERE.parent / "lua/kernels/triton"
 
 

@@ -49,7 +49,7 @@ class Contents(Case):
         enumeration = re.search(r"enum gh_kind \{(.*?)GH_KIND_COUNT", (ROOT / "runtime/base/report.h").read_text(), re.S)
         errors, findings = ({name.lower() for name in re.findall(r"GH_(\w+),", part)}
                             for part in enumeration[1].split("// Findings"))
-        runner = "".join(path.read_text() for path in (ROOT / "bindings/host/lua").rglob("*.lua"))
+        runner = "".join(path.read_text() for path in (ROOT / "bindings/cli").rglob("*.lua"))
         errors.update(re.findall(r'(?:failures\.new|:fail)\((?:\w+ or )?"(\w+)"', runner), ["assertion", "timeout"])
 
         page = ROOT / "docs/findings.md"

@@ -1,6 +1,6 @@
 -- Prints the API's names, one a line: those that are real, and those in the definition files given as arguments.
 local gpu = require "gpuharness"
-local reference = dofile "../../bindings/host/lua/reference.lua"
+local reference = dofile "../../bindings/cli/common/reference.lua"
 
 local real = { gpuharness = {}, ["gpuharness.triton"] = {} }
 for name in pairs(gpu) do table.insert(real.gpuharness, name) end

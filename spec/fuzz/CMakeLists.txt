@@ -4,7 +4,7 @@
 # It is a libFuzzer program in a build made for that, and otherwise gets the small driver in mutate.c:
 #   CC=clang cmake -B build/fuzz -DGPUHARNESS_SANITIZE=fuzzer-no-link,address,undefined
 #   cmake --build build/fuzz --target npy_fuzz
-#   mkdir corpus && build/fuzz/spec/fuzz/npy_fuzz -max_total_time=600 -dict=spec/fuzz/npy.dict corpus spec/npy
+#   mkdir corpus && build/fuzz/spec/fuzz/npy_fuzz -max_total_time=600 -dict=spec/fuzz/npy.dict corpus spec/data/npy
 function(gh_fuzz name)
   cmake_parse_arguments(ARG "" "" MADE ${ARGN})
   add_executable(${name}_fuzz ${name}_fuzz.c ${ARG_MADE})
@@ -32,10 +32,10 @@ add_custom_command(OUTPUT seed-none.fatbin seed-speed.fatbin seed.a
   DEPENDS ${seed} VERBATIM)
 
 gh_fuzz(build MADE seed-none.fatbin seed-speed.fatbin seed.a)
-gh_fuzz(dump spec/triton/*.hlo spec/triton/*.mlir)
-gh_fuzz(dwarf spec/dwarf/*.ptx)
+gh_fuzz(dump spec/data/triton/*.hlo spec/data/triton/*.mlir)
+gh_fuzz(dwarf spec/data/dwarf/*.ptx)
 gh_fuzz(emu spec/lua/kernels/checks/*.ptx)
-gh_fuzz(npy spec/npy/*.npy)
-gh_fuzz(ptx spec/ptx/*.ptx)
-target_sources(ptx_fuzz PRIVATE ../ptx/print.c)
-gh_fuzz(triton spec/triton/*.bin spec/triton/*.pb)
+gh_fuzz(npy spec/data/npy/*.npy)
+gh_fuzz(ptx spec/runtime/ptx/*.ptx)
+target_sources(ptx_fuzz PRIVATE ../runtime/ptx/print.c)
+gh_fuzz(triton spec/data/triton/*.bin spec/data/triton/*.pb)

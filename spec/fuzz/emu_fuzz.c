@@ -5,7 +5,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/ptx/ptx.h"
 #include "spec/fuzz/fuzz.h"
-#include "spec/unit/emu_rig.h"
+#include "spec/support/emu_rig.h"
 
 enum { MAX_VARIABLE_BYTES = 1 << 16, BUFFER_BYTES = 4096, MICROSECONDS_PER_INPUT = 20000 };
 

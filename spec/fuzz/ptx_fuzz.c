@@ -2,7 +2,7 @@
 #include "runtime/cuda/version.h"
 #include "runtime/ptx/usage.h"
 #include "spec/fuzz/fuzz.h"
-#include "spec/ptx/print.h"
+#include "spec/runtime/ptx/print.h"
 
 enum { MAX_PRINTED_BYTES = 1 << 16 };
 

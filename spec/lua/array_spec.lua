@@ -13,7 +13,7 @@ function TestArray.testEveryWayToMakeOne()
 end
 
 function TestArray.testConvertingAnother()
-  local counting = gpu.array("bf16", gpu.load_npy "../npy/f4.npy")
+  local counting = gpu.array("bf16", gpu.load_npy "../data/npy/f4.npy")
   lu.assertEquals({ counting.type, counting.shape, counting[24] }, { "bf16", { 2, 3, 4 }, 23 })
   lu.assertEquals(dev:put("bf16", gpu.array("f32", { 257, 259 })):get():totable(), { 256, 260 })
   invalid("value 2: 0.5", gpu.array, "i32", gpu.array("f32", { 1, 0.5 }))

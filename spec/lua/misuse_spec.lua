@@ -2,7 +2,7 @@
 local gpu, lu, support = require "gpuharness", require "luaunit", require "api_support"
 local dev = gpu.device()
 
-local triton_bytes = gpu.triton.encode(gpu.triton.read("../triton/scalars.bin")[1])
+local triton_bytes = gpu.triton.encode(gpu.triton.read("../data/triton/scalars.bin")[1])
 
 local function objects()
   local stream, module = dev:stream(), support.module()

@@ -163,7 +163,7 @@ function TestMembers.testPtxNeedsItsDebuggingInformation()
     .visible .entry k(.param .align 4 .b8 p[4]) { ret; }]]
   invalid("PTX built with -G", dev.launch, dev, plain:kernel "k", ONE, gpu.struct { n = 1 })
   local members = { on = true, count = -3, pair = { 1.5, 2.5 }, base = 4 }
-  lu.assertEquals(read_back(dev:load("../dwarf/sample.ptx"):kernel "sample", 1, members), { 1 - 3 + 2.5 + 4 })
+  lu.assertEquals(read_back(dev:load("../data/dwarf/sample.ptx"):kernel "sample", 1, members), { 1 - 3 + 2.5 + 4 })
 end
 
 function TestMembers.testAnIntegerOfTheOtherSignIsADoubt()

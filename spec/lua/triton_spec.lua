@@ -33,7 +33,7 @@ local function tuned(...) return call_of { configs = { ... } } end
 TestTritonFields = {}
 
 function TestTritonFields.testACallThatJaxlibWrote()
-  local call = triton.read("../triton/scalars.bin")[1]
+  local call = triton.read("../data/triton/scalars.bin")[1]
   lu.assertEquals({ call.name, call.metadata, call.kernel_name }, { "every scalar", "\0\255\27[31m", "scalars" })
   lu.assertEquals({ call.grid, call.num_warps, call.shared, call.compute_capability }, { { 1, 1, 1 }, 4, 0, 80 })
   lu.assertEquals(call.parameters, {
@@ -46,7 +46,7 @@ function TestTritonFields.testACallThatJaxlibWrote()
 end
 
 function TestTritonFields.testCandidatesOutliveTheirCall()
-  local second = triton.read("../triton/tuned.bin")[1].configs[2]
+  local second = triton.read("../data/triton/tuned.bin")[1].configs[2]
   collectgarbage()
   lu.assertEquals({ second.description, second.kernel_name }, { "one too many", "add_one_too_many" })
   lu.assertEquals(call_of(second).ptx, second.ptx)
@@ -81,7 +81,7 @@ TestTritonReplay = {}
 function TestTritonReplay.testScalarsKeepTheirWidth()
   require_sm_80()
   local out = dev:alloc("f64", 7)
-  stream:replay(triton.read("../triton/ffi.hlo")[2], out)
+  stream:replay(triton.read("../data/triton/ffi.hlo")[2], out)
   gpu.assert_equal(out, { 1, -7, 2 ^ 32 - 1, -2 ^ 40, 2 ^ 63, ("f"):unpack(("f"):pack(0.1)), 0.1 })
 end
 
@@ -173,7 +173,7 @@ function TestTritonAutotuned.testAnOverrunNamesItsCandidate()
   require_sm_80()
   local x = dev:put(gpu.random("f32", 300))
   local found = gpu.expect({ kind = "oob_write", buffer = "out", element = 300 }, function()
-    stream:replay(triton.read("../triton/tuned.bin")[1], x, x, dev:alloc("f32", 300, "out"))
+    stream:replay(triton.read("../data/triton/tuned.bin")[1], x, x, dev:alloc("f32", 300, "out"))
   end)
   lu.assertEquals(found.config, "one too many")
 end

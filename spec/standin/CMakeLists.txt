@@ -30,7 +30,7 @@ if(GH_CMOCKA)
   endforeach()
 endif()
 
-gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/host/main.c gh_host)
+gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/cli/main.c gh_host)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Both builds load cubins, as for an H100. The plain one has two devices and late work, the sanitized one the opposite.

@@ -9,7 +9,7 @@ from pathlib import Path
 from support import PATIENCE, PROGRAM, Case
 
 HERE = Path(__file__).resolve().parent
-PROBES = str(HERE / "../driver/probes.lua")
+PROBES = str(HERE / "../gpu/probes.lua")
 # Failing every call takes minutes under a sanitizer. backend_test.c fails them all.
 STRIDE = int(os.environ.get("STANDIN_STRIDE", "17"))
 KERNEL = 'extern "C" __global__ void answer(int *out) { *out = 42; }\n'
@@ -131,7 +131,7 @@ class Rehearsal(OnTheStandIn):
         self.environment["STANDIN_ARCH"] = "90"
 
     def test_instructions_are_left_out_by_their_target(self):
-        done = self.run_program("--timeout", "0", str(HERE / "../instructions/dump.lua"), status=0)
+        done = self.run_program("--timeout", "0", str(HERE / "../runtime/emu/instructions/dump.lua"), status=0)
         self.assertIn("left out: mul.rn.f32x2 ", done.stderr)
         for kept in ("add.bf16x2", "cvt.rn.tf32.f32", "min.relu.s32", "add.s16"):
             self.assertIn(f"{kept} d, a", done.stdout)

@@ -3,7 +3,7 @@
 local gpu = require "gpuharness"
 local dev, other = gpu.device(0), gpu.device(1)
 local small = dev:allocator { redzone = 256 }
-local module = dev:load "../driver/probes.ptx"
+local module = dev:load "../gpu/probes.ptx"
 local producer, consumer = dev:stream "producer", dev:stream "consumer"
 
 local sum = dev:allocator({ guard = "pages" }):alloc("u64", 1)

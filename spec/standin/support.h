@@ -3,7 +3,7 @@
 
 #include "runtime/base/files.h"
 #include "spec/standin/cudart/standin.h"
-#include "spec/unit/unit.h"
+#include "spec/support/unit.h"
 
 enum { SEEDS = 8 };
 
@@ -14,6 +14,6 @@ enum { SEEDS = 8 };
 // The small kernels that scripts/gpu-check also runs on a GPU.
 static inline const char *probes_ptx(void) {
     static gh_text text;
-    if (!text.data) assert_ok(gh_file_read("spec/driver/probes.ptx", SIZE_MAX, &text));
+    if (!text.data) assert_ok(gh_file_read("spec/gpu/probes.ptx", SIZE_MAX, &text));
     return text.data;
 }

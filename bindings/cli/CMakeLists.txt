@@ -1,0 +1,54 @@
+# gh_host is the whole program but for main(), so that tests can link it against a stand-in for the CUDA Runtime.
+
+gh_system_library(gh_edit ARCHIVE libedit.a HEADER histedit.h PACKAGE libedit-dev)
+gh_system_library(gh_tinfo ARCHIVE libtinfo.a HEADER term.h PACKAGE libncurses-dev)
+gh_system_library(gh_bsd ARCHIVE libbsd.a HEADER bsd/string.h PACKAGE libbsd-dev)
+gh_system_library(gh_md ARCHIVE libmd.a HEADER md5.h PACKAGE libmd-dev)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(gh_host STATIC ${sources})
+target_link_libraries(gh_host PUBLIC gh_bindings gh_lua gh_edit gh_tinfo gh_bsd gh_md)
+set_source_files_properties(common/sys.c PROPERTIES COMPILE_DEFINITIONS GH_VERSION="${PROJECT_VERSION}")
+# Lets scripts load Lua modules written in C.
+target_link_options(gh_host INTERFACE LINKER:--export-dynamic-symbol=lua*)
+
+# Each of these adds to the two lists from which embedded.c is made.
+macro(embed_module name path)
+  string(MAKE_C_IDENTIFIER "gh_host_lua_${name}" symbol)
+  gh_embed(gh_host ${symbol} ${path})
+  string(APPEND GH_DECLARATIONS "extern const char ${symbol}[];\n")
+  string(APPEND GH_ROWS "    {\"${name}\", ${symbol}},\n")
+endmacro()
+
+macro(embed_folder prefix folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.lua)
+  list(FILTER files EXCLUDE REGEX "\\.d\\.lua$")
+  foreach(file ${files})
+    string(REGEX REPLACE "\\.lua$" "" module ${file})
+    string(REPLACE "/" "." module ${module})
+    embed_module(${prefix}${module} ${folder}/${file})
+  endforeach()
+endmacro()
+
+macro(embed_package name package)
+  find_file(GH_LUA_${name} ${name}.lua PATH_SUFFIXES share/lua/5.4)
+  if(NOT GH_LUA_${name})
+    message(FATAL_ERROR "${name}.lua not found: install ${package}, or run scripts/setup")
+  endif()
+  embed_module(${name} ${GH_LUA_${name}})
+  gh_notice(${package})
+endmacro()
+
+embed_folder("" ${CMAKE_CURRENT_SOURCE_DIR})
+embed_folder("meta." ${PROJECT_SOURCE_DIR}/bindings/lua/meta)
+embed_module(selftest.ptx ${PROJECT_BINARY_DIR}/kernels/defects.ptx)
+add_dependencies(gh_host gh_defects)
+embed_package(luaunit lua-unit)
+embed_package(dkjson lua-dkjson)
+configure_file(embedded.c.in embedded.c @ONLY)
+target_sources(gh_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
+
+add_executable(gpuharness main.c)
+target_link_libraries(gpuharness PRIVATE gh_host)
+set_target_properties(gpuharness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

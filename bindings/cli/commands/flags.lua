@@ -1,0 +1,284 @@
+-- The flags: one table, for parsing, for --help, and for the manual page and completions (cmake/command-line).
+local refusal = require "common.refusal"
+local sys = require "sys"
+
+local flags = {}
+
+---@class host.options
+---@field program string
+---@field operands string[]
+---@field given table<string, string> each flag's value as it was typed
+---@field device { backend: string, ordinal: integer? }
+---@field seed integer
+---@field timeout number math.huge for none
+---@field trace string?
+---@field transfer_guard string?
+---@field strict boolean?
+---@field debug boolean?
+---@field help boolean?
+---@field version boolean?
+---@field checks table<string, boolean>
+---@field threads integer?
+---@field arch integer
+---@field execute string[]?
+---@field interactive boolean?
+---@field pattern string[]?
+---@field exclude string[]?
+---@field verbose boolean?
+---@field shuffle boolean?
+---@field fail_fast boolean?
+---@field no_skips boolean?
+---@field junit string?
+---@field junit_style "full"|"xunit"
+---@field json string?
+---@field list boolean?
+---@field repetitions integer
+---@field jobs integer
+---@field shard { index: integer, count: integer }
+---@field tap boolean?
+---@field name string?
+---@field skip_status integer?
+
+-- Each reader gives the value, or nil and what it expected.
+
+local function whole_number(least, most)
+  return function(text)
+    local value = text:find "^%d+$" and math.type(tonumber(text)) == "integer" and tonumber(text)
+    if value and value >= least and value <= most then return value end
+    return nil, ("a whole number from %d to %d"):format(least, most)
+  end
+end
+
+local function seconds(text)
+  local value = tonumber(text)
+  if value and value >= 0 then return value > 0 and value or math.huge end
+  return nil, "a number of seconds, or 0 for no limit"
+end
+
+local function device(text)
+  local backend, ordinal = text:match "^(%l+):(%d%d?%d?%d?)$"
+  if backend == "cuda" or backend == "emu" then return { backend = backend, ordinal = tonumber(ordinal) } end
+  if text == "auto" or text == "cuda" or text == "emu" then return { backend = text } end
+  return nil, "auto, cuda, cuda:N or emu"
+end
+
+local function checks(text)
+  local all = { bounds = true, init = true, race = true, sync = true }
+  if text == "all" or text == "none" then return text == "all" and all or {} end
+  local chosen = {}
+  for name in (text .. ","):gmatch "(.-)," do
+    if not all[name] then return nil, "all, none, or some of bounds,init,race,sync" end
+    chosen[name] = true
+  end
+  return chosen
+end
+
+local function architecture(text)
+  return whole_number(50, 999)((text:gsub("^sm_", ""))), "an architecture from sm_50 on, such as sm_80"
+end
+
+local function guard_level(text)
+  for _, level in ipairs(sys.guard_levels()) do
+    if level == text then return level end
+  end
+  return nil, "one of " .. table.concat(sys.guard_levels(), ", ")
+end
+
+local function shard(text)
+  local index, count = text:match "^(%d+)/(%d+)$"
+  count = count and whole_number(1, 1000000)(count)
+  index = count and whole_number(1, count)(index)
+  return index and { index = index, count = count }, "I/N, with I from 1 to N"
+end
+
+local function file_name(text)
+  -- `--junit *_spec.lua` would write over the first suite.
+  if text:lower():find "%.lua$" then return nil, "the name of a report to write, which cannot end in .lua" end
+  return text ~= "" and text or nil, "a file name"
+end
+
+local function junit_style(text)
+  return (text == "full" or text == "xunit") and text or nil, "full or xunit"
+end
+
+local function any_text(text)
+  return text
+end
+
+--- Each group lists flags: the name, the value's name if it takes one, and the help. A shell offers `choices`.
+---@type table[]
+flags.GROUPS = {
+  {
+    name = "run", title = "Any run",
+    { "--device", "DEVICE", "auto, cuda, cuda:N or emu; also GPUHARNESS_DEVICE", read = device, default = "auto",
+      choices = { "auto", "cuda", "emu" } },
+    { "--seed", "N", "decides random data, injected faults, schedules and shuffles",
+      read = whole_number(0, math.maxinteger), default = "0" },
+    { "--timeout", "SECONDS", "for each test, compiling not counted; 0 for none", read = seconds, default = "60" },
+    { "--trace", "FILE", "write a timeline in Chrome's trace format", read = file_name },
+    { "--transfer-guard", "LEVEL", table.concat(sys.guard_levels(), ", "), read = guard_level,
+      choices = sys.guard_levels() },
+    { "--strict", nil, "fail on doubts: what is often a bug and sometimes meant" },
+    { "--debug", nil, "open a REPL at the first failure" },
+    { "--help", nil, "print this text", short = "-h" },
+    { "--version", nil, "print the version" },
+  },
+  {
+    name = "run", title = "The emulator",
+    { "--checks", "LIST", "all, none, or some of bounds,init,race,sync", read = checks, default = "all",
+      choices = { "all", "none", "bounds", "init", "race", "sync" } },
+    { "--threads", "N", "host threads for a launch (the cores, shared among jobs)", read = whole_number(1, 1024) },
+    { "--arch", "sm_XY", "the architecture to compile for", read = architecture, default = "sm_80" },
+  },
+  {
+    name = "script", title = "Without a command",
+    { "--execute", "CODE", "run CODE, with gpu, dev and lu defined", short = "-e", read = any_text, many = true },
+    { "--interactive", nil, "open the REPL after the script", short = "-i" },
+  },
+  {
+    name = "suite", title = "Suites",
+    { "--pattern", "PATTERN", "run the tests whose names match a Lua pattern", short = "-p", read = any_text,
+      many = true },
+    { "--exclude", "PATTERN", "leave out those that match", short = "-x", read = any_text, many = true },
+    { "--verbose", nil, "print every test's name, time and output", short = "-v" },
+    { "--shuffle", nil, "run in an order that follows the seed" },
+    { "--fail-fast", nil, "stop at the first failure" },
+    { "--no-skips", nil, "count a skip as a failure" },
+    { "--skip-status", "N", "exit with N if every test was skipped", read = whole_number(1, 125) },
+    { "--junit", "FILE", "write a JUnit XML report", read = file_name },
+    { "--junit-style", "STYLE", "full, or xunit for the schema of Jenkins' xUnit plugin", read = junit_style,
+      default = "full", choices = { "full", "xunit" } },
+    { "--json", "FILE", "write a JSON report", read = file_name },
+  },
+  {
+    name = "test", title = "Only with `test`",
+    { "--list", nil, "list the tests and run none" },
+    { "--name", "NAME", "run only the test that --list calls NAME", read = any_text },
+    { "--repeat", "N", "run each test N times, each with a seed of its own", read = whole_number(1, 1000000),
+      default = "1", key = "repetitions" },
+    { "--jobs", "N", "run N workers, spread over the GPUs", short = "-j", read = whole_number(1, 256), default = "1" },
+    { "--shard", "I/N", "run part I of N", read = shard, default = "1/1" },
+    { "--tap", nil, "print TAP" },
+  },
+}
+
+--- What follows the program's name, and what that does.
+flags.USAGE = {
+  { "[flags] FILE [args]", "run a script or a suite; - is standard input" },
+  { "test [flags] PATH...", "run files, and *_spec.lua, *_test.lua and test_*.lua below folders" },
+  { "[flags]", "open the REPL" },
+  { "devices", "list the devices and what each detects" },
+  { "inspect [flags] FILE", "show a Triton call, dump or cache, or a file's kernels; see inspect --help" },
+  { "selftest", "plant each kind of defect, and show which the device catches" },
+}
+
+flags.EXIT_STATUS = "0 passed, 1 something failed, 2 could not run, 77 a plain script was skipped"
+
+local by_name = {}
+for _, group in ipairs(flags.GROUPS) do
+  for _, flag in ipairs(group) do
+    flag.group, flag.key = group.name, flag.key or flag[1]:sub(3):gsub("-", "_")
+    by_name[flag[1]], by_name[flag.short or flag[1]] = flag, flag
+  end
+end
+
+---@return string
+function flags.help()
+  local lines = { "Usage:\n" }
+  for _, usage in ipairs(flags.USAGE) do lines[#lines + 1] = ("  gpuharness %-22s %s\n"):format(usage[1], usage[2]) end
+  for _, group in ipairs(flags.GROUPS) do
+    lines[#lines + 1] = ("\n%s:\n"):format(group.title)
+    for _, flag in ipairs(group) do
+      local form = (flag.short and flag.short .. ", " or "") .. flag[1] .. (flag[2] and " " .. flag[2] or "")
+      lines[#lines + 1] = ("  %-24s %s%s\n"):format(form, flag[3], flag.default and " (" .. flag.default .. ")" or "")
+    end
+  end
+  return ("%s\nExit status: %s.\n"):format(table.concat(lines), flags.EXIT_STATUS)
+end
+
+local function set(options, flag, text, spelling)
+  local value, expected = flag.read(text)
+  if not value then refusal.raise('%s takes %s, not "%s"', spelling, expected, text) end
+  options.given[flag[1]] = text
+  if flag.many then
+    options[flag.key] = options[flag.key] or {}
+    table.insert(options[flag.key], value)
+  else
+    options[flag.key] = value
+  end
+end
+
+-- Reads the flag at `index`, and gives the index after it.
+local function read_flag(options, command, words, index)
+  local name, text = words[index]:match "^(%-%-[^=]+)=(.*)$"
+  if not name then name, text = words[index]:match "^(%-j)(%d+)$" end -- as for make
+  name = name or words[index]
+  local flag = by_name[name]
+  if not flag then refusal.raise("unknown flag %s; --help lists the flags", name) end
+  if not command.flags[flag.group] then
+    refusal.raise("%s %s", name, flag.group == "test" and "needs `gpuharness test`" or "does not go with this command")
+  end
+  if not flag.read then
+    if text then refusal.raise("%s takes no value", name) end
+    options[flag.key] = true
+    return index + 1
+  end
+  set(options, flag, text or words[index + 1] or refusal.raise("%s needs a value: %s", name, flag[2]), name)
+  return index + (text and 1 or 2)
+end
+
+local function add_defaults(options)
+  local from_environment = os.getenv "GPUHARNESS_DEVICE" or ""
+  if not options.device and from_environment ~= "" and not options.help then
+    set(options, by_name["--device"], from_environment, "GPUHARNESS_DEVICE")
+  end
+  for _, flag in pairs(by_name) do
+    if flag.default and not options[flag.key] then options[flag.key] = flag.read(flag.default) end
+  end
+  -- Otherwise a machine with a GPU would silently drop the checks that were asked for.
+  local wants_emulator = options.given["--checks"] or options.given["--arch"]
+  if wants_emulator and options.device.backend == "auto" then options.device = { backend = "emu" } end
+end
+
+---@param words string[]
+---@param command host.command
+---@return host.options
+function flags.parse(words, command)
+  local options = { operands = {}, given = {} }
+  local index, only_operands = 1, false
+  while index <= #words do
+    local word = words[index]
+    if only_operands or not word:find "^%-." then
+      table.insert(options.operands, word)
+      index, only_operands = index + 1, only_operands or command.has_script == true
+    elseif word == "--" then
+      index, only_operands = index + 1, true
+    else
+      index = read_flag(options, command, words, index)
+    end
+  end
+  add_defaults(options)
+  return options
+end
+
+--- The reports that a command line names, though `parse` refuses it. Words after a script's name are left alone,
+--- since they may name the script's own files.
+---@param words string[]
+---@param command host.command
+---@return host.options
+function flags.salvage(words, command)
+  local options, may_have_script = { given = {} }, command.has_script
+  local index = 1
+  while index <= #words and words[index] ~= "--" do
+    local word = words[index]
+    if word == "-" or not word:find "^%-" then
+      if may_have_script and (word == "-" or word:lower():find "%.lua$" or sys.kind_of(word)) then break end
+      may_have_script = may_have_script and word ~= "test"
+    end
+    local refused, after = refusal.catch(read_flag, options, { flags = { run = true, suite = true } }, words, index)
+    index = refused and index + 1 or after
+  end
+  return options
+end
+
+return flags

@@ -1,0 +1,64 @@
+-- The start of every command that is written in Lua.
+local flags = require "commands.flags"
+local refusal = require "common.refusal"
+local reports = require "reports.choose"
+local stdout = require "common.stdout"
+local sys = require "sys"
+
+--- What a module of `commands` returns.
+---@class host.command
+---@field flags table<string, boolean> the groups of flags that it takes
+---@field has_script boolean? whether the words after its first operand are a script's own
+---@field run fun(options: host.options): integer gives the exit status
+
+local NAMED_COMMANDS = { test = true, devices = true, selftest = true }
+
+local function run(command, options)
+  if os.getenv "CTEST_RESOURCE_GROUP_COUNT" then require("commands.ctest").keep_to_allotted_gpus(options) end
+  return command.run(options)
+end
+
+local function run_and_report(command, options)
+  reports.replace_old(options)
+  local problem, status = refusal.catch(run, command, options)
+  if problem or status > 128 then reports.explain(options, problem or "interrupted") end
+  return problem and refusal.raise("%s", problem) or status
+end
+
+local function parse(words, command)
+  local problem, options = refusal.catch(flags.parse, words, command)
+  if not problem then return options end
+  options = flags.salvage(words, command)
+  reports.replace_old(options)
+  reports.explain(options, problem)
+  refusal.raise("%s", problem)
+end
+
+local function dispatch(module, program, words)
+  local command = require(module)
+  local options = parse(words, command)
+  options.program = program
+  if options.help or options.version then
+    stdout.write(options.help and flags.help() or ("gpuharness %s\n"):format(sys.version))
+    return 0
+  end
+  -- Flags may come before a command's name, unless a script has that name.
+  local first = command.has_script and options.operands[1]
+  if NAMED_COMMANDS[first] and sys.kind_of(first) ~= "file" then
+    table.remove(words, #words - #options.operands + 1)
+    return dispatch("commands." .. first, program, words)
+  end
+  return run_and_report(command, options)
+end
+
+---@param module string
+---@param program string
+---@param ... string
+---@return integer status
+return function(module, program, ...)
+  local problem, status = refusal.catch(dispatch, module, program, { ... })
+  problem = problem or stdout.problem
+  if not problem then return status end
+  io.stderr:write("gpuharness: ", sys.printable(problem), "\n")
+  return 2
+end

@@ -1,0 +1,62 @@
+-- The reporters that the flags and the environment ask for.
+local file = require "reports.file"
+local refusal = require "common.refusal"
+local sys = require "sys"
+
+local reports = {}
+
+-- The flags that name a file for the verdict. Each has a module here.
+local VERDICTS = { "junit", "json" }
+
+---@param options host.options
+---@param main host.reporter the one that has the terminal
+---@return host.reporter[]
+function reports.choose(options, main)
+  local reporters, kind_at = { main }, {}
+  for _, kind in ipairs { "junit", "json", "trace" } do
+    local path = options[kind]
+    if path then
+      if kind_at[path] and not path:find "^/dev/" then
+        refusal.raise("--%s and --%s both name %s", kind_at[path], kind, path)
+      end
+      kind_at[path] = kind
+      table.insert(reporters, require("reports." .. kind).new(path))
+    end
+  end
+  if os.getenv "GITHUB_ACTIONS" == "true" then table.insert(reporters, require("reports.github").new(options)) end
+  return reporters
+end
+
+-- Gives the reason if it cannot.
+local function write_empty(kind, options, problem)
+  local run = {
+    options = options, problem = problem, results = {}, warnings = {}, unassembled = {}, seconds = 0,
+    counts = { passed = 0, failed = 0, skipped = 0, allowed = 0, skipped_cases = 0 },
+  }
+  return refusal.catch(function() require("reports." .. kind).new(options[kind]).finish(run) end)
+end
+
+--- Puts a failing report in the place of each earlier one, so that CI cannot publish that if this run is killed.
+--- A pipe or a descriptor holds no earlier report, and must get only one.
+---@param options host.options
+function reports.replace_old(options)
+  for _, kind in ipairs(VERDICTS) do
+    local path = options[kind]
+    if path and sys.is_replaceable(path) then
+      local has_no_room = write_empty(kind, options, "the run did not finish")
+      if has_no_room then os.remove(sys.real_path(path) or path) end
+      file.was_tried[path] = nil
+    end
+  end
+end
+
+--- Writes the verdicts of a run that ended before it could.
+---@param options host.options
+---@param problem string
+function reports.explain(options, problem)
+  for _, kind in ipairs(VERDICTS) do
+    if options[kind] and not file.was_tried[options[kind]] then write_empty(kind, options, problem) end
+  end
+end
+
+return reports

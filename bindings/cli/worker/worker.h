@@ -1,0 +1,23 @@
+// The worker process: one runtime, and a new Lua state for each job that its supervisor sends.
+#pragma once
+
+#include "runtime/core/runtime.h"
+
+// `--worker CHANNEL CAPTURE`: serves a supervisor on those two descriptors, and returns the exit status.
+int gh_worker_main(int argc, char **argv);
+
+// Opens the process's runtime, with hooks that report to the supervisor.
+GH_MUST_USE gh_status gh_worker_open_runtime(gh_runtime_options options, bool traced);
+// NULL until it is open.
+gh_runtime *gh_worker_runtime(void);
+
+// From now on standard output and error, warnings and progress go to the supervisor.
+void gh_worker_capture_output(void);
+void gh_worker_warn(const char *message);
+
+// Sets the bytes that mark, in the captured output, the place of each reply. Call it once.
+void gh_worker_set_boundary(const char *bytes, size_t size);
+// Sends a reply, after all output so far.
+void gh_worker_send(const char *message, size_t size);
+// Adds the next message to `out`; false if the supervisor has gone.
+bool gh_worker_receive(gh_text *out);

@@ -1,3 +1,0 @@
-#include "bindings/host/program.h"
-
-int main(int argc, char **argv) { return gh_program_main(argc, argv); }

@@ -1,0 +1,136 @@
+// The core's C API from several threads, with no Lua.
+#include <pthread.h>
+
+#include "runtime/core/checks.h"
+#include "runtime/core/transfer.h"
+#include "runtime/core/transfer_guard.h"
+#include "spec/support/unit.h"
+
+enum { THREADS = 4, ROUNDS = 200 };
+
+typedef struct worker {
+    pthread_t thread;
+    gh_runtime *runtime;
+    pthread_barrier_t *barrier;
+    gh_guard_level level;
+    int refusals, callbacks;
+    gh_status failure; // cmocka can only fail on the main thread
+} worker;
+
+static gh_runtime *open_runtime(void) {
+    gh_runtime *runtime = NULL;
+    gh_runtime_options options = {.backend = GH_BACKEND_EMU, .emu = {.checks = GH_CHECK_ALL, .threads = 1, .arch = 80}};
+    assert_ok(gh_runtime_open(&options, &runtime));
+    return runtime;
+}
+
+static void run_workers(gh_runtime *runtime, worker workers[THREADS], void *(*work)(void *)) {
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, THREADS);
+    for (int i = 0; i < THREADS; i++) {
+        workers[i].runtime = runtime;
+        workers[i].barrier = &barrier;
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) pthread_join(workers[i].thread, NULL);
+    pthread_barrier_destroy(&barrier);
+    for (int i = 0; i < THREADS; i++) assert_ok(workers[i].failure);
+}
+
+static gh_status put_one(gh_runtime *runtime) {
+    gh_view array, buffer = {0};
+    GH_RETURN_IF_FAILED(gh_array_create(runtime, GH_I32, 1, NULL, &array));
+    gh_status status = gh_buffer_put(gh_default_allocator(gh_runtime_chosen_device(runtime)), array, NULL, &buffer);
+    gh_view_release(&buffer);
+    gh_view_release(&array);
+    return status;
+}
+
+static void *put_under_own_level(void *context) {
+    worker *self = context;
+    gh_guard_override((gh_guard_setting){{[GH_HOST_TO_DEVICE] = self->level}});
+    pthread_barrier_wait(self->barrier);
+    for (int round = 0; round < ROUNDS; round++) {
+        gh_status status = put_one(self->runtime);
+        bool is_refusal = status && status->kind == GH_TRANSFER_DISALLOWED;
+        self->refusals += is_refusal;
+        if (is_refusal) gh_report_free(status);
+        if (!is_refusal) self->failure = gh_first_failure(self->failure, status);
+    }
+    return NULL;
+}
+
+TEST(an_override_belongs_to_its_thread_and_may_be_weaker) {
+    gh_runtime *runtime = open_runtime();
+    gh_guard_set_global(runtime, (gh_guard_setting){{GH_LEVEL_DISALLOW_EXPLICIT}});
+    gh_guard_setting before = gh_guard_override((gh_guard_setting){{GH_LEVEL_ALLOW}});
+    worker workers[THREADS] = {{.level = GH_LEVEL_UNSET},
+                               {.level = GH_LEVEL_ALLOW},
+                               {.level = GH_LEVEL_DISALLOW},
+                               {.level = GH_LEVEL_DISALLOW_EXPLICIT}};
+    run_workers(runtime, workers, put_under_own_level);
+    const int refusals[THREADS] = {ROUNDS, 0, 0, ROUNDS};
+    for (int i = 0; i < THREADS; i++) assert_int_equal(workers[i].refusals, refusals[i]);
+    assert_ok(put_one(runtime));
+    gh_guard_override(before);
+    assert_fails(put_one(runtime), GH_TRANSFER_DISALLOWED, "host-to-device");
+    gh_runtime_close(runtime);
+}
+
+typedef struct lane {
+    worker *owner;
+    gh_stream *stream;
+    gh_view buffer, array;
+} lane;
+
+static gh_status require_next_value(void *context) {
+    lane *self = context;
+    int32_t value = *(int32_t *)gh_array_access(self->array, 0, 1, GH_READ);
+    return value == self->owner->callbacks++ ? NULL : gh_fail(GH_CALLBACK_FAILED, "%d came out of order", value);
+}
+
+static gh_status fill_and_read_back(lane *self, gh_callback *callback) {
+    gh_device *device = gh_runtime_chosen_device(self->owner->runtime);
+    GH_RETURN_IF_FAILED(gh_stream_create(device, NULL, &self->stream));
+    GH_RETURN_IF_FAILED(gh_buffer_alloc(gh_default_allocator(device), GH_I32, 1, NULL, &self->buffer));
+    GH_RETURN_IF_FAILED(gh_array_create(self->owner->runtime, GH_I32, 1, NULL, &self->array));
+    for (int32_t round = 0; round < ROUNDS; round++) {
+        GH_RETURN_IF_FAILED(gh_stream_fill(self->stream, self->buffer, &round));
+        GH_RETURN_IF_FAILED(gh_stream_copy(self->stream, self->array, self->buffer));
+        GH_RETURN_IF_FAILED(gh_stream_callback(self->stream, callback));
+        if (round % 7 == 0) GH_RETURN_IF_FAILED(gh_stream_sync(self->stream));
+    }
+    return gh_buffer_free(self->buffer);
+}
+
+static void *drive_a_stream(void *context) {
+    lane self = {.owner = context};
+    gh_callback_options options = {.run = require_next_value, .context = &self};
+    gh_callback *callback = gh_callback_create(self.owner->runtime, &options);
+    pthread_barrier_wait(self.owner->barrier);
+    self.owner->failure = fill_and_read_back(&self, callback);
+    gh_callback_release(callback);
+    gh_view_release(&self.buffer);
+    gh_view_release(&self.array);
+    gh_stream_release(self.stream);
+    return NULL;
+}
+
+TEST(threads_drive_their_streams_side_by_side) {
+    gh_runtime *runtime = open_runtime();
+    worker workers[THREADS] = {0};
+    run_workers(runtime, workers, drive_a_stream);
+    for (int i = 0; i < THREADS; i++) assert_int_equal(workers[i].callbacks, ROUNDS);
+    assert_ok(gh_check_all(runtime));
+    gh_report_list findings = gh_take_findings(runtime);
+    assert_int_equal(findings.count, 0);
+    gh_runtime_close(runtime);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_override_belongs_to_its_thread_and_may_be_weaker),
+        cmocka_unit_test(threads_drive_their_streams_side_by_side),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,252 @@
+// Random kernels that only access memory and synchronise. The fast paths must agree with the general one, and the race
+// check with a search of all pairs of accesses.
+#include "runtime/base/rng.h"
+#include "spec/support/emu_rig.h"
+#include "spec/support/unit.h"
+
+enum { KERNELS = 1200, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 3, MAX_THREADS = 80 };
+
+typedef enum action {
+    LOAD,
+    STORE,
+    ADD,
+    VOLATILE_LOAD,
+    VOLATILE_STORE,
+    COPY,
+    BARRIER,
+    WARP_BARRIER,
+    TILE_BARRIER,
+    BRANCH
+} action;
+typedef enum area { DEFINED, FRESH, SHARED, LOCAL, AREAS } area;
+
+static const char *const area_names[AREAS] = {"defined", "fresh", "tile", "stack"};
+static const char *const space_names[AREAS] = {"global", "global", "shared", "local"};
+
+// Threads in [from, to) access element ((thread * times >> shift) + block * block_step + plus) & mask.
+typedef struct step {
+    action action;
+    area area;
+    bool is_generic;
+    uint32_t size, times, shift, block_step, plus, mask, from, to;
+} step;
+
+typedef struct kernel {
+    uint32_t threads, count;
+    step steps[MAX_STEPS];
+} kernel;
+
+#define PICK(state, ...) ((uint32_t[]){__VA_ARGS__}[gh_rng_next(state) % GH_COUNT(((uint32_t[]){__VA_ARGS__}))])
+
+// A tame step stays in bounds, and is one that the search of all pairs knows.
+static step random_step(uint64_t *state, bool is_tame) {
+    step s = {.action = PICK(state, LOAD, LOAD, LOAD, STORE, STORE, STORE, ADD, VOLATILE_LOAD, BARRIER, WARP_BARRIER,
+                             TILE_BARRIER)};
+    if (!is_tame) s.action = PICK(state, s.action, s.action, s.action, s.action, COPY, BRANCH, VOLATILE_STORE);
+    s.area = s.action == COPY ? SHARED : PICK(state, DEFINED, FRESH, SHARED, SHARED, s.action == ADD ? SHARED : LOCAL);
+    s.is_generic = PICK(state, 0, 0, 0, s.action != COPY);
+    s.size = s.action == ADD ? 4 : s.action == COPY ? PICK(state, 4, 16) : PICK(state, 1, 2, 4, 4, 4, 4, 8, 16);
+    s.times = PICK(state, 1, 1, 1, 1, 2, 33, UINT32_MAX);
+    s.shift = PICK(state, 0, 0, 0, 0, 0, 1, 4);
+    s.block_step = PICK(state, 0, 128, 128, s.action == LOAD ? 0 : 128);
+    s.plus = PICK(state, 0, 0, 0, 0, 1, 8, 32, 1000);
+    s.mask = PICK(state, BYTES, BYTES, BYTES, is_tame ? BYTES : 2 * BYTES) / s.size - 1;
+    s.from = PICK(state, 0, 0, 0, 3, 32);
+    s.to = PICK(state, MAX_THREADS, MAX_THREADS, s.from + 1, s.from + 8, s.from + 32);
+    return s;
+}
+
+static kernel random_kernel(uint64_t seed, bool is_tame) {
+    kernel k = {.threads = PICK(&seed, 32, 64, MAX_THREADS), .count = PICK(&seed, 2, 3, 4, 6, MAX_STEPS)};
+    for (uint32_t i = 0; i < k.count; i++) k.steps[i] = random_step(&seed, is_tame);
+    return k;
+}
+
+static void write_access(gh_text *ptx, const step *s) {
+    const char *type = s->size == 16  ? "v4.u32"
+                       : s->size == 8 ? "v2.u32"
+                       : s->size == 4 ? "u32"
+                       : s->size == 2 ? "u16"
+                                      : "u8";
+    const char *values = s->size == 16 ? "{v, w, t, v}" : s->size == 8 ? "{v, t}" : "v";
+    const char *results = s->size == 16 ? "{w, x, y, z}" : s->size == 8 ? "{w, x}" : "w";
+    char space[16] = "";
+    gh_text_printf(
+        ptx, "mul.lo.u32 i, t, %u; shr.u32 i, i, %u; mad.lo.u32 i, b, %u, i; add.u32 i, i, %u; and.b32 i, i, %u;\n",
+        s->times, s->shift, s->block_step, s->plus, s->mask);
+    gh_text_printf(ptx, "mov.u64 a, %s; mad.wide.u32 a, i, %u, a; setp.ge.u32 p, t, %u; setp.lt.and.u32 p, t, %u, p;\n",
+                   area_names[s->area], s->size, s->from, s->to);
+    if (s->is_generic) gh_text_printf(ptx, "cvta.%s.u64 a, a;\n", space_names[s->area]);
+    if (!s->is_generic) snprintf(space, sizeof space, ".%s", space_names[s->area]);
+    if (s->action == STORE) gh_text_printf(ptx, "@p st%s.%s [a], %s;\n", space, type, values);
+    if (s->action == VOLATILE_STORE) gh_text_printf(ptx, "@p st.volatile%s.%s [a], %s;\n", space, type, values);
+    if (s->action == ADD) gh_text_printf(ptx, "@p red%s.add.u32 [a], v;\n", space);
+    if (s->action == COPY)
+        gh_text_printf(ptx, "mad.wide.u32 c, t, 16, fresh; @p cp.async.ca.shared.global [a], [c], %u;\n", s->size);
+    if (s->action != LOAD && s->action != VOLATILE_LOAD) return;
+    gh_text_printf(ptx, "@p ld%s%s.%s %s, [a]; add.u32 v, v, w;\n", s->action == LOAD ? "" : ".volatile", space, type,
+                   results);
+}
+
+static char *write_kernel(const kernel *k) {
+    gh_text ptx = {0};
+    gh_text_printf(&ptx,
+                   ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 p0, .param .u64 p1) {\n"
+                   ".shared .align 16 .b8 tile[%d]; .local .align 16 .b8 stack[%d];\n"
+                   ".reg .u64 a, c, defined, fresh; .reg .u32 t, b, i, v, w, x, y, z; .reg .pred p;\n"
+                   "ld.param.u64 defined, [p0]; ld.param.u64 fresh, [p1]; mov.u32 t, %%tid.x; mov.u32 b, %%ctaid.x;\n"
+                   "mad.lo.u32 v, b, 100, t; mov.u32 w, 0;\n",
+                   BYTES, BYTES);
+    for (uint32_t i = 0; i < k->count; i++) {
+        switch (k->steps[i].action) {
+        case BARRIER: gh_text_add(&ptx, "cp.async.wait_all; bar.sync 0;\n"); break;
+        case WARP_BARRIER: gh_text_add(&ptx, "bar.warp.sync -1;\n"); break;
+        case TILE_BARRIER: gh_text_add(&ptx, "and.b32 i, t, 24; shl.b32 i, 255, i; bar.warp.sync i;\n"); break;
+        case BRANCH: gh_text_printf(&ptx, "setp.lt.s32 p, v, 40; @p bra L%u; xor.b32 v, v, 5;\nL%u:\n", i, i); break;
+        default: write_access(&ptx, &k->steps[i]); break;
+        }
+    }
+    gh_text_add(&ptx, "}\n");
+    return gh_text_take(&ptx);
+}
+
+static void describe_memory(rig *r, gh_memory buffer, gh_text *out) {
+    uint64_t words[BYTES / 8], hash = 0;
+    gh_marks marks = {.size = BYTES};
+    rig_read(r, words, &marks, buffer.address, BYTES);
+    for (size_t i = 0; i < GH_COUNT(words); i++) hash = gh_scramble(hash + words[i]);
+    for (size_t i = 0; marks.undefined && i < BYTES / 64; i++) hash = gh_scramble(hash + marks.undefined[i]);
+    gh_text_printf(out, "memory %016llx\n", (unsigned long long)hash);
+    gh_marks_free(&marks);
+}
+
+// Which earlier access a race is reported against is left open, so races are listed by buffer alone.
+static void describe_reports(const rig *r, gh_text *out, unsigned *raced) {
+    GH_EACH (item, &r->findings) {
+        const gh_report *finding = *item;
+        for (area a = 0; finding->kind == GH_DATA_RACE && a < AREAS; a++)
+            *raced |= (unsigned)!strcmp(finding->buffer, area_names[a]) << a;
+        if (finding->kind == GH_DATA_RACE) continue;
+        gh_text_printf(out, "%llu x ", (unsigned long long)finding->count);
+        gh_report_describe(finding, out);
+        gh_text_printf(out, " (line %d)\n", finding->line);
+    }
+    gh_text_printf(out, "races %x\n", *raced);
+    GH_EACH (touch, &r->touches) {
+        uint64_t hash = 0;
+        for (uint64_t i = 0; touch->bits && i < (touch->end - touch->begin + 7) / 8; i++)
+            hash = gh_scramble(hash + touch->bits[i]);
+        gh_text_printf(out, "touch %s %d %d %d %x\n", touch->identity->name, touch->access, (int)touch->begin,
+                       (int)touch->end, (unsigned)hash);
+    }
+}
+
+// All that can be seen of a run, as text. `raced` gets a bit for each area with a race.
+static char *run(rig *r, const kernel *k, const char *ptx, unsigned *raced) {
+    static uint8_t bytes[BYTES];
+    for (size_t i = 0; i < BYTES; i++) bytes[i] = (uint8_t)gh_scramble(i);
+    gh_memory buffers[] = {rig_put(r, area_names[DEFINED], bytes, BYTES), rig_put(r, area_names[FRESH], NULL, BYTES)};
+    gh_text out = {0};
+    *raced = 0;
+    rig_load(r, ptx);
+    assert_ok(rig_launch(r, "k", (rig_shape){{BLOCKS}, {k->threads}, 0},
+                         (uint64_t[]){buffers[0].address, buffers[1].address}));
+    describe_reports(r, &out, raced);
+    for (size_t i = 0; i < GH_COUNT(buffers); i++) {
+        describe_memory(r, buffers[i], &out);
+        rig_free(r, buffers[i]);
+    }
+    return gh_text_take(&out);
+}
+
+TEST(fast_paths_agree_with_the_general_one) {
+    rig fast = rig_open(GH_CHECK_ALL, 1), general = rig_open(GH_CHECK_ALL, 1);
+    fast.keeps_doubts = general.keeps_doubts = true;
+    emu_machine_of(general.backend)->takes_shortcuts = false;
+    emu_machine_of(general.backend)->level = EMU_BASELINE;
+    for (uint64_t seed = 0; seed < KERNELS; seed++) {
+        kernel k = random_kernel(seed, false);
+        unsigned raced;
+        fast.seed = general.seed = seed;
+        emu_machine_of(fast.backend)->level = seed % (emu_best_vector_level() + 1);
+        char *ptx = write_kernel(&k), *got = run(&fast, &k, ptx, &raced), *expected = run(&general, &k, ptx, &raced);
+        if (strcmp(got, expected)) fprintf(stderr, "%s\nfast:\n%s\ngeneral:\n%s", ptx, got, expected);
+        assert_string_equal(got, expected);
+        free(ptx);
+        free(got);
+        free(expected);
+    }
+    rig_close(&fast);
+    rig_close(&general);
+}
+
+static bool are_ordered(const kernel *k, uint32_t first, uint32_t second, uint32_t a, uint32_t b) {
+    if (a / MAX_THREADS != b / MAX_THREADS) return false;
+    a %= MAX_THREADS;
+    b %= MAX_THREADS;
+    bool ordered = a == b;
+    for (uint32_t i = first; i < second; i++) {
+        action between = k->steps[i].action;
+        ordered |= between == BARRIER || (between == WARP_BARRIER && a / 32 == b / 32) ||
+                   (between == TILE_BARRIER && a / 8 == b / 8);
+    }
+    return ordered;
+}
+
+// The first byte that thread `t` of the launch accesses, or -1.
+static int64_t place_of(const kernel *k, const step *s, uint32_t t) {
+    uint32_t thread = t % MAX_THREADS, block = t / MAX_THREADS;
+    if (thread >= k->threads || thread < s->from || thread >= s->to) return -1;
+    uint32_t element = ((thread * s->times >> s->shift) + block * s->block_step + s->plus) & s->mask;
+    return element * s->size + (s->area == SHARED ? block * BYTES : 0);
+}
+
+static bool steps_race(const kernel *k, uint32_t first, uint32_t second) {
+    const step *x = &k->steps[first], *y = &k->steps[second];
+    if (x->action > VOLATILE_LOAD || y->action > VOLATILE_LOAD || x->area != y->area || x->area == LOCAL) return false;
+    bool writes = x->action == STORE || x->action == ADD || y->action == STORE || y->action == ADD;
+    if (!writes || (x->action >= ADD && y->action >= ADD)) return false;
+    for (uint32_t a = 0; a < BLOCKS * MAX_THREADS; a++) {
+        int64_t p = place_of(k, x, a);
+        for (uint32_t b = 0; p >= 0 && b < BLOCKS * MAX_THREADS; b++) {
+            int64_t q = place_of(k, y, b);
+            if (q >= 0 && p < q + y->size && q < p + x->size && !are_ordered(k, first, second, a, b)) return true;
+        }
+    }
+    return false;
+}
+
+// Two stores may happen to store one value, and then they are no race.
+TEST(races_are_those_that_a_search_of_all_pairs_finds) {
+    rig r = rig_open(GH_CHECK_ALL, 1);
+    unsigned racy = 0, clean = 0;
+    for (r.seed = 0; r.seed < KERNELS; r.seed++) {
+        kernel k = random_kernel(r.seed, true);
+        unsigned certain = 0, possible = 0, found;
+        for (uint32_t second = 0; second < k.count; second++) {
+            for (uint32_t first = 0; first <= second; first++) {
+                unsigned bit = (unsigned)steps_race(&k, first, second) << k.steps[first].area;
+                possible |= bit;
+                if (k.steps[first].action != STORE || k.steps[second].action != STORE) certain |= bit;
+            }
+        }
+        char *ptx = write_kernel(&k);
+        free(run(&r, &k, ptx, &found));
+        if (certain & ~found || found & ~possible)
+            fprintf(stderr, "%u threads, found %x, certain %x\n%s", k.threads, found, certain, ptx);
+        assert_int_equal((certain & ~found) | (found & ~possible), 0);
+        racy += certain != 0;
+        clean += !possible;
+        free(ptx);
+    }
+    assert_true(racy > KERNELS / 10 && clean > KERNELS / 10);
+    rig_close(&r);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(fast_paths_agree_with_the_general_one),
+        cmocka_unit_test(races_are_those_that_a_search_of_all_pairs_finds),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
