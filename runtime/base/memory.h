@@ -11,6 +11,8 @@
 #include <string.h>
 
 #define GH_MUST_USE __attribute__((warn_unused_result))
+// Marks a parameter that a callback does not need.
+#define GH_UNUSED __attribute__((unused))
 #define GH_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define GH_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define GH_MIN(a, b) ((a) < (b) ? (a) : (b))
