@@ -34,9 +34,9 @@ endif()
 # Every layer, for the tests to link.
 add_library(gh_layers INTERFACE)
 
-# gh_layer(NAME [LIBRARY...]): a static library of the C files in the current folder.
+# gh_layer(NAME [LIBRARY...]): a static library of the C files in the current folder and below.
 function(gh_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC gh_settings ${ARGN})
   target_link_libraries(gh_layers INTERFACE ${name})

@@ -5,7 +5,7 @@ import zlib
 from support import Case
 
 MIB, GIB = 1 << 20, 1 << 30
-HEAD = ".version 7.8\n.target sm_80\n.address_size 64\n"
+HEAD = ".version 8.1\n.target sm_80\n.address_size 64\n"
 LAUNCH = "dev:launch(dev:load('k.ptx'):kernel 'k', { grid = 1, block = 1 }, dev:alloc('u32', 1, 'out')) dev:sync()"
 
 
@@ -25,6 +25,10 @@ class Limits(Case):
 
     def assert_refused(self, code, pattern, **caps):
         self.assertRegex(self.run_quickly("-e", code, status=1, **caps), pattern)
+
+    def hide_assembler(self):
+        """It would refuse the PTX before the parser or the emulator meets its own limit."""
+        self.environment["GPUHARNESS_CUDA"] = str(self.folder)
 
     def sparse_file(self, name, size):
         (self.folder / name).parent.mkdir(exist_ok=True)
@@ -55,6 +59,7 @@ class Limits(Case):
         self.assert_refused("gpu.triton.read 'bomb.bin'", "bomb.bin.*limit of 256 MiB", memory=GIB)
 
     def test_each_limit_on_ptx_at_its_edge(self):
+        self.hide_assembler()
         for limit, make, refusal in (
                 (200, lambda n: kernel("{" * (n - 1) + "}" * (n - 1)), "k.ptx:6.*scopes nest more than 200 deep"),
                 (200, lambda n: kernel("", f".const .u8 x = {'(' * n}1{')' * n};"), "k.ptx:4.*nests more than 200"),
@@ -70,6 +75,7 @@ class Limits(Case):
                 self.assert_refused(LAUNCH, refusal)
 
     def test_ptx_that_asks_for_much_in_few_words(self):
+        self.hide_assembler()
         for text, refusal in (
                 (kernel("{" * 1000000), "scopes nest"),
                 (kernel("", ".global .u8 x[2][1 << 30] = {{1}, {2}};"), "limit of 256 MiB"),
@@ -81,6 +87,7 @@ class Limits(Case):
                 self.assert_refused(LAUNCH, refusal)
 
     def test_registers_count_only_while_they_are_in_use(self):
+        self.hide_assembler()
         self.write("k.ptx", kernel(".reg .u32 %r<2000000000>; mov.u32 %r1999999999, 1; st.global.u32 [%p], %r1999999999;"))
         self.run_quickly("-e", LAUNCH, status=0)
         count = (1 << 17) + 1
@@ -89,6 +96,7 @@ class Limits(Case):
         self.assert_refused(LAUNCH, "unsupported: .*more than 131072 registers")
 
     def test_a_long_chain_of_inlined_calls(self):
+        self.hide_assembler()
         lines = "".join(f".loc 1 {n + 1} 1, function_name $f, inlined_at 1 {n} 1\nld.global.u32 %r, [%p];\n" for n in range(1, 20000))
         self.write("k.ptx", kernel(f".reg .u32 %r;\n.loc 1 1 1\n{lines}st.global.u32 [%p+4], %r;", '.file 1 "a.cu"'))
         self.assertEqual(self.run_quickly("-e", LAUNCH, status=1).count("inlined at"), 32)
