@@ -3,6 +3,8 @@
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
+# So that the runtime can go into a shared library.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
 # A compiler that the project has not met may warn of new things, which should not stop a user's build.
@@ -19,6 +21,7 @@ target_include_directories(gh_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(gh_settings INTERFACE _GNU_SOURCE)
 target_compile_options(gh_settings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -ffp-contract=off
+  -fno-semantic-interposition
   $<$<BOOL:${GPUHARNESS_WERROR}>:-Werror>)
 target_link_libraries(gh_settings INTERFACE Threads::Threads m)
 option(GPUHARNESS_ASSERTIONS "Check invariants at run time, as sanitized builds always do" OFF)

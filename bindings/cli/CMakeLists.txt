@@ -8,7 +8,7 @@ gh_system_library(gh_md ARCHIVE libmd.a HEADER md5.h PACKAGE libmd-dev)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(gh_host STATIC ${sources})
-target_link_libraries(gh_host PUBLIC gh_bindings gh_lua gh_edit gh_tinfo gh_bsd gh_md)
+target_link_libraries(gh_host PUBLIC gh_bindings gh_emu gh_cuda gh_jansson gh_lua gh_edit gh_tinfo gh_bsd gh_md)
 set_source_files_properties(common/sys.c PROPERTIES COMPILE_DEFINITIONS GH_VERSION="${PROJECT_VERSION}")
 # Lets scripts load Lua modules written in C.
 target_link_options(gh_host INTERFACE LINKER:--export-dynamic-symbol=lua*)

@@ -97,3 +97,16 @@ const char *gh_intern(const char *string) {
     pthread_mutex_unlock(&lock);
     return copy;
 }
+
+static locale_t c_locale;
+
+static void make_c_locale(void) {
+    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!c_locale) gh_out_of_host_memory();
+}
+
+locale_t gh_c_locale(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_c_locale);
+    return c_locale;
+}

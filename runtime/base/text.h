@@ -1,6 +1,7 @@
 // Building strings.
 #pragma once
 
+#include <locale.h>
 #include <stdarg.h>
 
 #include "runtime/base/memory.h"
@@ -26,6 +27,9 @@ void gh_text_free(gh_text *text);
 GH_PRINTF(1, 2) char *gh_format(const char *format, ...);
 // The one copy of `string` that lasts as long as the process; NULL for NULL. For names and source positions.
 const char *gh_intern(const char *string);
+
+// The C locale, for whatever must not follow the one that a script has set. It lasts as long as the process.
+locale_t gh_c_locale(void);
 
 static inline bool gh_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
