@@ -38,6 +38,9 @@ gh_verdict gh_lua_collect_findings(lua_State *L);
 // The report inside the error or finding object at `index`, which that object owns; NULL for any other value.
 const gh_report *gh_lua_to_report(lua_State *L, int index);
 
+// Pushes a plain table of the report's known fields.
+void gh_lua_push_report_table(lua_State *L, const gh_report *report);
+
 // The reason, if the error value at `index` is the one by which gpu.expect and gpu.requires skip a test; else NULL.
 const char *gh_lua_to_skip(lua_State *L, int index);
 

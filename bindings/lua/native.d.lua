@@ -3,6 +3,7 @@
 
 ---@class gpuharness.native
 ---@field kinds { name: string, class: "error"|"finding"|"fault" }[]
+---@field field_types table<string, string> The fields that a pattern may name, with their Lua types.
 ---@field raise fun(kind: string, message: string)
 ---@field skip fun(reason: string)
 ---@field warn fun(message: string)

@@ -15,11 +15,7 @@ for i, kind in ipairs(native.kinds) do
   class_of[kind.name], kind_names[i] = kind.class, kind.name
 end
 
-local FIELD_TYPES = {
-  kind = "string", message = "string", where = "string", buffer = "string", space = "string", kernel = "string",
-  file = "string", stream = "string", config = "string", byte_offset = "number", element = "number", line = "number",
-  count = "number", block = "table", thread = "table", other = "table", case = "table",
-}
+local FIELD_TYPES = native.field_types
 local SPACES = { "global", "shared", "local", "const", "param", "host" }
 
 ---Raises an invalid_argument unless `condition` holds.

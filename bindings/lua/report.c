@@ -41,47 +41,46 @@ const gh_report *gh_lua_to_report(lua_State *L, int index) {
     return object ? *object : NULL;
 }
 
-static int push_string(lua_State *L, const char *string) {
-    lua_pushstring(L, string);
-    return 1;
-}
-
-static int push_integer_if(lua_State *L, bool is_known, int64_t value) {
-    if (is_known) lua_pushinteger(L, value);
-    return is_known;
-}
-
-static int push_triple_if(lua_State *L, bool is_known, const uint32_t values[3]) {
-    gh_lua_push_triple(L, values);
-    return is_known;
-}
-
 static gh_report *self(lua_State *L) { return check_report(L, 1); }
-static int field_kind(lua_State *L) { return push_string(L, gh_kind_name(self(L)->kind)); }
-static int field_message(lua_State *L) { return push_string(L, self(L)->message); }
-static int field_where(lua_State *L) { return push_string(L, self(L)->where); }
-static int field_buffer(lua_State *L) { return push_string(L, self(L)->buffer); }
-static int field_space(lua_State *L) { return push_string(L, self(L)->space); }
-static int field_kernel(lua_State *L) { return push_string(L, self(L)->kernel); }
-static int field_file(lua_State *L) { return push_string(L, self(L)->file); }
-static int field_stream(lua_State *L) { return push_string(L, self(L)->stream); }
-static int field_config(lua_State *L) { return push_string(L, self(L)->config); }
-static int field_line(lua_State *L) { return push_integer_if(L, self(L)->line, self(L)->line); }
-static int field_count(lua_State *L) { return push_integer_if(L, self(L)->count, (int64_t)self(L)->count); }
-static int field_byte_offset(lua_State *L) { return push_integer_if(L, self(L)->has_offset, self(L)->byte_offset); }
-static int field_element(lua_State *L) { return push_integer_if(L, self(L)->has_offset, self(L)->element); }
-static int field_block(lua_State *L) { return push_triple_if(L, self(L)->has_thread, self(L)->block); }
-static int field_thread(lua_State *L) { return push_triple_if(L, self(L)->has_thread, self(L)->thread); }
 
-static int field_other(lua_State *L) {
-    gh_lua_push_report(L, gh_report_copy(self(L)->other));
-    return 1;
+// Each of these pushes a member of `report`, and returns whether that is known.
+typedef bool pusher(lua_State *L, const gh_report *report, const void *member);
+
+static bool push_kind(lua_State *L, const gh_report *report, GH_UNUSED const void *member) {
+    return lua_pushstring(L, gh_kind_name(report->kind));
+}
+
+static bool push_string(lua_State *L, GH_UNUSED const gh_report *report, const void *member) {
+    return lua_pushstring(L, *(const char *const *)member);
+}
+
+static bool push_line(lua_State *L, const gh_report *report, GH_UNUSED const void *member) {
+    lua_pushinteger(L, report->line);
+    return report->line;
+}
+
+static bool push_count(lua_State *L, const gh_report *report, GH_UNUSED const void *member) {
+    lua_pushinteger(L, (lua_Integer)report->count);
+    return report->count;
+}
+
+static bool push_offset(lua_State *L, const gh_report *report, const void *member) {
+    lua_pushinteger(L, *(const int64_t *)member);
+    return report->has_offset;
+}
+
+static bool push_coordinates(lua_State *L, const gh_report *report, const void *member) {
+    gh_lua_push_triple(L, member);
+    return report->has_thread;
+}
+
+static bool push_other(lua_State *L, const gh_report *report, GH_UNUSED const void *member) {
+    gh_lua_push_report(L, gh_report_copy(report->other));
+    return report->other;
 }
 
 // Empty for a line that was not inlined.
-static int field_callers(lua_State *L) {
-    const gh_report *report = self(L);
-    if (!report->line && !report->callers) return 0;
+static bool push_callers(lua_State *L, const gh_report *report, GH_UNUSED const void *member) {
     lua_newtable(L);
     for (const gh_report *call = report->callers; call; call = call->next) {
         lua_createtable(L, 0, 2);
@@ -89,16 +88,83 @@ static int field_callers(lua_State *L) {
         gh_lua_set_integer(L, "line", call->line);
         lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
     }
+    return report->line || report->callers;
+}
+
+typedef struct report_field {
+    const char *name;
+    size_t offset;
+    pusher *push;             // NULL for a field that the API's Lua code attaches to the object
+    const char *pattern_type; // the Lua type that a pattern gives it; NULL if no pattern may name it
+    unsigned varies;          // its GH_VARIES_ bit
+    bool is_hidden;           // from scripts: only the program's reports have it
+} report_field;
+
+#define MEMBER(member) .name = #member, .offset = offsetof(gh_report, member)
+
+// The one list behind a report object, a pattern, and a failure in the program's reports.
+static const report_field report_fields[] = {
+    {MEMBER(kind), push_kind, "string"},
+    {MEMBER(message), push_string, "string"},
+    {MEMBER(where), push_string, "string"},
+    {MEMBER(buffer), push_string, "string"},
+    {MEMBER(byte_offset), push_offset, "number", GH_VARIES_OFFSET},
+    {MEMBER(element), push_offset, "number", GH_VARIES_OFFSET},
+    {MEMBER(space), push_string, "string"},
+    {MEMBER(kernel), push_string, "string"},
+    {MEMBER(file), push_string, "string"},
+    {MEMBER(line), push_line, "number"},
+    {MEMBER(quote), push_string, .is_hidden = true},
+    {MEMBER(callers), push_callers},
+    {MEMBER(block), push_coordinates, "table", GH_VARIES_BLOCK},
+    {MEMBER(thread), push_coordinates, "table", GH_VARIES_THREAD},
+    {MEMBER(count), push_count, "number"},
+    {MEMBER(stream), push_string, "string", GH_VARIES_STREAM},
+    {MEMBER(config), push_string, "string"},
+    {MEMBER(other), push_other, "table"},
+    {.name = "case", .pattern_type = "table"},
+    {.name = "round"},
+    {.name = "findings"},
+};
+
+#define EACH_FIELD(field) \
+    for (const report_field *field = report_fields; field < report_fields + GH_COUNT(report_fields); field++)
+
+static const report_field *field_named(const char *name) {
+    EACH_FIELD(field) {
+        if (strcmp(field->name, name) == 0) return field;
+    }
+    return NULL;
+}
+
+static bool push_field(lua_State *L, const gh_report *report, const report_field *field) {
+    return field->push(L, report, (const char *)report + field->offset);
+}
+
+// (report, the name of a field)
+static int get_field(lua_State *L) {
+    const gh_report *report = self(L);
+    const report_field *field = field_named(lua_tostring(L, 2));
+    if (field->push) return push_field(L, report, field);
+    if (lua_getiuservalue(L, 1, 1) != LUA_TTABLE) return 0;
+    lua_getfield(L, -1, field->name);
     return 1;
 }
 
-// A field that the API's Lua code has attached.
-static int field_attached(lua_State *L) {
-    self(L);
-    if (lua_getiuservalue(L, 1, 1) != LUA_TTABLE) return 0;
-    lua_pushvalue(L, 2);
-    lua_rawget(L, -2);
-    return 1;
+void gh_lua_push_report_table(lua_State *L, const gh_report *report) {
+    luaL_checkstack(L, 4, NULL);
+    lua_newtable(L);
+    EACH_FIELD(field) {
+        if (!field->push || field->push == push_other || (field->push == push_callers && !report->callers)) continue;
+        if (push_field(L, report, field)) {
+            lua_setfield(L, -2, field->name);
+        } else {
+            lua_pop(L, 1);
+        }
+    }
+    if (!report->other) return;
+    gh_lua_push_report_table(L, report->other);
+    lua_setfield(L, -2, "other");
 }
 
 static int report_to_string(lua_State *L) {
@@ -122,17 +188,13 @@ static int report_collect(lua_State *L) {
     return 0;
 }
 
+// Filled in from report_fields.
+static luaL_Reg visible_fields[GH_COUNT(report_fields) + 1];
+
 static const gh_lua_class report_class = {
     .name = "gpuharness.report",
     .size = sizeof(gh_report *),
-    .fields =
-        (const luaL_Reg[]){{"kind", field_kind},         {"message", field_message}, {"where", field_where},
-                           {"buffer", field_buffer},     {"space", field_space},     {"kernel", field_kernel},
-                           {"file", field_file},         {"stream", field_stream},   {"config", field_config},
-                           {"line", field_line},         {"count", field_count},     {"byte_offset", field_byte_offset},
-                           {"element", field_element},   {"block", field_block},     {"thread", field_thread},
-                           {"other", field_other},       {"case", field_attached},   {"round", field_attached},
-                           {"findings", field_attached}, {"callers", field_callers}, {NULL, NULL}},
+    .fields = visible_fields,
     .metamethods =
         (const luaL_Reg[]){
             {"__tostring", report_to_string}, {"__concat", report_concatenate}, {"__gc", report_collect}, {NULL, NULL}},
@@ -175,20 +237,8 @@ static int native_was_strict(lua_State *L) {
 
 // (report, field): whether the accesses that the report stands for differ in that field.
 static int native_varies(lua_State *L) {
-    static const struct {
-        const char *field;
-        unsigned bit;
-    } bits[] = {{"byte_offset", GH_VARIES_OFFSET},
-                {"element", GH_VARIES_OFFSET},
-                {"block", GH_VARIES_BLOCK},
-                {"thread", GH_VARIES_THREAD},
-                {"stream", GH_VARIES_STREAM}};
-    const char *field = gh_lua_string(L, 2, NULL);
-    unsigned varies = 0;
-    for (size_t i = 0; i < GH_COUNT(bits); i++) {
-        if (strcmp(field, bits[i].field) == 0) varies = self(L)->varies & bits[i].bit;
-    }
-    lua_pushboolean(L, varies != 0);
+    const report_field *field = field_named(gh_lua_string(L, 2, NULL));
+    lua_pushboolean(L, field && self(L)->varies & field->varies);
     return 1;
 }
 
@@ -240,6 +290,13 @@ void gh_lua_open_reports(lua_State *L, int native) {
         {"skip", native_skip},     {"raise", native_raise},           {"cause", native_cause},
         {"attach", native_attach}, {"chain", native_chain},           {"varies", native_varies},
         {"note", native_note},     {"was_strict", native_was_strict}, {NULL, NULL}};
+    luaL_Reg *visible = visible_fields;
+    lua_newtable(L);
+    EACH_FIELD(field) {
+        if (!field->is_hidden) *visible++ = (luaL_Reg){field->name, get_field};
+        gh_lua_set_string(L, field->name, field->pattern_type);
+    }
+    lua_setfield(L, native, "field_types");
     gh_lua_define(L, &report_class);
     gh_lua_define(L, &skip_class);
     gh_lua_add_functions(L, native, functions);

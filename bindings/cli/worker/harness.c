@@ -1,4 +1,4 @@
-// The worker's runtime and its supervisor, as the modules in lua/worker see them.
+// The worker's runtime and its supervisor, as the Lua modules in this folder see them.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -21,53 +21,12 @@ static gh_runtime *check_runtime(lua_State *L) {
     return gh_worker_runtime();
 }
 
-static void set_triple_field(lua_State *L, const char *key, const uint32_t values[3]) {
-    gh_lua_push_triple(L, values);
-    lua_setfield(L, -2, key);
-}
-
-static void set_callers_field(lua_State *L, const gh_report *call) {
-    lua_newtable(L);
-    for (lua_Integer position = 1; call; call = call->next, position++) {
-        lua_newtable(L);
-        gh_set_string_field(L, "file", call->file);
-        gh_set_integer_field(L, "line", call->line);
-        lua_rawseti(L, -2, position);
-    }
-    lua_setfield(L, -2, "callers");
-}
-
-static void push_fields(lua_State *L, const gh_report *report) {
-    luaL_checkstack(L, 4, NULL);
-    lua_newtable(L);
-    gh_set_string_field(L, "kind", gh_kind_name(report->kind));
-    gh_set_string_field(L, "message", report->message);
-    gh_set_string_field(L, "where", report->where);
-    gh_set_string_field(L, "buffer", report->buffer);
-    gh_set_string_field(L, "space", report->space);
-    gh_set_string_field(L, "kernel", report->kernel);
-    gh_set_string_field(L, "file", report->file);
-    gh_set_string_field(L, "quote", report->quote);
-    gh_set_string_field(L, "stream", report->stream);
-    gh_set_string_field(L, "config", report->config);
-    if (report->line) gh_set_integer_field(L, "line", report->line);
-    if (report->count) gh_set_integer_field(L, "count", (lua_Integer)report->count);
-    if (report->has_offset) gh_set_integer_field(L, "byte_offset", report->byte_offset);
-    if (report->has_offset) gh_set_integer_field(L, "element", report->element);
-    if (report->has_thread) set_triple_field(L, "block", report->block);
-    if (report->has_thread) set_triple_field(L, "thread", report->thread);
-    if (report->callers) set_callers_field(L, report->callers);
-    if (!report->other) return;
-    push_fields(L, report->other);
-    lua_setfield(L, -2, "other");
-}
-
 // Adds each report of the chain to the list on top of the stack.
 static void append_failures(lua_State *L, const gh_report *report) {
     for (; report; report = report->next) {
         gh_report alone = *report;
         alone.next = NULL;
-        push_fields(L, &alone);
+        gh_lua_push_report_table(L, &alone);
         if (report->operation) gh_set_integer_field(L, "operation", (lua_Integer)report->operation);
         gh_text text = {0};
         gh_report_describe(&alone, &text);
