@@ -5,28 +5,16 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "bindings/cli/commands/inspect.h"
 #include "bindings/cli/common/libraries.h"
 #include "bindings/cli/common/state.h"
 #include "bindings/cli/worker/worker.h"
 #include "runtime/base/memory.h"
 
-// A command is a C function, or a Lua module in commands/.
-typedef struct command {
-    const char *name;
-    int (*function)(int argc, char **argv);
-    const char *module;
-} command;
-
-static const command commands[] = {
-    {"test", .module = "commands.test"},      {"devices", .module = "commands.devices"},
-    {"inspect", .function = gh_inspect_main}, {"selftest", .module = "commands.selftest"},
-    {"--worker", .function = gh_worker_main},
-};
-
-static const command *find_command(const char *name) {
-    for (size_t i = 0; i < GH_COUNT(commands); i++) {
-        if (strcmp(commands[i].name, name) == 0) return &commands[i];
+// The Lua module of the command that `word` names; NULL if it names none.
+static const char *module_of_command(const char *word) {
+    static const char *const modules[] = {"commands.test", "commands.devices", "commands.inspect", "commands.selftest"};
+    for (size_t i = 0; i < GH_COUNT(modules); i++) {
+        if (strcmp(modules[i] + strlen("commands."), word) == 0) return modules[i];
     }
     return NULL;
 }
@@ -40,11 +28,9 @@ static void reserve_standard_streams(void) {
 
 // Calls commands/main.lua with the module's name, the program's name and the arguments from `first` on.
 static int run_in_lua(const char *module, int argc, char **argv, int first) {
-    static const luaL_Reg libraries[] = {{"sys", gh_open_sys},
-                                         {"message", gh_open_message},
-                                         {"process", gh_open_process},
-                                         {"editor", gh_open_editor},
-                                         {NULL, NULL}};
+    static const luaL_Reg libraries[] = {
+        {"sys", gh_open_sys},       {"message", gh_open_message},     {"process", gh_open_process},
+        {"editor", gh_open_editor}, {"inspector", gh_open_inspector}, {NULL, NULL}};
     GH_VEC(const char *) words = {0};
     GH_PUSH(&words, module);
     GH_PUSH(&words, argc > 0 ? argv[0] : "gpuharness");
@@ -67,7 +53,8 @@ int gh_program_main(int argc, char **argv) {
     reserve_standard_streams();
     json_set_alloc_funcs(allocate_for_json, free);
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = on_file_too_large, .sa_flags = SA_RESTART}, NULL);
-    const command *chosen = argc > 1 ? find_command(argv[1]) : NULL;
-    if (!chosen) return run_in_lua("commands.script", argc, argv, 1);
-    return chosen->function ? chosen->function(argc - 1, argv + 1) : run_in_lua(chosen->module, argc, argv, 2);
+    const char *first = argc > 1 ? argv[1] : "";
+    if (strcmp(first, "--worker") == 0) return gh_worker_main(argc - 1, argv + 1);
+    const char *module = module_of_command(first);
+    return module ? run_in_lua(module, argc, argv, 2) : run_in_lua("commands.script", argc, argv, 1);
 }

@@ -27,21 +27,11 @@ end
 
 local flags = host_module "commands/flags"
 
--- inspect is written in C, so its flags come from its help.
-local function inspect_group()
-  local group = { name = "inspect", title = "Only with `inspect`" }
-  for line in output_of("inspect --help"):gmatch "\n  (%-[^\n]*)" do
-    local name, value, help = line:match "^(%S+) ?(%S*)%s+(.+)$"
-    table.insert(group, { name, value ~= "" and value or nil, assert(help, line) })
-  end
-  return group
-end
-
 local groups = table.move(flags.GROUPS, 1, #flags.GROUPS, 1, {})
-table.insert(groups, inspect_group())
+table.insert(groups, flags.INSPECT)
 
 local function command(name, help)
-  local taken = name == "inspect" and { inspect = true } or host_module("commands/" .. name).flags
+  local taken = host_module("commands/" .. name).flags
   local its_flags = {}
   for _, group in ipairs(groups) do
     if taken[group.name] then table.move(group, 1, #group, #its_flags + 1, its_flags) end

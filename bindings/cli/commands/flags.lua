@@ -162,6 +162,28 @@ flags.GROUPS = {
   },
 }
 
+local function position(text)
+  return whole_number(1, 999999999)(text), "a number from 1"
+end
+
+local function any_architecture(text)
+  return position(text:match "^sm_(.*)" or ""), "sm_XY"
+end
+
+--- The flags of `inspect`, which runs nothing and so takes none of the groups above.
+flags.INSPECT = {
+  name = "inspect", title = "Only with `inspect`",
+  { "--json", nil, "print the same for scripts" },
+  { "--ptx", nil, "print the code" },
+  { "--scenario", nil, "print a Lua scenario that replays the calls" },
+  { "--call", "N", "take only call N of a dump, counting from 1", read = position },
+  { "--config", "N", "with --ptx, take only candidate N", read = position },
+  { "--kernel", "NAME", "instantiate a template of a .cu file", read = any_text, many = true },
+  { "--arch", "sm_XY", "compile, or choose PTX, for this architecture", read = any_architecture, default = "sm_80" },
+  { "-D", "MACRO", "define a macro, as for nvcc", read = any_text, many = true, key = "defines" },
+  { "-I", "DIR", "search a folder for headers", read = any_text, many = true, key = "folders" },
+}
+
 --- What follows the program's name, and what that does.
 flags.USAGE = {
   { "[flags] FILE [args]", "run a script or a suite; - is standard input" },
@@ -174,12 +196,35 @@ flags.USAGE = {
 
 flags.EXIT_STATUS = "0 passed, 1 something failed, 2 could not run, 77 a plain script was skipped"
 
-local by_name = {}
-for _, group in ipairs(flags.GROUPS) do
-  for _, flag in ipairs(group) do
-    flag.group, flag.key = group.name, flag.key or flag[1]:sub(3):gsub("-", "_")
-    by_name[flag[1]], by_name[flag.short or flag[1]] = flag, flag
+local function index_by_name(groups)
+  local by_name = {}
+  for _, group in ipairs(groups) do
+    for _, flag in ipairs(group) do
+      flag.group, flag.key = group.name, flag.key or flag[1]:sub(3):gsub("-", "_")
+      by_name[flag[1]], by_name[flag.short or flag[1]] = flag, flag
+    end
   end
+  return by_name
+end
+
+local run_flags = index_by_name(flags.GROUPS)
+-- A wrapper may give --device to every command.
+local inspect_flags = index_by_name {
+  flags.INSPECT, { name = "inspect", { "--help", short = "-h" }, { "--device", "DEVICE", read = any_text } },
+}
+
+--- A line of help for each flag of a group.
+---@param group table
+---@param width integer of the column of names
+---@return string
+function flags.describe(group, width)
+  local lines = {}
+  for row, flag in ipairs(group) do
+    local form = (flag.short and flag.short .. ", " or "") .. flag[1] .. (flag[2] and " " .. flag[2] or "")
+    local default = flag.default and " (" .. flag.default .. ")" or ""
+    lines[row] = ("  %-" .. width .. "s %s%s\n"):format(form, flag[3], default)
+  end
+  return table.concat(lines)
 end
 
 ---@return string
@@ -187,11 +232,7 @@ function flags.help()
   local lines = { "Usage:\n" }
   for _, usage in ipairs(flags.USAGE) do lines[#lines + 1] = ("  gpuharness %-22s %s\n"):format(usage[1], usage[2]) end
   for _, group in ipairs(flags.GROUPS) do
-    lines[#lines + 1] = ("\n%s:\n"):format(group.title)
-    for _, flag in ipairs(group) do
-      local form = (flag.short and flag.short .. ", " or "") .. flag[1] .. (flag[2] and " " .. flag[2] or "")
-      lines[#lines + 1] = ("  %-24s %s%s\n"):format(form, flag[3], flag.default and " (" .. flag.default .. ")" or "")
-    end
+    lines[#lines + 1] = ("\n%s:\n%s"):format(group.title, flags.describe(group, 24))
   end
   return ("%s\nExit status: %s.\n"):format(table.concat(lines), flags.EXIT_STATUS)
 end
@@ -208,13 +249,26 @@ local function set(options, flag, text, spelling)
   end
 end
 
+local function run_flag(name)
+  return run_flags[name] or refusal.raise("unknown flag %s; --help lists the flags", name)
+end
+
+-- A long name may be cut short, if only one flag starts so.
+local function inspect_flag(name)
+  local fitting = {}
+  for full, flag in pairs(inspect_flags) do
+    if full:sub(1, #name) == name then table.insert(fitting, flag) end
+  end
+  return #fitting == 1 and fitting[1] or refusal.raise("unknown flag %s; inspect --help lists the flags", name)
+end
+
 -- Reads the flag at `index`, and gives the index after it.
 local function read_flag(options, command, words, index)
   local name, text = words[index]:match "^(%-%-[^=]+)=(.*)$"
   if not name then name, text = words[index]:match "^(%-j)(%d+)$" end -- as for make
+  if not name and command.flags.inspect then name, text = words[index]:match "^(%-[DI])(.+)$" end -- as for nvcc
   name = name or words[index]
-  local flag = by_name[name]
-  if not flag then refusal.raise("unknown flag %s; --help lists the flags", name) end
+  local flag = (command.flags.inspect and inspect_flag or run_flag)(name)
   if not command.flags[flag.group] then
     refusal.raise("%s %s", name, flag.group == "test" and "needs `gpuharness test`" or "does not go with this command")
   end
@@ -227,14 +281,18 @@ local function read_flag(options, command, words, index)
   return index + (text and 1 or 2)
 end
 
-local function add_defaults(options)
-  local from_environment = os.getenv "GPUHARNESS_DEVICE" or ""
-  if not options.device and from_environment ~= "" and not options.help then
-    set(options, by_name["--device"], from_environment, "GPUHARNESS_DEVICE")
-  end
+local function add_defaults(options, by_name)
   for _, flag in pairs(by_name) do
     if flag.default and not options[flag.key] then options[flag.key] = flag.read(flag.default) end
   end
+end
+
+local function add_run_defaults(options)
+  local from_environment = os.getenv "GPUHARNESS_DEVICE" or ""
+  if not options.device and from_environment ~= "" and not options.help then
+    set(options, run_flags["--device"], from_environment, "GPUHARNESS_DEVICE")
+  end
+  add_defaults(options, run_flags)
   -- Otherwise a machine with a GPU would silently drop the checks that were asked for.
   local wants_emulator = options.given["--checks"] or options.given["--arch"]
   if wants_emulator and options.device.backend == "auto" then options.device = { backend = "emu" } end
@@ -257,7 +315,7 @@ function flags.parse(words, command)
       index = read_flag(options, command, words, index)
     end
   end
-  add_defaults(options)
+  if command.flags.inspect then add_defaults(options, inspect_flags) else add_run_defaults(options) end
   return options
 end
 

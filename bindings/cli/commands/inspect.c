@@ -1,91 +1,27 @@
 #include "bindings/cli/commands/inspect.h"
 
-#include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bindings/cli/common/state.h"
+#include "bindings/cli/common/libraries.h"
 #include "runtime/base/paths.h"
 #include "runtime/compile/form.h"
 #include "runtime/triton/cache.h"
 
-enum { JSON_VERSION = 1, DEFAULT_ARCH = 80 };
+enum { JSON_VERSION = 1 };
 
-static const char usage[] =
-    "Usage: gpuharness inspect [flags] FILE\n"
-    "\n"
-    "FILE is a Triton call, an HLO or StableHLO dump, a folder or .json of Triton's cache, a .cu or .ptx file, or\n"
-    "a fatbin, object, archive, shared library or program that holds PTX.\n"
-    "\n"
-    "  --json           print the same for scripts\n"
-    "  --ptx            print the code\n"
-    "  --scenario       print a Lua scenario that replays the calls\n"
-    "  --call N         take only call N of a dump, counting from 1\n"
-    "  --config N       with --ptx, take only candidate N\n"
-    "  --kernel NAME    instantiate a template of a .cu file\n"
-    "  --arch sm_XY     compile, or choose PTX, for this architecture (sm_80)\n"
-    "  -D MACRO         define a macro, as for nvcc\n"
-    "  -I DIR           search a folder for headers\n";
+typedef enum output { AS_TEXT, AS_JSON, AS_PTX, AS_SCENARIO } output;
 
-// getopt_long returns each of these for its flag.
-typedef enum output { AS_TEXT, AS_JSON, AS_PTX, AS_SCENARIO, AS_HELP } output;
+typedef GH_VEC(const char *) string_list;
 
+// Its strings are Lua's.
 typedef struct request {
     const char *path;
     output form;
     size_t call, config, arch;
-    GH_VEC(const char *) defines, folders, kernels;
+    string_list defines, folders, kernels;
 } request;
-
-static gh_status read_number(const char *flag, const char *prefix, const char *text, size_t *out) {
-    enum { MAX_DIGITS = 9 };
-    const char *digits = gh_starts_with(text, prefix) ? text + strlen(prefix) : "";
-    size_t length = strspn(digits, "0123456789");
-    *out = length <= MAX_DIGITS && !digits[length] ? strtoul(digits, NULL, 10) : 0;
-    return *out ? NULL
-                : gh_fail(GH_INVALID_ARGUMENT, "%s takes %s, not \"%s\"", flag, *prefix ? "sm_XY" : "a number from 1",
-                          text);
-}
-
-static gh_status apply_flag(request *asked, int flag, const char *word) {
-    switch (flag) {
-    case 'c': return read_number("--call", "", optarg, &asked->call);
-    case 'n': return read_number("--config", "", optarg, &asked->config);
-    case 'a': return read_number("--arch", "sm_", optarg, &asked->arch);
-    case 'k': return GH_PUSH(&asked->kernels, optarg), NULL;
-    case 'D': return GH_PUSH(&asked->defines, optarg), NULL;
-    case 'I': return GH_PUSH(&asked->folders, optarg), NULL;
-    case 'd': return NULL; // a wrapper may give --device to every command
-    case 'h': return asked->form = AS_HELP, NULL;
-    case ':': return gh_fail(GH_INVALID_ARGUMENT, "%s needs a value", word);
-    case '?': return gh_fail(GH_INVALID_ARGUMENT, "unknown flag %s; inspect --help lists the flags", word);
-    default:
-        if (asked->form && asked->form != (output)flag)
-            return gh_fail(GH_INVALID_ARGUMENT, "choose one of --json, --ptx and --scenario");
-        asked->form = (output)flag;
-        return NULL;
-    }
-}
-
-static gh_status parse_flags(int argc, char **argv, request *out) {
-    static const struct option flags[] = {
-        {"json", no_argument, NULL, AS_JSON},         {"ptx", no_argument, NULL, AS_PTX},
-        {"scenario", no_argument, NULL, AS_SCENARIO}, {"help", no_argument, NULL, 'h'},
-        {"call", required_argument, NULL, 'c'},       {"config", required_argument, NULL, 'n'},
-        {"kernel", required_argument, NULL, 'k'},     {"arch", required_argument, NULL, 'a'},
-        {"device", required_argument, NULL, 'd'},     {0},
-    };
-    for (int flag; (flag = getopt_long(argc, argv, ":hD:I:", flags, NULL)) != -1;) {
-        GH_RETURN_IF_FAILED(apply_flag(out, flag, argv[optind - 1]));
-        if (out->form == AS_HELP) return NULL;
-    }
-    if (optind != argc - 1) return gh_fail(GH_INVALID_ARGUMENT, "inspect takes one file; see inspect --help");
-    if (out->config && out->form != AS_PTX) return gh_fail(GH_INVALID_ARGUMENT, "--config goes only with --ptx");
-    out->path = argv[optind];
-    return NULL;
-}
 
 // Takes `lists`, an object.
 static void add_description(const request *asked, json_t *lists, gh_text *out) {
@@ -233,23 +169,58 @@ static gh_status inspect(const request *asked, gh_text *out) {
     return status;
 }
 
-int gh_inspect_main(int argc, char **argv) {
-    request asked = {.arch = DEFAULT_ARCH};
-    gh_text out = {0};
-    gh_status status = parse_flags(argc, argv, &asked);
-    if (!status && asked.form == AS_HELP) gh_text_add(&out, usage);
-    if (!status && asked.form != AS_HELP) status = inspect(&asked, &out);
-    if (!status && (fwrite(out.data, 1, out.length, stdout) != out.length || fflush(stdout) != 0)) {
-        status = gh_fail(GH_INVALID_ARGUMENT, "cannot write the output: %s", strerror(errno));
+enum { PATH = 1, OUTPUT, OPTIONS };
+
+// 0 if it was not given.
+static size_t number_option(lua_State *L, const char *key) {
+    lua_getfield(L, OPTIONS, key);
+    size_t number = (size_t)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+static string_list list_option(lua_State *L, const char *key) {
+    string_list list = {0};
+    lua_getfield(L, OPTIONS, key);
+    for (size_t i = 1; i <= lua_rawlen(L, -1); i++) {
+        lua_rawgeti(L, -1, (lua_Integer)i);
+        GH_PUSH(&list, lua_tostring(L, -1));
+        lua_pop(L, 1);
     }
+    lua_pop(L, 1);
+    return list;
+}
+
+static int inspector_inspect(lua_State *L) {
+    static const char *const outputs[] = {"text", "json", "ptx", "scenario", NULL};
+    request asked = {.path = luaL_checkstring(L, PATH), .form = (output)luaL_checkoption(L, OUTPUT, NULL, outputs)};
+    asked.call = number_option(L, "call");
+    asked.config = number_option(L, "config");
+    asked.arch = number_option(L, "arch");
+    asked.defines = list_option(L, "defines");
+    asked.folders = list_option(L, "folders");
+    asked.kernels = list_option(L, "kernel");
+
+    gh_text out = {0};
+    gh_status status = inspect(&asked, &out);
+    gh_program_forget_all();
     if (status && status->kind != GH_INVALID_ARGUMENT) gh_report_prefix(status, "%s: ", gh_kind_name(status->kind));
-    if (status) complain(status->message);
-    int exit_status = status ? GH_EXIT_CANNOT_RUN : GH_EXIT_PASSED;
+    if (status) {
+        lua_pushnil(L);
+    } else {
+        lua_pushlstring(L, out.data, out.length);
+    }
+    lua_pushstring(L, status ? status->message : NULL);
     gh_report_free(status);
     gh_text_free(&out);
     GH_VEC_FREE(&asked.defines);
     GH_VEC_FREE(&asked.folders);
     GH_VEC_FREE(&asked.kernels);
-    gh_program_forget_all();
-    return exit_status;
+    return 2;
+}
+
+int gh_open_inspector(lua_State *L) {
+    static const luaL_Reg functions[] = {{"inspect", inspector_inspect}, {NULL, NULL}};
+    luaL_newlib(L, functions);
+    return 1;
 }

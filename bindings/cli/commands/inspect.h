@@ -7,9 +7,6 @@
 #include "runtime/compile/program.h"
 #include "runtime/triton/dump.h"
 
-// argv[0] is "inspect". Returns the exit status.
-int gh_inspect_main(int argc, char **argv);
-
 // A choice counts from 1, and 0 takes all.
 static inline bool gh_inspect_selects(size_t chosen, size_t index) { return !chosen || chosen == index + 1; }
 

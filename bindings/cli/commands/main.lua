@@ -1,4 +1,4 @@
--- The start of every command that is written in Lua.
+-- The start of every command.
 local flags = require "commands.flags"
 local refusal = require "common.refusal"
 local reports = require "reports.choose"
@@ -36,6 +36,8 @@ end
 
 local function dispatch(module, program, words)
   local command = require(module)
+  -- It writes no reports, and the word after its --json is a file to read.
+  if command.flags.inspect then return command.run(flags.parse(words, command)) end
   local options = parse(words, command)
   options.program = program
   if options.help or options.version then

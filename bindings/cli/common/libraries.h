@@ -1,4 +1,4 @@
-// The C libraries that the program's Lua modules require. NAME.d.lua describes each, beside NAME.c.
+// The C libraries that the program's Lua modules require. A file NAME.d.lua describes each.
 #pragma once
 
 #include <lauxlib.h>
@@ -7,6 +7,7 @@ int gh_open_sys(lua_State *L);
 int gh_open_message(lua_State *L);
 int gh_open_process(lua_State *L);
 int gh_open_editor(lua_State *L);
+int gh_open_inspector(lua_State *L);
 int gh_open_harness(lua_State *L);
 
 // Each sets a field of the table on top of the stack.
