@@ -45,7 +45,6 @@ embed_folder("meta." ${PROJECT_SOURCE_DIR}/bindings/lua/meta)
 embed_module(selftest.ptx ${PROJECT_BINARY_DIR}/kernels/defects.ptx)
 add_dependencies(gh_host gh_defects)
 embed_package(luaunit lua-unit)
-embed_package(dkjson lua-dkjson)
 configure_file(embedded.c.in embedded.c @ONLY)
 target_sources(gh_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
 

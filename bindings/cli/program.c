@@ -28,9 +28,13 @@ static void reserve_standard_streams(void) {
 
 // Calls commands/main.lua with the module's name, the program's name and the arguments from `first` on.
 static int run_in_lua(const char *module, int argc, char **argv, int first) {
-    static const luaL_Reg libraries[] = {
-        {"sys", gh_open_sys},       {"message", gh_open_message},     {"process", gh_open_process},
-        {"editor", gh_open_editor}, {"inspector", gh_open_inspector}, {NULL, NULL}};
+    static const luaL_Reg libraries[] = {{"sys", gh_open_sys},
+                                         {"message", gh_open_message},
+                                         {"process", gh_open_process},
+                                         {"editor", gh_open_editor},
+                                         {"inspector", gh_open_inspector},
+                                         {"encoder", gh_open_encoder},
+                                         {NULL, NULL}};
     GH_VEC(const char *) words = {0};
     GH_PUSH(&words, module);
     GH_PUSH(&words, argc > 0 ? argv[0] : "gpuharness");

@@ -90,7 +90,7 @@ class Installed(Outside):
         titles = " ".join(re.findall(r"^=+\n(.*)\n=+$", notices, re.M))
         archives = re.findall(r"_ARCHIVE:FILEPATH=.*/lib(.*)\.a$", (BUILD / "CMakeCache.txt").read_text(), re.M)
         self.assertIn("jansson", archives)
-        for name in (*archives, "cudart", "lua-unit", "dkjson", "uthash", "xxhash"):
+        for name in (*archives, "cudart", "lua-unit", "uthash", "xxhash"):
             self.assertIn({"z": "zlib", "tinfo": "ncurses"}.get(name, name), titles)
         self.assertNotIn("licence was not found", notices)
 

@@ -1,5 +1,5 @@
 -- The JSON report. docs/cli.md describes it; VERSION changes only if a field goes or changes its meaning.
-local dkjson = require "dkjson"
+local encoder = require "encoder"
 local file = require "reports.file"
 local format = require "reports.format"
 local sys = require "sys"
@@ -14,15 +14,6 @@ for key in ([[version program id backend ordinal kind message file name arch lin
   failures where buffer byte_offset element space kernel quote callers block thread count occurrences stream config
   fixture other text output warnings command]]):gmatch "%S+" do
   table.insert(KEY_ORDER, key)
-end
-
--- JSON has no way to hold bytes that are not UTF-8.
-local function printable(value)
-  if type(value) == "string" then return sys.printable(value) end
-  if type(value) ~= "table" then return value end
-  local copy = {}
-  for key, item in pairs(value) do copy[key] = printable(item) end
-  return copy
 end
 
 local function rounded(seconds)
@@ -43,7 +34,7 @@ local function document(run)
   local tests_left, files_left = 0, 0
   if run.plan then tests_left, files_left = run.plan:left_over() end
   for position, result in ipairs(run.results) do tests[position] = test_of(result) end
-  return printable {
+  return {
     version = VERSION, program = "gpuharness " .. sys.version,
     device = device and {
       id = format.device_id(device), backend = device.backend, ordinal = device.ordinal, name = device.name,
@@ -63,7 +54,7 @@ function json.new(path)
   file.check(path)
   return {
     finish = function(run)
-      file.write(path, dkjson.encode(document(run), { indent = true, keyorder = KEY_ORDER }) .. "\n")
+      file.write(path, encoder.json(document(run), KEY_ORDER) .. "\n")
     end,
   }
 end

@@ -1,5 +1,5 @@
 -- --trace: the events of all workers, and a span for each test, in Chrome's trace format.
-local dkjson = require "dkjson"
+local encoder = require "encoder"
 local file = require "reports.file"
 local format = require "reports.format"
 local sys = require "sys"
@@ -14,7 +14,7 @@ local TEST_TRACK = 1 << 30
 function trace.new(path)
   file.check(path)
   local events, named, about = {}, {}, { program = "gpuharness " .. sys.version }
-  local function add(event) events[#events + 1] = dkjson.encode(event) end
+  local function add(event) events[#events + 1] = encoder.json(event) end
   return {
     opened = function(run) about.run = format.banner(run.device, run.options) end,
     trace = function(event) events[#events + 1] = event end,
@@ -31,7 +31,7 @@ function trace.new(path)
     end,
     finish = function()
       local list = table.concat(events, ",\n")
-      file.write(path, '{"otherData":' .. dkjson.encode(about) .. ',"traceEvents":[\n' .. list .. "\n]}\n")
+      file.write(path, '{"otherData":' .. encoder.json(about) .. ',"traceEvents":[\n' .. list .. "\n]}\n")
     end,
   }
 end
