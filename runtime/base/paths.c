@@ -28,12 +28,7 @@ bool gh_lies_below(const gh_words *folders, const char *path) {
 
 bool gh_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
-    if (!dot || strlen(++dot) != strlen(extension)) return false;
-    // strcasecmp would follow the locale, and in Turkish the capital of i is not I.
-    for (; *dot; dot++, extension++) {
-        if (*dot != *extension && *dot != *extension - 'a' + 'A') return false;
-    }
-    return true;
+    return dot && strcasecmp_l(dot + 1, extension, gh_c_locale()) == 0;
 }
 
 const char *gh_path_for_display(const char *path) {

@@ -9,7 +9,7 @@ char *gh_absolute_path(const char *path);
 char *gh_folder_of(const char *path);
 
 bool gh_lies_below(const gh_words *folders, const char *path);
-// In either case of letters; `extension` is small letters, without the dot.
+// In either case of letters; `extension` has no dot.
 bool gh_has_extension(const char *path, const char *extension);
 
 // The part of `path` after the working directory, if it lies below that; otherwise all of it.

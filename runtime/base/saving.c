@@ -109,19 +109,11 @@ static bool write_stream(const char *path, content data) {
     return close(file) == 0 && whole;
 }
 
-static bool give_name(int file, const char *path) {
-    char link[sizeof DESCRIPTORS + 16];
-    snprintf(link, sizeof link, DESCRIPTORS "/%d", file);
-    return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-}
-
-// A file that gets its name only once it is whole leaves nothing behind if the process is killed.
-static bool write_draft(const destination *place, const char *draft, bool is_nameless, content data) {
-    int file = is_nameless ? open(place->folder, O_WRONLY | O_CLOEXEC | O_TMPFILE, 0666)
-                           : open(draft, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+static bool write_draft(const destination *place, const char *draft, content data) {
+    int file = open(draft, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
     if (file < 0) return false;
     if (place->mode) fchmod(file, place->mode & ACCESSPERMS);
-    bool whole = write_all(file, data) && (!is_nameless || give_name(file, draft));
+    bool whole = write_all(file, data);
     return close(file) == 0 && whole;
 }
 
@@ -134,9 +126,7 @@ static char *draft_path(const destination *place) {
 
 static gh_status replace(const char *path, const destination *place, content data) {
     char *draft = draft_path(place);
-    // Not every file system has nameless files.
-    bool whole = write_draft(place, draft, true, data) || write_draft(place, draft, false, data);
-    gh_status status = whole && rename(draft, place->path) == 0 ? NULL : failure(path);
+    gh_status status = write_draft(place, draft, data) && rename(draft, place->path) == 0 ? NULL : failure(path);
     if (status) unlink(draft);
     free(draft);
     return status;

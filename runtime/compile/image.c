@@ -1,4 +1,6 @@
 // The kernels and variables of one image.
+#include <glob.h>
+
 #include "runtime/compile/internal.h"
 #include "runtime/compile/lexing.h"
 #include "runtime/ptx/demangle.h"
@@ -87,12 +89,14 @@ static void list_variables(gh_program_image *image) {
     gh_map_clear(&taken, NULL);
 }
 
-static void mend_paths(ptx_module *tree) {
+// nvcc writes `?` for each byte of a path that is not UTF-8, which makes the path a glob pattern for the real one.
+static void restore_paths(ptx_module *tree) {
     for (size_t i = 0; i < tree->file_count; i++) {
         ptx_file *file = (ptx_file *)tree->files[i];
-        char *path = file->path ? gh_find_misspelt_source(file->path) : NULL;
-        if (path) file->path = gh_intern(path);
-        free(path);
+        glob_t found;
+        if (!file->path || !strchr(file->path, '?') || glob(file->path, GLOB_NOESCAPE, NULL, &found) != 0) continue;
+        if (found.gl_pathc == 1) file->path = gh_intern(found.gl_pathv[0]);
+        globfree(&found);
     }
 }
 
@@ -102,7 +106,7 @@ static gh_status parse(gh_program *program, gh_program_image *image, const char 
         gh_add_sources_of_line(program, ptx, strtoul(status->message + strlen(name) + 1, NULL, 10), status);
     }
     if (status) return status;
-    mend_paths(image->tree);
+    restore_paths(image->tree);
     image->code.ptx = image->tree->text;
     image->code.tree = image->tree;
     for (size_t i = 0; i < image->tree->function_count; i++) {

@@ -78,8 +78,6 @@ void gh_add_sources_of_line(gh_program *program, const char *ptx, size_t line, g
 // sources.c
 // gh_program_quote, for a caller that holds the lock.
 char *gh_program_source_line(gh_program *program, const char *file, int line);
-// nvcc spells each byte of a path that is not UTF-8 as `?`. The one file that fits, as a new string; else NULL.
-char *gh_find_misspelt_source(const char *spelling);
 // The text of a file without its comments.
 const char *gh_program_bare_source(gh_program *program, const char *file);
 // Whether an identifier appears anywhere in the program's CUDA C++.

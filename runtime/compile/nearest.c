@@ -9,8 +9,6 @@ typedef struct scored_name {
     size_t score;
 } scored_name;
 
-static char lower_case(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
-
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
     a_length = GH_MIN(a_length, (size_t)MAX_COMPARED);
     b_length = GH_MIN(b_length, (size_t)MAX_COMPARED);
@@ -19,7 +17,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
     for (size_t i = 1; i <= a_length; i++) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= b_length; j++) {
-            size_t replaced = diagonal + (lower_case(a[i - 1]) != lower_case(b[j - 1]));
+            size_t replaced = diagonal + (strncasecmp_l(&a[i - 1], &b[j - 1], 1, gh_c_locale()) != 0);
             diagonal = row[j];
             row[j] = GH_MIN(replaced, GH_MIN(row[j], row[j - 1]) + 1);
         }

@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <locale.h>
 #include <nvrtc.h>
 
 #include "runtime/base/interrupt.h"
@@ -153,13 +152,10 @@ static gh_status refusal(const nvrtc_library *library, nvrtcProgram program, nvr
 }
 
 // NVRTC runs in this process, whose locale a script may have set.
-static nvrtcResult compile_in_plain_locale(const nvrtc_library *library, nvrtcProgram program, const gh_words *flags) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) gh_out_of_host_memory();
-    locale_t previous = uselocale(plain);
+static nvrtcResult compile_in_c_locale(const nvrtc_library *library, nvrtcProgram program, const gh_words *flags) {
+    locale_t previous = uselocale(gh_c_locale());
     nvrtcResult result = library->nvrtcCompileProgram(program, (int)flags->count, (const char *const *)flags->items);
     uselocale(previous);
-    freelocale(plain);
     return result;
 }
 
@@ -170,7 +166,7 @@ static gh_status compile(const nvrtc_library *library, nvrtcProgram program, con
     GH_EACH (expression, expressions) {
         if (!result) result = library->nvrtcAddNameExpression(program, *expression);
     }
-    if (!result) result = compile_in_plain_locale(library, program, flags);
+    if (!result) result = compile_in_c_locale(library, program, flags);
     if (result && stopped) return gh_fail(GH_INTERRUPTED, "interrupted while compiling");
     return result ? refusal(library, program, result) : NULL;
 }

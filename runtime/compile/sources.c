@@ -1,6 +1,4 @@
 // The source text behind a program.
-#include <glob.h>
-
 #include "runtime/base/encoding.h"
 #include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
@@ -16,24 +14,6 @@ static char *read_source(const char *path) {
     if (refusal) gh_text_free(&file);
     gh_report_free(refusal);
     return file.data;
-}
-
-char *gh_find_misspelt_source(const char *spelling) {
-    if (!strchr(spelling, '?') || gh_file_stamp(spelling)) return NULL;
-    gh_text pattern = {0};
-    for (const char *at = spelling; *at; at++) {
-        if (strchr("*[\\", *at)) gh_text_add(&pattern, "\\");
-        if (*at == '?')
-            gh_text_add(&pattern, "[! -~]");
-        else
-            gh_text_add_bytes(&pattern, at, 1);
-    }
-    glob_t matches;
-    bool is_clear = glob(pattern.data, GLOB_NOSORT, NULL, &matches) == 0 && matches.gl_pathc == 1;
-    char *path = is_clear ? gh_copy_string(matches.gl_pathv[0]) : NULL;
-    globfree(&matches);
-    gh_text_free(&pattern);
-    return path;
 }
 
 // PTX is often compiled elsewhere, and kept beside its source.

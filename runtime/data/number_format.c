@@ -1,35 +1,25 @@
 // Numbers as text, the same in every locale.
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "runtime/data/minifloat.h"
 #include "runtime/data/number.h"
 
-static locale_t c_locale(void) {
-    locale_t locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!locale) gh_out_of_host_memory();
-    return locale;
-}
-
 GH_PRINTF(1, 2) static gh_number_text print(const char *format, ...) {
     gh_number_text result;
-    locale_t locale = c_locale(), previous = uselocale(locale);
+    locale_t previous = uselocale(gh_c_locale());
     va_list arguments;
     va_start(arguments, format);
     if (vsnprintf(result.text, sizeof result.text, format, arguments) < 0) result.text[0] = '\0';
     va_end(arguments);
     uselocale(previous);
-    freelocale(locale);
     return result;
 }
 
 static double read_as(gh_type type, const char *text) {
-    locale_t locale = c_locale();
-    double value = strtod_l(text, NULL, locale);
-    freelocale(locale);
+    double value = strtod_l(text, NULL, gh_c_locale());
     if (type == GH_F64) return value;
     if (type == GH_F32) return (float)value;
     return gh_minifloat_decode(type, gh_minifloat_encode(type, value, GH_ROUND_NEAREST_EVEN, false));

@@ -56,7 +56,7 @@ function sys.is_replaceable(path) end
 ---@return string problem
 function sys.write_file(path, bytes) end
 
---- Without a byte-order mark, and with LF at the end of each line. UTF-16 and UTF-32 are refused.
+--- Without a byte-order mark, and with LF at the end of each line. The mark of UTF-16 is refused.
 ---@param name string for the problem
 ---@param bytes string
 ---@return string|false text
