@@ -91,6 +91,17 @@ bool gh_is_whole_fatbin(gh_bytes content) {
     return true;
 }
 
+void gh_list_fatbin(gh_bytes content, gh_fatbin_entries *out) {
+    gh_bytes entries;
+    if (!take_fatbin(&content, &entries)) return;
+    for (entry each; take_entry(&entries, &each);) {
+        GH_PUSH(out, (gh_fatbin_entry){.code = each.code,
+                                       .arch = each.fields.arch,
+                                       .is_ptx = each.fields.kind == KIND_PTX,
+                                       .is_packed = each.fields.flags & (FLAG_LZ4 | FLAG_ZSTD)});
+    }
+}
+
 static bool runs_on(const entry_header *code, int device) {
     uint32_t arch = (uint32_t)device;
     if (code->flags & FLAG_ONE_ARCH) return code->arch == arch;

@@ -28,6 +28,17 @@ bool gh_starts_as_fatbin(gh_bytes content);
 // Whether all that a fatbin's headers point to lies within `content`.
 bool gh_is_whole_fatbin(gh_bytes content);
 
+typedef struct gh_fatbin_entry {
+    gh_bytes code; // with its padding
+    uint32_t arch;
+    bool is_ptx, is_packed;
+} gh_fatbin_entry;
+
+typedef GH_VEC(gh_fatbin_entry) gh_fatbin_entries;
+
+// Adds the entries of the fatbin that `content` starts with, as far as they are whole. They point into `content`.
+void gh_list_fatbin(gh_bytes content, gh_fatbin_entries *out);
+
 // Takes from each unit the newest PTX that runs on `arch`, or else the oldest. Fails with GH_BAD_FORMAT if the file is
 // damaged or has no device code, and with GH_UNSUPPORTED if none of that is PTX. `out` needs freeing after a failure
 // too.

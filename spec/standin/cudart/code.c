@@ -2,25 +2,10 @@
 #include <ctype.h>
 #include <elf.h>
 
+#include "runtime/compile/fatbin.h"
 #include "spec/standin/cudart/internal.h"
 
-enum { FATBIN_PTX = 1, FATBIN_COMPRESSED = 0xA000, FIRST_ABI_WITH_ARCH_IN_BYTE_1 = 8 };
-
-static const uint8_t fatbin_magic[] = {0x50, 0xED, 0x55, 0xBA};
-
-typedef struct fatbin_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t payload_size;
-} fatbin_header;
-
-typedef struct fatbin_entry {
-    uint16_t kind, version;
-    uint32_t header_size;
-    uint64_t code_size;
-    uint32_t unused[3], arch, name_offset, name_size;
-    uint64_t flags;
-} fatbin_entry;
+enum { FIRST_ABI_WITH_ARCH_IN_BYTE_1 = 8 };
 
 static cudaError_t cannot_run(const char *what, gh_text *log) {
     gh_text_printf(log, "the stand-in cannot run %s", what);
@@ -87,24 +72,22 @@ static cudaError_t read_cubin(const char *cubin, ptx_module **out, gh_text *log)
     return cannot_run("a cubin that was built without -lineinfo", log);
 }
 
-static cudaError_t read_fatbin(const char *fatbin, ptx_module **out, gh_text *log) {
-    fatbin_header header;
-    fatbin_entry entry;
-    memcpy(&header, fatbin, sizeof header);
-    const char *at = fatbin + header.header_size, *end = at + header.payload_size, *cubin = NULL, *ptx = NULL;
+// The layout is the product's to know, and is tested on nvcc's output. Which entry a driver takes is decided here.
+static cudaError_t read_fatbin(gh_bytes fatbin, ptx_module **out, gh_text *log) {
+    gh_fatbin_entries entries = {0};
+    gh_list_fatbin(fatbin, &entries);
+    const char *cubin = NULL, *ptx = NULL;
     size_t ptx_size = 0;
     bool fits = false, has_machine_code = false;
-    for (; at < end; at += entry.header_size + entry.code_size) {
-        memcpy(&entry, at, sizeof entry);
-        const char *code = at + entry.header_size;
-        bool is_ptx = entry.kind == FATBIN_PTX;
-        if (is_ptx ? (int)entry.arch > standin.settings.arch : !machine_code_fits((int)entry.arch)) continue;
+    GH_EACH (entry, &entries) {
+        if (entry->is_ptx ? (int)entry->arch > standin.settings.arch : !machine_code_fits((int)entry->arch)) continue;
         fits = true;
-        has_machine_code |= !is_ptx;
-        if (entry.flags & FATBIN_COMPRESSED) continue;
-        *(is_ptx ? &ptx : &cubin) = code;
-        if (is_ptx) ptx_size = strnlen(code, entry.code_size);
+        has_machine_code |= !entry->is_ptx;
+        if (entry->is_packed) continue;
+        *(entry->is_ptx ? &ptx : &cubin) = entry->code.data;
+        if (entry->is_ptx) ptx_size = strnlen(ptx, entry->code.size);
     }
+    GH_VEC_FREE(&entries);
     if (ptx) return read_ptx(ptx, ptx_size, !has_machine_code, out, log);
     if (cubin) return read_cubin(cubin, out, log);
     return fits ? cannot_run("a compressed fatbin", log) : cudaErrorNoKernelImageForDevice;
@@ -117,7 +100,9 @@ static bool is_ascii(const char *text) {
 
 cudaError_t read_code(const void *code, ptx_module **out, gh_text *log) {
     if (strncmp(code, ELFMAG, SELFMAG) == 0) return read_cubin(code, out, log);
-    if (strncmp(code, (const char *)fatbin_magic, sizeof fatbin_magic) == 0) return read_fatbin(code, out, log);
+    // A driver is given no size, and trusts the headers.
+    if (gh_starts_as_fatbin((gh_bytes){code, strnlen(code, sizeof(uint32_t))}))
+        return read_fatbin((gh_bytes){code, PTRDIFF_MAX}, out, log);
     if (is_ascii(code)) return read_ptx(code, strlen(code), true, out, log);
     gh_text_add(log, "Unexpected non-ASCII character");
     return cudaErrorInvalidPtx;
