@@ -60,7 +60,7 @@ static gh_status describe_refusal(gh_program *program, const ptx_module *tree, c
         free(line);
     }
     if (count > MAX_ERRORS) gh_report_append(failure, "\n... and %zu more", count - MAX_ERRORS);
-    if (program->form == GH_FORM_CUDA && strstr(log, ".target")) {
+    if (program->kind == GH_CODE_CUDA && strstr(log, ".target")) {
         gh_report_append(failure, "\nIt was compiled for %s. --arch, or -arch in `options`, chooses another target.",
                          tree->target);
     }
@@ -87,7 +87,7 @@ static gh_status prepare(gh_program *program, gh_program_image *image) {
     GH_RETURN_IF_FAILED(gh_check_size_limits(image->tree));
     image->is_within_limits = true;
     image->digest = gh_digest_of(image->tree->text, image->tree->text_size);
-    if (program->form == GH_FORM_CUDA) gh_words_add_all(&image->assembler_flags, &program->settings.assembler_flags);
+    if (program->kind == GH_CODE_CUDA) gh_words_add_all(&image->assembler_flags, &program->settings.assembler_flags);
     if (!program->toolkit.ptxas && !program->toolkit.nvrtc && !program->toolkit.nvcc) {
         gh_toolkit_find_assemblers(&program->toolkit);
     }
@@ -101,7 +101,7 @@ static gh_status assemble(gh_program *program, gh_program_image *image, const ch
     bool is_small = kernels <= 1 || (kernels <= MAX_SMALL_KERNELS && image->tree->text_size <= MAX_SMALL_BYTES);
     const gh_verdict *verdict = NULL;
     // nvcc has checked the instructions of a build.
-    if (program->form != GH_FORM_BUILD || is_small) {
+    if (program->kind != GH_CODE_BUILD || is_small) {
         GH_RETURN_IF_FAILED(
             find_verdict(program, image, is_small ? GH_EVERY_KERNEL : GH_CHECK_ONLY, "", hook, &verdict));
     }

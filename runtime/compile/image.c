@@ -19,7 +19,7 @@ static const ptx_location *first_location(const ptx_function *function) {
 }
 
 static gh_signature declared_signature(gh_program *program, const ptx_function *function, const char *name) {
-    const ptx_location *location = program->form == GH_FORM_CUDA ? first_location(function) : NULL;
+    const ptx_location *location = program->kind == GH_CODE_CUDA ? first_location(function) : NULL;
     if (!location) return (gh_signature){0};
     const char *start = gh_unqualified_name(name);
     char *word = gh_copy_bytes(start, gh_word_length(start));
@@ -118,7 +118,7 @@ static gh_status parse(gh_program *program, gh_program_image *image, const char 
 }
 
 gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size, gh_text *binary) {
-    char *name = gh_format(program->form == GH_FORM_CUDA ? "%s (as PTX)" : "%s", program->name);
+    char *name = gh_format(program->kind == GH_CODE_CUDA ? "%s (as PTX)" : "%s", program->name);
     gh_status status = gh_program_add_named_image(program, name, ptx, size, binary);
     free(name);
     return status;

@@ -5,8 +5,8 @@
 
 #include "runtime/compile/assembler.h"
 #include "runtime/compile/build.h"
+#include "runtime/compile/code_kind.h"
 #include "runtime/compile/fatbin.h"
-#include "runtime/compile/form.h"
 #include "runtime/compile/signature.h"
 #include "runtime/ptx/ptx.h"
 
@@ -42,7 +42,7 @@ struct gh_program {
     pthread_mutex_t lock;
     char *name, *path; // for messages, and absolute
     bool has_file;
-    gh_form form;
+    gh_code_kind kind;
     char *text; // of CUDA C++
     gh_words templates;
     gh_settings settings;

@@ -18,7 +18,7 @@ static char *expression_for(const char *name) {
 
 // A misspelt name should not cost a compile.
 static bool is_worth_asking(const gh_program *program, const char *name) {
-    if (program->form != GH_FORM_CUDA) return false;
+    if (program->kind != GH_CODE_CUDA) return false;
     if (strpbrk(name, "<(")) return true;
     const char *start = gh_unqualified_name(name);
     char *word = gh_copy_bytes(start, gh_word_length(start));
@@ -140,7 +140,7 @@ static gh_status find_kernel(gh_program *program, const char *name, gh_compile_h
     *out = gh_map_get(&program->kernels, name, strlen(name));
     if (*out) return NULL;
     const gh_program_kernel *kernel;
-    GH_RETURN_IF_FAILED(program->form == GH_FORM_BUILD ? gh_units_find_kernel(program, name, &kernel)
+    GH_RETURN_IF_FAILED(program->kind == GH_CODE_BUILD ? gh_units_find_kernel(program, name, &kernel)
                                                        : match_kernel(program, name, &kernel));
     char *symbol = NULL;
     const gh_program_image *image = NULL;
@@ -244,10 +244,10 @@ static gh_status find_variable(gh_program *program, const char *name, gh_compile
                                const gh_program_variable **out) {
     *out = gh_map_get(&program->variables, name, strlen(name));
     if (!*out) *out = match_variable(program->images.items[0], name);
-    if (!*out && program->form == GH_FORM_BINARY) {
+    if (!*out && program->kind == GH_CODE_BINARY) {
         *out = remember_variable(program, name, (gh_program_variable){.name = name}, guess_symbol(name));
     }
-    if (!*out && program->form == GH_FORM_BUILD) GH_RETURN_IF_FAILED(gh_units_find_variable(program, name, out));
+    if (!*out && program->kind == GH_CODE_BUILD) GH_RETURN_IF_FAILED(gh_units_find_variable(program, name, out));
     if (*out) return NULL;
     char *symbol = NULL;
     const gh_program_image *image = NULL;

@@ -9,7 +9,7 @@
 typedef struct nvcc_run {
     const gh_unit *unit;
     char *scratch;
-    gh_target target;
+    gh_arch_flag target;
 } nvcc_run;
 
 static char *scratch_path(const nvcc_run *run, const char *name) { return gh_format("%s/%s", run->scratch, name); }
@@ -67,7 +67,7 @@ static gh_status choose_target(nvcc_run *run) {
     for (char *at = list.data; (at = strstr(at, "compute_"));) {
         GH_PUSH(&known, (int)strtol(at + strlen("compute_"), &at, 10));
     }
-    gh_status status = gh_choose_target(run->unit->settings, "nvcc", known.items, known.count, &run->target);
+    gh_status status = gh_choose_arch_flag(run->unit->settings, "nvcc", known.items, known.count, &run->target);
     GH_VEC_FREE(&known);
     gh_text_free(&list);
     return status;

@@ -68,12 +68,12 @@ static gh_status check(const nvrtc_library *library, nvrtcResult result) {
     return result ? gh_fail(GH_UNSUPPORTED, "NVRTC failed with %s", library->nvrtcGetErrorString(result)) : NULL;
 }
 
-static gh_status choose_target(const nvrtc_library *library, const gh_settings *settings, gh_target *out) {
+static gh_status choose_target(const nvrtc_library *library, const gh_settings *settings, gh_arch_flag *out) {
     int count = 0;
     GH_RETURN_IF_FAILED(check(library, library->nvrtcGetNumSupportedArchs(&count)));
     int *known = gh_alloc((size_t)count, sizeof(int));
     gh_status status = check(library, library->nvrtcGetSupportedArchs(known));
-    if (!status) status = gh_choose_target(settings, "NVRTC", known, (size_t)count, out);
+    if (!status) status = gh_choose_arch_flag(settings, "NVRTC", known, (size_t)count, out);
     free(known);
     return status;
 }
@@ -88,7 +88,7 @@ static void turn_cache_off(const nvrtc_library *library, gh_words *flags) {
 }
 
 static gh_words flags_for(const nvrtc_library *library, const gh_unit *unit, const gh_headers *headers,
-                          const gh_target *target) {
+                          const gh_arch_flag *target) {
     gh_words flags = {0};
     gh_words_add(&flags, target->flag);
     gh_words_add(&flags, "--generate-line-info");
@@ -187,7 +187,7 @@ static gh_status collect(const nvrtc_library *library, nvrtcProgram program, con
 
 gh_status gh_nvrtc_compile(const gh_unit *unit, const gh_headers *headers, gh_build *out) {
     nvrtc_library library = {0};
-    gh_target target = {0};
+    gh_arch_flag target = {0};
     nvrtcProgram program = NULL;
     GH_RETURN_IF_FAILED(open_library(unit->toolkit->nvrtc, &library));
     GH_RETURN_IF_FAILED(choose_target(&library, unit->settings, &target));

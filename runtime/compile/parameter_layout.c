@@ -37,7 +37,7 @@ static gh_status compile_for_debugging(gh_program *program, const gh_program_ima
 }
 
 static gh_status read_debug_info(gh_program *program, gh_program_image *image, gh_compile_hook hook) {
-    if (program->form != GH_FORM_CUDA) return dwarf_read(image->tree->text, image->tree->text_size, &image->debug_info);
+    if (program->kind != GH_CODE_CUDA) return dwarf_read(image->tree->text, image->tree->text_size, &image->debug_info);
     const char *changed = gh_inputs_find_change(&program->inputs);
     if (changed) {
         return gh_fail(GH_INVALID_ARGUMENT,
@@ -69,5 +69,5 @@ gh_status gh_program_parameter_layout(gh_program *program, const gh_program_kern
     status->kind = GH_INVALID_ARGUMENT;
     gh_report_prefix(status, "%s does not show the names and places of its members: ", program->name);
     return gh_report_append(status, "; %slist the members in order, each with its type",
-                            program->form == GH_FORM_CUDA ? "" : "load the .cu file or PTX built with -G, or ");
+                            program->kind == GH_CODE_CUDA ? "" : "load the .cu file or PTX built with -G, or ");
 }

@@ -68,11 +68,11 @@ static gh_status add_ptx(gh_program *program, const char *text, const gh_compile
 
 static gh_status prepare(gh_program *program, const char *name, gh_text *content, const gh_compile_options *options) {
     if (program->has_file) GH_RETURN_IF_FAILED(gh_inputs_read(&program->inputs, name, content));
-    GH_RETURN_IF_FAILED(gh_form_of(program->name, content, options->wants_binary, &program->form));
-    if (program->form == GH_FORM_BUILD) return gh_units_list(program, (gh_bytes){content->data, content->length});
-    if (program->form == GH_FORM_BINARY) return gh_program_add_image(program, NULL, 0, content);
+    GH_RETURN_IF_FAILED(gh_code_kind_of(program->name, content, options->wants_binary, &program->kind));
+    if (program->kind == GH_CODE_BUILD) return gh_units_list(program, (gh_bytes){content->data, content->length});
+    if (program->kind == GH_CODE_BINARY) return gh_program_add_image(program, NULL, 0, content);
     const char *text = content->data;
-    if (program->form == GH_FORM_PTX) return add_ptx(program, text, options);
+    if (program->kind == GH_CODE_PTX) return add_ptx(program, text, options);
     program->text = gh_copy_string(text);
     program->weight += content->length;
     gh_program_list_templates(program);
@@ -140,7 +140,7 @@ const gh_program_variable *gh_program_variable_at(gh_program *program, size_t im
 
 void gh_program_supply_symbols(gh_program *program, gh_strings symbols) {
     pthread_mutex_lock(&program->lock);
-    for (size_t i = 0; program->form == GH_FORM_BINARY && !program->has_symbols && i < symbols.count; i++) {
+    for (size_t i = 0; program->kind == GH_CODE_BINARY && !program->has_symbols && i < symbols.count; i++) {
         gh_image_add_kernel(program, program->images.items[0], symbols.items[i], NULL);
     }
     program->has_symbols = true;

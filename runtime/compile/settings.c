@@ -280,8 +280,8 @@ void gh_settings_free(gh_settings *settings) {
     free(settings->needs_nvcc);
 }
 
-gh_status gh_choose_target(const gh_settings *settings, const char *compiler, const int *known, size_t count,
-                           gh_target *out) {
+gh_status gh_choose_arch_flag(const gh_settings *settings, const char *compiler, const int *known, size_t count,
+                              gh_arch_flag *out) {
     int wanted = settings->asked_arch ? settings->asked_arch : settings->device_arch, arch = 0;
     for (size_t i = 0; i < count; i++) {
         if (known[i] <= wanted) arch = GH_MAX(arch, known[i]);

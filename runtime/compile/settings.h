@@ -28,11 +28,11 @@ GH_MUST_USE gh_status gh_settings_parse(const gh_compile_options *options, gh_se
 void gh_settings_save(const gh_settings *settings, gh_text *record);
 void gh_settings_free(gh_settings *settings);
 
-typedef struct gh_target {
+typedef struct gh_arch_flag {
     char flag[48]; // "--gpu-architecture=sm_80"
     bool has_binary;
-} gh_target;
+} gh_arch_flag;
 
 // What to compile for, given the architectures that `compiler` knows.
-GH_MUST_USE gh_status gh_choose_target(const gh_settings *settings, const char *compiler, const int *known,
-                                       size_t count, gh_target *out);
+GH_MUST_USE gh_status gh_choose_arch_flag(const gh_settings *settings, const char *compiler, const int *known,
+                                          size_t count, gh_arch_flag *out);

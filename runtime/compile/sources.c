@@ -29,16 +29,16 @@ static char *read_beside(const gh_program *program, const char *file) {
 // The text of a file that the PTX names; empty if it cannot be read.
 static const char *source_text(gh_program *program, const char *file) {
     bool is_main = strcmp(file, program->path) == 0 || strcmp(file, program->name) == 0;
-    if (is_main && program->form == GH_FORM_CUDA) return program->text;
-    if (is_main && program->form == GH_FORM_PTX && program->images.count) return program->images.items[0]->code.ptx;
+    if (is_main && program->kind == GH_CODE_CUDA) return program->text;
+    if (is_main && program->kind == GH_CODE_PTX && program->images.count) return program->images.items[0]->code.ptx;
     GH_EACH (image, &program->images) {
-        const ptx_module *tree = program->form == GH_FORM_BUILD ? (*image)->tree : NULL;
+        const ptx_module *tree = program->kind == GH_CODE_BUILD ? (*image)->tree : NULL;
         if (tree && strcmp(file, tree->name) == 0) return tree->text;
     }
     char *text = gh_map_get(&program->sources, file, strlen(file));
     if (text) return text;
     text = read_source(file);
-    if (!text && program->form != GH_FORM_CUDA && program->has_file) text = read_beside(program, file);
+    if (!text && program->kind != GH_CODE_CUDA && program->has_file) text = read_beside(program, file);
     if (!text) text = gh_copy_string("");
     gh_map_set(&program->sources, file, strlen(file), text);
     program->weight += strlen(text);

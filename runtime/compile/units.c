@@ -93,7 +93,7 @@ gh_status gh_program_read_all(gh_program *program, size_t *out_first, size_t *ou
     pthread_mutex_lock(&program->lock);
     gh_status status = NULL;
     for (size_t i = 0; !status && i < program->code.units.count; i++) status = read_unit(program, i);
-    *out_first = program->form == GH_FORM_BUILD;
+    *out_first = program->kind == GH_CODE_BUILD;
     *out_end = *out_first ? program->images.count : 1;
     pthread_mutex_unlock(&program->lock);
     return status;

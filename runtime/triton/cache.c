@@ -8,7 +8,7 @@
 #include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 #include "runtime/base/paths.h"
-#include "runtime/compile/form.h"
+#include "runtime/compile/code_kind.h"
 
 enum {
     MAX_DEPTH = 4, // PyTorch keeps kernels in CACHE/triton/DEVICE/HASH

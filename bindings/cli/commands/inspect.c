@@ -6,7 +6,7 @@
 
 #include "bindings/cli/common/libraries.h"
 #include "runtime/base/paths.h"
-#include "runtime/compile/form.h"
+#include "runtime/compile/code_kind.h"
 #include "runtime/triton/cache.h"
 
 enum { JSON_VERSION = 1 };

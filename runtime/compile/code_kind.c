@@ -1,4 +1,4 @@
-#include "runtime/compile/form.h"
+#include "runtime/compile/code_kind.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -71,17 +71,17 @@ static bool starts_as_ptx(const char *text) {
     return at && *at == '.';
 }
 
-gh_status gh_form_of(const char *name, gh_text *content, bool takes_binaries, gh_form *out) {
-    *out = GH_FORM_BUILD;
+gh_status gh_code_kind_of(const char *name, gh_text *content, bool takes_binaries, gh_code_kind *out) {
+    *out = GH_CODE_BUILD;
     if (is_host_elf(content) || gh_starts_as_archive(bytes_of(content))) return NULL;
-    *out = GH_FORM_BINARY;
+    *out = GH_CODE_BINARY;
     if (gh_starts_with(content->data, ELFMAG)) return gh_check_cubin(name, content);
     if (gh_starts_as_fatbin(bytes_of(content))) {
-        if (!takes_binaries) *out = GH_FORM_BUILD;
+        if (!takes_binaries) *out = GH_CODE_BUILD;
         return gh_is_whole_fatbin(bytes_of(content)) ? NULL : cut_short(name, "fatbin", content);
     }
     GH_RETURN_IF_FAILED(decode_text(name, content));
-    *out = gh_has_extension(name, "ptx") || starts_as_ptx(content->data) ? GH_FORM_PTX : GH_FORM_CUDA;
+    *out = gh_has_extension(name, "ptx") || starts_as_ptx(content->data) ? GH_CODE_PTX : GH_CODE_CUDA;
     return NULL;
 }
 
