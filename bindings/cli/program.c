@@ -51,7 +51,7 @@ static int run_in_lua(const char *module, int argc, char **argv, int first) {
 static void *allocate_for_json(size_t size) { return gh_realloc(NULL, size, 1); }
 
 // A write past `ulimit -f` then fails as on a full disk. Unlike SIG_IGN, a handler is not passed on to children.
-static void on_file_too_large(int number) { (void)number; }
+static void on_file_too_large(GH_UNUSED int number) {}
 
 int gh_program_main(int argc, char **argv) {
     reserve_standard_streams();

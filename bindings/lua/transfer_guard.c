@@ -85,8 +85,7 @@ static const gh_lua_class scope_class = {
     .close = scope_close,
 };
 
-static int finish_guarded_call(lua_State *L, int status, lua_KContext context) {
-    (void)status;
+static int finish_guarded_call(lua_State *L, GH_UNUSED int status, lua_KContext context) {
     return lua_gettop(L) - (int)context;
 }
 

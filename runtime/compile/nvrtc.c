@@ -126,10 +126,7 @@ static gh_status create_program(const nvrtc_library *library, const gh_unit *uni
 }
 
 // Once it has said stop it must go on saying so, whatever happens to the flag.
-static int should_stop(void *stopped, void *reserved) {
-    (void)reserved;
-    return *(bool *)stopped |= gh_interrupted();
-}
+static int should_stop(void *stopped, GH_UNUSED void *reserved) { return *(bool *)stopped |= gh_interrupted(); }
 
 typedef nvrtcResult size_getter(nvrtcProgram, size_t *);
 typedef nvrtcResult bytes_getter(nvrtcProgram, char *);

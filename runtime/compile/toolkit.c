@@ -19,8 +19,7 @@ typedef struct toolkit_search {
 } toolkit_search;
 
 // A folder that cannot be read is passed over, but a lack of memory must not change which compiler is found.
-static int on_unreadable_folder(const char *folder, int cause) {
-    (void)folder;
+static int on_unreadable_folder(GH_UNUSED const char *folder, int cause) {
     if (cause == ENOMEM) gh_out_of_host_memory();
     return 0;
 }

@@ -57,10 +57,7 @@ static void *allocate_within(void *context, size_t size) {
     return gh_realloc(NULL, size, 1);
 }
 
-static void release(void *context, void *memory) {
-    (void)context;
-    free(memory);
-}
+static void release(GH_UNUSED void *context, void *memory) { free(memory); }
 
 static gh_text text_of(ProtobufCBinaryData bytes) {
     gh_text text = {0};

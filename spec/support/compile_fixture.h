@@ -21,15 +21,11 @@ static int compiles;
 static char folder[PATH_MAX];
 static GH_VEC(gh_program *) opened;
 
-static inline void count_compile(void *context, bool active) {
-    (void)context;
-    compiles += active;
-}
+static inline void count_compile(GH_UNUSED void *context, bool active) { compiles += active; }
 
 static const gh_compile_hook counting = {count_compile, NULL};
 
-static inline int enter_folder(void **state) {
-    (void)state;
+static inline int enter_folder(GH_UNUSED void **state) {
     compiles = 0;
     strcpy(folder, "/tmp/gpuharness-test-XXXXXX");
     unsetenv("GPUHARNESS_COMPILER");
@@ -37,13 +33,12 @@ static inline int enter_folder(void **state) {
     return !mkdtemp(folder) || chdir(folder) || setenv("GPUHARNESS_CACHE", "cache", 1);
 }
 
-static inline int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
-    (void)info, (void)type, (void)walk;
+static inline int remove_entry(const char *path, GH_UNUSED const struct stat *info, GH_UNUSED int type,
+                               GH_UNUSED struct FTW *walk) {
     return remove(path);
 }
 
-static inline int leave_folder(void **state) {
-    (void)state;
+static inline int leave_folder(GH_UNUSED void **state) {
     GH_EACH (program, &opened) gh_program_release(*program);
     GH_VEC_FREE(&opened);
     gh_program_forget_all();

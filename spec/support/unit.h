@@ -10,7 +10,7 @@
 
 #include "runtime/base/report.h"
 
-#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define TEST(name) static void name(GH_UNUSED void **state)
 
 #define assert_ok(call) \
     do { \

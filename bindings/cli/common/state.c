@@ -18,8 +18,7 @@ const char *gh_embedded_text(const char *module) {
     return NULL;
 }
 
-static void *allocate(void *context, void *block, size_t old_size, size_t size) {
-    (void)context, (void)old_size;
+static void *allocate(GH_UNUSED void *context, void *block, GH_UNUSED size_t old_size, size_t size) {
     if (size) return gh_realloc(block, size, 1);
     free(block);
     return NULL;

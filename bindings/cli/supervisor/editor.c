@@ -31,8 +31,7 @@ static bool read_byte(char *out) {
     return !editor.signal && TEMP_FAILURE_RETRY(read(STDIN_FILENO, out, 1)) == 1;
 }
 
-static int read_character(EditLine *line, wchar_t *out) {
-    (void)line;
+static int read_character(GH_UNUSED EditLine *line, wchar_t *out) {
     mbstate_t state = {0};
     for (char byte = 0; read_byte(&byte);) {
         size_t size = mbrtowc(out, &byte, 1, &state);
@@ -43,13 +42,9 @@ static int read_character(EditLine *line, wchar_t *out) {
     return -1;
 }
 
-static const char *prompt(EditLine *line) {
-    (void)line;
-    return lua_tostring(editor.L, PROMPT);
-}
+static const char *prompt(GH_UNUSED EditLine *line) { return lua_tostring(editor.L, PROMPT); }
 
-static unsigned char complete(EditLine *line, int key) {
-    (void)key;
+static unsigned char complete(EditLine *line, GH_UNUSED int key) {
     lua_State *L = editor.L;
     const LineInfo *typed = el_line(line);
     int top = lua_gettop(L);
@@ -100,8 +95,7 @@ static int editor_open(lua_State *L) {
     return 0;
 }
 
-static int editor_close(lua_State *L) {
-    (void)L;
+static int editor_close(GH_UNUSED lua_State *L) {
     if (!editor.line) return 0;
     el_end(editor.line);
     history_end(editor.history);

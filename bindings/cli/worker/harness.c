@@ -192,8 +192,7 @@ static int harness_set_unwinding(lua_State *L) {
     return 0;
 }
 
-static int harness_capture_output(lua_State *L) {
-    (void)L;
+static int harness_capture_output(GH_UNUSED lua_State *L) {
     gh_worker_capture_output();
     return 0;
 }

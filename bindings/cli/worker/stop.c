@@ -39,14 +39,13 @@ static void arm(lua_State *L) {
     if (L) lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, 1);
 }
 
-static void on_stop(int number) {
-    (void)number;
+static void on_stop(GH_UNUSED int number) {
     gh_interrupt_request();
     arm(watched);
 }
 
 // The supervisor decides what Ctrl-C means. Unlike SIG_IGN, a handler is not passed on to the script's children.
-static void on_interrupt(int number) { (void)number; }
+static void on_interrupt(GH_UNUSED int number) {}
 
 // Reads the stack without allocating. The process is about to end, so a state caught halfway costs only these words.
 static void say_last_words(lua_State *L) {
@@ -61,8 +60,7 @@ static void say_last_words(lua_State *L) {
     }
 }
 
-static void on_fatal(int number, siginfo_t *info, void *context) {
-    (void)context;
+static void on_fatal(int number, siginfo_t *info, GH_UNUSED void *context) {
     sigaction(number, &earlier_actions[number], NULL);
     lua_State *L = atomic_exchange(&watched, NULL);
     if (L) say_last_words(L);

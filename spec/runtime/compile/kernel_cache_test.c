@@ -130,10 +130,7 @@ TEST(a_damaged_or_unwritable_cache_costs_only_time) {
     expect(PLAIN, "1001", 2);
 }
 
-static void request_stop(int signal_number) {
-    (void)signal_number;
-    gh_interrupt_request();
-}
+static void request_stop(GH_UNUSED int signal_number) { gh_interrupt_request(); }
 
 TEST(a_compiler_that_hangs_can_be_interrupted) {
     assert_false(mkdir("bin", 0777));

@@ -24,7 +24,7 @@ static gh_memory allocate(uint64_t bytes) {
     return memory;
 }
 
-static int set_up(__attribute__((unused)) void **state) {
+static int set_up(GH_UNUSED void **state) {
     assert_ok(gh_emu_open(&(gh_emu_options){.threads = 1, .arch = 80}, &backend));
     assert_ok(ptx_parse("kernels.ptx", gh_kernels_ptx, gh_kernels_ptx_size, &tree));
     code = (gh_code){.name = "kernels", .ptx = gh_kernels_ptx, .tree = tree};
@@ -35,7 +35,7 @@ static int set_up(__attribute__((unused)) void **state) {
     return 0;
 }
 
-static int tear_down(__attribute__((unused)) void **state) {
+static int tear_down(GH_UNUSED void **state) {
     assert_ok(backend->calls->release(backend, 0, arena));
     assert_ok(backend->calls->release(backend, 0, slots));
     assert_ok(backend->calls->destroy_queue(backend, queue));

@@ -92,8 +92,8 @@ cudaError_t load_kernel(const struct kernel *self) { return report_error(self->l
 
 cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jitOptions,
                                 void **jitOptionsValues, unsigned numJitOptions,
-                                __attribute__((unused)) enum cudaLibraryOption *libraryOptions,
-                                __attribute__((unused)) void **libraryOptionValues, unsigned numLibraryOptions) {
+                                GH_UNUSED enum cudaLibraryOption *libraryOptions, GH_UNUSED void **libraryOptionValues,
+                                unsigned numLibraryOptions) {
     RETURN_IF_ERROR(enter(__func__, cudaErrorMemoryAllocation));
     if (standin.settings.machine == STANDIN_NO_LIBRARIES) return cudaErrorCallRequiresNewerDriver;
     REQUIRE(code && !numLibraryOptions, "the stand-in needs code, and takes no library options");

@@ -81,7 +81,7 @@ static void destroy_reservation(void *item) {
     emulated_release(self->window);
 }
 
-static CUresult reserve(CUdeviceptr *address, size_t size, size_t alignment, __attribute__((unused)) CUdeviceptr hint,
+static CUresult reserve(CUdeviceptr *address, size_t size, size_t alignment, GH_UNUSED CUdeviceptr hint,
                         unsigned long long flags) {
     RETURN_IF_REFUSED(enter_mapping("cuMemAddressReserve", cudaErrorMemoryAllocation));
     REQUIRE(size && size % (size_t)getpagesize() == 0 && !(alignment & (alignment - 1)) && !flags,

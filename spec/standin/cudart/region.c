@@ -31,7 +31,7 @@ region *region_at(uint64_t address) {
     return entry ? *entry : NULL;
 }
 
-static void keep(__attribute__((unused)) void *self) {}
+static void keep(GH_UNUSED void *self) {}
 
 void forget_all_regions(void) {
     tdestroy(tree, keep);
