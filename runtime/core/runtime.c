@@ -1,61 +1,25 @@
 #include "runtime/compile/program.h"
 #include "runtime/core/doubts.h"
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/buffer.h"
+#include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/memory/zones.h"
+#include "runtime/core/rules/inject.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/stream.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/findings.h"
 #include "runtime/ptx/ptx.h"
 
-static _Thread_local const char *caller;
-static _Thread_local bool own_work;
-
-void gh_set_caller(const char *where) { caller = where; }
-
-const char *gh_caller(void) { return caller; }
-
-bool gh_set_own_work(bool on) {
-    bool before = own_work;
-    own_work = on;
-    return before;
-}
-
-bool gh_is_own_work(void) { return own_work; }
-
-gh_origin gh_new_origin(gh_runtime *runtime, const char *action) {
-    return (gh_origin){
-        .serial = ++runtime->serial, .action = action, .where = caller, .is_strict = gh_is_strict(runtime)};
-}
-
-gh_runtime *gh_lock(gh_runtime *runtime) {
-    pthread_mutex_lock(&runtime->lock);
-    runtime->lock_depth++;
-    return runtime;
-}
-
-void gh_unlock(gh_runtime *const *runtime) {
-    (*runtime)->lock_depth--;
-    pthread_mutex_unlock(&(*runtime)->lock);
-}
-
-int gh_suspend_lock(gh_runtime *runtime) {
-    int depth = runtime->lock_depth;
-    for (int i = 0; i < depth; i++) gh_unlock(&runtime);
-    return depth;
-}
-
-void gh_resume_lock(gh_runtime *runtime, int depth) {
-    for (int i = 0; i < depth; i++) gh_lock(runtime);
-}
-
-static gh_status open_backend(const gh_runtime_options *options, gh_backend **out) {
-    if (options->backend != GH_BACKEND_EMU) {
-        gh_status status = gh_cuda_open(out);
-        if (!status || status->kind != GH_NOT_FOUND || options->backend == GH_BACKEND_CUDA) return status;
-        gh_report_free(status);
-    }
-    return gh_emu_open(&options->emu, out);
-}
+static const gh_schedule_hooks schedule_hooks = {
+    .batch_sealed = gh_ledgers_fetch,
+    .batch_retired = gh_ledgers_settle,
+    .wait_over = gh_finish_pending_frees,
+};
 
 static gh_status open_devices(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
     int count = runtime->backend->device_count;
     runtime->devices = gh_alloc((size_t)count, sizeof(gh_device));
     for (int ordinal = 0; ordinal < count; ordinal++) {
@@ -76,21 +40,12 @@ static gh_status open_devices(gh_runtime *runtime) {
                    runtime->chosen, count - 1);
 }
 
-static void init_lock(pthread_mutex_t *lock) {
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
-    pthread_mutex_init(lock, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-}
-
-gh_status gh_runtime_open(const gh_runtime_options *options, gh_runtime **out) {
-    gh_backend *backend;
-    GH_RETURN_IF_FAILED(open_backend(options, &backend));
+gh_status gh_runtime_open(gh_backend *backend, const gh_runtime_options *options, gh_runtime **out) {
     gh_runtime *runtime = GH_NEW(gh_runtime);
-    init_lock(&runtime->lock);
+    gh_lock_init(&runtime->lock);
     runtime->backend = backend;
     runtime->hooks = options->hooks;
+    runtime->schedule_hooks = &schedule_hooks;
     runtime->chosen = options->ordinal;
     runtime->strict_depth = options->is_strict;
     runtime->order = (gh_order){.host = {.slot = GH_HOST_SLOT, .tick = 1}, .slot_count = 1};
@@ -119,6 +74,7 @@ static bool finish_work(gh_runtime *runtime) {
 
 static void close_device(gh_device *device) {
     gh_runtime *runtime = device->runtime;
+    GH_LOCKED(runtime);
     if (device->prepared) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->prepared));
     if (device->epoch) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->epoch));
     gh_ledgers_free_spares(device);
@@ -130,6 +86,7 @@ static void close_device(gh_device *device) {
 }
 
 static void free_records(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
     gh_end_rules(runtime, 0);
     for (gh_status unseen; (unseen = gh_take_unseen_stream_error(runtime));) gh_report_free(unseen);
     gh_report_list findings = gh_take_findings(runtime);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/backend.h"
+#include "runtime/core/timeline.h"
 
 typedef struct gh_runtime gh_runtime;
 typedef struct gh_device gh_device;
@@ -20,22 +21,18 @@ typedef struct gh_runtime_hooks {
     void (*unassembled)(void *context, const char *name, const char *reason);
     // An emulated launch that is taking a while; the last call has done == total.
     void (*progress)(void *context, const char *kernel, uint64_t blocks_done, uint64_t blocks_total);
-    // One event of the timeline, as a JSON object in Chrome's trace format. Times are gh_now() in microseconds, so that
-    // the events of several processes can share a file.
-    void (*trace)(void *context, const char *event);
+    // One event of the timeline. Without this hook nothing is timed.
+    void (*trace)(void *context, const gh_trace_event *event);
 } gh_runtime_hooks;
 
-typedef enum gh_backend_choice { GH_BACKEND_AUTO, GH_BACKEND_CUDA, GH_BACKEND_EMU } gh_backend_choice;
-
 typedef struct gh_runtime_options {
-    gh_backend_choice backend;
     int ordinal;    // of the chosen device
     bool is_strict; // doubts count as findings or errors throughout
-    gh_emu_options emu;
     gh_runtime_hooks hooks;
 } gh_runtime_options;
 
-GH_MUST_USE gh_status gh_runtime_open(const gh_runtime_options *options, gh_runtime **out);
+// Takes the backend, even when it fails.
+GH_MUST_USE gh_status gh_runtime_open(gh_backend *backend, const gh_runtime_options *options, gh_runtime **out);
 // Drops work that is still held, and waits for the rest unless the device is lost or the stop flag is up.
 void gh_runtime_close(gh_runtime *runtime);
 

@@ -1,17 +1,22 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/races.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/array.h"
+#include "runtime/core/rules/inject.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 #include "runtime/core/transfer.h"
 
 // A closed gate with nothing behind it holds no work.
 static bool holds_work(const gh_runtime *runtime) {
     GH_EACH (stream, &runtime->holding) {
         for (const gh_op *op = (*stream)->held.first; op; op = op->next) {
-            if (op->class != &gh_gate_op_class) return true;
+            if (!op->class->is_gate) return true;
         }
     }
     return false;
@@ -25,20 +30,6 @@ static gh_status wait_for_all(gh_runtime *runtime) {
     if (status && (status->kind != GH_DEADLOCK || holds_work(runtime))) return status;
     gh_report_free(status);
     return gh_take_unseen_stream_error(runtime);
-}
-
-gh_status gh_catch_up(gh_runtime *runtime) {
-    GH_LOCKED(runtime);
-    GH_RETURN_IF_FAILED(gh_drain(runtime));
-    // Exact bounds drop every store that would reach a zone.
-    if (runtime->zones_checked != runtime->kernels_run && !(runtime->backend->checks & GH_CHECK_BOUNDS)) {
-        for (int i = 0; i < runtime->backend->device_count; i++) {
-            GH_RETURN_IF_FAILED(gh_zones_check_device(&runtime->devices[i]));
-        }
-        runtime->zones_checked = runtime->kernels_run;
-        GH_RETURN_IF_FAILED(gh_drain(runtime));
-    }
-    return NULL;
 }
 
 gh_status gh_check_quietly(gh_runtime *runtime) {

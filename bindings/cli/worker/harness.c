@@ -65,7 +65,7 @@ static unsigned checks_setting(lua_State *L) {
 static int harness_open(lua_State *L) {
     static const char *const backends[] = {
         [GH_BACKEND_AUTO] = "auto", [GH_BACKEND_CUDA] = "cuda", [GH_BACKEND_EMU] = "emu", NULL};
-    gh_runtime_options options = {.ordinal = integer_setting(L, "ordinal")};
+    gh_worker_options options = {.ordinal = integer_setting(L, "ordinal")};
     options.emu.threads = integer_setting(L, "threads");
     options.emu.arch = integer_setting(L, "arch");
     options.emu.checks = checks_setting(L);

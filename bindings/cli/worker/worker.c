@@ -11,6 +11,7 @@
 #include "bindings/cli/common/channel.h"
 #include "bindings/cli/common/libraries.h"
 #include "bindings/cli/common/state.h"
+#include "bindings/cli/worker/chrome_trace.h"
 #include "bindings/cli/worker/stop.h"
 #include "bindings/cli/worker/ticker.h"
 
@@ -74,10 +75,7 @@ static void show_status(const char *status) {
     }
 }
 
-static void on_warning(void *context, const char *message) {
-    (void)context;
-    gh_worker_warn(message);
-}
+static void on_warning(GH_UNUSED void *context, const char *message) { gh_worker_warn(message); }
 
 static void show_compiling(int seconds) {
     char status[32];
@@ -85,8 +83,7 @@ static void show_compiling(int seconds) {
     show_status(seconds > 0 ? status : seconds == 0 ? "compiling..." : "");
 }
 
-static void on_compiling(void *context, bool active) {
-    (void)context;
+static void on_compiling(GH_UNUSED void *context, bool active) {
     send_note(active ? "compiling" : "compiled", "");
     if (active) {
         gh_ticker_start(show_compiling);
@@ -95,8 +92,7 @@ static void on_compiling(void *context, bool active) {
     }
 }
 
-static void on_progress(void *context, const char *kernel, uint64_t done, uint64_t total) {
-    (void)context;
+static void on_progress(GH_UNUSED void *context, const char *kernel, uint64_t done, uint64_t total) {
     gh_text status = {0};
     gh_text_add_printable(&status, kernel, strlen(kernel));
     gh_text_printf(&status, ": %" PRIu64 " of %" PRIu64 " blocks", done, total);
@@ -104,8 +100,7 @@ static void on_progress(void *context, const char *kernel, uint64_t done, uint64
     gh_text_free(&status);
 }
 
-static void on_unassembled(void *context, const char *name, const char *reason) {
-    (void)context;
+static void on_unassembled(GH_UNUSED void *context, const char *name, const char *reason) {
     gh_text note = {0};
     gh_text_add_bytes(&note, name, strlen(name) + 1);
     gh_text_add(&note, reason);
@@ -113,18 +108,22 @@ static void on_unassembled(void *context, const char *name, const char *reason) 
     gh_text_free(&note);
 }
 
-static void on_trace(void *context, const char *event) {
-    (void)context;
-    send_note("trace", event);
+static void on_trace(GH_UNUSED void *context, const gh_trace_event *event) {
+    char *text = gh_chrome_trace_event(event);
+    send_note("trace", text);
+    free(text);
 }
 
-gh_status gh_worker_open_runtime(gh_runtime_options options, bool traced) {
-    options.hooks = (gh_runtime_hooks){.warning = on_warning,
-                                       .compiling = on_compiling,
-                                       .unassembled = on_unassembled,
-                                       .progress = on_progress,
-                                       .trace = traced ? on_trace : NULL};
-    return gh_runtime_open(&options, &worker.runtime);
+gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
+    gh_backend *backend;
+    GH_RETURN_IF_FAILED(gh_open_backend(options.backend, &options.emu, &backend));
+    gh_runtime_hooks hooks = {.warning = on_warning,
+                              .compiling = on_compiling,
+                              .unassembled = on_unassembled,
+                              .progress = on_progress,
+                              .trace = traced ? on_trace : NULL};
+    gh_runtime_options settings = {.ordinal = options.ordinal, .is_strict = options.is_strict, .hooks = hooks};
+    return gh_runtime_open(backend, &settings, &worker.runtime);
 }
 
 gh_runtime *gh_worker_runtime(void) { return worker.runtime; }

@@ -1,13 +1,21 @@
 // The worker process: one runtime, and a new Lua state for each job that its supervisor sends.
 #pragma once
 
+#include "bindings/cli/worker/backend_choice.h"
 #include "runtime/core/runtime.h"
+
+typedef struct gh_worker_options {
+    gh_backend_choice backend;
+    gh_emu_options emu;
+    int ordinal;
+    bool is_strict;
+} gh_worker_options;
 
 // `--worker CHANNEL CAPTURE`: serves a supervisor on those two descriptors, and returns the exit status.
 int gh_worker_main(int argc, char **argv);
 
 // Opens the process's runtime, with hooks that report to the supervisor.
-GH_MUST_USE gh_status gh_worker_open_runtime(gh_runtime_options options, bool traced);
+GH_MUST_USE gh_status gh_worker_open_runtime(gh_worker_options options, bool traced);
 // NULL until it is open.
 gh_runtime *gh_worker_runtime(void);
 

@@ -1,8 +1,10 @@
 // Checking a launch's arguments and turning them into bytes.
 #include <inttypes.h>
 
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/kernel.h"
+#include "runtime/core/launch/arguments.h"
+#include "runtime/core/launch/kernel.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 
 enum { MAX_STRUCT_BYTES = 32764 }; // all that a kernel's parameters may take
 

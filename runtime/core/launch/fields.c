@@ -1,4 +1,5 @@
 #include "runtime/core/fields.h"
+#include "runtime/core/launch/launch.h"
 
 gh_fields *gh_fields_create(void) {
     gh_fields *fields = GH_NEW(gh_fields);

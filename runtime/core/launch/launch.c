@@ -1,9 +1,20 @@
 // A launch: check everything, gather what the kernel can reach, make the temporaries, and queue it.
+#include "runtime/core/launch/launch.h"
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/kernel.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/launch/arguments.h"
+#include "runtime/core/launch/kernel.h"
+#include "runtime/core/launch/launch_shape.h"
+#include "runtime/core/launch/lay_out.h"
+#include "runtime/core/launch/observer.h"
+#include "runtime/core/launch/reach.h"
+#include "runtime/core/memory/zones.h"
+#include "runtime/core/operations/copy.h"
+#include "runtime/core/rules/effects.h"
+#include "runtime/core/rules/transfer_guard.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/storage/pointees.h"
 
 typedef struct launch_op {
     gh_op base;

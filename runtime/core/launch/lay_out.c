@@ -7,7 +7,9 @@
 
 #include "runtime/compile/nearest.h"
 #include "runtime/core/fields.h"
-#include "runtime/core/internal/kernel.h"
+#include "runtime/core/launch/arguments.h"
+#include "runtime/core/launch/kernel.h"
+#include "runtime/core/launch/lay_out.h"
 
 typedef struct walk {
     const gh_kernel *kernel;

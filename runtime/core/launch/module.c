@@ -1,16 +1,26 @@
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/kernel.h"
+#include "runtime/core/launch/kernel.h"
+#include "runtime/core/launch/launch.h"
+#include "runtime/core/rules/effects.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/state/findings.h"
 
 static gh_compile_hook hook_of(const gh_runtime *runtime) {
     return (gh_compile_hook){runtime->hooks.compiling, runtime->hooks.context};
 }
 
+static void retain_module(void *module) { gh_module_retain(module); }
+
+static void release_module(void *module) { gh_module_release(module); }
+
+static const gh_storage_class variable_storage = {
+    .noun = "a module's variable", .retain_owner = retain_module, .release_owner = release_module};
+
 static gh_storage *create_home(gh_module *module, const gh_program_variable *declared) {
-    gh_storage *home = gh_storage_create(module->device->runtime, declared->name, GH_U8, declared->size);
+    gh_storage *home =
+        gh_storage_create(&variable_storage, module->device->runtime, declared->name, GH_U8, declared->size);
     home->identity->allocated_at = NULL;
     home->device = module->device;
-    home->module = module;
+    home->owner = module;
     return home;
 }
 

@@ -1,8 +1,8 @@
 // Takes what a checking backend sees of a launch.
+#include "runtime/core/launch/observer.h"
 #include "runtime/core/doubts.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/kernel.h"
-#include "runtime/core/internal/races.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/state/findings.h"
 
 enum { MAX_QUOTE = 160 };
 

@@ -1,7 +1,12 @@
 // A deliberate overrun. It is a real kernel, checked like the scenario's own.
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/kernel.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/launch/launch.h"
+#include "runtime/core/launch/observer.h"
+#include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/memory/zones.h"
+#include "runtime/core/operations/copy.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/storage/slice.h"
 
 typedef struct poke_op {
     gh_op base;

@@ -1,6 +1,8 @@
 // The memory that a launch can reach: what it keeps alive, whose zones are checked, and what may race.
-#include "runtime/core/internal/kernel.h"
-#include "runtime/core/internal/races.h"
+#include "runtime/core/launch/reach.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/storage/slice.h"
 
 static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
     unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |

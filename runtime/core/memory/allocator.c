@@ -1,7 +1,12 @@
 #include <inttypes.h>
 
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/allocator.h"
+#include "runtime/core/memory/buffer.h"
+#include "runtime/core/memory/zones.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/thread.h"
 
 enum { DATA_ALIGNMENT = 256, PAGED_ALIGNMENT = 16, WIDE_ZONE = 1 << 20, NARROW_ZONE = 4 << 10 };
 
@@ -57,7 +62,7 @@ gh_allocator_stats gh_allocator_read_stats(gh_allocator *allocator) {
     return allocator->stats;
 }
 
-static void count(gh_allocator *allocator, gh_storage *storage) {
+void gh_allocator_count(gh_allocator *allocator, gh_storage *storage) {
     gh_allocator_stats *stats = &allocator->stats;
     storage->allocator = gh_allocator_retain(allocator);
     stats->live_buffers++;
@@ -139,41 +144,11 @@ static gh_status acquire_or_reclaim(const gh_allocator *allocator, gh_storage *s
     return acquire(allocator, storage);
 }
 
-static gh_status give_memory(gh_allocator *allocator, gh_storage *storage) {
-    gh_device *device = allocator->device;
-    const gh_identity *identity = storage->identity;
-    gh_graveyard_flush(device);
-    gh_status status = gh_apply_rules(device->default_stream, GH_TARGET_ALLOC, identity->name, NULL);
-    if (!status) status = gh_surface_fault(device->runtime, acquire_or_reclaim(allocator, storage));
-    if (status && status->kind == GH_OUT_OF_MEMORY) {
-        status->buffer = gh_copy_string(identity->name);
-        gh_report_prefix(status, "cannot allocate %" PRIu64 " bytes for \"%s\": ", identity->bytes, identity->name);
-    }
-    if (status) return status;
+gh_status gh_allocator_acquire(gh_allocator *allocator, gh_storage *storage) {
+    gh_runtime *runtime = storage->runtime;
+    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, acquire_or_reclaim(allocator, storage)));
     const gh_allocator_options *options = &allocator->options;
     storage->pattern = options->has_pattern ? options->pattern * UINT64_C(0x0101010101010101)
-                                            : gh_zone_pattern(identity->type, device->runtime->patterns++);
-    return gh_buffer_adopt_memory(device, storage);
-}
-
-gh_status gh_buffer_alloc(gh_allocator *allocator, gh_type type, int64_t elements, const char *name, gh_view *out) {
-    gh_runtime *runtime = allocator->device->runtime;
-    GH_LOCKED(runtime);
-    uint64_t bytes;
-    GH_RETURN_IF_FAILED(gh_size_in_bytes(type, elements, &bytes));
-    GH_RETURN_IF_FAILED(gh_require_device(runtime));
-    char *label = name ? gh_copy_string(name) : gh_format("buffer#%" PRIu64, ++runtime->numbering.buffers);
-    gh_storage *storage = gh_storage_create(runtime, label, type, bytes);
-    free(label);
-    gh_status status = give_memory(allocator, storage);
-    if (status) {
-        gh_storage_release(storage);
-        return status;
-    }
-    if (!gh_is_own_work()) {
-        count(allocator, storage);
-        gh_leak_watches_add(storage);
-    }
-    *out = gh_whole_view(storage);
+                                            : gh_zone_pattern(storage->identity->type, runtime->patterns++);
     return NULL;
 }

@@ -1,16 +1,31 @@
 // Host arrays. One moves to pinned memory when a device first copies it.
 #include <inttypes.h>
 
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/races.h"
+#include "runtime/core/memory/array.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 
 static gh_status no_host_memory(uint64_t bytes) {
     return gh_fail(GH_OUT_OF_MEMORY, "the host has no room for an array of %" PRIu64 " bytes", bytes);
 }
 
+static void free_memory(gh_storage *storage) {
+    gh_runtime *runtime = storage->runtime;
+    gh_marks_free(&storage->marks);
+    if (storage->is_pinned) {
+        gh_should_succeed(runtime, GH_BACKEND(runtime, release_host, storage->host, storage->identity->bytes));
+    } else {
+        free(storage->host);
+    }
+}
+
+static const gh_storage_class array_storage = {.noun = "a host array", .destroy = free_memory};
+
 static gh_view wrap(gh_runtime *runtime, gh_type type, uint64_t bytes, const char *name, void *memory) {
     char *label = name ? gh_copy_string(name) : gh_format("array#%" PRIu64, ++runtime->numbering.arrays);
-    gh_storage *storage = gh_storage_create(runtime, label, type, bytes);
+    gh_storage *storage = gh_storage_create(&array_storage, runtime, label, type, bytes);
     free(label);
     storage->host = memory;
     storage->marks.size = bytes;
@@ -52,16 +67,6 @@ gh_status gh_array_pin(gh_storage *storage) {
     storage->host = memory;
     storage->is_pinned = true;
     return NULL;
-}
-
-void gh_array_free_memory(gh_storage *storage) {
-    gh_runtime *runtime = storage->runtime;
-    gh_marks_free(&storage->marks);
-    if (storage->is_pinned) {
-        gh_should_succeed(runtime, GH_BACKEND(runtime, release_host, storage->host, storage->identity->bytes));
-    } else {
-        free(storage->host);
-    }
 }
 
 void gh_array_check_defined(gh_view array, const char *verb, const gh_origin *origin) {

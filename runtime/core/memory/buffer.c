@@ -1,6 +1,14 @@
 // The life of a buffer's memory: prepared on the device's own stream, and checked there once more before it goes.
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/buffer.h"
+#include "runtime/core/memory/allocator.h"
+#include "runtime/core/memory/zones.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/thread.h"
+#include "runtime/core/storage/pointees.h"
 
 typedef struct prepare_op {
     gh_op base;
@@ -44,7 +52,8 @@ static void unlist(gh_storage *storage) {
 
 static bool is_only_being_prepared(const gh_storage *storage) { return storage->uses == storage->own_uses; }
 
-void gh_buffer_dispose_if_unused(gh_storage *storage) {
+// Makes the buffer a pending free, if it is freed or unreachable and only the harness's own stream still uses it.
+static void dispose_if_unused(gh_storage *storage) {
     if (storage->references == storage->own_uses) gh_allocator_discount(storage);
     if (!storage->holds_memory || !is_only_being_prepared(storage)) return;
     if (!storage->is_freed && storage->references > storage->own_uses) return;
@@ -52,6 +61,8 @@ void gh_buffer_dispose_if_unused(gh_storage *storage) {
     storage->references++;
     GH_PUSH(&storage->device->graveyard, storage);
 }
+
+const gh_storage_class gh_buffer_storage = {.noun = "a buffer", .released = dispose_if_unused};
 
 typedef struct burial_op {
     gh_op base;
@@ -100,13 +111,13 @@ void gh_buffer_mark_freed(gh_storage *storage) {
     storage->identity->freed_at = gh_caller() ? gh_caller() : "an unknown line";
     gh_allocator_discount(storage);
     gh_pointees_clear(storage);
-    gh_buffer_dispose_if_unused(storage);
+    dispose_if_unused(storage);
 }
 
 gh_status gh_require_freeable(gh_view buffer) {
-    if (!buffer.storage->module) return NULL;
-    return gh_fail(GH_INVALID_ARGUMENT, "\"%s\" is a module's variable, and cannot be freed",
-                   buffer.storage->identity->name);
+    if (!buffer.storage->owner) return NULL;
+    return gh_fail(GH_INVALID_ARGUMENT, "\"%s\" is %s, and cannot be freed", buffer.storage->identity->name,
+                   buffer.storage->class->noun);
 }
 
 // Other work may stay behind its gate.
@@ -148,4 +159,13 @@ gh_status gh_buffer_invalidate(gh_view buffer) {
     GH_RETURN_IF_FAILED(gh_drain(runtime));
     gh_pointees_replace(buffer, NULL);
     return prepare(buffer, false);
+}
+
+gh_status gh_finish_pending_frees(gh_device *device) {
+    // Finishing the stream's work may fill it again.
+    while (device->graveyard.count) {
+        gh_graveyard_flush(device);
+        GH_RETURN_IF_FAILED(gh_drain_stream(device->own_stream));
+    }
+    return NULL;
 }

@@ -1,4 +1,4 @@
-#include "runtime/core/internal/storage.h"
+#include "runtime/core/memory/leaks.h"
 
 enum { MAX_LEAKS_NAMED = 5 };
 

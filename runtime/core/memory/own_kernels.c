@@ -1,5 +1,6 @@
 // Launching the kernels of kernels/, which every backend runs like any others.
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/schedule/device_loss.h"
 #include "runtime/ptx/ptx.h"
 
 enum { WARP = 32, BLOCK = 256, MAX_BLOCKS = 1024, TURNS_PER_THREAD = 4 };

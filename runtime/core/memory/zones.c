@@ -1,10 +1,15 @@
 // A check leaves its results in a ledger: a page of slots on the device, copied to the host with the stream's next
 // marker. So a check costs one launch and no wait.
-#include "runtime/core/internal/zones.h"
-
 #include <inttypes.h>
 
-#include "runtime/core/internal/findings.h"
+#include "runtime/core/memory/array.h"
+#include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/memory/zones.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/findings.h"
 
 enum { LEDGER_SLOTS = 4 * GH_MAX_ZONES, LEDGER_BYTES = LEDGER_SLOTS * sizeof(gh_zone_damage) };
 
@@ -193,4 +198,18 @@ void gh_ledgers_free_spares(gh_device *device) {
         gh_view_release(&ledger->results);
         free(ledger);
     }
+}
+
+gh_status gh_catch_up(gh_runtime *runtime) {
+    GH_LOCKED(runtime);
+    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    // Exact bounds drop every store that would reach a zone.
+    if (runtime->zones_checked != runtime->kernels_run && !(runtime->backend->checks & GH_CHECK_BOUNDS)) {
+        for (int i = 0; i < runtime->backend->device_count; i++) {
+            GH_RETURN_IF_FAILED(gh_zones_check_device(&runtime->devices[i]));
+        }
+        runtime->zones_checked = runtime->kernels_run;
+        GH_RETURN_IF_FAILED(gh_drain(runtime));
+    }
+    return NULL;
 }

@@ -1,6 +1,11 @@
 // Host callbacks. They run inside the host's waits, never on a thread of the driver.
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
+#include "runtime/core/operations/operations.h"
+#include "runtime/core/rules/effects.h"
+#include "runtime/core/rules/inject.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 
 struct gh_callback {
     size_t references;
@@ -19,10 +24,6 @@ typedef struct callback_op {
     gh_report *injected; // the failure that takes the place of this turn
 } callback_op;
 
-static _Thread_local gh_op *running;
-
-gh_op *gh_running_callback(void) { return running; }
-
 static void end_turn(gh_callback *callback, gh_callback_state state, const gh_report *error) {
     callback->pending_turns--;
     callback->last_state = state;
@@ -34,11 +35,11 @@ static gh_status call_user(gh_op *op, gh_callback *callback) {
     const char *caller = gh_caller();
     bool own_work = gh_set_own_work(false);
     callback->runs++;
-    running = op;
+    gh_set_running_callback(op);
     int depth = gh_suspend_lock(callback->runtime);
     gh_status status = callback->options.run(callback->options.context);
     gh_resume_lock(callback->runtime, depth);
-    running = NULL;
+    gh_set_running_callback(NULL);
     gh_set_own_work(own_work);
     gh_set_caller(caller);
     return status;

@@ -1,9 +1,17 @@
 // Queued operations on data: copy, fill, batch pointers and free.
 #include <inttypes.h>
 
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/races.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/array.h"
+#include "runtime/core/memory/buffer.h"
+#include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/operations/copy.h"
+#include "runtime/core/rules/effects.h"
+#include "runtime/core/rules/transfer_guard.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/state/thread.h"
+#include "runtime/core/storage/pointees.h"
 #include "runtime/core/transfer.h"
 
 gh_status gh_admit_view(gh_view view, const gh_origin *origin, bool *out_skip) {

@@ -1,7 +1,12 @@
 // Each record makes a new event, so a wait is bound to exactly the work that was queued before it.
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/races.h"
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/operations/operations.h"
+#include "runtime/core/rules/effects.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/trace.h"
+#include "runtime/core/schedule/wait.h"
 
 typedef struct event_op {
     gh_op base;

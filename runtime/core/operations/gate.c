@@ -1,5 +1,9 @@
 // A gate holds a stream's later work on the host. It makes no call to the backend.
-#include "runtime/core/internal/races.h"
+#include "runtime/core/operations/operations.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/schedule/wait.h"
 
 struct gh_gate {
     size_t references;
@@ -24,8 +28,9 @@ static gh_status pass_gate(gh_op *op) {
 
 static void destroy_gate_op(gh_op *op) { gh_gate_release(gate_of(op)); }
 
-const gh_op_class gh_gate_op_class = {
+static const gh_op_class gate_class = {
     .action = "gate",
+    .is_gate = true,
     .readiness = gate_readiness,
     .run = pass_gate,
     .destroy = destroy_gate_op,
@@ -35,7 +40,7 @@ gh_status gh_stream_gate(gh_stream *stream, gh_gate **out) {
     gh_runtime *runtime = stream->device->runtime;
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
-    gate_op *op = gh_op_create(&gh_gate_op_class, sizeof *op, stream);
+    gate_op *op = gh_op_create(&gate_class, sizeof *op, stream);
     gh_gate *gate = op->gate = GH_NEW(gh_gate);
     *gate = (gh_gate){.references = 2, .runtime = runtime};
     gh_status status = gh_enqueue(&op->base);

@@ -1,7 +1,14 @@
 // Transfers that wait: put, get and single elements.
 #include "runtime/core/transfer.h"
-
-#include "runtime/core/internal/faults.h"
+#include "runtime/core/memory/array.h"
+#include "runtime/core/memory/buffer.h"
+#include "runtime/core/operations/copy.h"
+#include "runtime/core/operations/operations.h"
+#include "runtime/core/rules/transfer_guard.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/storage/pointees.h"
 
 static gh_status admit(gh_view view) {
     GH_RETURN_IF_FAILED(gh_require_may_wait(view.storage->runtime));

@@ -2,9 +2,12 @@
 #include <inttypes.h>
 
 #include "runtime/base/interrupt.h"
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/rules/effects.h"
+#include "runtime/core/rules/inject.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/findings.h"
 
 gh_report *gh_injected_error(const gh_candidate *candidate, const gh_injection *injection) {
     gh_report *report = gh_fail(candidate->target == GH_TARGET_ALLOC ? GH_OUT_OF_MEMORY : GH_INJECTED,

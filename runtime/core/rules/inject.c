@@ -2,9 +2,10 @@
 #include <inttypes.h>
 
 #include "runtime/base/rng.h"
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/rules/inject.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
+#include "runtime/core/state/timeline.h"
 
 const char *const gh_target_names[] = {"alloc", "copy", "fill", "launch", "callback", "load", "stream", "sync", NULL};
 const char *const gh_effect_names[] = {"error", "drop", "delay", "flip", "trap", NULL};

@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
-#include "runtime/core/internal/faults.h"
-#include "runtime/core/internal/findings.h"
+#include "runtime/core/rules/transfer_guard.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 
 const char *const gh_guard_level_names[] = {"allow", "log", "disallow", "log_explicit", "disallow_explicit", NULL};
 const char *const gh_direction_names[] = {"host_to_device", "device_to_device", "device_to_host", NULL};

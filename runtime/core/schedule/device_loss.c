@@ -1,6 +1,9 @@
 // A fault is kept until a wait delivers it. After that the device counts as lost.
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/timeline.h"
 
 enum { MAX_SUSPECTS_NAMED = 5 };
 

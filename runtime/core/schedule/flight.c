@@ -1,20 +1,23 @@
 // Submitted work is tracked in batches, each with one marker behind it.
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/stream.h"
 
 enum { OPS_PER_BATCH = 256 };
 
 typedef struct gh_batch {
     struct gh_batch *next;
     gh_op_list ops;
-    gh_ledger *ledgers;
-    gh_marker *marker; // NULL once the device is lost
+    struct gh_ledger *ledgers; // from the `batch_sealed` hook
+    gh_marker *marker;         // NULL once the device is lost
 } gh_batch;
 
 static void seal(gh_stream *stream) {
     if (!stream->unsealed.first) return;
     gh_runtime *runtime = stream->device->runtime;
     gh_batch *batch = GH_NEW(gh_batch);
-    batch->ledgers = gh_ledgers_fetch(stream);
+    batch->ledgers = runtime->schedule_hooks->batch_sealed(stream);
     gh_marker *marker;
     if (!runtime->fault && gh_must_succeed(runtime, GH_BACKEND(runtime, record, stream->queue, false, &marker))) {
         batch->marker = marker;
@@ -36,7 +39,7 @@ static void retire_oldest(gh_stream *stream) {
     gh_batch *batch = stream->oldest;
     stream->oldest = batch->next;
     if (!stream->oldest) stream->newest = NULL;
-    gh_ledgers_settle(stream->device, batch->ledgers);
+    runtime->schedule_hooks->batch_retired(stream->device, batch->ledgers);
     for (gh_op *op; (op = gh_op_list_take(&batch->ops));) gh_op_destroy(op);
     if (batch->marker) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, batch->marker));
     free(batch);

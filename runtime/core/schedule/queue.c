@@ -1,7 +1,13 @@
+#include "runtime/core/schedule/queue.h"
 #include "runtime/base/interrupt.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/races.h"
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/schedule/stream.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/trace.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 
 void *gh_op_create(const gh_op_class *class, size_t size, gh_stream *stream) {
     gh_op *op = gh_alloc(1, size);

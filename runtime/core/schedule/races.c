@@ -1,6 +1,6 @@
-#include "runtime/core/internal/races.h"
-
-#include "runtime/core/internal/findings.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
 
 void gh_publish_moment(gh_runtime *runtime, gh_moment *out) {
     const gh_op *callback = gh_running_callback();

@@ -1,6 +1,7 @@
-#include <inttypes.h>
-
-#include "runtime/core/internal/faults.h"
+#include "runtime/core/schedule/stream.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/stream_error.h"
 
 enum { MAX_OPS_DESCRIBED = 4 };
 
@@ -23,21 +24,6 @@ gh_status gh_stream_require_queue(gh_stream *stream) {
     GH_RETURN_IF_FAILED(GH_BACKEND(stream->device->runtime, create_queue, stream->device->ordinal, &queue));
     stream->queue = queue;
     return NULL;
-}
-
-gh_status gh_stream_create(gh_device *device, const char *name, gh_stream **out) {
-    gh_runtime *runtime = device->runtime;
-    GH_LOCKED(runtime);
-    GH_RETURN_IF_FAILED(gh_require_device(runtime));
-    char *label = name ? gh_copy_string(name) : gh_format("stream#%" PRIu64, ++runtime->numbering.streams);
-    gh_stream *stream = gh_stream_new(device, label, false);
-    free(label);
-    if (runtime->active.count > 2 * runtime->active_after_sweep + 16) gh_sweep_streams(runtime);
-    gh_status status = gh_apply_rules(device->default_stream, GH_TARGET_STREAM, stream->name, NULL);
-    if (!status) status = gh_surface_fault(runtime, gh_stream_require_queue(stream));
-    if (status) gh_stream_release(stream);
-    *out = status ? NULL : stream;
-    return status;
 }
 
 gh_stream *gh_default_stream(gh_device *device) { return device->default_stream; }
@@ -113,33 +99,4 @@ void gh_stream_describe(gh_stream *stream, gh_text *out) {
         gh_text_add(out,
                     gh_moment_follows(&runtime->order.host, &stream->moment) ? "idle" : "finished, not waited for");
     }
-}
-
-gh_status gh_stream_sync(gh_stream *stream) {
-    GH_LOCKED(stream->device->runtime);
-    bool dropped;
-    GH_RETURN_IF_FAILED(gh_require_may_wait(stream->device->runtime));
-    GH_RETURN_IF_FAILED(gh_apply_rules(stream, GH_TARGET_SYNC, stream->name, &dropped));
-    return dropped ? NULL : gh_wait_for_stream(stream);
-}
-
-// A stream in the error state that only the active list still keeps is nobody's any more, once its failure was seen.
-static gh_stream_error *first_error(const gh_device *device) {
-    gh_stream_error *first = NULL;
-    GH_EACH (stream, &device->runtime->active) {
-        gh_stream_error *error = (*stream)->error;
-        if ((*stream)->device != device || !error || (error->is_delivered && (*stream)->references == 1)) continue;
-        if (!first || error->report->operation < first->report->operation) first = error;
-    }
-    return first;
-}
-
-gh_status gh_device_sync(gh_device *device) {
-    GH_LOCKED(device->runtime);
-    bool dropped;
-    GH_RETURN_IF_FAILED(gh_require_may_wait(device->runtime));
-    GH_RETURN_IF_FAILED(gh_apply_rules(device->default_stream, GH_TARGET_SYNC, "device", &dropped));
-    if (dropped) return NULL;
-    GH_RETURN_IF_FAILED(gh_wait_for_device(device->runtime, device));
-    return gh_stream_error_deliver(first_error(device));
 }

@@ -1,5 +1,8 @@
 // The error state of streams, and the failures that nobody has seen yet.
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/stream.h"
+#include "runtime/core/state/timeline.h"
 
 void gh_stream_error_assign(gh_stream_error **to, gh_stream_error *from) {
     gh_stream_error *old = *to;

@@ -3,9 +3,16 @@
 #include <time.h>
 
 #include "runtime/base/interrupt.h"
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/races.h"
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
+#include "runtime/core/schedule/stream.h"
+#include "runtime/core/schedule/stream_error.h"
+#include "runtime/core/schedule/wait.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
+#include "runtime/core/state/timeline.h"
 
 enum { TURNS_BEFORE_SLEEPING = 20000, SLEEP_NANOSECONDS = 50000, MAX_GATES_NAMED = 3 };
 
@@ -30,7 +37,7 @@ static gh_report *describe_deadlock(const gh_runtime *runtime) {
     int named = 0;
     GH_EACH (stream, &runtime->holding) {
         const gh_op *head = (*stream)->held.first;
-        if (!head || head->class != &gh_gate_op_class || named++ >= MAX_GATES_NAMED) continue;
+        if (!head || !head->class->is_gate || named++ >= MAX_GATES_NAMED) continue;
         size_t behind = (*stream)->held.count - 1;
         gh_report_append(report, "\nstream \"%s\" has %zu operation%s behind the gate made at %s", (*stream)->name,
                          behind, behind == 1 ? "" : "s", head->origin.where ? head->origin.where : "?");
@@ -63,21 +70,13 @@ static gh_status drive(gh_runtime *runtime, gh_readiness (*goal)(void *context),
     }
 }
 
-static gh_status empty_graveyard(gh_device *device) {
-    // Finishing the stream's work may fill it again.
-    while (device->graveyard.count) {
-        gh_graveyard_flush(device);
-        GH_RETURN_IF_FAILED(gh_drain_stream(device->own_stream));
-    }
-    return NULL;
-}
-
 gh_status gh_wait_until(gh_runtime *runtime, gh_readiness (*goal)(void *context), void *context) {
     GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
     double start = runtime->hooks.trace ? gh_now() : 0;
     gh_status status = drive(runtime, goal, context);
     // What a stream has freed must be unmapped by now, for a later use to fault.
-    for (int i = 0; !status && i < runtime->backend->device_count; i++) status = empty_graveyard(&runtime->devices[i]);
+    for (int i = 0; !status && i < runtime->backend->device_count; i++)
+        status = runtime->schedule_hooks->wait_over(&runtime->devices[i]);
     gh_trace_wait(runtime, start);
     return status;
 }
@@ -145,7 +144,7 @@ gh_status gh_drain(gh_runtime *runtime) {
     }
     for (int i = 0; i < runtime->backend->device_count; i++) {
         GH_RETURN_IF_FAILED(gh_drain_stream(runtime->devices[i].own_stream));
-        GH_RETURN_IF_FAILED(empty_graveyard(&runtime->devices[i]));
+        GH_RETURN_IF_FAILED(runtime->schedule_hooks->wait_over(&runtime->devices[i]));
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-#include "runtime/core/internal/clock.h"
+#include "runtime/core/state/clock.h"
 
 typedef struct gh_clock {
     size_t references, size;

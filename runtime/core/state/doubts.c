@@ -1,6 +1,8 @@
 #include "runtime/core/doubts.h"
-
-#include "runtime/core/internal/findings.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/lock.h"
+#include "runtime/core/state/state.h"
+#include "runtime/core/state/thread.h"
 
 void gh_strict_begin(gh_runtime *runtime) {
     GH_LOCKED(runtime);

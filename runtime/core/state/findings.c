@@ -1,9 +1,9 @@
-#include "runtime/core/internal/findings.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/core/internal/trace.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/lock.h"
+#include "runtime/core/state/timeline.h"
 
 enum { MAX_FINDINGS = 100000, MAX_WARNINGS = 100 };
 

@@ -1,7 +1,6 @@
 // Each slot and kind of access has a lane. A lane is a treap of intervals that knows the furthest end and the latest
 // tick below each node, so a search visits only what overlaps and is unordered.
-#include "runtime/core/internal/history.h"
-
+#include "runtime/core/storage/history.h"
 #include "runtime/base/rng.h"
 
 // Chunked work can overlap in any number of ways; a search looks at this many before it settles for a warning.

@@ -1,8 +1,8 @@
 // Which buffers a table of pointers leads to. This follows the order of the script's calls.
-#include "runtime/core/internal/storage.h"
+#include "runtime/core/storage/pointees.h"
 
 static bool is_same_owner(const gh_storage *a, const gh_storage *b) {
-    return a == b || (a->module && a->module == b->module);
+    return a == b || (a->owner && a->owner == b->owner);
 }
 
 static void add(gh_storage *table, uint64_t begin, uint64_t end, gh_view target) {

@@ -2,8 +2,9 @@
 // which a kernel derives from it still says which slice it belongs to.
 #include <inttypes.h>
 
-#include "runtime/core/internal/findings.h"
-#include "runtime/core/internal/storage.h"
+#include "runtime/core/state/findings.h"
+#include "runtime/core/state/thread.h"
+#include "runtime/core/storage/slice.h"
 
 static char *default_name(gh_view part, gh_view parent) {
     uint64_t first = (part.offset - (parent.slice ? parent.slice->offset : 0)) / gh_type_size(part.type);

@@ -19,8 +19,9 @@ typedef struct worker {
 
 static gh_runtime *open_runtime(void) {
     gh_runtime *runtime = NULL;
-    gh_runtime_options options = {.backend = GH_BACKEND_EMU, .emu = {.checks = GH_CHECK_ALL, .threads = 1, .arch = 80}};
-    assert_ok(gh_runtime_open(&options, &runtime));
+    gh_backend *backend = NULL;
+    assert_ok(gh_emu_open(&(gh_emu_options){.checks = GH_CHECK_ALL, .threads = 1, .arch = 80}, &backend));
+    assert_ok(gh_runtime_open(backend, &(gh_runtime_options){0}, &runtime));
     return runtime;
 }
 

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "runtime/core/internal/zones.h"
+#include "runtime/core/memory/zones.h"
 #include "runtime/data/number.h"
 #include "spec/support/unit.h"
 

@@ -1,16 +1,36 @@
-// The runtime and its devices. One recursive lock guards every object of the core; the functions that the internal
-// headers declare expect it held.
+// The bottom layer of the core: the runtime and its devices, the lock, what is kept for each thread, and the findings.
+//
+// A runtime has one backend and that backend's devices. All mutable state of the core hangs from struct gh_runtime.
+// Higher layers keep their lists here too, as pointers to types that this layer never looks into.
+//
+// Invariants:
+// - One recursive lock guards all of it. A public function takes the lock with GH_LOCKED. An internal one expects it
+//   held, unless its comment says otherwise, and so does every call of the backend.
+// - The lock is given up only to pause in a wait, and to run a callback or a reclaimer. Whoever calls something that
+//   waits must expect any list to have changed afterwards.
+// - Serial numbers rise in the order of the client's calls. Findings are sorted by them, not by when they were found.
 #pragma once
 
 #include <pthread.h>
 
+#include "runtime/base/assert.h"
 #include "runtime/base/map.h"
 #include "runtime/core/allocator.h"
 #include "runtime/core/checks.h"
 #include "runtime/core/inject.h"
-#include "runtime/core/internal/history.h"
+#include "runtime/core/state/clock.h"
 #include "runtime/core/stream.h"
 #include "runtime/core/transfer_guard.h"
+
+typedef struct gh_op gh_op;
+
+// How reports name an operation. The strings are literals or interned; all but `action` may be NULL.
+typedef struct gh_origin {
+    uint64_t serial;
+    const char *action; // "copy"
+    const char *where, *stream, *kernel, *config;
+    bool is_strict; // it was queued in strict mode
+} gh_origin;
 
 typedef GH_VEC(gh_stream *) gh_stream_list;
 typedef GH_VEC(gh_storage *) gh_storage_list;
@@ -62,6 +82,7 @@ struct gh_runtime {
     int lock_depth;
     gh_backend *backend;
     gh_runtime_hooks hooks;
+    const struct gh_schedule_hooks *schedule_hooks;
     gh_device *devices;
     int chosen;
     struct ptx_module *own_ptx;
@@ -101,30 +122,7 @@ struct gh_runtime {
     gh_transfer_list transfer_log;
 };
 
-gh_runtime *gh_lock(gh_runtime *runtime);
-void gh_unlock(gh_runtime *const *runtime);
-// Holds the lock until the end of the block.
-#define GH_LOCKED(runtime) __attribute__((cleanup(gh_unlock), unused)) gh_runtime *const locked_ = gh_lock(runtime)
-// Lets go of the lock, however often it is held, and takes it back.
-int gh_suspend_lock(gh_runtime *runtime);
-void gh_resume_lock(gh_runtime *runtime, int depth);
-
-#define GH_BACKEND(runtime, call, ...) (runtime)->backend->calls->call((runtime)->backend, __VA_ARGS__)
-
-const char *gh_caller(void);
-bool gh_is_own_work(void);
-// The origin of an operation that begins now.
-gh_origin gh_new_origin(gh_runtime *runtime, const char *action);
-
-// Fails with GH_DEVICE_LOST once a fault has been delivered.
-GH_MUST_USE gh_status gh_require_device(gh_runtime *runtime);
-// Keeps a status that loses the device for the next wait; returns any other.
-GH_MUST_USE gh_status gh_defer_fault(gh_runtime *runtime, gh_status status);
-// For a call that cannot go on without its result: a fault is delivered at once.
-GH_MUST_USE gh_status gh_surface_fault(gh_runtime *runtime, gh_status status);
-// The fault the first time, GH_DEVICE_LOST after that, NULL if there is none.
-GH_MUST_USE gh_status gh_deliver_fault(gh_runtime *runtime);
-// For the harness's own bookkeeping, without which no verdict holds: any failure loses the device. True on success.
-bool gh_must_succeed(gh_runtime *runtime, gh_status status);
-// For releasing: a failure is a warning.
-void gh_should_succeed(gh_runtime *runtime, gh_status status);
+// A script line for a message. `where` is NULL for a call that no line has made.
+static inline const char *gh_where_text(const char *where) { return where ? where : "?"; }
+// The same for the middle of a sentence.
+static inline const char *gh_where_in_words(const char *where) { return where ? where : "an unknown line"; }

@@ -1,16 +1,7 @@
 // The accesses to one storage that later work might race with.
 #pragma once
 
-#include "runtime/backend.h"
-#include "runtime/core/internal/clock.h"
-
-// How reports name an operation. The strings are literals or interned; all but `action` may be NULL.
-typedef struct gh_origin {
-    uint64_t serial;
-    const char *action; // "copy"
-    const char *where, *stream, *kernel, *config;
-    bool is_strict; // it was queued in strict mode
-} gh_origin;
+#include "runtime/core/state/state.h"
 
 typedef enum gh_precision {
     GH_EXACT,  // these bytes were touched

@@ -1,7 +1,7 @@
 // Recording findings and warnings.
 #pragma once
 
-#include "runtime/core/internal/state.h"
+#include "runtime/core/state/state.h"
 
 // As gh_report_access, for a finding that stands for every element of the range.
 gh_report *gh_report_range(gh_kind kind, const gh_identity *identity, int64_t byte_offset, uint64_t size);

@@ -1,18 +1,16 @@
-// Stream races: accesses to the same bytes with no order between them.
+// Stream races: accesses to the same bytes, of which neither happens before the other.
 #pragma once
 
-#include "runtime/core/internal/queue.h"
+#include "runtime/core/schedule/schedule.h"
 
 // Sets `out` to all that is ordered before the calling code, whether that is the script or one of its callbacks.
 void gh_publish_moment(gh_runtime *runtime, gh_moment *out);
 void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment);
-
 // These check an access and remember it. The operation is being submitted.
 void gh_races_check_uses(gh_op *op);
 void gh_races_check_touch(gh_op *op, const gh_touch *touch);
 void gh_races_check_script(gh_view array, gh_access access);
 // Checks that every use so far is ordered before the operation, which frees the buffer.
 void gh_races_check_free(gh_op *op, gh_storage *storage);
-
 // Records the use of a buffer that a stream has freed.
 void gh_report_late_use(gh_view buffer, const gh_origin *origin);

@@ -1,0 +1,37 @@
+#include "runtime/core/state/lock.h"
+
+void gh_lock_init(pthread_mutex_t *lock) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+gh_runtime *gh_lock(gh_runtime *runtime) {
+    pthread_mutex_lock(&runtime->lock);
+    runtime->lock_depth++;
+    return runtime;
+}
+
+void gh_unlock(gh_runtime *const *runtime) {
+    (*runtime)->lock_depth--;
+    pthread_mutex_unlock(&(*runtime)->lock);
+}
+
+int gh_suspend_lock(gh_runtime *runtime) {
+    int depth = runtime->lock_depth;
+    for (int i = 0; i < depth; i++) gh_unlock(&runtime);
+    return depth;
+}
+
+void gh_resume_lock(gh_runtime *runtime, int depth) {
+    for (int i = 0; i < depth; i++) gh_lock(runtime);
+}
+
+bool gh_holds_lock(gh_runtime *runtime) {
+    if (pthread_mutex_trylock(&runtime->lock) != 0) return false;
+    bool was_held = runtime->lock_depth > 0;
+    pthread_mutex_unlock(&runtime->lock);
+    return was_held;
+}

@@ -1,0 +1,27 @@
+#include "runtime/core/state/thread.h"
+#include "runtime/core/doubts.h"
+
+static _Thread_local const char *caller;
+static _Thread_local bool own_work;
+static _Thread_local gh_op *running_callback;
+
+void gh_set_caller(const char *where) { caller = where; }
+
+const char *gh_caller(void) { return caller; }
+
+bool gh_set_own_work(bool on) {
+    bool before = own_work;
+    own_work = on;
+    return before;
+}
+
+bool gh_is_own_work(void) { return own_work; }
+
+gh_origin gh_new_origin(gh_runtime *runtime, const char *action) {
+    return (gh_origin){
+        .serial = ++runtime->serial, .action = action, .where = caller, .is_strict = gh_is_strict(runtime)};
+}
+
+gh_op *gh_running_callback(void) { return running_callback; }
+
+void gh_set_running_callback(gh_op *op) { running_callback = op; }

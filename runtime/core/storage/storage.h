@@ -1,0 +1,84 @@
+// Storage: the memory behind views, with what is known about it.
+//
+// A storage is one allocation, and a view is a typed range of one. Its class says which kind it is: an array in host
+// memory, a buffer in device memory, or a module's variable. This layer counts references and keeps records (slices,
+// the targets of pointers, past accesses). It allocates no memory for data, and queues no work.
+//
+// Invariants:
+// - Every view that a client holds, every unfinished operation's use and every pointer in a table is one reference.
+//   So references >= uses, and both `held_uses` and `own_uses` are at most `uses`.
+// - A storage with an owner has no count of its own, and lives exactly as long as the owner.
+// - A storage is destroyed only when no operation uses it and the device has its memory back.
+// - Freeing a buffer does not destroy its storage: views of it stay valid, so that a later use can be reported.
+#pragma once
+
+#include "runtime/core/state/lock.h"
+#include "runtime/core/state/state.h"
+#include "runtime/core/storage/history.h"
+
+// Bytes [begin, end) of a table hold addresses within `target`.
+typedef struct gh_pointee {
+    uint64_t begin, end;
+    gh_view target;
+} gh_pointee;
+
+typedef struct gh_slice {
+    gh_identity *identity;
+    uint64_t offset;  // in the storage
+    uint64_t address; // that kernels get for its start
+    struct gh_slice *next;
+} gh_slice;
+
+// What differs between the kinds of storage. The layer that makes a kind defines its class. Any function may be NULL.
+typedef struct gh_storage_class {
+    const char *noun; // for messages: "a buffer"
+    // For a storage with an `owner`: a reference to the storage is a reference to that.
+    void (*retain_owner)(void *owner);
+    void (*release_owner)(void *owner);
+    // A reference has just been dropped. This may take a new one, to put off the storage's end.
+    void (*released)(gh_storage *storage);
+    // Frees the memory, as the storage is destroyed.
+    void (*destroy)(gh_storage *storage);
+} gh_storage_class;
+
+struct gh_storage {
+    const gh_storage_class *class;
+    void *owner; // NULL, or the object that the storage is part of, and that destroys it
+    gh_runtime *runtime;
+    size_t references;
+    size_t uses, held_uses; // by operations that have not finished, and that have not been submitted
+    size_t own_uses;        // those of `uses` on the stream that also makes the last check, and so keeps them in order
+    gh_identity *identity;
+    gh_history history;
+    GH_VEC(gh_pointee) pointees;
+    uint64_t pointees_end; // none of them lies beyond this byte
+    uint64_t stamp;
+
+    // An array's.
+    uint8_t *host;
+    bool is_pinned;
+    gh_marks marks;
+
+    // A buffer's.
+    gh_device *device;
+    gh_memory memory;
+    gh_allocator *allocator; // while it counts as live there
+    bool holds_memory;       // it is in the device's list
+    gh_storage *previous, *next;
+    uint64_t front, rear, pattern;
+    gh_slice *slices; // a list
+    gh_map slices_by_key;
+    bool is_freed;            // the handle is dead
+    bool is_freed_in_order;   // by a stream
+    const gh_origin *freeing; // that stream's operation, once it has been submitted
+};
+
+gh_storage *gh_storage_create(const gh_storage_class *class, gh_runtime *runtime, const char *name, gh_type type,
+                              uint64_t bytes);
+void gh_storage_retain(gh_storage *storage);
+void gh_storage_release(gh_storage *storage);
+// For its owner, once nothing refers to it.
+void gh_storage_destroy(gh_storage *storage);
+// Borrows the reference.
+gh_view gh_whole_view(gh_storage *storage);
+GH_MUST_USE gh_status gh_size_in_bytes(gh_type type, int64_t count, uint64_t *out);
