@@ -102,7 +102,7 @@ static void notify(lua_State *L, const char *name) {
 
 void gh_lua_open_scope(lua_State *L) {
     gh_lua_state *state = gh_lua_state_of(L);
-    GH_PUSH(&state->checkpoints, (gh_checkpoint){gh_guard_global(state->runtime), state->last_scope});
+    GH_PUSH(&state->checkpoints, (gh_checkpoint){gh_transfer_policy_global(state->runtime), state->last_scope});
     gh_open_rule_scope(state->runtime);
     notify(L, "open_scope");
 }
@@ -113,7 +113,7 @@ gh_verdict gh_lua_close_scope(lua_State *L) {
     gh_close_rule_scope(state->runtime);
     gh_verdict verdict = take_verdict(L);
     gh_checkpoint checkpoint = state->checkpoints.items[--state->checkpoints.count];
-    gh_guard_set_global(state->runtime, checkpoint.guard);
+    gh_transfer_policy_set_global(state->runtime, checkpoint.guard);
     gh_lua_close_guard_scopes(L, checkpoint.last_scope);
     notify(L, "close_scope");
     return verdict;
@@ -139,7 +139,7 @@ gh_verdict gh_lua_end_test(lua_State *L) {
 gh_verdict gh_lua_collect_findings(lua_State *L) {
     gh_runtime *runtime = gh_lua_state_of(L)->runtime;
     gh_set_caller(NULL);
-    gh_status status = gh_check_quietly(runtime);
+    gh_status status = gh_collect_findings_and_fault(runtime);
     if (status) gh_keep_failure(runtime, status);
     return take_verdict(L);
 }

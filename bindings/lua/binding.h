@@ -16,12 +16,12 @@ typedef struct gh_guard_scope {
     uint64_t id;
     lua_State *coroutine;
     int anchor; // a reference that keeps the coroutine
-    gh_guard_setting setting;
+    gh_transfer_policy setting;
 } gh_guard_scope;
 
 // What to go back to when a test, or a group of them, ends.
 typedef struct gh_checkpoint {
-    gh_guard_setting guard;
+    gh_transfer_policy guard;
     uint64_t last_scope;
 } gh_checkpoint;
 

@@ -84,27 +84,27 @@ static int gpu_callback(lua_State *L) {
     return 1;
 }
 
-static gh_callback_fate fate(lua_State *L) {
-    return gh_callback_read_fate(gh_lua_check_handle(L, 1, &gh_callback_class));
+static gh_callback_outcome outcome(lua_State *L) {
+    return gh_callback_read_outcome(gh_lua_check_handle(L, 1, &gh_callback_class));
 }
 
 static int callback_state(lua_State *L) {
-    lua_pushstring(L, state_names[fate(L).state]);
+    lua_pushstring(L, state_names[outcome(L).state]);
     return 1;
 }
 
 static int callback_runs(lua_State *L) {
-    lua_pushinteger(L, (lua_Integer)fate(L).runs);
+    lua_pushinteger(L, (lua_Integer)outcome(L).runs);
     return 1;
 }
 
 static int callback_error(lua_State *L) {
-    gh_lua_push_report(L, gh_report_copy(fate(L).error));
+    gh_lua_push_report(L, gh_report_copy(outcome(L).error));
     return 1;
 }
 
 static void describe(void *object, gh_text *out) {
-    gh_callback_fate now = gh_callback_read_fate(*(gh_callback **)object);
+    gh_callback_outcome now = gh_callback_read_outcome(*(gh_callback **)object);
     gh_text_printf(out, "(%s, run %zu times)", state_names[now.state], (size_t)now.runs);
 }
 

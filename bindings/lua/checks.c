@@ -24,7 +24,7 @@ static int native_new_findings(lua_State *L) {
 // A GPU reports late, and not at all after a fault; so whatever is to count as earlier is fetched first.
 static int native_mark(lua_State *L) {
     gh_runtime *runtime = gh_lua_enter(L);
-    gh_lua_raise_if(L, gh_catch_up(runtime));
+    gh_lua_raise_if(L, gh_collect_findings(runtime));
     lua_pushinteger(L, (lua_Integer)gh_operation_mark(runtime));
     return 1;
 }

@@ -37,7 +37,7 @@ static int close_state(lua_State *L) {
     release_postponed(*holder);
     gh_set_reclaimer(NULL, NULL);
     gh_set_findings_taker(NULL, NULL);
-    gh_guard_override((gh_guard_setting){0});
+    gh_transfer_policy_override((gh_transfer_policy){0});
     (*holder)->main = NULL;
     gh_lua_state_release(*holder);
     *holder = NULL;
@@ -117,9 +117,10 @@ static void make_room_for_findings(void *context) {
     if (was_collecting) lua_gc(L, LUA_GCRESTART);
 }
 
-static gh_guard_setting apply_scopes(const gh_lua_state *state, const lua_State *coroutine, gh_guard_setting setting) {
+static gh_transfer_policy apply_scopes(const gh_lua_state *state, const lua_State *coroutine,
+                                       gh_transfer_policy setting) {
     GH_EACH (scope, &state->guard_scopes) {
-        if (scope->coroutine == coroutine) setting = gh_guard_merge(setting, scope->setting);
+        if (scope->coroutine == coroutine) setting = gh_transfer_policy_merge(setting, scope->setting);
     }
     return setting;
 }
@@ -130,6 +131,6 @@ gh_runtime *gh_lua_enter(lua_State *L) {
     gh_set_caller(gh_lua_where(L));
     gh_set_reclaimer(collect, state);
     gh_set_findings_taker(make_room_for_findings, state);
-    gh_guard_override(apply_scopes(state, L, apply_scopes(state, state->main, (gh_guard_setting){0})));
+    gh_transfer_policy_override(apply_scopes(state, L, apply_scopes(state, state->main, (gh_transfer_policy){0})));
     return state->runtime;
 }

@@ -3,15 +3,16 @@
 
 static const gh_lua_class level_class, scope_class;
 
-static const char *name_of(gh_guard_level level) { return gh_guard_level_names[level - GH_LEVEL_ALLOW]; }
+static const char *name_of(gh_transfer_level level) { return gh_transfer_level_names[level - GH_LEVEL_ALLOW]; }
 
-static gh_guard_level check_level(lua_State *L, int index, const char *what) {
-    const gh_guard_level *level = gh_lua_test(L, index, &level_class);
-    return level ? *level : (gh_guard_level)(GH_LEVEL_ALLOW + gh_lua_choice(L, index, what, gh_guard_level_names));
+static gh_transfer_level check_level(lua_State *L, int index, const char *what) {
+    const gh_transfer_level *level = gh_lua_test(L, index, &level_class);
+    return level ? *level
+                 : (gh_transfer_level)(GH_LEVEL_ALLOW + gh_lua_choice(L, index, what, gh_transfer_level_names));
 }
 
-static gh_guard_setting check_setting(lua_State *L, int index) {
-    gh_guard_setting setting = {0};
+static gh_transfer_policy check_setting(lua_State *L, int index) {
+    gh_transfer_policy setting = {0};
     if (lua_istable(L, index)) gh_lua_options(L, index, gh_direction_names);
     for (int direction = 0; direction < GH_DIRECTIONS; direction++) {
         if (!lua_istable(L, index)) {
@@ -25,22 +26,22 @@ static gh_guard_setting check_setting(lua_State *L, int index) {
 }
 
 static int level_action(lua_State *L) {
-    gh_guard_level level = *(gh_guard_level *)gh_lua_check(L, 1, &level_class);
+    gh_transfer_level level = *(gh_transfer_level *)gh_lua_check(L, 1, &level_class);
     if (!lua_isnoneornil(L, 2)) gh_lua_require(L, 2, LUA_TBOOLEAN, NULL);
-    lua_pushstring(L, name_of(gh_guard_action(level, lua_toboolean(L, 2))));
+    lua_pushstring(L, name_of(gh_transfer_action(level, lua_toboolean(L, 2))));
     return 1;
 }
 
 static int level_name(lua_State *L) {
-    lua_pushstring(L, name_of(*(gh_guard_level *)gh_lua_check(L, 1, &level_class)));
+    lua_pushstring(L, name_of(*(gh_transfer_level *)gh_lua_check(L, 1, &level_class)));
     return 1;
 }
 
-static void describe_level(void *object, gh_text *out) { gh_text_add(out, name_of(*(gh_guard_level *)object)); }
+static void describe_level(void *object, gh_text *out) { gh_text_add(out, name_of(*(gh_transfer_level *)object)); }
 
 static const gh_lua_class level_class = {
     .name = "gpuharness.level",
-    .size = sizeof(gh_guard_level),
+    .size = sizeof(gh_transfer_level),
     .methods = (const luaL_Reg[]){{"action", level_action}, {NULL, NULL}},
     .fields = (const luaL_Reg[]){{"name", level_name}, {NULL, NULL}},
     .describe = describe_level,
@@ -68,7 +69,7 @@ static int scope_close(lua_State *L) {
 }
 
 static void describe_scope(void *object, gh_text *out) {
-    const gh_guard_level *levels = ((gh_guard_scope *)object)->setting.levels;
+    const gh_transfer_level *levels = ((gh_guard_scope *)object)->setting.levels;
     gh_text_add(out, "{");
     for (int direction = 0, shown = 0; direction < GH_DIRECTIONS; direction++) {
         if (levels[direction] == GH_LEVEL_UNSET) continue;
@@ -91,7 +92,7 @@ static int finish_guarded_call(lua_State *L, GH_UNUSED int status, lua_KContext 
 
 static int gpu_transfer_guard(lua_State *L) {
     gh_lua_no_more_than(L, 2);
-    gh_guard_setting setting = check_setting(L, 1);
+    gh_transfer_policy setting = check_setting(L, 1);
     if (!lua_isnil(L, 2)) gh_lua_require(L, 2, LUA_TFUNCTION, NULL);
     gh_lua_state *state = gh_lua_state_of(L);
     gh_guard_scope *scope = gh_lua_new(L, &scope_class);
@@ -108,12 +109,12 @@ static int gpu_transfer_guard(lua_State *L) {
 
 static int gpu_set_transfer_guard(lua_State *L) {
     gh_lua_no_more_than(L, 1);
-    gh_guard_set_global(gh_lua_state_of(L)->runtime, check_setting(L, 1));
+    gh_transfer_policy_set_global(gh_lua_state_of(L)->runtime, check_setting(L, 1));
     return 0;
 }
 
 static int gpu_transfer_log(lua_State *L) {
-    gh_transfer_list log = gh_guard_take_log(gh_lua_state_of(L)->runtime);
+    gh_transfer_list log = gh_transfer_take_log(gh_lua_state_of(L)->runtime);
     lua_newtable(L);
     GH_EACH (transfer, &log) {
         lua_createtable(L, 0, 4);
@@ -136,8 +137,8 @@ static int refuse_unknown_level(lua_State *L) {
 
 static void push_levels(lua_State *L) {
     lua_newtable(L);
-    for (gh_guard_level level = GH_LEVEL_ALLOW; level <= GH_LEVEL_DISALLOW_EXPLICIT; level++) {
-        *(gh_guard_level *)gh_lua_new(L, &level_class) = level;
+    for (gh_transfer_level level = GH_LEVEL_ALLOW; level <= GH_LEVEL_DISALLOW_EXPLICIT; level++) {
+        *(gh_transfer_level *)gh_lua_new(L, &level_class) = level;
         lua_setfield(L, -2, name_of(level));
     }
     lua_newtable(L);

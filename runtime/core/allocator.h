@@ -36,7 +36,7 @@ GH_MUST_USE gh_status gh_buffer_alloc(gh_allocator *allocator, gh_type type, int
 // Like cudaFree, waits for the device; then checks the zones and frees the whole storage, whatever the wait said. The
 // caller keeps its reference. Does nothing a second time.
 GH_MUST_USE gh_status gh_buffer_free(gh_view buffer);
-// Poisons the view again, after the work queued so far and before any queued later. It creates no order.
+// Poisons the view again, after the work queued so far and before any queued later. That does not count as a sync.
 GH_MUST_USE gh_status gh_buffer_invalidate(gh_view buffer);
 
 // Watches the buffers that the scenario allocates from now on.

@@ -1,4 +1,7 @@
-// Findings, and the harness's own waits that bring them in.
+// Collecting findings, and bracketing tests.
+//
+// A finding is a report that is kept for later instead of failing the call. Some arrive only once the device has
+// finished the work, so collecting them means waiting.
 #pragma once
 
 #include "runtime/core/view.h"
@@ -11,19 +14,22 @@ void gh_report_list_free(gh_report_list *list);
 // Waits for every device, running callbacks, and orders the host after the work. Then checks every zone, also after a
 // failure: a fault or a callback's failure that has not been delivered, or GH_DEADLOCK for work behind a closed gate.
 GH_MUST_USE gh_status gh_check_all(gh_runtime *runtime);
-// Waits for submitted work alone and checks every zone. It runs no callback, creates no order and delivers no fault.
-GH_MUST_USE gh_status gh_catch_up(gh_runtime *runtime);
-// The same, but it delivers a fault.
-GH_MUST_USE gh_status gh_check_quietly(gh_runtime *runtime);
+// Waits for the work that has been submitted, and checks every zone. The client cannot tell that it waited: it runs no
+// callback, does not count as a sync for the race check, and leaves a fault for the client's next wait.
+GH_MUST_USE gh_status gh_collect_findings(gh_runtime *runtime);
+// The same, but it fails with a fault that has not been delivered yet.
+GH_MUST_USE gh_status gh_collect_findings_and_fault(gh_runtime *runtime);
 
 // Hands over the findings so far, in the order of their operations. A GH_UNSUPPORTED stands for any that were dropped.
 gh_report_list gh_take_findings(gh_runtime *runtime);
 // Before it drops a finding for lack of room, this thread calls `take`. That happens in the middle of an operation, so
 // of the runtime it may call gh_take_findings and gh_device_warn, and nothing else.
 void gh_set_findings_taker(void (*take)(void *context), void *context);
-// Whether any work has yet to be submitted. If none has, gh_catch_up brings in the last findings of all work so far.
+// Whether any work has yet to be submitted. If none has, gh_collect_findings brings in the last findings of all work so
+// far.
 bool gh_has_held_work(gh_runtime *runtime);
-// A serial number above that of every operation so far, and not above any to come. No finding spans it.
+// A serial number that divides the operations so far (below it) from those to come. Repeated findings are never merged
+// across it.
 uint64_t gh_operation_mark(gh_runtime *runtime);
 
 typedef struct gh_activity {
@@ -41,15 +47,15 @@ GH_MUST_USE gh_status gh_assert_views(gh_view actual, gh_view expected, bool exa
 // `seed` decides injected faults and the emulator's schedules. Unnamed objects are numbered on from the last call with
 // `is_top_level`.
 void gh_begin_test(gh_runtime *runtime, uint64_t seed, bool is_top_level);
-// Checks all, cancels what is still held, resets every stream and, after a test, ends its scope's rules. What nobody
-// saw becomes a finding: a fault, a failed callback, held work, a rule that never fired.
+// Checks all, cancels what is still held, resets every stream and, after a test, ends its scope's rules. Whatever was
+// not reported yet becomes a finding: a fault, a failed callback, held work, a rule that never fired.
 void gh_end_test(gh_runtime *runtime);
 // Takes every stream out of the error state.
 void gh_reset_streams(gh_runtime *runtime);
 
 // Takes a failure that cannot be raised, and keeps it among the findings.
 void gh_keep_failure(gh_runtime *runtime, gh_report *failure);
-// Says it once in a test.
+// Shows a warning, unless this test has shown the same one.
 void gh_device_warn(gh_device *device, const char *message);
 
 // While this is on, the thread's allocations and copies are the harness's own: no rule, transfer guard, leak watch or

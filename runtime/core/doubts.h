@@ -8,7 +8,7 @@ void gh_strict_begin(gh_runtime *runtime);
 void gh_strict_end(gh_runtime *runtime);
 bool gh_is_strict(gh_runtime *runtime);
 
-// Takes a doubt about the call in hand. In strict mode it comes back as that call's failure. NULL passes through.
+// Takes a doubt about the current call. In strict mode it comes back as that call's failure. NULL passes through.
 GH_MUST_USE gh_status gh_doubt(gh_runtime *runtime, gh_report *doubt);
 // Takes the doubt, and shows it unless this test has had one of that kind at that line.
 void gh_warn_of_doubt(gh_runtime *runtime, gh_report *doubt);

@@ -10,7 +10,7 @@ typedef struct gh_field {
     gh_argument value; // owns what it points to
 } gh_field;
 
-// Counted, for one thread. Either all of its fields have names, or none has.
+// Reference counted, and for one thread only. Either all of its fields have names, or none has.
 struct gh_fields {
     size_t references;
     GH_VEC(gh_field) list;

@@ -1,3 +1,4 @@
+// Opening and closing a runtime, and connecting its layers.
 #include "runtime/compile/program.h"
 #include "runtime/core/doubts.h"
 #include "runtime/core/memory/buffer.h"
@@ -13,8 +14,8 @@
 #include "runtime/ptx/ptx.h"
 
 static const gh_schedule_hooks schedule_hooks = {
-    .batch_sealed = gh_ledgers_fetch,
-    .batch_retired = gh_ledgers_settle,
+    .batch_sealed = gh_result_pages_fetch,
+    .batch_retired = gh_result_pages_report,
     .wait_over = gh_finish_pending_frees,
 };
 
@@ -60,8 +61,8 @@ static bool finish_work(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     gh_cancel_held(runtime);
     for (int i = 0; i < runtime->backend->device_count; i++) gh_buffers_unlink(&runtime->devices[i]);
-    gh_status status = gh_drain(runtime);
-    if (!status) status = gh_drain(runtime); // for the buffers that only finished work had kept
+    gh_status status = gh_wait_for_submitted(runtime);
+    if (!status) status = gh_wait_for_submitted(runtime); // for the buffers that only finished work had kept
     bool finished = !status;
     gh_report_free(status);
     if (!finished) return false;
@@ -77,12 +78,12 @@ static void close_device(gh_device *device) {
     GH_LOCKED(runtime);
     if (device->prepared) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->prepared));
     if (device->epoch) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->epoch));
-    gh_ledgers_free_spares(device);
+    gh_result_pages_free_spares(device);
     gh_own_kernels_unload(device);
     gh_stream_release(device->default_stream);
     gh_stream_release(device->own_stream);
     gh_allocator_release(device->default_allocator);
-    GH_VEC_FREE(&device->graveyard);
+    GH_VEC_FREE(&device->pending_frees);
 }
 
 static void free_records(gh_runtime *runtime) {

@@ -1,7 +1,7 @@
 // The runtime: one backend, its devices, and everything queued on them.
 //
-// Every function of the core may be called from any thread. Objects are counted: a function that returns one through
-// `out` gives the caller a reference, and all references must be released before the runtime is closed.
+// Every function of the core may be called from any thread. Objects are reference counted: a function that returns one
+// through `out` gives the caller a reference, and all references must be released before the runtime is closed.
 #pragma once
 
 #include "runtime/backend.h"

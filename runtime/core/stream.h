@@ -23,8 +23,8 @@ const char *gh_stream_name(const gh_stream *stream);
 // Adds its state and pending work, in words.
 void gh_stream_describe(gh_stream *stream, gh_text *out);
 
-// Each of these two orders the host after the work. They fail with a fault, GH_CALLBACK_FAILED, GH_DEADLOCK (for work
-// behind a closed gate, or within a callback) or GH_INTERRUPTED.
+// After either of these, the work happens before whatever the host does next. They fail with a fault,
+// GH_CALLBACK_FAILED, GH_DEADLOCK (for work behind a closed gate, or within a callback) or GH_INTERRUPTED.
 GH_MUST_USE gh_status gh_stream_sync(gh_stream *stream);
 GH_MUST_USE gh_status gh_device_sync(gh_device *device);
 // The stream's failure, which then counts as delivered. Does not wait.
@@ -66,14 +66,14 @@ typedef enum gh_callback_state {
     GH_CALLBACK_CANCELLED
 } gh_callback_state;
 
-// A callback may be queued many times. It is pending while any turn is; after that its state is the last turn's.
-typedef struct gh_callback_fate {
+// A callback may be queued many times. It is pending while any call is queued; then it has the last one's state.
+typedef struct gh_callback_outcome {
     gh_callback_state state;
     uint64_t runs;
-    const gh_report *error; // why it failed or was cancelled, or NULL; good until its next turn
-} gh_callback_fate;
+    const gh_report *error; // why it failed or was cancelled, or NULL; valid until its next call
+} gh_callback_outcome;
 
 gh_callback *gh_callback_create(gh_runtime *runtime, const gh_callback_options *options);
 GH_MUST_USE gh_status gh_stream_callback(gh_stream *stream, gh_callback *callback);
-gh_callback_fate gh_callback_read_fate(gh_callback *callback);
+gh_callback_outcome gh_callback_read_outcome(gh_callback *callback);
 void gh_callback_release(gh_callback *callback);

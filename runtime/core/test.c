@@ -1,3 +1,4 @@
+// The start and the end of a test, and the checks that wait for all work.
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
@@ -32,24 +33,24 @@ static gh_status wait_for_all(gh_runtime *runtime) {
     return gh_take_unseen_stream_error(runtime);
 }
 
-gh_status gh_check_quietly(gh_runtime *runtime) {
+gh_status gh_collect_findings_and_fault(gh_runtime *runtime) {
     GH_LOCKED(runtime);
-    GH_RETURN_IF_FAILED(gh_catch_up(runtime));
-    return runtime->fault_is_delivered ? NULL : gh_deliver_fault(runtime);
+    GH_RETURN_IF_FAILED(gh_collect_findings(runtime));
+    return runtime->fault_is_delivered ? NULL : gh_deliver_stored_fault(runtime);
 }
 
 gh_status gh_check_all(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     gh_status status = wait_for_all(runtime);
     if (status && (status->kind == GH_INTERRUPTED || gh_running_callback())) return status;
-    return gh_first_failure(status, gh_check_quietly(runtime));
+    return gh_first_failure(status, gh_collect_findings_and_fault(runtime));
 }
 
-static gh_status read_for_comparison(gh_view view, const gh_origin *origin, gh_view *out) {
+static gh_status read_for_comparison(gh_view view, const gh_op_label *label, gh_view *out) {
     gh_runtime *runtime = view.storage->runtime;
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, gh_view_snapshot(view, out)));
+    GH_RETURN_IF_FAILED(gh_store_and_deliver_fault(runtime, gh_view_snapshot(view, out)));
     if (gh_running_callback()) gh_races_check_script(view, GH_READ);
-    gh_array_check_defined(*out, "compared", origin);
+    gh_array_check_defined(*out, "compared", label);
     return NULL;
 }
 
@@ -59,17 +60,17 @@ gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const 
     // A callback may compare arrays: the stream has done its waiting.
     bool needs_wait = !gh_running_callback() || actual.storage->device || expected.storage->device;
     if (needs_wait) GH_RETURN_IF_FAILED(wait_for_all(runtime));
-    gh_origin origin = gh_new_origin(runtime, "comparison");
+    gh_op_label label = gh_new_op_label(runtime, "comparison");
     gh_compare_options named = options ? *options : (gh_compare_options){0};
     if (!named.name && actual.storage->device) named.name = actual.storage->identity->name;
     gh_report *doubt = NULL;
     named.doubt = &doubt;
     gh_view got = {0}, wanted = {0};
-    gh_status status = read_for_comparison(actual, &origin, &got);
-    if (!status) status = read_for_comparison(expected, &origin, &wanted);
+    gh_status status = read_for_comparison(actual, &label, &got);
+    if (!status) status = read_for_comparison(expected, &label, &wanted);
     if (!status) {
         status = (exactly ? gh_compare_equal : gh_compare_close)(gh_elements_of(got), gh_elements_of(wanted), &named);
-        status = status ? gh_attribute(status, &origin) : gh_doubt(runtime, gh_attribute(doubt, &origin));
+        status = status ? gh_attribute(status, &label) : gh_doubt(runtime, gh_attribute(doubt, &label));
     }
     gh_view_release(&got);
     gh_view_release(&wanted);

@@ -3,24 +3,24 @@
 
 #include "runtime/core/runtime.h"
 
-typedef enum gh_guard_level {
+typedef enum gh_transfer_level {
     GH_LEVEL_UNSET, // in a setting: leave this direction to the next one out
     GH_LEVEL_ALLOW,
     GH_LEVEL_LOG,
     GH_LEVEL_DISALLOW,
     GH_LEVEL_LOG_EXPLICIT,
     GH_LEVEL_DISALLOW_EXPLICIT,
-} gh_guard_level;
+} gh_transfer_level;
 
 typedef enum gh_direction { GH_HOST_TO_DEVICE, GH_DEVICE_TO_DEVICE, GH_DEVICE_TO_HOST, GH_DIRECTIONS } gh_direction;
 
 // Both end in NULL. The names of the levels start at GH_LEVEL_ALLOW.
-extern const char *const gh_guard_level_names[];
+extern const char *const gh_transfer_level_names[];
 extern const char *const gh_direction_names[];
 
-typedef struct gh_guard_setting {
-    gh_guard_level levels[GH_DIRECTIONS];
-} gh_guard_setting;
+typedef struct gh_transfer_policy {
+    gh_transfer_level levels[GH_DIRECTIONS];
+} gh_transfer_policy;
 
 typedef struct gh_transfer {
     gh_direction direction;
@@ -32,13 +32,13 @@ typedef struct gh_transfer {
 typedef GH_VEC(gh_transfer) gh_transfer_list;
 
 // GH_LEVEL_ALLOW, GH_LEVEL_LOG or GH_LEVEL_DISALLOW.
-gh_guard_level gh_guard_action(gh_guard_level level, bool is_explicit);
+gh_transfer_level gh_transfer_action(gh_transfer_level level, bool is_explicit);
 // `outer`, with the directions that `inner` sets replaced.
-gh_guard_setting gh_guard_merge(gh_guard_setting outer, gh_guard_setting inner);
+gh_transfer_policy gh_transfer_policy_merge(gh_transfer_policy outer, gh_transfer_policy inner);
 // Changes the global value in the directions that `setting` sets.
-void gh_guard_set_global(gh_runtime *runtime, gh_guard_setting setting);
-gh_guard_setting gh_guard_global(gh_runtime *runtime);
+void gh_transfer_policy_set_global(gh_runtime *runtime, gh_transfer_policy setting);
+gh_transfer_policy gh_transfer_policy_global(gh_runtime *runtime);
 // Replaces the calling thread's override, and returns the one before.
-gh_guard_setting gh_guard_override(gh_guard_setting setting);
+gh_transfer_policy gh_transfer_policy_override(gh_transfer_policy setting);
 // Hands over the logged transfers, oldest first.
-gh_transfer_list gh_guard_take_log(gh_runtime *runtime);
+gh_transfer_list gh_transfer_take_log(gh_runtime *runtime);

@@ -11,7 +11,7 @@ typedef struct gh_view {
     uint64_t offset; // in bytes, from the start of the storage
     uint64_t count;
     gh_type type;
-    const struct gh_slice *slice; // the bound that it lies in, or NULL for the whole storage, which owns it
+    const struct gh_slice *slice; // the slice that it lies in, or NULL; the storage owns slices
 } gh_view;
 
 static inline uint64_t gh_view_bytes(gh_view view) { return view.count * gh_type_size(view.type); }
@@ -49,7 +49,7 @@ GH_MUST_USE gh_status gh_array_create(gh_runtime *runtime, gh_type type, int64_t
 // The scenario's own access to `count` elements from `index`, which must be in range. It records a finding if queued
 // work races with it, or if it reads what is undefined. The pointer is good until the next call that takes the array.
 void *gh_array_access(gh_view array, uint64_t index, uint64_t count, gh_access access);
-// The elements if gh_array_access would have nothing to check, which spares naming the caller; otherwise NULL.
+// A fast path: the elements if gh_array_access would have nothing to check, else NULL. It needs no gh_set_caller.
 void *gh_array_access_unwatched(gh_view array);
 // The elements, with no check. `out_defined`, if given, tells whether all are defined.
 void *gh_array_peek(gh_view array, bool *out_defined);

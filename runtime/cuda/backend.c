@@ -1,7 +1,14 @@
 // The CUDA backend: opening, closing, and the table of its calls.
 #include <stdio.h>
 
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/errors.h"
+#include "runtime/cuda/image.h"
+#include "runtime/cuda/launch.h"
+#include "runtime/cuda/marker.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/cuda/pages.h"
+#include "runtime/cuda/queue.h"
 
 static gh_status give_everything_back(cuda_backend *cuda) {
     if (cuda_is_abandoning(cuda)) {

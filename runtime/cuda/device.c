@@ -1,7 +1,9 @@
 // Starting the driver and its devices, with errors that say what to do.
+#include "runtime/cuda/device.h"
+
 #include <unistd.h>
 
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/errors.h"
 
 enum { PRINTF_BUFFER_BYTES = 16 << 20 };
 
@@ -82,6 +84,7 @@ static gh_status start_device(cuda_backend *cuda, int device) {
 }
 
 gh_status cuda_use(cuda_backend *cuda, int device) {
+    GH_ASSERT(device >= 0 && device < cuda->base.device_count);
     if (cuda->fault) return gh_report_copy(cuda->fault);
     if (cuda->devices[device].started) return CUDA_CALL(cuda, cudaSetDevice, device);
     gh_status status = gh_report_prefix(start_device(cuda, device), "cannot start cuda:%d: ", device);

@@ -1,4 +1,6 @@
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/driver.h"
+
+#include "runtime/cuda/errors.h"
 
 // The oldest driver that any supported Runtime starts on. Asking for a version above the driver's own is an error.
 enum { OLDEST_DRIVER = 12000 };

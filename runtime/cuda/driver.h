@@ -32,7 +32,7 @@ typedef struct cuda_driver {
 struct cuda_backend;
 
 GH_MUST_USE gh_status cuda_find_driver_calls(struct cuda_backend *cuda);
-// GH_UNSUPPORTED.
+// A GH_UNSUPPORTED report that tells the user to update the driver.
 GH_MUST_USE gh_status cuda_driver_lacks(const char *call);
 
 // Like CUDA_CALL, once a device has been started. The driver numbers its errors as the Runtime does.

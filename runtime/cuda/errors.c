@@ -1,7 +1,7 @@
 // CUDA's error codes as the harness's kinds.
-#include <stdio.h>
+#include "runtime/cuda/errors.h"
 
-#include "runtime/cuda/internal.h"
+#include <stdio.h>
 
 typedef struct translation {
     cudaError_t error;
@@ -66,8 +66,9 @@ gh_report *cuda_error_report(gh_kind kind, cudaError_t error, const char *call) 
     return gh_fail(kind, "%s (%s from %s)", cudaGetErrorString(error), cudaGetErrorName(error), call);
 }
 
-// A fault ends the work of its own device only, and an unknown error perhaps none, yet the core now releases memory
-// without waiting. Synchronising also makes the driver print a failed assertion. Its errors only repeat the fault.
+// After a fault the core releases memory without waiting, but other devices, or this one after an unknown error, may
+// still be running. So this waits for them all, which also makes the driver print a failed assertion. The errors of
+// these calls only repeat the fault.
 void cuda_give_up(gh_backend *backend, const gh_report *fault) {
     cuda_backend *cuda = cuda_of(backend);
     if (cuda->fault) return;

@@ -1,8 +1,10 @@
 // What the driver says of a kernel. Its cuKernel calls are made for a library's handles, unlike the Runtime's cudaFunc
 // calls, which must first work out what they were given.
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/function.h"
 
-// No call gives their number: the first index that is refused is past the last.
+#include "runtime/cuda/errors.h"
+
+// No call gives the number of parameters, so this asks for each in turn until the driver refuses an index.
 static gh_status read_parameters(cuda_backend *cuda, gh_function *function) {
     if (!cuda->driver.cuKernelGetParamInfo) return cuda_driver_lacks("cuKernelGetParamInfo");
     for (;;) {

@@ -1,7 +1,13 @@
 // Loading code, and finding its kernels and variables.
+#include "runtime/cuda/image.h"
+
 #include <limits.h>
 
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/errors.h"
+#include "runtime/cuda/function.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/cuda/queue.h"
 #include "runtime/cuda/version.h"
 #include "runtime/ptx/ptx.h"
 
@@ -66,8 +72,9 @@ static gh_function *function_named(const gh_image *image, const char *symbol) {
     return NULL;
 }
 
-// A binary may load and yet hold nothing for this device. And a probe for a parameter that was refused for another
-// reason would make launches pass too few arguments, which the driver reads past.
+// Checks the driver's view of the image against the PTX, for two silent failures. A binary may load and yet hold no
+// code for this device. And parameters are counted by asking until the driver refuses, so an unrelated refusal would
+// leave launches with too few arguments, which the driver reads past.
 static gh_status check_against_source(const gh_image *image, const ptx_module *tree, bool is_binary) {
     for (size_t i = 0; i < tree->function_count; i++) {
         const ptx_function *source = tree->functions[i];
@@ -97,11 +104,11 @@ static void append_log(gh_report *report, const char *log) {
     if (length > 0) gh_report_append(report, "\n%.*s", (int)length, log);
 }
 
-// `form` is the code's binary, or a text of its PTX.
-static gh_status load_form(cuda_backend *cuda, int device, const gh_code *code, const void *form, gh_image **out) {
+// `bytes` is the code's binary, or a text of its PTX.
+static gh_status load_bytes(cuda_backend *cuda, int device, const gh_code *code, const void *bytes, gh_image **out) {
     gh_image *image = create_image(device);
-    gh_status status = fill_image(cuda, image, form);
-    if (!status && code->tree) status = check_against_source(image, code->tree, form == code->binary);
+    gh_status status = fill_image(cuda, image, bytes);
+    if (!status && code->tree) status = check_against_source(image, code->tree, bytes == code->binary);
     if (status) {
         append_log(status, image->log);
         return gh_first_failure(status, destroy_image(cuda, image));
@@ -110,17 +117,17 @@ static gh_status load_form(cuda_backend *cuda, int device, const gh_code *code, 
     return NULL;
 }
 
-// Whether the failure is about the code, so that another form of it may load.
+// Whether the failure is about the code, so that its PTX may load.
 static bool is_refusal(gh_status status) {
     return status && status->kind != GH_OUT_OF_MEMORY && !gh_kind_loses_device(status->kind);
 }
 
-// Takes `refusal`, which is what the driver said to `text`. If the code needs its version, that remains the cause.
+// Takes `refusal`, which is what the driver said to `text`. It remains the cause if the retry fails too.
 static gh_status retry_as_older_ptx(cuda_backend *cuda, int device, const gh_code *code, const char *text,
                                     gh_status refusal, gh_image **out) {
     char *lowered = cuda_lower_ptx_version(text, cuda->driver_version);
     if (!lowered) return refusal;
-    gh_status status = load_form(cuda, device, code, lowered, out);
+    gh_status status = load_bytes(cuda, device, code, lowered, out);
     free(lowered);
     if (!is_refusal(status)) {
         gh_report_free(refusal);
@@ -137,16 +144,16 @@ static gh_status load_ptx(cuda_backend *cuda, int device, const gh_code *code, g
     for (char *at = text; *at; at++) {
         if ((unsigned char)*at > SCHAR_MAX) *at = ' ';
     }
-    gh_status status = load_form(cuda, device, code, text, out);
+    gh_status status = load_bytes(cuda, device, code, text, out);
     if (is_refusal(status)) status = retry_as_older_ptx(cuda, device, code, text, status, out);
     free(text);
     return status;
 }
 
 // A cubin comes first: it is what its maker ships, built with their options, and the driver need not know its PTX.
-static gh_status load_best_form(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
+static gh_status load_binary_or_ptx(cuda_backend *cuda, int device, const gh_code *code, gh_image **out) {
     if (code->binary) {
-        gh_status status = load_form(cuda, device, code, code->binary, out);
+        gh_status status = load_bytes(cuda, device, code, code->binary, out);
         if (!is_refusal(status) || !code->ptx) return status;
         gh_report_free(status);
     }
@@ -162,11 +169,11 @@ static gh_status name_the_load(gh_backend *backend, int device, const gh_code *c
 
 gh_status cuda_load(gh_backend *backend, int device, const gh_code *code, gh_image **out) {
     cuda_backend *cuda = cuda_of(backend);
-    gh_status status = load_best_form(cuda, device, code, out);
+    gh_status status = load_binary_or_ptx(cuda, device, code, out);
     if (status && status->kind == GH_OUT_OF_MEMORY) {
         gh_report_free(status);
         GH_RETURN_IF_FAILED(cuda_trim(cuda));
-        status = load_best_form(cuda, device, code, out);
+        status = load_binary_or_ptx(cuda, device, code, out);
     }
     // A fault that surfaces here is an earlier kernel's, and no fault of this code.
     return status && !cuda->fault ? name_the_load(backend, device, code, status) : status;
@@ -194,11 +201,11 @@ gh_status cuda_unload(gh_backend *backend, gh_image *image) {
     return cuda_released(cuda, status);
 }
 
-const char *cuda_kernel_name(__attribute__((unused)) gh_backend *backend, gh_image *image, size_t index) {
+const char *cuda_kernel_name(GH_UNUSED gh_backend *backend, gh_image *image, size_t index) {
     return index < image->function_count ? image->functions[index].name : NULL;
 }
 
-gh_status cuda_find_function(__attribute__((unused)) gh_backend *backend, gh_image *image, const char *symbol,
+gh_status cuda_find_function(GH_UNUSED gh_backend *backend, gh_image *image, const char *symbol,
                              gh_function_info *out) {
     gh_function *function = function_named(image, symbol);
     if (!function) return gh_fail(GH_NOT_FOUND, "no kernel has the symbol %s", symbol);

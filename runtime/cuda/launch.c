@@ -1,5 +1,9 @@
-// Launching kernels.
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/launch.h"
+
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/errors.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/cuda/pages.h"
 
 enum { LARGEST_PORTABLE_CLUSTER = 8, MOST_ATTRIBUTES = 2 };
 
@@ -53,6 +57,7 @@ static gh_status submit(cuda_backend *cuda, const gh_queue *queue, const gh_laun
     GH_RETURN_IF_FAILED(cuda_use(cuda, queue->device));
     GH_RETURN_IF_FAILED(cuda_unmap_retired(cuda));
     GH_RETURN_IF_FAILED(opt_in(cuda, queue->device, launch));
+    GH_ASSERT(!cuda->fault && cuda->devices[queue->device].started);
     gh_function *function = launch->function;
     for (size_t i = 0; i < function->parameters.count; i++) {
         function->arguments[i] = (void *)(launch->arguments + function->parameters.items[i].offset);

@@ -1,8 +1,11 @@
-// Markers, each an event that is recorded once. A released one's event is reused: a wait keeps to the record that was
-// current when it was queued.
+// Markers, each an event that is recorded once. A released marker's event is reused at once. That is safe,
+// since cudaStreamWaitEvent waits for the record that was the latest when it was called.
+#include "runtime/cuda/marker.h"
+
 #include <stdio.h>
 
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/errors.h"
 
 enum { MOST_SPARE_EVENTS = 1024 };
 

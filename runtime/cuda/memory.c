@@ -1,7 +1,13 @@
 // Device memory and pinned host memory, both from pools.
+#include "runtime/cuda/memory.h"
+
 #include <inttypes.h>
 
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/errors.h"
+#include "runtime/cuda/image.h"
+#include "runtime/cuda/pages.h"
+#include "runtime/cuda/queue.h"
 
 enum { POOL_LIMIT = 1 << 30 };
 
@@ -65,8 +71,7 @@ static gh_status take_device_block(cuda_backend *cuda, int device, uint64_t byte
     return NULL;
 }
 
-static gh_status take_pinned_block(cuda_backend *cuda, __attribute__((unused)) int device, uint64_t bytes,
-                                   cuda_range *out) {
+static gh_status take_pinned_block(cuda_backend *cuda, GH_UNUSED int device, uint64_t bytes, cuda_range *out) {
     size_t size = cuda_block_size(bytes);
     void *block = cuda_pool_take(&cuda->pinned, size);
     if (!block) GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaHostAlloc, &block, size, cudaHostAllocPortable));

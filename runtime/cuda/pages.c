@@ -1,5 +1,8 @@
 // Guard pages, by the driver's virtual memory calls.
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/pages.h"
+
+#include "runtime/cuda/errors.h"
+#include "runtime/cuda/queue.h"
 
 enum { GUARD_GRANULES = 16 }; // a guard costs only addresses, so it is wide enough for a stray row or plane
 

@@ -1,5 +1,8 @@
 // Queues, which are non-blocking streams, and the fills and copies on them.
-#include "runtime/cuda/internal.h"
+#include "runtime/cuda/queue.h"
+
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/errors.h"
 
 gh_status cuda_create_queue(gh_backend *backend, int device, gh_queue **out) {
     cuda_backend *cuda = cuda_of(backend);

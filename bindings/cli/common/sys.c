@@ -139,8 +139,8 @@ static int sys_embedded_modules(lua_State *L) {
 
 static int sys_guard_levels(lua_State *L) {
     lua_newtable(L);
-    for (int i = 0; gh_guard_level_names[i]; i++) {
-        lua_pushstring(L, gh_guard_level_names[i]);
+    for (int i = 0; gh_transfer_level_names[i]; i++) {
+        lua_pushstring(L, gh_transfer_level_names[i]);
         lua_rawseti(L, -2, i + 1);
     }
     return 1;

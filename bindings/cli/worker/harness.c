@@ -120,8 +120,8 @@ static int harness_devices(lua_State *L) {
 }
 
 static int harness_install(lua_State *L) {
-    gh_guard_level level = GH_LEVEL_ALLOW + luaL_checkoption(L, 1, "allow", gh_guard_level_names);
-    gh_guard_set_global(check_runtime(L), (gh_guard_setting){{level, level, level}});
+    gh_transfer_level level = GH_LEVEL_ALLOW + luaL_checkoption(L, 1, "allow", gh_transfer_level_names);
+    gh_transfer_policy_set_global(check_runtime(L), (gh_transfer_policy){{level, level, level}});
     gh_stop_watch_coroutines(L);
     gh_lua_install(L, check_runtime(L));
     return 0;

@@ -1,7 +1,8 @@
 // Checking a launch's arguments and turning them into bytes.
+#include "runtime/core/launch/arguments.h"
+
 #include <inttypes.h>
 
-#include "runtime/core/launch/arguments.h"
 #include "runtime/core/launch/kernel.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
@@ -126,7 +127,7 @@ static gh_status refuse(const gh_parameter *parameter, const char *given) {
                    wanted[parameter->takes_number ? GH_FORM_FLOAT : parameter->form]);
 }
 
-// The slot already holds the number's bits.
+// A doubt if the number fits `type` only with the other sign. `slot` already holds its bits.
 static gh_report *doubt_sign(gh_type type, gh_number number, const uint8_t *slot) {
     gh_report *doubt = gh_number_store(type, number, &(uint64_t){0});
     if (!doubt) return NULL;
@@ -229,7 +230,7 @@ static void warn_about_elements(const gh_kernel *kernel, size_t index, const cha
     gh_text_printf(&text, "argument %zu of %s ", index + 1, kernel->name);
     gh_text_printf(&text, "%s %s", declared ? "is" : "points to", declared ? declared : gh_type_names[wanted]);
     gh_warn(view.storage->runtime, "%s: %s, but got elements of %s; if that is meant, pass a view of %s",
-            gh_caller() ? gh_caller() : "?", text.data, gh_type_names[view.type], gh_type_names[wanted]);
+            gh_where_text(gh_caller()), text.data, gh_type_names[view.type], gh_type_names[wanted]);
     gh_text_free(&text);
 }
 

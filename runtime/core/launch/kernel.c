@@ -1,5 +1,6 @@
 // A kernel's interface, pieced together from the backend's slots, the PTX and the C++ signature.
 #include "runtime/core/launch/kernel.h"
+
 #include "runtime/compile/parameter_layout.h"
 
 static const gh_declared_parameter *declared_parameter(const gh_kernel *kernel, size_t index) {

@@ -1,5 +1,6 @@
 // A launch: check everything, gather what the kernel can reach, make the temporaries, and queue it.
 #include "runtime/core/launch/launch.h"
+
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
 #include "runtime/core/launch/arguments.h"
@@ -40,15 +41,16 @@ static gh_status exchange_mirrors(gh_op *op, bool is_before) {
 }
 
 static gh_status run_launch(gh_op *op) {
+    GH_ASSERT(((launch_op *)op)->kernel->module->device == op->stream->device);
     launch_op *self = (launch_op *)op;
     gh_runtime *runtime = gh_runtime_of(op);
-    gh_watcher watcher = {op, self->kernel->module->program, gh_has_footprint(runtime)};
-    gh_launch_observer observer = gh_observer_for(&watcher);
+    gh_observed_launch observed = {op, self->kernel->module->program, gh_has_footprint(runtime)};
+    gh_launch_observer observer = gh_observer_for(&observed);
     gh_launch launch = self->launch;
     launch.observer = &observer;
     runtime->kernels_run++;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
-    GH_RETURN_IF_FAILED(gh_annotate_failure(&watcher, GH_BACKEND(runtime, launch, op->stream->queue, &launch)));
+    GH_RETURN_IF_FAILED(gh_annotate_failure(&observed, GH_BACKEND(runtime, launch, op->stream->queue, &launch)));
     op->stream->launched = op;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, false));
     return gh_zones_check_uses(op);
@@ -87,7 +89,7 @@ static gh_status check_argument(launch_op *op, size_t index, const gh_argument *
 }
 
 // Says which argument a failure and a doubt are about, and takes both. In strict mode the doubt is a failure too.
-static gh_status settle(const gh_kernel *kernel, size_t index, gh_status status, gh_report *doubt) {
+static gh_status report_argument(const gh_kernel *kernel, size_t index, gh_status status, gh_report *doubt) {
     if (status) return gh_about_argument(gh_first_failure(status, doubt), kernel, index);
     return gh_doubt(kernel->module->device->runtime, gh_about_argument(doubt, kernel, index));
 }
@@ -101,7 +103,7 @@ static gh_status check_launch(launch_op *op, const gh_launch_shape *shape, const
                        kernel->name, kernel->module->device->ordinal, stream->name, stream->device->ordinal);
     }
     if (kernel->info.refusal) {
-        return gh_annotate(&(gh_watcher){&op->base, kernel->module->program, false},
+        return gh_annotate(&(gh_observed_launch){&op->base, kernel->module->program, false},
                            gh_report_copy(kernel->info.refusal));
     }
     GH_RETURN_IF_FAILED(gh_resolve_shape(kernel, shape, &op->launch));
@@ -109,7 +111,7 @@ static gh_status check_launch(launch_op *op, const gh_launch_shape *shape, const
     for (size_t i = 0; i < count; i++) {
         gh_report *doubt = NULL;
         gh_status status = check_argument(op, i, &arguments[i], &doubt);
-        GH_RETURN_IF_FAILED(settle(kernel, i, status, doubt));
+        GH_RETURN_IF_FAILED(report_argument(kernel, i, status, doubt));
     }
     return NULL;
 }
@@ -117,12 +119,12 @@ static gh_status check_launch(launch_op *op, const gh_launch_shape *shape, const
 static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape) {
     static const gh_op_class class = {.action = "launch", .run = run_launch, .destroy = destroy_launch};
     launch_op *op = gh_op_create(&class, sizeof *op + kernel->argument_bytes, stream);
-    op->base.origin.kernel = kernel->name;
-    op->base.origin.config = gh_intern(shape->config);
+    op->base.label.kernel = kernel->name;
+    op->base.label.config = gh_intern(shape->config);
     op->kernel = kernel;
     op->reach.op = &op->base;
     op->launch = (gh_launch){
-        .function = kernel->info.function, .arguments = op->arguments, .is_strict = op->base.origin.is_strict};
+        .function = kernel->info.function, .arguments = op->arguments, .is_strict = op->base.label.is_strict};
     gh_module_retain(kernel->module);
     return op;
 }
@@ -136,7 +138,7 @@ static gh_status validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_
     return status;
 }
 
-// The launch holds the only reference.
+// Passes a temporary buffer as argument `index`. The launch holds its only reference.
 static gh_status add_own_buffer(launch_op *op, size_t index, gh_view like, const char *name, const gh_view *contents) {
     gh_stream *stream = op->base.stream;
     gh_view buffer;
@@ -145,8 +147,10 @@ static gh_status add_own_buffer(launch_op *op, size_t index, gh_view like, const
         gh_buffer_alloc(stream->device->default_allocator, like.type, (int64_t)like.count, name, &buffer);
     gh_set_own_work(own_work);
     if (status) return status;
-    if (contents) status = gh_enqueue_copy(stream, buffer, *contents);
-    if (contents) gh_pointees_replace(buffer, contents);
+    if (contents) {
+        status = gh_enqueue_copy(stream, buffer, *contents);
+        gh_pointees_replace(buffer, contents);
+    }
     uint64_t address = gh_buffer_address(buffer);
     memcpy(slot_of(op, index), &address, sizeof address);
     gh_reach_buffer(&op->reach, buffer, gh_kernel_pointer_use(op->kernel, index, 0));
@@ -223,7 +227,7 @@ static uint64_t hash_scalars(launch_op *op, const gh_argument *arguments, size_t
 static gh_status gather(launch_op *op, const gh_argument *arguments, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (!needs_temporary(op, &arguments[i])) continue;
-        gh_status refusal = gh_guard_transfer(arguments[i].view, op->base.stream->device, false);
+        gh_status refusal = gh_check_transfer(arguments[i].view, op->base.stream->device, false);
         GH_RETURN_IF_FAILED(gh_about_argument(refusal, op->kernel, i));
     }
     op->base.scalars = hash_scalars(op, arguments, count);
@@ -255,8 +259,8 @@ static bool needs_layout(const gh_kernel *kernel, const gh_argument *arguments, 
     return arguments[index].kind == GH_ARGUMENT_FIELDS && kernel->parameters[index].form == GH_FORM_BYTES;
 }
 
-// Takes the step with a struct in the place of each argument that has members by name. That may compile, so it comes
-// before the lock.
+// Lays out each argument that has members by name as a struct, and then calls `step`. Finding a layout may compile, so
+// this runs before the lock is taken.
 static gh_status with_structs(launch_step *step, gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
                               const gh_argument *arguments, size_t count) {
     size_t wanted, first = 0;
@@ -270,7 +274,7 @@ static gh_status with_structs(launch_step *step, gh_stream *stream, gh_kernel *k
         if (!needs_layout(kernel, arguments, i)) continue;
         gh_report *doubt = NULL;
         status = gh_lay_out(kernel, i, &arguments[i], &structs[i], &doubt);
-        status = settle(kernel, i, status, doubt);
+        status = report_argument(kernel, i, status, doubt);
         laid_out[i] = (gh_argument){GH_ARGUMENT_STRUCT, .structure = &structs[i]};
     }
     if (!status) status = step(stream, kernel, shape, laid_out, count);

@@ -18,8 +18,8 @@
 #include "runtime/ptx/layout.h"
 #include "runtime/ptx/usage.h"
 
-// A variable of one image. The first image that has it holds its value; in a later image it is a mirror, which each
-// launch brings up to date and copies back.
+// A variable of one image. Several images of a module may define it, yet it has one value, in the first: its home. In a
+// later image it is a mirror, which is copied from the home before each launch and back after it.
 typedef struct gh_variable {
     const gh_program_variable *declared;
     gh_storage *home;

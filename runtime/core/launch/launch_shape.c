@@ -1,7 +1,7 @@
 // Checking a launch's shape against the device and the kernel.
-#include <inttypes.h>
-
 #include "runtime/core/launch/launch_shape.h"
+
+#include <inttypes.h>
 
 static gh_status narrow(const char *what, const int64_t sizes[3], const uint32_t limits[3], uint32_t out[3]) {
     for (int axis = 0; axis < 3; axis++) {

@@ -3,20 +3,21 @@
 // The walk follows the layout, and each member takes the field of its name. As in C++, the members of anonymous
 // structs and unions and of base classes count as the class's own, and its own hide those of a base. Every member that
 // holds data must get a value, but for a union, of which exactly one must; and every field must be taken. Padding is 0.
+#include "runtime/core/launch/lay_out.h"
+
 #include <inttypes.h>
 
 #include "runtime/compile/nearest.h"
 #include "runtime/core/fields.h"
 #include "runtime/core/launch/arguments.h"
 #include "runtime/core/launch/kernel.h"
-#include "runtime/core/launch/lay_out.h"
 
 typedef struct walk {
     const gh_kernel *kernel;
     size_t index; // of the parameter
     gh_struct *out;
     gh_report **doubt;
-    gh_text path; // of the member in hand, as in C: "rows[0].n"
+    gh_text path; // of the current member, as in C: "rows[0].n"
 } walk;
 
 // The fields that were given for one class.

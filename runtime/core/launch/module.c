@@ -1,3 +1,4 @@
+// Loading modules, and finding their kernels and variables.
 #include "runtime/core/launch/kernel.h"
 #include "runtime/core/launch/launch.h"
 #include "runtime/core/rules/effects.h"
@@ -78,11 +79,11 @@ static gh_status require_image(gh_module *module, size_t index, gh_loaded_image 
     }
     gh_image *image;
     const gh_code *code = gh_program_code(module->program, index);
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, load_code(module->device, code, &image)));
+    GH_RETURN_IF_FAILED(gh_store_and_deliver_fault(runtime, load_code(module->device, code, &image)));
     gh_loaded_image *loaded = *out = GH_NEW(gh_loaded_image);
     *loaded = (gh_loaded_image){.index = index, .image = image};
     GH_PUSH(&module->images, loaded);
-    return gh_surface_fault(runtime, add_variables(module, loaded));
+    return gh_store_and_deliver_fault(runtime, add_variables(module, loaded));
 }
 
 // A cubin or fatbin is opaque until a backend has looked inside.
@@ -109,7 +110,7 @@ static gh_status assemble(gh_runtime *runtime, gh_program *program, size_t image
     return NULL;
 }
 
-// A build has no code of its own: each unit is loaded when it is first used.
+// A program made from a project's build has no code of its own: each translation unit is loaded when first used.
 static bool is_build(gh_program *program) {
     const gh_code *code = gh_program_code(program, 0);
     return !code->ptx && !code->binary;
@@ -127,8 +128,11 @@ static gh_status load(gh_device *device, const char *name, gh_program *program, 
     *module = (gh_module){.references = 1, .device = device, .program = program, .name = gh_copy_string(name)};
     gh_loaded_image *first = NULL;
     if (!is_build(program)) status = require_image(module, 0, &first);
-    if (status) gh_module_release(module);
-    if (!status && first && !gh_program_code(program, 0)->tree) supply_symbols(module, first->image);
+    if (status) {
+        gh_module_release(module);
+    } else if (first && !gh_program_code(program, 0)->tree) {
+        supply_symbols(module, first->image);
+    }
     *out = status ? NULL : module;
     return status;
 }
@@ -181,6 +185,7 @@ static void unload(gh_runtime *runtime, gh_loaded_image *image) {
 void gh_module_release(gh_module *module) {
     if (!module) return;
     GH_LOCKED(module->device->runtime);
+    GH_ASSERT(module->references > 0);
     if (--module->references) return;
     gh_map_clear(&module->kernels, gh_kernel_free);
     gh_map_clear(&module->homes, NULL);
@@ -217,7 +222,7 @@ gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out)
     if (*out) return NULL;
     gh_loaded_image *image = NULL;
     GH_RETURN_IF_FAILED(require_image(module, declared->image, &image));
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, gh_kernel_create(module, image, declared, out)));
+    GH_RETURN_IF_FAILED(gh_store_and_deliver_fault(runtime, gh_kernel_create(module, image, declared, out)));
     (*out)->registers = assembly.registers;
     gh_map_set(&module->kernels, key.data, key.size, *out);
     return NULL;
@@ -227,7 +232,7 @@ static gh_status find_home(gh_module *module, const gh_program_variable *declare
     gh_loaded_image *image = NULL;
     GH_RETURN_IF_FAILED(require_image(module, declared->image, &image));
     if (!gh_map_get(&module->homes, declared->name, strlen(declared->name))) {
-        gh_status status = gh_surface_fault(module->device->runtime, add_variable(module, image, declared));
+        gh_status status = gh_store_and_deliver_fault(module->device->runtime, add_variable(module, image, declared));
         if (status && status->kind == GH_NOT_FOUND) status->kind = GH_INVALID_ARGUMENT;
         if (status) return status;
     }

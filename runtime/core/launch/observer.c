@@ -1,5 +1,6 @@
 // Takes what a checking backend sees of a launch.
 #include "runtime/core/launch/observer.h"
+
 #include "runtime/core/doubts.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/state/findings.h"
@@ -15,32 +16,32 @@ static char *quote(gh_program *program, const char *file, int line) {
     return trimmed;
 }
 
-gh_report *gh_annotate(const gh_watcher *watcher, gh_report *report) {
+gh_report *gh_annotate(const gh_observed_launch *observed, gh_report *report) {
     for (gh_report *part = report; part; part = part->other) {
-        if (part == report || (part->has_thread && !part->kernel)) gh_attribute(part, &watcher->op->origin);
-        if (!part->quote) part->quote = quote(watcher->program, part->file, part->line);
+        if (part == report || (part->has_thread && !part->kernel)) gh_attribute(part, &observed->op->label);
+        if (!part->quote) part->quote = quote(observed->program, part->file, part->line);
         for (gh_report *call = part->callers; call; call = call->next) {
-            if (!call->quote) call->quote = quote(watcher->program, call->file, call->line);
+            if (!call->quote) call->quote = quote(observed->program, call->file, call->line);
         }
     }
     return report;
 }
 
-gh_status gh_annotate_failure(const gh_watcher *watcher, gh_status status) {
+gh_status gh_annotate_failure(const gh_observed_launch *observed, gh_status status) {
     bool may_be_earlier = status && gh_kind_loses_device(status->kind) && !status->has_thread;
-    return may_be_earlier ? status : gh_annotate(watcher, status);
+    return may_be_earlier ? status : gh_annotate(observed, status);
 }
 
 static void on_finding(void *context, gh_report *report) {
-    const gh_watcher *watcher = context;
-    gh_record_finding(gh_runtime_of(watcher->op), gh_annotate(watcher, report));
+    const gh_observed_launch *observed = context;
+    gh_record_finding(gh_runtime_of(observed->op), gh_annotate(observed, report));
 }
 
 static void on_doubt(void *context, gh_report *report) {
-    const gh_watcher *watcher = context;
-    gh_runtime *runtime = gh_runtime_of(watcher->op);
-    gh_annotate(watcher, report);
-    if (watcher->op->origin.is_strict) {
+    const gh_observed_launch *observed = context;
+    gh_runtime *runtime = gh_runtime_of(observed->op);
+    gh_annotate(observed, report);
+    if (observed->op->label.is_strict) {
         gh_record_finding(runtime, report);
     } else {
         gh_warn_of_doubt(runtime, report);
@@ -48,22 +49,22 @@ static void on_doubt(void *context, gh_report *report) {
 }
 
 static void on_touch(void *context, const gh_touch *touch) {
-    const gh_watcher *watcher = context;
-    if (watcher->uses_footprint) gh_races_check_touch(watcher->op, touch);
+    const gh_observed_launch *observed = context;
+    if (observed->uses_footprint) gh_races_check_touch(observed->op, touch);
 }
 
 static void on_warning(void *context, const char *message) {
-    const gh_op *op = ((const gh_watcher *)context)->op;
-    gh_warn(gh_runtime_of(op), "kernel %s, launched at %s: %s", op->origin.kernel,
-            op->origin.where ? op->origin.where : "?", message);
+    const gh_op *op = ((const gh_observed_launch *)context)->op;
+    gh_warn(gh_runtime_of(op), "kernel %s, launched at %s: %s", op->label.kernel, gh_where_text(op->label.where),
+            message);
 }
 
 static void on_progress(void *context, uint64_t blocks_done, uint64_t blocks_total) {
-    const gh_op *op = ((const gh_watcher *)context)->op;
+    const gh_op *op = ((const gh_observed_launch *)context)->op;
     const gh_runtime_hooks *hooks = &gh_runtime_of(op)->hooks;
-    if (hooks->progress) hooks->progress(hooks->context, op->origin.kernel, blocks_done, blocks_total);
+    if (hooks->progress) hooks->progress(hooks->context, op->label.kernel, blocks_done, blocks_total);
 }
 
-gh_launch_observer gh_observer_for(gh_watcher *watcher) {
-    return (gh_launch_observer){watcher, on_finding, on_doubt, on_touch, on_warning, on_progress};
+gh_launch_observer gh_observer_for(gh_observed_launch *observed) {
+    return (gh_launch_observer){observed, on_finding, on_doubt, on_touch, on_warning, on_progress};
 }

@@ -4,14 +4,14 @@
 #include "runtime/core/launch/launch.h"
 
 // Passes what the backend sees of a running operation on to the findings. `program` quotes lines, and may be NULL.
-typedef struct gh_watcher {
+typedef struct gh_observed_launch {
     gh_op *op;
     gh_program *program;
     bool uses_footprint;
-} gh_watcher;
+} gh_observed_launch;
 
-gh_launch_observer gh_observer_for(gh_watcher *watcher);
+gh_launch_observer gh_observer_for(gh_observed_launch *observed);
 // Says which launch a finding or a fault is of. NULL passes through.
-gh_report *gh_annotate(const gh_watcher *watcher, gh_report *report);
+gh_report *gh_annotate(const gh_observed_launch *observed, gh_report *report);
 // The same for what a launch call returned, unless that may be an earlier kernel's fault, as on a GPU.
-GH_MUST_USE gh_status gh_annotate_failure(const gh_watcher *watcher, gh_status status);
+GH_MUST_USE gh_status gh_annotate_failure(const gh_observed_launch *observed, gh_status status);

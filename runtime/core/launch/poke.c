@@ -14,7 +14,7 @@ typedef struct poke_op {
     uint8_t bytes[];
 } poke_op;
 
-// The scenario's line says more than one of the harness's PTX.
+// Drops the line in the harness's own PTX, so that the report shows the scenario's line.
 static void on_finding(void *context, gh_report *report) {
     free(report->file);
     report->file = NULL;
@@ -24,8 +24,8 @@ static void on_finding(void *context, gh_report *report) {
 
 static gh_status run_poke(gh_op *op) {
     const poke_op *poke = (poke_op *)op;
-    gh_watcher watcher = {.op = op};
-    gh_launch_observer observer = gh_observer_for(&watcher);
+    gh_observed_launch observed = {.op = op};
+    gh_launch_observer observer = gh_observer_for(&observed);
     observer.finding = on_finding;
     gh_runtime_of(op)->kernels_run++;
     for (uint64_t done = 0; done < poke->size; done += GH_POKE_BYTES) {
@@ -33,7 +33,7 @@ static gh_status run_poke(gh_op *op) {
         gh_poke_bytes chunk = {0};
         memcpy(chunk.byte, poke->bytes + done, count);
         gh_own_launch launch = {.kernel = GH_OWN_POKE, .arguments = {&address, &count, &chunk}, .observer = &observer};
-        GH_RETURN_IF_FAILED(gh_annotate_failure(&watcher, gh_launch_own(op->stream, &launch)));
+        GH_RETURN_IF_FAILED(gh_annotate_failure(&observed, gh_launch_own(op->stream, &launch)));
         op->stream->launched = op;
     }
     return gh_zones_check_uses(op);
@@ -53,16 +53,16 @@ gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset,
     GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
     GH_RETURN_IF_FAILED(gh_require_local_buffer(stream, buffer, "what is poked"));
     poke_op *op = gh_op_create(&class, sizeof *op + size, stream);
-    op->base.origin.kernel = class.action;
+    op->base.label.kernel = class.action;
     bool skip = false;
-    gh_status status = gh_admit_view(buffer, &op->base.origin, &skip);
+    gh_status status = gh_admit_view(buffer, &op->base.label, &skip);
     if (status || skip) {
         gh_op_cancel(&op->base);
         return status;
     }
     op->address = gh_buffer_address(buffer) + (uint64_t)byte_offset;
     op->size = size;
-    gh_note_slice_use(buffer, &op->base.origin);
+    gh_note_slice_use(buffer, &op->base.label);
     memcpy(op->bytes, bytes, size);
     gh_op_use(&op->base, part_within_storage(buffer, byte_offset, size), GH_USE_WRITES, GH_EXACT);
     return gh_enqueue(&op->base);

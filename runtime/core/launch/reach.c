@@ -1,5 +1,6 @@
 // The memory that a launch can reach: what it keeps alive, whose zones are checked, and what may race.
 #include "runtime/core/launch/reach.h"
+
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/storage/slice.h"
@@ -7,7 +8,7 @@
 static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
     unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
                         (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
-    if (use) gh_note_slice_use(view, &reach->op->origin);
+    if (use) gh_note_slice_use(view, &reach->op->label);
     if (use == PTX_ESCAPES) accesses = GH_USE_WRITES;
     if ((accesses & ~GH_USE_READS) && !reach->first_output.storage) reach->first_output = view;
     gh_op_use(reach->op, view, gh_has_footprint(view.storage->runtime) ? 0 : accesses,
@@ -20,7 +21,7 @@ static void add_freed_pointee(gh_reach *reach, gh_view target, uint8_t use) {
     unsigned exact = GH_CHECK_BOUNDS | GH_CHECK_RACE;
     if (storage->holds_memory) gh_op_use(reach->op, target, 0, GH_EXTENT);
     if (!use || (storage->runtime->backend->checks & exact) == exact) return;
-    gh_report_late_use(target, &reach->op->origin);
+    gh_report_late_use(target, &reach->op->label);
     reach->is_left_out = true;
 }
 
@@ -30,7 +31,7 @@ static void add_pointee(gh_reach *reach, const gh_pointee *pointee, gh_view tabl
         return;
     }
     add_use(reach, pointee->target, use);
-    // A later part of a batch's pointers leads to another part of its base.
+    // Launches that get different parts of one table from gh_stream_batch_pointers reach different parts of its target.
     if (table.offset > pointee->begin) reach->op->uses.items[reach->op->uses.count - 1].part = table.offset;
 }
 
@@ -54,7 +55,7 @@ static void add_pointees(gh_reach *reach, gh_view table, uint8_t use) {
 
 void gh_reach_buffer(gh_reach *reach, gh_view view, ptx_use use) {
     if (view.storage->is_freed) {
-        gh_report_late_use(view, &reach->op->origin);
+        gh_report_late_use(view, &reach->op->label);
         reach->is_left_out = true;
         return;
     }

@@ -4,8 +4,8 @@
 #include "runtime/core/launch/launch.h"
 
 typedef struct gh_reach {
-    gh_op *op;            // whose uses grow
-    gh_view first_output; // among them
+    gh_op *op;            // what is reached is added to its uses
+    gh_view first_output; // the first view that the kernel may write, which a flip rule hits
     bool is_left_out;     // the launch would touch freed memory, and a finding says so
 } gh_reach;
 

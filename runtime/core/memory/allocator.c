@@ -1,6 +1,7 @@
+#include "runtime/core/memory/allocator.h"
+
 #include <inttypes.h>
 
-#include "runtime/core/memory/allocator.h"
 #include "runtime/core/memory/buffer.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/schedule/device_loss.h"
@@ -63,6 +64,7 @@ gh_allocator_stats gh_allocator_read_stats(gh_allocator *allocator) {
 }
 
 void gh_allocator_count(gh_allocator *allocator, gh_storage *storage) {
+    GH_ASSERT(!storage->allocator);
     gh_allocator_stats *stats = &allocator->stats;
     storage->allocator = gh_allocator_retain(allocator);
     stats->live_buffers++;
@@ -73,6 +75,7 @@ void gh_allocator_count(gh_allocator *allocator, gh_storage *storage) {
 void gh_allocator_discount(gh_storage *storage) {
     gh_allocator *allocator = storage->allocator;
     if (!allocator) return;
+    GH_ASSERT(allocator->stats.live_buffers > 0 && allocator->stats.live_bytes >= storage->identity->bytes);
     allocator->stats.live_buffers--;
     allocator->stats.live_bytes -= storage->identity->bytes;
     storage->allocator = NULL;
@@ -91,7 +94,7 @@ static gh_memory_request lay_out(const gh_allocator_options *options, gh_identit
     }
 }
 
-// What no amount of freeing would allow.
+// Refuses a request that could not succeed however much were freed.
 static gh_status check_request(const gh_allocator *allocator, uint64_t bytes) {
     const gh_allocator_options *options = &allocator->options;
     uint64_t total = allocator->device->info.memory_bytes;
@@ -120,7 +123,7 @@ void gh_release_unused(gh_runtime *runtime) {
     GH_EACH (stream, &runtime->active) gh_flight_poll(*stream);
     for (int i = 0; i < runtime->backend->device_count; i++) {
         gh_flight_poll(runtime->devices[i].own_stream);
-        gh_graveyard_flush(&runtime->devices[i]);
+        gh_flush_pending_frees(&runtime->devices[i]);
     }
 }
 
@@ -132,7 +135,7 @@ static gh_status reclaim(gh_runtime *runtime) {
         gh_resume_lock(runtime, depth);
         gh_set_caller(caller);
     }
-    return gh_drain(runtime);
+    return gh_wait_for_submitted(runtime);
 }
 
 static gh_status acquire_or_reclaim(const gh_allocator *allocator, gh_storage *storage) {
@@ -146,7 +149,7 @@ static gh_status acquire_or_reclaim(const gh_allocator *allocator, gh_storage *s
 
 gh_status gh_allocator_acquire(gh_allocator *allocator, gh_storage *storage) {
     gh_runtime *runtime = storage->runtime;
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, acquire_or_reclaim(allocator, storage)));
+    GH_RETURN_IF_FAILED(gh_store_and_deliver_fault(runtime, acquire_or_reclaim(allocator, storage)));
     const gh_allocator_options *options = &allocator->options;
     storage->pattern = options->has_pattern ? options->pattern * UINT64_C(0x0101010101010101)
                                             : gh_zone_pattern(storage->identity->type, runtime->patterns++);

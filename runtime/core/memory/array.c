@@ -1,7 +1,8 @@
 // Host arrays. One moves to pinned memory when a device first copies it.
+#include "runtime/core/memory/array.h"
+
 #include <inttypes.h>
 
-#include "runtime/core/memory/array.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/state/findings.h"
@@ -50,7 +51,7 @@ gh_status gh_array_create_pinned(gh_runtime *runtime, gh_type type, uint64_t cou
     uint64_t bytes = count * gh_type_size(type);
     if (!needs_pinning(runtime, bytes)) return gh_array_create(runtime, type, (int64_t)count, name, out);
     void *memory;
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, GH_BACKEND(runtime, allocate_host, bytes, &memory)));
+    GH_RETURN_IF_FAILED(gh_store_and_deliver_fault(runtime, GH_BACKEND(runtime, allocate_host, bytes, &memory)));
     *out = wrap(runtime, type, bytes, name, memory);
     out->storage->is_pinned = true;
     return NULL;
@@ -61,7 +62,7 @@ gh_status gh_array_pin(gh_storage *storage) {
     uint64_t bytes = storage->identity->bytes;
     if (!storage->host || storage->is_pinned || !needs_pinning(runtime, bytes)) return NULL;
     void *memory;
-    GH_RETURN_IF_FAILED(gh_surface_fault(runtime, GH_BACKEND(runtime, allocate_host, bytes, &memory)));
+    GH_RETURN_IF_FAILED(gh_store_and_deliver_fault(runtime, GH_BACKEND(runtime, allocate_host, bytes, &memory)));
     memcpy(memory, storage->host, bytes);
     free(storage->host);
     storage->host = memory;
@@ -69,7 +70,7 @@ gh_status gh_array_pin(gh_storage *storage) {
     return NULL;
 }
 
-void gh_array_check_defined(gh_view array, const char *verb, const gh_origin *origin) {
+void gh_array_check_defined(gh_view array, const char *verb, const gh_op_label *label) {
     const gh_marks *marks = &array.storage->marks;
     uint64_t end = array.offset + gh_view_bytes(array);
     uint64_t first = gh_marks_find(marks, array.offset, end, true);
@@ -82,20 +83,23 @@ void gh_array_check_defined(gh_view array, const char *verb, const gh_origin *or
                                    : gh_report_range(GH_UNINITIALIZED, array.storage->identity, (int64_t)first, size);
     if (gh_marks_find(marks, first + size, end, true) != end) report->varies = GH_VARIES_OFFSET;
     gh_report_prefix(report, "the script %s an undefined value: ", verb);
-    if (marks->origin) gh_report_append(report, "\nit came from %s", marks->origin);
-    if (!marks->origin) gh_report_append(report, "\nnothing has written a defined value there");
+    if (marks->origin) {
+        gh_report_append(report, "\nit came from %s", marks->origin);
+    } else {
+        gh_report_append(report, "\nnothing has written a defined value there");
+    }
     report->space = has_source ? "global" : "host";
-    gh_record_finding(array.storage->runtime, gh_attribute(report, origin));
+    gh_record_finding(array.storage->runtime, gh_attribute(report, label));
 }
 
 void *gh_array_access(gh_view array, uint64_t index, uint64_t count, gh_access access) {
     gh_storage *storage = array.storage;
     GH_LOCKED(storage->runtime);
     gh_view part = {storage, array.offset + index * gh_type_size(array.type), count, array.type, NULL};
-    if (storage->history.lanes.count || storage->runtime->held_count) gh_races_check_script(part, access);
+    if (storage->history.sets.count || storage->runtime->held_count) gh_races_check_script(part, access);
     if (storage->marks.undefined && access == GH_READ) {
-        gh_origin origin = gh_new_origin(storage->runtime, "script");
-        gh_array_check_defined(part, "read", &origin);
+        gh_op_label label = gh_new_op_label(storage->runtime, "script");
+        gh_array_check_defined(part, "read", &label);
     }
     if (access == GH_WRITE) gh_marks_set(&storage->marks, part.offset, gh_view_bytes(part), false);
     return storage->host + part.offset;
@@ -104,7 +108,7 @@ void *gh_array_access(gh_view array, uint64_t index, uint64_t count, gh_access a
 void *gh_array_access_unwatched(gh_view array) {
     const gh_storage *storage = array.storage;
     GH_LOCKED(storage->runtime);
-    bool is_watched = storage->history.lanes.count || storage->runtime->held_count || storage->marks.undefined;
+    bool is_watched = storage->history.sets.count || storage->runtime->held_count || storage->marks.undefined;
     return is_watched ? NULL : storage->host + array.offset;
 }
 

@@ -8,5 +8,5 @@ GH_MUST_USE gh_status gh_array_create_pinned(gh_runtime *runtime, gh_type type, 
                                              gh_view *out);
 // Moves an array to memory that the device can copy to and from.
 GH_MUST_USE gh_status gh_array_pin(gh_storage *storage);
-// Records a finding of `origin` if some of the array is undefined. `verb` is what the script did with it.
-void gh_array_check_defined(gh_view array, const char *verb, const gh_origin *origin);
+// Records a finding of `label` if some of the array is undefined. `verb` is what the script did with it.
+void gh_array_check_defined(gh_view array, const char *verb, const gh_op_label *label);

@@ -1,5 +1,6 @@
 // The life of a buffer's memory: prepared on the device's own stream, and checked there once more before it goes.
 #include "runtime/core/memory/buffer.h"
+
 #include "runtime/core/memory/allocator.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/schedule/device_loss.h"
@@ -34,6 +35,7 @@ static gh_status prepare(gh_view view, bool with_zones) {
 }
 
 gh_status gh_buffer_adopt_memory(gh_device *device, gh_storage *storage) {
+    GH_ASSERT(storage->class == &gh_buffer_storage && !storage->holds_memory);
     storage->device = device;
     storage->holds_memory = true;
     storage->next = device->buffers;
@@ -45,38 +47,39 @@ gh_status gh_buffer_adopt_memory(gh_device *device, gh_storage *storage) {
 }
 
 static void unlist(gh_storage *storage) {
+    GH_ASSERT(storage->holds_memory && storage->held_uses == 0);
     *(storage->previous ? &storage->previous->next : &storage->device->buffers) = storage->next;
     if (storage->next) storage->next->previous = storage->previous;
     storage->holds_memory = false;
 }
 
-static bool is_only_being_prepared(const gh_storage *storage) { return storage->uses == storage->own_uses; }
+static bool has_only_own_uses(const gh_storage *storage) { return storage->uses == storage->own_uses; }
 
 // Makes the buffer a pending free, if it is freed or unreachable and only the harness's own stream still uses it.
 static void dispose_if_unused(gh_storage *storage) {
     if (storage->references == storage->own_uses) gh_allocator_discount(storage);
-    if (!storage->holds_memory || !is_only_being_prepared(storage)) return;
+    if (!storage->holds_memory || !has_only_own_uses(storage)) return;
     if (!storage->is_freed && storage->references > storage->own_uses) return;
     unlist(storage);
     storage->references++;
-    GH_PUSH(&storage->device->graveyard, storage);
+    GH_PUSH(&storage->device->pending_frees, storage);
 }
 
 const gh_storage_class gh_buffer_storage = {.noun = "a buffer", .released = dispose_if_unused};
 
-typedef struct burial_op {
+typedef struct final_check_op {
     gh_op base;
     gh_storage_list buffers;
-} burial_op;
+} final_check_op;
 
-static gh_status run_burial(gh_op *op) {
-    const gh_storage_list *buffers = &((burial_op *)op)->buffers;
+static gh_status run_final_check(gh_op *op) {
+    const gh_storage_list *buffers = &((final_check_op *)op)->buffers;
     return gh_zones_check(op, buffers->items, buffers->count);
 }
 
-static void finish_burial(gh_op *op) {
+static void release_memory(gh_op *op) {
     gh_runtime *runtime = gh_runtime_of(op);
-    gh_storage_list *buffers = &((burial_op *)op)->buffers;
+    gh_storage_list *buffers = &((final_check_op *)op)->buffers;
     GH_EACH (storage, buffers) {
         gh_should_succeed(runtime, GH_BACKEND(runtime, release, (*storage)->device->ordinal, (*storage)->memory));
         gh_history_free(&(*storage)->history);
@@ -85,12 +88,13 @@ static void finish_burial(gh_op *op) {
     GH_VEC_FREE(buffers);
 }
 
-void gh_graveyard_flush(gh_device *device) {
-    static const gh_op_class class = {.action = "check before a free", .run = run_burial, .destroy = finish_burial};
-    if (!device->graveyard.count) return;
-    burial_op *op = gh_op_create(&class, sizeof *op, device->own_stream);
-    op->buffers = device->graveyard;
-    device->graveyard = (gh_storage_list){0};
+void gh_flush_pending_frees(gh_device *device) {
+    static const gh_op_class class = {
+        .action = "check before a free", .run = run_final_check, .destroy = release_memory};
+    if (!device->pending_frees.count) return;
+    final_check_op *op = gh_op_create(&class, sizeof *op, device->own_stream);
+    op->buffers = device->pending_frees;
+    device->pending_frees = (gh_storage_list){0};
     gh_must_succeed(device->runtime, gh_enqueue(&op->base));
     gh_flight_poll(device->own_stream);
 }
@@ -108,7 +112,7 @@ void gh_buffers_unlink(gh_device *device) {
 
 void gh_buffer_mark_freed(gh_storage *storage) {
     storage->is_freed = true;
-    storage->identity->freed_at = gh_caller() ? gh_caller() : "an unknown line";
+    storage->identity->freed_at = gh_where_in_words(gh_caller());
     gh_allocator_discount(storage);
     gh_pointees_clear(storage);
     dispose_if_unused(storage);
@@ -120,7 +124,7 @@ gh_status gh_require_freeable(gh_view buffer) {
                    buffer.storage->class->noun);
 }
 
-// Other work may stay behind its gate.
+// Work behind a closed gate is a deadlock only if it uses this buffer.
 static gh_status wait_for_users(gh_storage *storage) {
     gh_status status = gh_wait_for_device(storage->runtime, storage->device);
     if (!status && storage->held_uses) status = gh_wait_for_device(storage->runtime, NULL);
@@ -142,8 +146,8 @@ gh_status gh_buffer_free(gh_view buffer) {
     GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
     gh_status status = wait_for_users(storage);
     if (!storage->is_freed) gh_buffer_mark_freed(storage);
-    gh_graveyard_flush(storage->device);
-    if (!status) status = gh_drain_stream(storage->device->own_stream);
+    gh_flush_pending_frees(storage->device);
+    if (!status) status = gh_wait_for_submitted_on(storage->device->own_stream);
     return status ? status : gh_take_unseen_stream_error(runtime);
 }
 
@@ -156,16 +160,16 @@ gh_status gh_buffer_invalidate(gh_view buffer) {
         return gh_fail(GH_INVALID_ARGUMENT, "work behind a gate or a callback still uses \"%s\"; sync its stream first",
                        buffer.storage->identity->name);
     }
-    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     gh_pointees_replace(buffer, NULL);
     return prepare(buffer, false);
 }
 
 gh_status gh_finish_pending_frees(gh_device *device) {
-    // Finishing the stream's work may fill it again.
-    while (device->graveyard.count) {
-        gh_graveyard_flush(device);
-        GH_RETURN_IF_FAILED(gh_drain_stream(device->own_stream));
+    // Work that finishes meanwhile may add more.
+    while (device->pending_frees.count) {
+        gh_flush_pending_frees(device);
+        GH_RETURN_IF_FAILED(gh_wait_for_submitted_on(device->own_stream));
     }
     return NULL;
 }

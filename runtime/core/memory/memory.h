@@ -20,4 +20,4 @@
 #include "runtime/core/schedule/schedule.h"
 
 // Where checks of zones leave their results; see zones.c.
-typedef struct gh_ledger gh_ledger;
+typedef struct gh_result_page gh_result_page;

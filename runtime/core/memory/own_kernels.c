@@ -1,5 +1,6 @@
 // Launching the kernels of kernels/, which every backend runs like any others.
 #include "runtime/core/memory/own_kernels.h"
+
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/ptx/ptx.h"
 
@@ -27,8 +28,11 @@ static gh_status load(gh_device *device) {
     gh_own_kernels *own = GH_NEW(gh_own_kernels);
     own->code = (gh_code){name, gh_kernels_ptx, runtime->own_ptx, gh_kernels_fatbin, gh_kernels_fatbin_size};
     gh_status status = GH_BACKEND(runtime, load, device->ordinal, &own->code, &own->image);
-    if (status) free(own);
-    if (!status) device->own_kernels = own;
+    if (status) {
+        free(own);
+    } else {
+        device->own_kernels = own;
+    }
     return status;
 }
 

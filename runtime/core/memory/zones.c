@@ -1,32 +1,33 @@
-// A check leaves its results in a ledger: a page of slots on the device, copied to the host with the stream's next
-// marker. So a check costs one launch and no wait.
+// A check leaves its results in a result page: slots in device memory, one for each zone, that are copied to the host
+// when the stream's batch is sealed. So a check costs one launch and no wait.
+#include "runtime/core/memory/zones.h"
+
 #include <inttypes.h>
 
 #include "runtime/core/memory/array.h"
 #include "runtime/core/memory/own_kernels.h"
-#include "runtime/core/memory/zones.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/wait.h"
 #include "runtime/core/state/findings.h"
 
-enum { LEDGER_SLOTS = 4 * GH_MAX_ZONES, LEDGER_BYTES = LEDGER_SLOTS * sizeof(gh_zone_damage) };
+enum { PAGE_SLOTS = 4 * GH_MAX_ZONES, PAGE_BYTES = PAGE_SLOTS * sizeof(gh_zone_damage) };
 
 typedef struct entry {
     gh_identity *identity;
     int64_t zone_offset; // from the start of the data
-    gh_origin origin;
+    gh_op_label label;
     bool is_blamed;
 } entry;
 
-struct gh_ledger {
-    gh_ledger *next;
+struct gh_result_page {
+    gh_result_page *next;
     gh_memory memory;
     gh_view results; // an array of the slots
     bool needs_clearing;
     size_t used;
-    entry entries[LEDGER_SLOTS];
+    entry entries[PAGE_SLOTS];
 };
 
 // Wide types get signalling NaNs, which arithmetic changes, so that `y[i] += 1` shows as well as `y[i] = x[i]`. An
@@ -52,11 +53,11 @@ gh_status gh_zones_fill(gh_stream *stream, const gh_storage *storage) {
     return gh_launch_on_zones(stream, GH_OWN_FILL, &zones, 2, 0);
 }
 
-static gh_status create_ledger(gh_device *device, gh_ledger **out) {
+static gh_status create_page(gh_device *device, gh_result_page **out) {
     gh_runtime *runtime = device->runtime;
     gh_view results;
-    GH_RETURN_IF_FAILED(gh_array_create_pinned(runtime, GH_U8, LEDGER_BYTES, "zone results", &results));
-    gh_memory_request request = {.identity = gh_identity_create("zone results", GH_U8, LEDGER_BYTES, NULL)};
+    GH_RETURN_IF_FAILED(gh_array_create_pinned(runtime, GH_U8, PAGE_BYTES, "zone results", &results));
+    gh_memory_request request = {.identity = gh_identity_create("zone results", GH_U8, PAGE_BYTES, NULL)};
     gh_memory memory;
     gh_status status = GH_BACKEND(runtime, allocate, device->ordinal, &request, &memory);
     gh_identity_release(request.identity);
@@ -64,39 +65,39 @@ static gh_status create_ledger(gh_device *device, gh_ledger **out) {
         gh_view_release(&results);
         return status;
     }
-    gh_ledger *ledger = *out = GH_NEW(gh_ledger);
-    ledger->memory = memory;
-    ledger->results = results;
-    ledger->needs_clearing = true;
+    gh_result_page *page = *out = GH_NEW(gh_result_page);
+    page->memory = memory;
+    page->results = results;
+    page->needs_clearing = true;
     return NULL;
 }
 
-// Leaves a ledger with room for one launch's zones at the head of the stream's.
-static gh_status open_ledger(gh_stream *stream) {
-    if (stream->ledgers && stream->ledgers->used + GH_MAX_ZONES <= LEDGER_SLOTS) return NULL;
+// Makes sure that the first of the stream's result pages has room for one launch's zones.
+static gh_status open_page(gh_stream *stream) {
+    if (stream->result_pages && stream->result_pages->used + GH_MAX_ZONES <= PAGE_SLOTS) return NULL;
     gh_device *device = stream->device;
-    if (!device->spare_ledgers) GH_RETURN_IF_FAILED(create_ledger(device, &device->spare_ledgers));
-    gh_ledger *ledger = device->spare_ledgers;
-    device->spare_ledgers = ledger->next;
-    ledger->next = stream->ledgers;
-    stream->ledgers = ledger;
-    if (ledger->needs_clearing)
-        GH_RETURN_IF_FAILED(gh_fill_range(stream, (gh_zone){ledger->memory.address, LEDGER_BYTES, 0}));
-    ledger->needs_clearing = false;
+    if (!device->spare_result_pages) GH_RETURN_IF_FAILED(create_page(device, &device->spare_result_pages));
+    gh_result_page *page = device->spare_result_pages;
+    device->spare_result_pages = page->next;
+    page->next = stream->result_pages;
+    stream->result_pages = page;
+    if (page->needs_clearing)
+        GH_RETURN_IF_FAILED(gh_fill_range(stream, (gh_zone){page->memory.address, PAGE_BYTES, 0}));
+    page->needs_clearing = false;
     return NULL;
 }
 
 static gh_status check_some(gh_op *op, gh_storage *const *storages, size_t count) {
-    GH_RETURN_IF_FAILED(open_ledger(op->stream));
-    gh_ledger *ledger = op->stream->ledgers;
-    uint64_t slots = ledger->memory.address + ledger->used * sizeof(gh_zone_damage);
+    GH_RETURN_IF_FAILED(open_page(op->stream));
+    gh_result_page *page = op->stream->result_pages;
+    uint64_t slots = page->memory.address + page->used * sizeof(gh_zone_damage);
     gh_zones zones = {0};
     for (size_t i = 0; i < 2 * count; i++) {
         gh_storage *storage = storages[i / 2];
         zones.zone[i] = i % 2 ? rear_zone(storage) : front_zone(storage);
-        ledger->entries[ledger->used++] =
+        page->entries[page->used++] =
             (entry){gh_identity_retain(storage->identity), (int64_t)(zones.zone[i].address - storage->memory.address),
-                    op->origin, !op->stream->is_own};
+                    op->label, !op->stream->is_own};
     }
     return gh_launch_on_zones(op->stream, GH_OWN_CHECK, &zones, 2 * count, slots);
 }
@@ -139,17 +140,17 @@ gh_status gh_zones_check_device(gh_device *device) {
     return gh_enqueue(op);
 }
 
-gh_ledger *gh_ledgers_fetch(gh_stream *stream) {
+gh_result_page *gh_result_pages_fetch(gh_stream *stream) {
     gh_runtime *runtime = stream->device->runtime;
-    gh_ledger *ledgers = stream->ledgers;
-    stream->ledgers = NULL;
-    for (gh_ledger *ledger = ledgers; ledger && !runtime->fault; ledger = ledger->next) {
-        gh_endpoint to = {.host = ledger->results.storage->host};
-        gh_endpoint from = {.device = stream->device->ordinal, .address = ledger->memory.address};
-        uint64_t bytes = ledger->used * sizeof(gh_zone_damage);
+    gh_result_page *result_pages = stream->result_pages;
+    stream->result_pages = NULL;
+    for (gh_result_page *page = result_pages; page && !runtime->fault; page = page->next) {
+        gh_endpoint to = {.host = page->results.storage->host};
+        gh_endpoint from = {.device = stream->device->ordinal, .address = page->memory.address};
+        uint64_t bytes = page->used * sizeof(gh_zone_damage);
         if (bytes) gh_must_succeed(runtime, GH_BACKEND(runtime, copy, stream->queue, to, from, bytes));
     }
-    return ledgers;
+    return result_pages;
 }
 
 static int64_t round_down(int64_t value, int64_t step) { return value - (value % step + step) % step; }
@@ -161,55 +162,55 @@ static gh_report *describe_damage(const entry *zone, const gh_zone_damage *damag
     gh_report *report = gh_report_range(GH_OOB_WRITE, zone->identity, begin, (uint64_t)(end - begin));
     report->space = "global";
     report->count = (damage->wrong_bytes + (uint64_t)size - 1) / (uint64_t)size;
-    if (zone->is_blamed) return gh_attribute(report, &zone->origin);
-    gh_report_append(report, "\nfound by the %s; no launch that was given this buffer did it", zone->origin.action);
-    report->where = zone->origin.where;
-    report->is_strict = zone->origin.is_strict;
+    if (zone->is_blamed) return gh_attribute(report, &zone->label);
+    gh_report_append(report, "\nfound by the %s; no launch that was given this buffer did it", zone->label.action);
+    report->where = zone->label.where;
+    report->is_strict = zone->label.is_strict;
     return report;
 }
 
-static void settle(gh_runtime *runtime, gh_ledger *ledger) {
-    const gh_zone_damage *damage = (const gh_zone_damage *)ledger->results.storage->host;
-    for (size_t i = 0; i < ledger->used; i++) {
+static void report_damage(gh_runtime *runtime, gh_result_page *page) {
+    const gh_zone_damage *damage = (const gh_zone_damage *)page->results.storage->host;
+    for (size_t i = 0; i < page->used; i++) {
         if (!runtime->fault && damage[i].wrong_bytes) {
-            gh_record_finding(runtime, describe_damage(&ledger->entries[i], &damage[i]));
-            ledger->needs_clearing = true;
+            gh_record_finding(runtime, describe_damage(&page->entries[i], &damage[i]));
+            page->needs_clearing = true;
         }
-        gh_identity_release(ledger->entries[i].identity);
+        gh_identity_release(page->entries[i].identity);
     }
-    ledger->used = 0;
+    page->used = 0;
 }
 
-void gh_ledgers_settle(gh_device *device, gh_ledger *ledgers) {
-    while (ledgers) {
-        gh_ledger *ledger = ledgers;
-        ledgers = ledger->next;
-        settle(device->runtime, ledger);
-        ledger->next = device->spare_ledgers;
-        device->spare_ledgers = ledger;
-    }
-}
-
-void gh_ledgers_free_spares(gh_device *device) {
-    while (device->spare_ledgers) {
-        gh_ledger *ledger = device->spare_ledgers;
-        device->spare_ledgers = ledger->next;
-        gh_should_succeed(device->runtime, GH_BACKEND(device->runtime, release, device->ordinal, ledger->memory));
-        gh_view_release(&ledger->results);
-        free(ledger);
+void gh_result_pages_report(gh_device *device, gh_result_page *result_pages) {
+    while (result_pages) {
+        gh_result_page *page = result_pages;
+        result_pages = page->next;
+        report_damage(device->runtime, page);
+        page->next = device->spare_result_pages;
+        device->spare_result_pages = page;
     }
 }
 
-gh_status gh_catch_up(gh_runtime *runtime) {
+void gh_result_pages_free_spares(gh_device *device) {
+    while (device->spare_result_pages) {
+        gh_result_page *page = device->spare_result_pages;
+        device->spare_result_pages = page->next;
+        gh_should_succeed(device->runtime, GH_BACKEND(device->runtime, release, device->ordinal, page->memory));
+        gh_view_release(&page->results);
+        free(page);
+    }
+}
+
+gh_status gh_collect_findings(gh_runtime *runtime) {
     GH_LOCKED(runtime);
-    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     // Exact bounds drop every store that would reach a zone.
     if (runtime->zones_checked != runtime->kernels_run && !(runtime->backend->checks & GH_CHECK_BOUNDS)) {
         for (int i = 0; i < runtime->backend->device_count; i++) {
             GH_RETURN_IF_FAILED(gh_zones_check_device(&runtime->devices[i]));
         }
         runtime->zones_checked = runtime->kernels_run;
-        GH_RETURN_IF_FAILED(gh_drain(runtime));
+        GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     }
     return NULL;
 }

@@ -12,7 +12,7 @@
 static gh_status give_memory(gh_allocator *allocator, gh_storage *storage) {
     gh_device *device = gh_allocator_device(allocator);
     const gh_identity *identity = storage->identity;
-    gh_graveyard_flush(device);
+    gh_flush_pending_frees(device);
     gh_status status = gh_apply_rules(device->default_stream, GH_TARGET_ALLOC, identity->name, NULL);
     if (!status) status = gh_allocator_acquire(allocator, storage);
     if (status && status->kind == GH_OUT_OF_MEMORY) {

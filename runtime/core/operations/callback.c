@@ -12,7 +12,7 @@ struct gh_callback {
     gh_runtime *runtime;
     gh_callback_options options;
     pthread_t creator;
-    size_t pending_turns;
+    size_t pending_calls;
     gh_callback_state last_state;
     uint64_t runs;
     gh_report *error;
@@ -21,17 +21,19 @@ struct gh_callback {
 typedef struct callback_op {
     gh_op base;
     gh_callback *callback;
-    gh_report *injected; // the failure that takes the place of this turn
+    gh_report *injected; // a rule's failure, which takes the place of this call
 } callback_op;
 
-static void end_turn(gh_callback *callback, gh_callback_state state, const gh_report *error) {
-    callback->pending_turns--;
+static void end_call(gh_callback *callback, gh_callback_state state, const gh_report *error) {
+    GH_ASSERT(callback->pending_calls > 0);
+    callback->pending_calls--;
     callback->last_state = state;
     gh_report_free(callback->error);
     callback->error = gh_report_copy(error);
 }
 
 static gh_status call_user(gh_op *op, gh_callback *callback) {
+    GH_ASSERT(!gh_running_callback());
     const char *caller = gh_caller();
     bool own_work = gh_set_own_work(false);
     callback->runs++;
@@ -57,21 +59,21 @@ static gh_report *as_stream_failure(const gh_op *op, gh_report *cause) {
     failure->injected = cause->injected;
     gh_text_free(&text);
     gh_report_free(cause);
-    return gh_attribute(failure, &op->origin);
+    return gh_attribute(failure, &op->label);
 }
 
 static gh_status run_callback(gh_op *op) {
-    callback_op *turn = (callback_op *)op;
-    gh_callback *callback = turn->callback;
-    gh_status status = turn->injected ? gh_report_copy(turn->injected) : call_user(op, callback);
+    callback_op *call = (callback_op *)op;
+    gh_callback *callback = call->callback;
+    gh_status status = call->injected ? gh_report_copy(call->injected) : call_user(op, callback);
     if (!status || status->kind == GH_INTERRUPTED) {
-        end_turn(callback, status ? GH_CALLBACK_CANCELLED : GH_CALLBACK_DONE, status);
+        end_call(callback, status ? GH_CALLBACK_CANCELLED : GH_CALLBACK_DONE, status);
         return status;
     }
     gh_report *failure = as_stream_failure(op, status);
-    end_turn(callback, GH_CALLBACK_FAILED_STATE, failure);
+    end_call(callback, GH_CALLBACK_FAILED_STATE, failure);
     if (!callback->options.only_log) return failure;
-    gh_warn(callback->runtime, "%s: %s", failure->where ? failure->where : "?", failure->message);
+    gh_warn(callback->runtime, "%s: %s", gh_where_text(failure->where), failure->message);
     gh_report_free(failure);
     return NULL;
 }
@@ -85,9 +87,9 @@ static void cancel_callback(gh_op *op) {
     const gh_report *cause = op->stream->error ? op->stream->error->report : gh_runtime_of(op)->fault;
     if (gh_runtime_of(op)->fault) {
         gh_warn(gh_runtime_of(op), "%s: the callback never ran, since the device was lost",
-                op->origin.where ? op->origin.where : "?");
+                gh_where_text(op->label.where));
     }
-    end_turn(((callback_op *)op)->callback, GH_CALLBACK_CANCELLED, cause);
+    end_call(((callback_op *)op)->callback, GH_CALLBACK_CANCELLED, cause);
 }
 
 static void destroy_callback_op(gh_op *op) {
@@ -117,7 +119,7 @@ gh_status gh_stream_callback(gh_stream *stream, gh_callback *callback) {
     callback_op *op = gh_op_create(&callback_class, sizeof *op, stream);
     op->callback = callback;
     callback->references++;
-    callback->pending_turns++;
+    callback->pending_calls++;
 
     gh_candidate candidate = {.target = GH_TARGET_CALLBACK, .names = {stream->name}};
     gh_injection injection = gh_consult_rules(callback->runtime, &candidate);
@@ -128,15 +130,16 @@ gh_status gh_stream_callback(gh_stream *stream, gh_callback *callback) {
     return gh_enqueue(&op->base);
 }
 
-gh_callback_fate gh_callback_read_fate(gh_callback *callback) {
+gh_callback_outcome gh_callback_read_outcome(gh_callback *callback) {
     GH_LOCKED(callback->runtime);
-    gh_callback_state state = callback->pending_turns ? GH_CALLBACK_PENDING : callback->last_state;
-    return (gh_callback_fate){state, callback->runs, callback->error};
+    gh_callback_state state = callback->pending_calls ? GH_CALLBACK_PENDING : callback->last_state;
+    return (gh_callback_outcome){state, callback->runs, callback->error};
 }
 
 void gh_callback_release(gh_callback *callback) {
     if (!callback) return;
     GH_LOCKED(callback->runtime);
+    GH_ASSERT(callback->references > 0);
     if (--callback->references) return;
     if (callback->options.release) callback->options.release(callback->options.context);
     gh_report_free(callback->error);

@@ -1,10 +1,11 @@
 // Queued operations on data: copy, fill, batch pointers and free.
+#include "runtime/core/operations/copy.h"
+
 #include <inttypes.h>
 
 #include "runtime/core/memory/array.h"
 #include "runtime/core/memory/buffer.h"
 #include "runtime/core/memory/own_kernels.h"
-#include "runtime/core/operations/copy.h"
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/rules/transfer_guard.h"
 #include "runtime/core/schedule/device_loss.h"
@@ -14,9 +15,9 @@
 #include "runtime/core/storage/pointees.h"
 #include "runtime/core/transfer.h"
 
-gh_status gh_admit_view(gh_view view, const gh_origin *origin, bool *out_skip) {
+gh_status gh_admit_view(gh_view view, const gh_op_label *label, bool *out_skip) {
     if (!view.storage->is_freed_in_order) return gh_view_require_live(view);
-    gh_report_late_use(view, origin);
+    gh_report_late_use(view, label);
     *out_skip = true;
     return NULL;
 }
@@ -25,9 +26,9 @@ static gh_status admit(const gh_stream *stream, const char *action, const gh_vie
                        bool *out_skip) {
     gh_runtime *runtime = stream->device->runtime;
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
-    gh_origin origin = gh_new_origin(runtime, action);
-    origin.stream = stream->name;
-    for (size_t i = 0; i < count; i++) GH_RETURN_IF_FAILED(gh_admit_view(views[i], &origin, out_skip));
+    gh_op_label label = gh_new_op_label(runtime, action);
+    label.stream = stream->name;
+    for (size_t i = 0; i < count; i++) GH_RETURN_IF_FAILED(gh_admit_view(views[i], &label, out_skip));
     return NULL;
 }
 
@@ -116,7 +117,7 @@ gh_status gh_stream_copy(gh_stream *stream, gh_view to, gh_view from) {
     GH_RETURN_IF_FAILED(check_copy(stream, to, from));
     GH_RETURN_IF_FAILED(admit(stream, "copy", (gh_view[]){to, from}, 2, &skip));
     if (skip) return NULL;
-    GH_RETURN_IF_FAILED(gh_guard_transfer(from, to.storage->device, true));
+    GH_RETURN_IF_FAILED(gh_check_transfer(from, to.storage->device, true));
     return gh_enqueue_counted_copy(stream, to, from);
 }
 
@@ -130,7 +131,7 @@ static gh_status run_fill(gh_op *op) {
     return gh_fill_range(op->stream, (gh_zone){gh_buffer_address(view), gh_view_bytes(view), ((fill_op *)op)->pattern});
 }
 
-// A pattern is phased by address, and a view of another type may start anywhere.
+// The fill kernel writes byte `address % 8` of the pattern, and a view may start at any address, so this rotates it.
 static uint64_t repeat_element(gh_view buffer, const uint8_t *element) {
     uint64_t pattern = 0, address = gh_buffer_address(buffer);
     for (uint64_t i = 0; i < 8; i++)
@@ -206,9 +207,9 @@ gh_status gh_stream_batch_pointers(gh_stream *stream, gh_view base, int64_t stri
 
 static gh_status run_free(gh_op *op) {
     gh_storage *storage = op->uses.items[0].view.storage;
-    // A stream in the error state has dropped its waits, so its order says nothing.
+    // A stream in the error state has skipped its waits, so a race with this free would be a false alarm.
     if (!op->stream->error) gh_races_check_free(op, storage);
-    storage->freeing = gh_copy_bytes(&op->origin, sizeof op->origin);
+    storage->freeing = gh_copy_bytes(&op->label, sizeof op->label);
     return NULL;
 }
 

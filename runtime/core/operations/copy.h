@@ -8,6 +8,6 @@ GH_MUST_USE gh_status gh_enqueue_copy(gh_stream *stream, gh_view to, gh_view fro
 // The same, for rules to see.
 GH_MUST_USE gh_status gh_enqueue_counted_copy(gh_stream *stream, gh_view to, gh_view from);
 // Fails for a freed buffer; but if a stream freed it, records a finding and sets `*out_skip` instead.
-GH_MUST_USE gh_status gh_admit_view(gh_view view, const gh_origin *origin, bool *out_skip);
+GH_MUST_USE gh_status gh_admit_view(gh_view view, const gh_op_label *label, bool *out_skip);
 // Fails unless the view is a buffer on the stream's device. `role` names it in the message.
 GH_MUST_USE gh_status gh_require_local_buffer(const gh_stream *stream, gh_view view, const char *role);

@@ -19,6 +19,7 @@ void gh_event_release(gh_event *event) {
     if (!event) return;
     gh_runtime *runtime = event->device->runtime;
     GH_LOCKED(runtime);
+    GH_ASSERT(event->references > 0);
     if (--event->references) return;
     if (event->marker) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, event->marker));
     gh_stream_error_assign(&event->error, NULL);
@@ -73,7 +74,7 @@ gh_status gh_stream_record(gh_stream *stream, gh_event **out) {
     GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
     event_op *op = gh_op_create(&record_class, sizeof *op, stream);
     gh_event *event = op->event = GH_NEW(gh_event);
-    *event = (gh_event){.references = 2, .device = stream->device, .origin = op->base.origin, .track = stream->track};
+    *event = (gh_event){.references = 2, .device = stream->device, .label = op->base.label, .track = stream->track};
     gh_status status = gh_enqueue(&op->base);
     if (status) gh_event_release(event);
     *out = status ? NULL : event;
@@ -116,16 +117,13 @@ gh_status gh_event_sync(gh_event *event) {
     GH_LOCKED(runtime);
     bool dropped;
     GH_RETURN_IF_FAILED(gh_require_may_wait(runtime));
-    GH_RETURN_IF_FAILED(gh_apply_rules(event->device->default_stream, GH_TARGET_SYNC, event->origin.stream, &dropped));
+    GH_RETURN_IF_FAILED(gh_apply_rules(event->device->default_stream, GH_TARGET_SYNC, event->label.stream, &dropped));
     if (dropped) return NULL;
     GH_RETURN_IF_FAILED(gh_wait_until(runtime, event_is_reached, event));
     return observe(event);
 }
 
-static gh_readiness look_once(void *context) {
-    (void)context;
-    return GH_READY;
-}
+static gh_readiness look_once(GH_UNUSED void *context) { return GH_READY; }
 
 gh_status gh_event_query(gh_event *event, bool *out_done) {
     gh_runtime *runtime = event->device->runtime;
@@ -133,7 +131,7 @@ gh_status gh_event_query(gh_event *event, bool *out_done) {
     *out_done = false;
     GH_RETURN_IF_FAILED(gh_wait_until(runtime, look_once, NULL));
     bool reached = event_is_reached(event) == GH_READY;
-    GH_RETURN_IF_FAILED(gh_deliver_fault(runtime));
+    GH_RETURN_IF_FAILED(gh_deliver_stored_fault(runtime));
     *out_done = reached;
     return reached ? observe(event) : NULL;
 }
@@ -142,11 +140,11 @@ static gh_status await_time(gh_event *event) {
     gh_runtime *runtime = event->device->runtime;
     if (!event->marker) {
         return gh_fail(GH_INVALID_ARGUMENT, "the event recorded at %s has no time, since it %s",
-                       event->origin.where ? event->origin.where : "?",
+                       gh_where_text(event->label.where),
                        event->is_submitted ? "was cancelled" : "is still held; sync it first");
     }
-    if (event_is_reached(event) != GH_READY) GH_RETURN_IF_FAILED(gh_drain(runtime));
-    return gh_deliver_fault(runtime);
+    if (event_is_reached(event) != GH_READY) GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
+    return gh_deliver_stored_fault(runtime);
 }
 
 gh_status gh_event_elapsed(gh_event *start, gh_event *end, double *out_milliseconds) {
@@ -156,12 +154,13 @@ gh_status gh_event_elapsed(gh_event *start, gh_event *end, double *out_milliseco
     if (start->device != end->device) return gh_fail(GH_INVALID_ARGUMENT, "the two events are on different devices");
     GH_RETURN_IF_FAILED(await_time(start));
     GH_RETURN_IF_FAILED(await_time(end));
-    return gh_surface_fault(runtime, GH_BACKEND(runtime, elapsed, start->marker, end->marker, out_milliseconds));
+    return gh_store_and_deliver_fault(runtime,
+                                      GH_BACKEND(runtime, elapsed, start->marker, end->marker, out_milliseconds));
 }
 
 void gh_event_describe(gh_event *event, gh_text *out) {
     static const char *const states[] = {[GH_READY] = "reached", [GH_SOON] = "pending", [GH_STUCK] = "held"};
     GH_LOCKED(event->device->runtime);
-    gh_text_printf(out, "on stream \"%s\", %s", event->origin.stream,
+    gh_text_printf(out, "on stream \"%s\", %s", event->label.stream,
                    event->error ? "failed" : states[event_is_reached(event)]);
 }

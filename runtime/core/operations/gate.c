@@ -53,7 +53,7 @@ gh_status gh_gate_open(gh_gate *gate) {
     gh_runtime *runtime = gate->runtime;
     GH_LOCKED(runtime);
     if (gate->is_open) return NULL;
-    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     gate->is_open = true;
     gh_publish_moment(runtime, &gate->opened_after);
     gh_pump(runtime, false);
@@ -70,6 +70,7 @@ bool gh_gate_is_open(gh_gate *gate) {
 void gh_gate_release(gh_gate *gate) {
     if (!gate) return;
     GH_LOCKED(gate->runtime);
+    GH_ASSERT(gate->references > 0);
     if (--gate->references) return;
     gh_moment_free(&gate->opened_after);
     free(gate);

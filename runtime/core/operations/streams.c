@@ -17,7 +17,7 @@ gh_status gh_stream_create(gh_device *device, const char *name, gh_stream **out)
     free(label);
     if (runtime->active.count > 2 * runtime->active_after_sweep + 16) gh_sweep_streams(runtime);
     gh_status status = gh_apply_rules(device->default_stream, GH_TARGET_STREAM, stream->name, NULL);
-    if (!status) status = gh_surface_fault(runtime, gh_stream_require_queue(stream));
+    if (!status) status = gh_store_and_deliver_fault(runtime, gh_stream_require_queue(stream));
     if (status) gh_stream_release(stream);
     *out = status ? NULL : stream;
     return status;
@@ -31,7 +31,7 @@ gh_status gh_stream_sync(gh_stream *stream) {
     return dropped ? NULL : gh_wait_for_stream(stream);
 }
 
-// A stream in the error state that only the active list still keeps is nobody's any more, once its failure was seen.
+// Skips a stream that the client has released, once its failure has been delivered: nobody could reset it any more.
 static gh_stream_error *first_error(const gh_device *device) {
     gh_stream_error *first = NULL;
     GH_EACH (stream, &device->runtime->active) {

@@ -27,7 +27,7 @@ gh_status gh_buffer_put(gh_allocator *allocator, gh_view source, const char *nam
     GH_LOCKED(device->runtime);
     gh_view buffer;
     GH_RETURN_IF_FAILED(admit(source));
-    GH_RETURN_IF_FAILED(gh_guard_transfer(source, device, true));
+    GH_RETURN_IF_FAILED(gh_check_transfer(source, device, true));
     GH_RETURN_IF_FAILED(gh_buffer_alloc(allocator, source.type, (int64_t)source.count, name, &buffer));
     gh_status status = copy_and_wait(device, buffer, source, true);
     if (status) {
@@ -38,7 +38,7 @@ gh_status gh_buffer_put(gh_allocator *allocator, gh_view source, const char *nam
     return status;
 }
 
-static gh_status create_twin(gh_view buffer, gh_view *out) {
+static gh_status create_host_copy(gh_view buffer, gh_view *out) {
     char *name = gh_format("host copy of %s", buffer.storage->identity->name);
     gh_status status = gh_array_create_pinned(buffer.storage->runtime, buffer.type, buffer.count, name, out);
     free(name);
@@ -48,9 +48,9 @@ static gh_status create_twin(gh_view buffer, gh_view *out) {
 static gh_status fetch(gh_view buffer, bool is_explicit, gh_view *out) {
     gh_view array;
     GH_RETURN_IF_FAILED(admit(buffer));
-    GH_RETURN_IF_FAILED(gh_guard_transfer(buffer, NULL, is_explicit));
-    GH_RETURN_IF_FAILED(create_twin(buffer, &array));
-    // A dropped copy must not show what the pool last held.
+    GH_RETURN_IF_FAILED(gh_check_transfer(buffer, NULL, is_explicit));
+    GH_RETURN_IF_FAILED(create_host_copy(buffer, &array));
+    // Pinned memory is recycled. If a rule drops the copy, old contents that happen to be right must not show.
     if (array.storage->is_pinned && buffer.storage->runtime->rules.count) {
         memset(array.storage->host, 0, gh_view_bytes(array));
     }
@@ -85,7 +85,7 @@ gh_status gh_buffer_write_element(gh_view buffer, uint64_t index, const void *el
     GH_RETURN_IF_FAILED(admit(buffer));
     GH_RETURN_IF_FAILED(gh_array_create_pinned(storage->runtime, buffer.type, 1, "the script", &array));
     memcpy(array.storage->host, element, gh_type_size(buffer.type));
-    gh_status status = gh_guard_transfer(array, storage->device, false);
+    gh_status status = gh_check_transfer(array, storage->device, false);
     if (!status) status = copy_and_wait(storage->device, element_of(buffer, index), array, false);
     gh_view_release(&array);
     return status;
@@ -94,7 +94,7 @@ gh_status gh_buffer_write_element(gh_view buffer, uint64_t index, const void *el
 static gh_status copy_unordered(gh_view array, gh_view buffer) {
     gh_stream *stream = buffer.storage->device->own_stream;
     GH_RETURN_IF_FAILED(gh_enqueue_copy(stream, array, buffer));
-    GH_RETURN_IF_FAILED(gh_drain_stream(stream));
+    GH_RETURN_IF_FAILED(gh_wait_for_submitted_on(stream));
     return gh_report_copy(stream->device->runtime->fault);
 }
 
@@ -108,12 +108,15 @@ gh_status gh_view_snapshot(gh_view view, gh_view *out) {
     gh_view array;
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
     GH_RETURN_IF_FAILED(gh_view_require_live(view));
-    GH_RETURN_IF_FAILED(gh_drain(runtime));
+    GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     GH_RETURN_IF_FAILED(gh_report_copy(runtime->fault));
-    GH_RETURN_IF_FAILED(create_twin(view, &array));
+    GH_RETURN_IF_FAILED(create_host_copy(view, &array));
     gh_status status = copy_unordered(array, view);
-    if (status) gh_view_release(&array);
-    if (!status) gh_pointees_replace(array, &view);
+    if (status) {
+        gh_view_release(&array);
+    } else {
+        gh_pointees_replace(array, &view);
+    }
     *out = array;
     return status;
 }

@@ -1,9 +1,10 @@
 // What a rule that has fired does to an operation.
+#include "runtime/core/rules/effects.h"
+
 #include <inttypes.h>
 
 #include "runtime/base/interrupt.h"
 #include "runtime/core/memory/own_kernels.h"
-#include "runtime/core/rules/effects.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/wait.h"
@@ -11,7 +12,7 @@
 
 gh_report *gh_injected_error(const gh_candidate *candidate, const gh_injection *injection) {
     gh_report *report = gh_fail(candidate->target == GH_TARGET_ALLOC ? GH_OUT_OF_MEMORY : GH_INJECTED,
-                                "the rule at %s made this %s (\"%s\") fail", injection->where ? injection->where : "?",
+                                "the rule at %s made this %s (\"%s\") fail", gh_where_text(injection->where),
                                 gh_target_names[candidate->target], candidate->names[0]);
     if (candidate->target == GH_TARGET_LAUNCH) report->kernel = gh_copy_string(candidate->names[0]);
     report->injected = true;
@@ -46,15 +47,15 @@ static gh_status sleep_for(gh_runtime *runtime, double milliseconds) {
 
 static gh_status run_trap(gh_op *op) {
     gh_status status = gh_launch_own(op->stream, &(gh_own_launch){.kernel = GH_OWN_TRAP});
-    return gh_attribute(status, &op->origin);
+    return gh_attribute(status, &op->label);
 }
 
 static gh_status enqueue_trap(gh_stream *stream) {
     static const gh_op_class class = {.action = "trap", .run = run_trap};
     // The results of earlier zone checks would be lost with the device.
-    GH_RETURN_IF_FAILED(gh_catch_up(stream->device->runtime));
+    GH_RETURN_IF_FAILED(gh_collect_findings(stream->device->runtime));
     gh_op *op = gh_op_create(&class, sizeof *op, stream);
-    op->origin.kernel = "injected trap";
+    op->label.kernel = "injected trap";
     return gh_enqueue(op);
 }
 
@@ -83,7 +84,7 @@ static gh_status create_flip(gh_stream *stream, gh_view destination, const gh_in
     if (offset >= bytes) {
         return gh_fail(GH_INVALID_ARGUMENT,
                        "the rule at %s flips byte %" PRIu64 " of \"%s\", but only %" PRIu64 " are written",
-                       injection->where ? injection->where : "?", offset, destination.storage->identity->name, bytes);
+                       gh_where_text(injection->where), offset, destination.storage->identity->name, bytes);
     }
     if (destination.storage->device && destination.storage->device != stream->device) {
         return gh_fail(GH_UNSUPPORTED,

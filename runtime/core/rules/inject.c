@@ -1,8 +1,9 @@
 // Rules: which operations go wrong. effects.c has how.
+#include "runtime/core/rules/inject.h"
+
 #include <inttypes.h>
 
 #include "runtime/base/rng.h"
-#include "runtime/core/rules/inject.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
 #include "runtime/core/state/timeline.h"
@@ -63,6 +64,7 @@ uint64_t gh_rule_fired(gh_rule *rule) {
 void gh_rule_release(gh_rule *rule) {
     if (!rule) return;
     GH_LOCKED(rule->runtime);
+    GH_ASSERT(rule->references > 0);
     if (--rule->references) return;
     release_filter(&rule->options.filter);
     free(rule);
@@ -133,7 +135,7 @@ static bool is_due(gh_rule *rule, const gh_candidate *candidate) {
     return gh_rng_fraction(&rule->random) < options->probability;
 }
 
-// The oldest rule that is due fires; any other takes the next operation.
+// The oldest rule that is due fires. Any other stays due, and so can fire for the next operation.
 gh_injection gh_consult_rules(gh_runtime *runtime, const gh_candidate *candidate) {
     gh_injection injection = {0};
     if (gh_is_own_work()) return injection;
@@ -143,6 +145,7 @@ gh_injection gh_consult_rules(gh_runtime *runtime, const gh_candidate *candidate
         rule->seen++;
         if (injection.rule || !is_due(rule, candidate)) continue;
         rule->fired++;
+        GH_ASSERT(rule->fired <= rule->options.times);
         injection = (gh_injection){&rule->options, rule->where, gh_rng_next(&rule->random)};
         gh_trace_mark(runtime, "injected", gh_effect_names[rule->options.effect], gh_target_names[candidate->target]);
     }

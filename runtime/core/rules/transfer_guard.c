@@ -1,15 +1,16 @@
+#include "runtime/core/rules/transfer_guard.h"
+
 #include <inttypes.h>
 
-#include "runtime/core/rules/transfer_guard.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
 
-const char *const gh_guard_level_names[] = {"allow", "log", "disallow", "log_explicit", "disallow_explicit", NULL};
+const char *const gh_transfer_level_names[] = {"allow", "log", "disallow", "log_explicit", "disallow_explicit", NULL};
 const char *const gh_direction_names[] = {"host_to_device", "device_to_device", "device_to_host", NULL};
 
-static _Thread_local gh_guard_setting thread_override;
+static _Thread_local gh_transfer_policy thread_override;
 
-gh_guard_level gh_guard_action(gh_guard_level level, bool is_explicit) {
+gh_transfer_level gh_transfer_action(gh_transfer_level level, bool is_explicit) {
     switch (level) {
     case GH_LEVEL_LOG:
     case GH_LEVEL_DISALLOW: return is_explicit ? GH_LEVEL_ALLOW : level;
@@ -19,30 +20,31 @@ gh_guard_level gh_guard_action(gh_guard_level level, bool is_explicit) {
     }
 }
 
-gh_guard_setting gh_guard_merge(gh_guard_setting outer, gh_guard_setting inner) {
+gh_transfer_policy gh_transfer_policy_merge(gh_transfer_policy outer, gh_transfer_policy inner) {
     for (int i = 0; i < GH_DIRECTIONS; i++) {
         if (inner.levels[i] != GH_LEVEL_UNSET) outer.levels[i] = inner.levels[i];
     }
     return outer;
 }
 
-void gh_guard_set_global(gh_runtime *runtime, gh_guard_setting setting) {
+void gh_transfer_policy_set_global(gh_runtime *runtime, gh_transfer_policy setting) {
     GH_LOCKED(runtime);
-    runtime->guard = gh_guard_merge(runtime->guard, setting);
+    runtime->transfer_policy = gh_transfer_policy_merge(runtime->transfer_policy, setting);
 }
 
-gh_guard_setting gh_guard_global(gh_runtime *runtime) {
+gh_transfer_policy gh_transfer_policy_global(gh_runtime *runtime) {
     GH_LOCKED(runtime);
-    return gh_guard_merge((gh_guard_setting){{GH_LEVEL_ALLOW, GH_LEVEL_ALLOW, GH_LEVEL_ALLOW}}, runtime->guard);
+    return gh_transfer_policy_merge((gh_transfer_policy){{GH_LEVEL_ALLOW, GH_LEVEL_ALLOW, GH_LEVEL_ALLOW}},
+                                    runtime->transfer_policy);
 }
 
-gh_guard_setting gh_guard_override(gh_guard_setting setting) {
-    gh_guard_setting before = thread_override;
+gh_transfer_policy gh_transfer_policy_override(gh_transfer_policy setting) {
+    gh_transfer_policy before = thread_override;
     thread_override = setting;
     return before;
 }
 
-gh_transfer_list gh_guard_take_log(gh_runtime *runtime) {
+gh_transfer_list gh_transfer_take_log(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     gh_transfer_list log = runtime->transfer_log;
     runtime->transfer_log = (gh_transfer_list){0};
@@ -55,10 +57,10 @@ static char *describe(const gh_transfer *transfer, gh_view data) {
                      directions[transfer->direction], transfer->bytes, data.storage->identity->name);
 }
 
-static gh_report *refuse(const gh_transfer *transfer, gh_view data, gh_guard_level level) {
+static gh_report *refuse(const gh_transfer *transfer, gh_view data, gh_transfer_level level) {
     char *description = describe(transfer, data);
     gh_report *report = gh_fail(GH_TRANSFER_DISALLOWED, "an %s, while the transfer guard is \"%s\"", description,
-                                gh_guard_level_names[level - GH_LEVEL_ALLOW]);
+                                gh_transfer_level_names[level - GH_LEVEL_ALLOW]);
     report->buffer = gh_copy_string(data.storage->identity->name);
     free(description);
     return report;
@@ -67,21 +69,22 @@ static gh_report *refuse(const gh_transfer *transfer, gh_view data, gh_guard_lev
 static void log_transfer(const gh_transfer *transfer, gh_view data) {
     gh_runtime *runtime = data.storage->runtime;
     char *description = describe(transfer, data);
-    char *line = gh_format("transfer guard: %s at %s", description, transfer->where ? transfer->where : "?");
+    char *line = gh_format("transfer guard: %s at %s", description, gh_where_text(transfer->where));
     GH_PUSH(&runtime->transfer_log, *transfer);
-    gh_say(runtime, line);
+    gh_show_message(runtime, line);
     free(line);
     free(description);
 }
 
-gh_status gh_guard_transfer(gh_view data, const gh_device *destination, bool is_explicit) {
+gh_status gh_check_transfer(gh_view data, const gh_device *destination, bool is_explicit) {
     const gh_device *source = data.storage->device;
     if (source == destination || gh_is_own_work()) return NULL;
     gh_transfer transfer = {GH_DEVICE_TO_DEVICE, is_explicit, gh_view_bytes(data), gh_caller()};
     if (!source) transfer.direction = GH_HOST_TO_DEVICE;
     if (!destination) transfer.direction = GH_DEVICE_TO_HOST;
-    gh_guard_level level = gh_guard_merge(data.storage->runtime->guard, thread_override).levels[transfer.direction];
-    gh_guard_level action = gh_guard_action(level, is_explicit);
+    gh_transfer_level level =
+        gh_transfer_policy_merge(data.storage->runtime->transfer_policy, thread_override).levels[transfer.direction];
+    gh_transfer_level action = gh_transfer_action(level, is_explicit);
     if (action == GH_LEVEL_LOG) log_transfer(&transfer, data);
     return action == GH_LEVEL_DISALLOW ? refuse(&transfer, data, level) : NULL;
 }

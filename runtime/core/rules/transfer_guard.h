@@ -4,4 +4,4 @@
 #include "runtime/core/rules/rules.h"
 
 // Logs or refuses moving `data` from its own place to `destination`, which is NULL for the host.
-GH_MUST_USE gh_status gh_guard_transfer(gh_view data, const gh_device *destination, bool is_explicit);
+GH_MUST_USE gh_status gh_check_transfer(gh_view data, const gh_device *destination, bool is_explicit);

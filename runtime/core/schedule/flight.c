@@ -1,5 +1,6 @@
 // Submitted work is tracked in batches, each with one marker behind it.
 #include "runtime/core/schedule/flight.h"
+
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/stream.h"
@@ -9,15 +10,15 @@ enum { OPS_PER_BATCH = 256 };
 typedef struct gh_batch {
     struct gh_batch *next;
     gh_op_list ops;
-    struct gh_ledger *ledgers; // from the `batch_sealed` hook
-    gh_marker *marker;         // NULL once the device is lost
+    struct gh_result_page *result_pages; // from the `batch_sealed` hook
+    gh_marker *marker;                   // NULL once the device is lost
 } gh_batch;
 
 static void seal(gh_stream *stream) {
     if (!stream->unsealed.first) return;
     gh_runtime *runtime = stream->device->runtime;
     gh_batch *batch = GH_NEW(gh_batch);
-    batch->ledgers = runtime->schedule_hooks->batch_sealed(stream);
+    batch->result_pages = runtime->schedule_hooks->batch_sealed(stream);
     gh_marker *marker;
     if (!runtime->fault && gh_must_succeed(runtime, GH_BACKEND(runtime, record, stream->queue, false, &marker))) {
         batch->marker = marker;
@@ -39,19 +40,21 @@ static void retire_oldest(gh_stream *stream) {
     gh_batch *batch = stream->oldest;
     stream->oldest = batch->next;
     if (!stream->oldest) stream->newest = NULL;
-    runtime->schedule_hooks->batch_retired(stream->device, batch->ledgers);
+    runtime->schedule_hooks->batch_retired(stream->device, batch->result_pages);
     for (gh_op *op; (op = gh_op_list_take(&batch->ops));) gh_op_destroy(op);
     if (batch->marker) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, batch->marker));
     free(batch);
 }
 
 bool gh_flight_poll(gh_stream *stream) {
+    GH_ASSERT(gh_holds_lock(stream->device->runtime));
     seal(stream);
     while (stream->oldest && is_over(stream->device->runtime, stream->oldest)) retire_oldest(stream);
     return !stream->oldest;
 }
 
 void gh_flight_add(gh_op *op) {
+    GH_ASSERT(!op->is_held && !op->stream->is_running);
     gh_stream *stream = op->stream;
     if (op->class->on_host) {
         gh_op_destroy(op);

@@ -1,4 +1,5 @@
 #include "runtime/core/schedule/queue.h"
+
 #include "runtime/base/interrupt.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
@@ -13,13 +14,15 @@ void *gh_op_create(const gh_op_class *class, size_t size, gh_stream *stream) {
     gh_op *op = gh_alloc(1, size);
     op->class = class;
     op->stream = stream;
-    op->origin = gh_new_origin(stream->device->runtime, class->action);
-    op->origin.stream = stream->name;
+    op->label = gh_new_op_label(stream->device->runtime, class->action);
+    op->label.stream = stream->name;
     op->is_held = true;
     return op;
 }
 
 void gh_op_use(gh_op *op, gh_view view, unsigned accesses, gh_precision precision) {
+    GH_ASSERT(op->is_held);
+    GH_ASSERT(view.offset + gh_view_bytes(view) <= view.storage->identity->bytes);
     GH_PUSH(&op->uses, (gh_use){gh_view_retain(view), accesses, precision, 0});
     view.storage->uses++;
     view.storage->own_uses += op->stream->is_own;
@@ -47,6 +50,7 @@ void gh_op_destroy(gh_op *op) {
 }
 
 void gh_op_cancel(gh_op *op) {
+    GH_ASSERT(op->is_held);
     if (op->class->cancel) op->class->cancel(op);
     gh_op_destroy(op);
 }
@@ -67,19 +71,20 @@ gh_op *gh_op_list_take(gh_op_list *list) {
     return op;
 }
 
-static bool is_doomed(const gh_op *op) {
+static bool must_cancel(const gh_op *op) {
     return gh_runtime_of(op)->fault || (op->stream->error && !op->class->survives_errors);
 }
 
 static gh_readiness readiness_of(gh_op *op, bool run_user_code) {
     if (op->stream->is_running) return GH_SOON;
-    if (is_doomed(op)) return GH_READY;
+    if (must_cancel(op)) return GH_READY;
     if (op->class->runs_user_code && !run_user_code) return GH_STUCK;
     if (op->class->on_host && !gh_flight_poll(op->stream)) return GH_SOON;
-    return op->class->readiness && !is_doomed(op) ? op->class->readiness(op) : GH_READY;
+    return op->class->readiness && !must_cancel(op) ? op->class->readiness(op) : GH_READY;
 }
 
 static gh_status run(gh_op *op) {
+    GH_ASSERT(op->is_held && !op->stream->is_running && op->stream->queue);
     gh_stream *stream = op->stream;
     if (!stream->is_own) {
         gh_moment_join(&stream->moment, &op->queued_after);
@@ -88,7 +93,7 @@ static gh_status run(gh_op *op) {
     }
     stream->is_running = true;
     gh_trace_begin(op);
-    gh_status status = gh_defer_fault(gh_runtime_of(op), op->class->run ? op->class->run(op) : NULL);
+    gh_status status = gh_store_fault(gh_runtime_of(op), op->class->run ? op->class->run(op) : NULL);
     gh_trace_end(op);
     stream->launched = NULL;
     stream->is_running = false;
@@ -98,14 +103,14 @@ static gh_status run(gh_op *op) {
 // Submits or cancels an operation that has left the head of its stream.
 static gh_status dispatch(gh_op *op) {
     gh_runtime *runtime = gh_runtime_of(op);
-    gh_status status = is_doomed(op) ? NULL : gh_stream_require_queue(op->stream);
-    if (!status && !is_doomed(op)) status = gh_await_preparations(op);
-    if (status || is_doomed(op)) {
+    gh_status status = must_cancel(op) ? NULL : gh_stream_require_queue(op->stream);
+    if (!status && !must_cancel(op)) status = gh_await_preparations(op);
+    if (status || must_cancel(op)) {
         gh_op_cancel(op);
-        return gh_defer_fault(runtime, status);
+        return gh_store_fault(runtime, status);
     }
     status = run(op);
-    if (status && !status->where) gh_attribute(status, &op->origin);
+    if (status && !status->where) gh_attribute(status, &op->label);
     stop_holding(op);
     // Even after a failure, part of it may have been submitted.
     gh_flight_add(op);
@@ -113,6 +118,7 @@ static gh_status dispatch(gh_op *op) {
 }
 
 static void hold(gh_op *op) {
+    GH_ASSERT(op->stream->is_active && !op->stream->is_own);
     gh_runtime *runtime = gh_runtime_of(op);
     gh_stream *stream = op->stream;
     gh_op_list_add(&stream->held, op);
@@ -122,22 +128,24 @@ static void hold(gh_op *op) {
 }
 
 gh_status gh_enqueue(gh_op *op) {
+    GH_ASSERT(gh_holds_lock(gh_runtime_of(op)));
+    GH_ASSERT(op->is_held);
     gh_runtime *runtime = gh_runtime_of(op);
     gh_stream *stream = op->stream;
     if (stream->is_own) return dispatch(op);
     gh_stream_activate(stream);
-    runtime->latest_queued = op->origin.serial;
+    runtime->latest_queued = op->label.serial;
     gh_publish_moment(runtime, &op->queued_after);
     if (stream->error && !op->class->survives_errors) {
         gh_warn(runtime, "%s: the %s is skipped, since stream \"%s\" is in the error state until it is reset",
-                op->origin.where ? op->origin.where : "?", op->origin.action, stream->name);
+                gh_where_text(op->label.where), op->label.action, stream->name);
     }
     if (!stream->held.first && readiness_of(op, false) == GH_READY) return dispatch(op);
     hold(op);
     return NULL;
 }
 
-// Nobody is there to take the failure of work that was held.
+// The call that queued held work has long returned, so its failure is kept for the next wait.
 static void keep_failure(gh_stream *stream, gh_status status) {
     gh_runtime *runtime = stream->device->runtime;
     if (status->kind == GH_INTERRUPTED) {
@@ -147,7 +155,7 @@ static void keep_failure(gh_stream *stream, gh_status status) {
     }
 }
 
-// Returns what becomes of the work that is left; GH_STUCK if there is none.
+// Returns the readiness of the first operation that stays held; GH_STUCK if there is none.
 static gh_readiness pump_stream(gh_stream *stream, bool run_user_code, bool *moved) {
     gh_runtime *runtime = stream->device->runtime;
     while (stream->held.first) {
@@ -176,7 +184,18 @@ static void prune_holding(gh_runtime *runtime) {
     runtime->holding.count = kept;
 }
 
+// An operation that was held stays counted while it runs.
+static bool counts_all_held(const gh_runtime *runtime) {
+    size_t held = 0, running = 0;
+    GH_EACH (stream, &runtime->holding) {
+        held += (*stream)->held.count;
+        running += (*stream)->is_running;
+    }
+    return runtime->held_count >= held && runtime->held_count <= held + running;
+}
+
 gh_readiness gh_pump(gh_runtime *runtime, bool run_user_code) {
+    GH_ASSERT(gh_holds_lock(runtime));
     gh_readiness rest = GH_STUCK;
     for (bool moved = true; moved;) {
         moved = false;
@@ -189,6 +208,7 @@ gh_readiness gh_pump(gh_runtime *runtime, bool run_user_code) {
         }
         prune_holding(runtime);
     }
+    GH_ASSERT(counts_all_held(runtime));
     return rest;
 }
 

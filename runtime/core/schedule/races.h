@@ -3,8 +3,9 @@
 
 #include "runtime/core/schedule/schedule.h"
 
-// Sets `out` to all that is ordered before the calling code, whether that is the script or one of its callbacks.
+// Sets `out` to the caller's vector clock: the host's, joined with the stream's inside a callback.
 void gh_publish_moment(gh_runtime *runtime, gh_moment *out);
+// From now on `moment` happens before all that the host does.
 void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment);
 // These check an access and remember it. The operation is being submitted.
 void gh_races_check_uses(gh_op *op);
@@ -13,4 +14,4 @@ void gh_races_check_script(gh_view array, gh_access access);
 // Checks that every use so far is ordered before the operation, which frees the buffer.
 void gh_races_check_free(gh_op *op, gh_storage *storage);
 // Records the use of a buffer that a stream has freed.
-void gh_report_late_use(gh_view buffer, const gh_origin *origin);
+void gh_report_late_use(gh_view buffer, const gh_op_label *label);

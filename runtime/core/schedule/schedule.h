@@ -26,7 +26,7 @@
 
 typedef enum gh_readiness {
     GH_READY,
-    GH_SOON,  // it becomes ready unaided
+    GH_SOON,  // it will become ready if the caller only waits
     GH_STUCK, // other held work, or the script, must act first
 } gh_readiness;
 
@@ -57,10 +57,10 @@ struct gh_op {
     const gh_op_class *class;
     gh_op *next;
     gh_stream *stream;
-    gh_origin origin;
+    gh_op_label label;
     gh_moment queued_after;
     GH_VEC(gh_use) uses;
-    uint64_t scalars; // as in gh_visit
+    uint64_t scalars; // as in gh_access_record
     bool is_held;
     struct gh_span *span; // for the timeline
 };
@@ -92,9 +92,9 @@ struct gh_stream {
     bool is_running;            // an operation has left `held` and not yet returned
     bool is_holding, is_active; // it is in the runtime's list of that name, which holds a reference
 
-    const gh_op *launched;     // the running operation, once its kernel is in flight
-    gh_op_list unsealed;       // in flight, with no marker behind them yet
-    struct gh_ledger *ledgers; // the results of their zone checks
+    const gh_op *launched;               // the running operation, once its kernel is in flight
+    gh_op_list unsealed;                 // in flight, with no marker behind them yet
+    struct gh_result_page *result_pages; // the results of their zone checks
     struct gh_batch *oldest, *newest;
     uint64_t preparations_seen;
 };
@@ -102,7 +102,7 @@ struct gh_stream {
 struct gh_event {
     size_t references;
     gh_device *device;
-    gh_origin origin;
+    gh_op_label label;
     uint64_t track;
     bool is_submitted;
     gh_marker *marker; // NULL if its record was cancelled
@@ -117,9 +117,9 @@ typedef GH_VEC(const gh_op *) gh_op_refs;
 // What the scheduler needs from the memory layer above it. gh_runtime_open connects the two.
 typedef struct gh_schedule_hooks {
     // A batch is about to get its marker. This may submit more work, and its result stays with the batch.
-    struct gh_ledger *(*batch_sealed)(gh_stream *stream);
+    struct gh_result_page *(*batch_sealed)(gh_stream *stream);
     // The batch has finished, or the device is lost. Takes that result.
-    void (*batch_retired)(gh_device *device, struct gh_ledger *ledgers);
+    void (*batch_retired)(gh_device *device, struct gh_result_page *result_pages);
     // A wait has succeeded, and is about to return. This may wait for the harness's own stream.
     gh_status (*wait_over)(gh_device *device);
 } gh_schedule_hooks;

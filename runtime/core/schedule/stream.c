@@ -1,4 +1,5 @@
 #include "runtime/core/schedule/stream.h"
+
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
 #include "runtime/core/schedule/stream_error.h"
@@ -34,12 +35,16 @@ gh_stream *gh_stream_retain(gh_stream *stream) {
     return stream;
 }
 
-// The active list keeps a stream until the host is ordered after it, so its slot is free for the next.
+// A stream's slot in the vector clocks can be reused: the active list has kept the stream until the host synced with
+// it, so all its work happens before that of any new stream.
 void gh_stream_release(gh_stream *stream) {
     if (!stream) return;
     gh_runtime *runtime = stream->device->runtime;
     GH_LOCKED(runtime);
+    GH_ASSERT(stream->references > 0);
     if (--stream->references) return;
+    GH_ASSERT(!stream->is_active && !stream->is_holding && !stream->held.first);
+    GH_ASSERT(!stream->unsealed.first && !stream->oldest);
     if (stream->queue) gh_should_succeed(runtime, GH_BACKEND(runtime, destroy_queue, stream->queue));
     gh_stream_error_assign(&stream->error, NULL);
     gh_moment_free(&stream->moment);
@@ -54,7 +59,7 @@ void gh_stream_activate(gh_stream *stream) {
 
 static bool is_at_rest(gh_stream *stream) {
     if (stream->error || stream->held.first || stream->is_running) return false;
-    return gh_moment_follows(&stream->device->runtime->order.host, &stream->moment) && gh_flight_poll(stream);
+    return gh_happens_after(&stream->device->runtime->order.host, &stream->moment) && gh_flight_poll(stream);
 }
 
 void gh_sweep_streams(gh_runtime *runtime) {
@@ -77,7 +82,7 @@ static void describe_held(const gh_stream *stream, gh_text *out) {
     gh_text_printf(out, "%zu held (", stream->held.count);
     int shown = 0;
     for (const gh_op *op = stream->held.first; op && shown < MAX_OPS_DESCRIBED; op = op->next, shown++) {
-        gh_text_printf(out, "%s%s", shown ? ", " : "", op->origin.kernel ? op->origin.kernel : op->origin.action);
+        gh_text_printf(out, "%s%s", shown ? ", " : "", op->label.kernel ? op->label.kernel : op->label.action);
     }
     gh_text_add(out, stream->held.count > MAX_OPS_DESCRIBED ? ", ...)" : ")");
 }
@@ -96,7 +101,6 @@ void gh_stream_describe(gh_stream *stream, gh_text *out) {
     } else if (is_running) {
         gh_text_add(out, "running");
     } else {
-        gh_text_add(out,
-                    gh_moment_follows(&runtime->order.host, &stream->moment) ? "idle" : "finished, not waited for");
+        gh_text_add(out, gh_happens_after(&runtime->order.host, &stream->moment) ? "idle" : "finished, not waited for");
     }
 }

@@ -1,5 +1,6 @@
 // The error state of streams, and the failures that nobody has seen yet.
 #include "runtime/core/schedule/stream_error.h"
+
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/state/timeline.h"

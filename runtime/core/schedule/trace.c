@@ -1,6 +1,7 @@
-// The timeline in Chrome's trace format. Device work is timed by markers around it, against one that the host has
-// timed: the epoch. A GPU gives intervals as floats, whose steps are 8 us after a minute, so none is left to grow long.
+// Device work is timed by markers around it, relative to the epoch: a marker whose time on the host's clock is known.
+// A GPU gives intervals as floats, whose steps are 8 us after a minute, so the epoch is renewed every second.
 #include "runtime/core/schedule/trace.h"
+
 #include "runtime/base/interrupt.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/stream.h"
@@ -31,7 +32,7 @@ static void set_epoch(gh_device *device) {
     device->epoch_seconds = gh_now();
 }
 
-static void introduce(gh_stream *stream) {
+static void start_track(gh_stream *stream) {
     gh_device *device = stream->device;
     char *name = gh_format("%s (%s:%d)", stream->name, device->runtime->backend->name, device->ordinal);
     gh_trace_emit(device->runtime,
@@ -43,7 +44,7 @@ static void introduce(gh_stream *stream) {
 
 void gh_trace_begin(gh_op *op) {
     if (!gh_runtime_of(op)->hooks.trace || op->stream->is_own) return;
-    if (!op->stream->is_traced) introduce(op->stream);
+    if (!op->stream->is_traced) start_track(op->stream);
     op->span = GH_NEW(gh_span);
     op->span->host_start = gh_now();
     if (!op->class->on_host) op->span->start = record(op->stream);
@@ -89,7 +90,7 @@ static void emit_arrow(const gh_op *op, double arrival) {
                             .category = "wait",
                             .name = "wait",
                             .seconds = departure,
-                            .arrow = op->origin.serial};
+                            .arrow = op->label.serial};
     gh_trace_emit(gh_runtime_of(op), &arrow);
     arrow.kind = GH_TRACE_ARROW_HEAD;
     arrow.track = op->stream->track;
@@ -101,19 +102,19 @@ void gh_trace_finish(gh_op *op) {
     gh_span *span = op->span;
     if (!span) return;
     gh_runtime *runtime = gh_runtime_of(op);
-    const gh_origin *origin = &op->origin;
+    const gh_op_label *label = &op->label;
     double start = time_of(op->stream->device, span->start, span->host_start);
     double end = time_from(runtime, span->start, start, span->end, span->host_end);
     renew_epoch(op->stream->device, span, start);
     gh_trace_event event = {.kind = GH_TRACE_SPAN,
                             .track = op->stream->track,
-                            .category = origin->action,
-                            .name = origin->kernel ? origin->kernel : origin->action,
+                            .category = label->action,
+                            .name = label->kernel ? label->kernel : label->action,
                             .seconds = start,
                             .duration = GH_MAX(end - start, 0),
-                            .where = origin->where,
-                            .config = origin->config};
-    if (op->uses.count && !origin->kernel) event.buffer = op->uses.items[0].view.storage->identity->name;
+                            .where = label->where,
+                            .config = label->config};
+    if (op->uses.count && !label->kernel) event.buffer = op->uses.items[0].view.storage->identity->name;
     gh_trace_emit(runtime, &event);
     if (span->awaited) emit_arrow(op, (start + end) / 2);
     if (span->start) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, span->start));

@@ -1,4 +1,6 @@
 // Every way in which the host waits. None blocks inside the backend: they poll, so that the stop flag is seen.
+#include "runtime/core/schedule/wait.h"
+
 #include <sched.h>
 #include <time.h>
 
@@ -9,7 +11,6 @@
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/schedule/stream_error.h"
-#include "runtime/core/schedule/wait.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
 #include "runtime/core/state/timeline.h"
@@ -40,7 +41,7 @@ static gh_report *describe_deadlock(const gh_runtime *runtime) {
         if (!head || !head->class->is_gate || named++ >= MAX_GATES_NAMED) continue;
         size_t behind = (*stream)->held.count - 1;
         gh_report_append(report, "\nstream \"%s\" has %zu operation%s behind the gate made at %s", (*stream)->name,
-                         behind, behind == 1 ? "" : "s", head->origin.where ? head->origin.where : "?");
+                         behind, behind == 1 ? "" : "s", gh_where_text(head->label.where));
     }
     return report;
 }
@@ -53,7 +54,7 @@ static gh_report *describe_interruption(gh_runtime *runtime) {
     GH_EACH (stream, &runtime->active) gh_flight_list(*stream, &flying);
     report = gh_fail(GH_INTERRUPTED, "stopped while waiting for the device");
     GH_EACH (op, &flying) {
-        if ((*op)->origin.kernel && !report->kernel) gh_attribute(report, &(*op)->origin);
+        if ((*op)->label.kernel && !report->kernel) gh_attribute(report, &(*op)->label);
     }
     GH_VEC_FREE(&flying);
     return report;
@@ -63,7 +64,7 @@ static gh_status drive(gh_runtime *runtime, gh_readiness (*goal)(void *context),
     for (unsigned turns = 0;; gh_pause(runtime, &turns)) {
         gh_readiness rest = gh_pump(runtime, true);
         gh_readiness readiness = goal(context);
-        GH_RETURN_IF_FAILED(gh_deliver_fault(runtime));
+        GH_RETURN_IF_FAILED(gh_deliver_stored_fault(runtime));
         if (readiness == GH_READY && !runtime->interruption) return NULL;
         if (gh_interrupted() || runtime->interruption) return describe_interruption(runtime);
         if (readiness == GH_STUCK && rest == GH_STUCK) return describe_deadlock(runtime);
@@ -127,7 +128,7 @@ gh_status gh_wait_for_device(gh_runtime *runtime, gh_device *device) {
     return status;
 }
 
-gh_status gh_drain_stream(gh_stream *stream) {
+gh_status gh_wait_for_submitted_on(gh_stream *stream) {
     gh_runtime *runtime = stream->device->runtime;
     for (unsigned turns = 0; !gh_flight_poll(stream); gh_pause(runtime, &turns)) {
         if (gh_interrupted()) return describe_interruption(runtime);
@@ -135,7 +136,7 @@ gh_status gh_drain_stream(gh_stream *stream) {
     return NULL;
 }
 
-gh_status gh_drain(gh_runtime *runtime) {
+gh_status gh_wait_for_submitted(gh_runtime *runtime) {
     for (unsigned turns = 0;; gh_pause(runtime, &turns)) {
         bool is_idle = true;
         GH_EACH (stream, &runtime->active) is_idle &= gh_flight_poll(*stream);
@@ -143,7 +144,7 @@ gh_status gh_drain(gh_runtime *runtime) {
         if (gh_interrupted()) return describe_interruption(runtime);
     }
     for (int i = 0; i < runtime->backend->device_count; i++) {
-        GH_RETURN_IF_FAILED(gh_drain_stream(runtime->devices[i].own_stream));
+        GH_RETURN_IF_FAILED(gh_wait_for_submitted_on(runtime->devices[i].own_stream));
         GH_RETURN_IF_FAILED(runtime->schedule_hooks->wait_over(&runtime->devices[i]));
     }
     return NULL;

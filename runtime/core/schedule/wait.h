@@ -9,9 +9,10 @@ GH_MUST_USE gh_status gh_wait_until(gh_runtime *runtime, gh_readiness (*goal)(vo
 GH_MUST_USE gh_status gh_wait_for_stream(gh_stream *stream);
 // Waits for one device, or for all if that is NULL, and orders the host after what has finished, even on GH_DEADLOCK.
 GH_MUST_USE gh_status gh_wait_for_device(gh_runtime *runtime, gh_device *device);
-// These wait for submitted work alone: of all streams, and of one. They create no order, and a fault stays undelivered.
-GH_MUST_USE gh_status gh_drain(gh_runtime *runtime);
-GH_MUST_USE gh_status gh_drain_stream(gh_stream *stream);
+// These wait for the work that has been submitted: on all streams, and on one. They run no held work, do not count as a
+// sync for the race check, and leave a fault stored.
+GH_MUST_USE gh_status gh_wait_for_submitted(gh_runtime *runtime);
+GH_MUST_USE gh_status gh_wait_for_submitted_on(gh_stream *stream);
 // Fails within a callback, and once the device's loss has been delivered.
 GH_MUST_USE gh_status gh_require_may_wait(gh_runtime *runtime);
 // Lets the device work for a moment, without the lock. `turns` counts the calls of one wait.

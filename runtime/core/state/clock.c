@@ -38,7 +38,7 @@ uint64_t gh_moment_tick_of(const gh_moment *moment, uint32_t slot) {
 }
 
 void gh_moment_join(gh_moment *moment, const gh_moment *earlier) {
-    if (gh_moment_follows(moment, earlier)) return;
+    if (gh_happens_after(moment, earlier)) return;
     size_t size = used_size(earlier->others);
     bool has_slot = earlier->slot != GH_NO_SLOT;
     gh_clock *clock = make_writable(moment->others, has_slot ? GH_MAX(size, (size_t)earlier->slot + 1) : size);

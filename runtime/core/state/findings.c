@@ -1,7 +1,8 @@
+#include "runtime/core/state/findings.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "runtime/core/state/findings.h"
 #include "runtime/core/state/lock.h"
 #include "runtime/core/state/timeline.h"
 
@@ -24,13 +25,13 @@ gh_report *gh_report_range(gh_kind kind, const gh_identity *identity, int64_t by
     return report;
 }
 
-gh_report *gh_attribute(gh_report *report, const gh_origin *origin) {
+gh_report *gh_attribute(gh_report *report, const gh_op_label *label) {
     if (!report) return NULL;
-    report->operation = origin->serial;
-    report->is_strict = origin->is_strict;
-    report->where = origin->where;
-    if (!report->kernel) report->kernel = gh_copy_string(origin->kernel);
-    if (!report->config) report->config = gh_copy_string(origin->config);
+    report->operation = label->serial;
+    report->is_strict = label->is_strict;
+    report->where = label->where;
+    if (!report->kernel) report->kernel = gh_copy_string(label->kernel);
+    if (!report->config) report->config = gh_copy_string(label->config);
     return report;
 }
 
@@ -42,7 +43,8 @@ static bool same_place(const gh_report *a, const gh_report *b) {
            same_text(a->kernel, b->kernel) && same_text(a->config, b->config) && same_place(a->other, b->other);
 }
 
-// What the core finds piece by piece: a script's loop over undefined elements, or a race in every turn of a loop.
+// Whether to merge a finding with the last. The core reports two things once for each iteration of a script's loop:
+// reads of undefined elements, and stream races.
 static bool repeats(const gh_findings *findings, const gh_report *last, const gh_report *finding) {
     bool comes_in_pieces = finding->stream || (finding->kind == GH_UNINITIALIZED && !finding->kernel);
     if (!comes_in_pieces || last->kind != finding->kind || !same_text(last->buffer, finding->buffer)) return false;
@@ -77,6 +79,7 @@ static void count_overflow(gh_findings *findings, gh_report *finding) {
 }
 
 void gh_record_finding(gh_runtime *runtime, gh_report *finding) {
+    GH_ASSERT(gh_holds_lock(runtime));
     gh_findings *findings = &runtime->findings;
     gh_report_list *list = &findings->list;
     if (!finding->operation) finding->operation = ++runtime->serial;
@@ -132,7 +135,7 @@ bool gh_has_held_work(gh_runtime *runtime) {
 
 gh_activity gh_activity_since(gh_runtime *runtime, uint64_t mark) {
     GH_LOCKED(runtime);
-    return (gh_activity){runtime->latest_queued >= mark, runtime->latest_doubt >= mark,
+    return (gh_activity){runtime->latest_queued >= mark, runtime->latest_possible_race >= mark,
                          runtime->latest_unbounded >= mark};
 }
 
@@ -141,7 +144,7 @@ void gh_report_list_free(gh_report_list *list) {
     GH_VEC_FREE(list);
 }
 
-void gh_say(gh_runtime *runtime, const char *message) {
+void gh_show_message(gh_runtime *runtime, const char *message) {
     gh_text printable = {0};
     gh_text_add_printable(&printable, message, strlen(message));
     if (runtime->hooks.warning) {
@@ -153,6 +156,7 @@ void gh_say(gh_runtime *runtime, const char *message) {
 }
 
 void gh_warn(gh_runtime *runtime, const char *format, ...) {
+    GH_ASSERT(gh_holds_lock(runtime));
     gh_findings *findings = &runtime->findings;
     if (findings->warning_count >= MAX_WARNINGS) return;
     gh_text text = {0};
@@ -163,8 +167,9 @@ void gh_warn(gh_runtime *runtime, const char *format, ...) {
     va_end(arguments);
     if (!gh_map_get(&findings->warnings, text.data, text.length)) {
         gh_map_set(&findings->warnings, text.data, text.length, findings);
-        gh_say(runtime, text.data);
-        if (++findings->warning_count == MAX_WARNINGS) gh_say(runtime, "further warnings of this test are left out");
+        gh_show_message(runtime, text.data);
+        if (++findings->warning_count == MAX_WARNINGS)
+            gh_show_message(runtime, "further warnings of this test are left out");
     }
     gh_text_free(&text);
 }

@@ -15,11 +15,13 @@ gh_runtime *gh_lock(gh_runtime *runtime) {
 }
 
 void gh_unlock(gh_runtime *const *runtime) {
+    GH_ASSERT(gh_holds_lock(*runtime));
     (*runtime)->lock_depth--;
     pthread_mutex_unlock(&(*runtime)->lock);
 }
 
 int gh_suspend_lock(gh_runtime *runtime) {
+    GH_ASSERT(gh_holds_lock(runtime));
     int depth = runtime->lock_depth;
     for (int i = 0; i < depth; i++) gh_unlock(&runtime);
     return depth;

@@ -25,12 +25,12 @@
 typedef struct gh_op gh_op;
 
 // How reports name an operation. The strings are literals or interned; all but `action` may be NULL.
-typedef struct gh_origin {
+typedef struct gh_op_label {
     uint64_t serial;
     const char *action; // "copy"
     const char *where, *stream, *kernel, *config;
     bool is_strict; // it was queued in strict mode
-} gh_origin;
+} gh_op_label;
 
 typedef GH_VEC(gh_stream *) gh_stream_list;
 typedef GH_VEC(gh_storage *) gh_storage_list;
@@ -42,15 +42,16 @@ struct gh_device {
     gh_stream *default_stream;
     gh_allocator *default_allocator;
     struct gh_own_kernels *own_kernels; // loaded on first use
-    struct gh_ledger *spare_ledgers;
+    struct gh_result_page *spare_result_pages;
 
-    // The harness fills and checks on a stream of its own, which the others wait for without gaining any order.
+    // The harness poisons buffers and fills zones ("preparations") on a stream of its own. Other streams wait for them.
+    // The race check ignores those waits, which could otherwise hide one that the scenario lacks.
     gh_stream *own_stream;
     uint64_t preparations; // fills queued on it so far
-    gh_marker *prepared;   // behind the latest of them, once a stream has needed that
+    gh_marker *prepared;   // recorded after the latest of them, when a stream first has to wait for it
 
-    gh_storage *buffers;       // a list of all that hold memory
-    gh_storage_list graveyard; // nothing uses these any more; their zones are checked before the memory goes
+    gh_storage *buffers;           // a list of all that hold memory
+    gh_storage_list pending_frees; // nothing uses these any more; their zones are checked before the memory goes
 
     gh_marker *epoch; // with the host's time at which it was reached, for the timeline
     double epoch_seconds;
@@ -65,14 +66,14 @@ typedef struct gh_findings {
     uint64_t latest_mark;
     gh_report *overflow; // stands for those beyond the limit
     gh_map warnings;     // given in this test
-    gh_map doubts;       // the places of those that were shown in this test
+    gh_map doubts;       // the places of the doubts that this test has shown
     size_t warning_count;
 } gh_findings;
 
 typedef struct gh_order {
     gh_moment host;
-    bool host_is_published; // an operation has seen this tick, so the host's next access needs a new one
-    gh_moment settled;      // all work that is yet to be submitted follows it
+    bool host_is_published; // an operation has copied this tick, so the host's next access must advance it
+    gh_moment settled;      // happens before all future work, so older accesses can be forgotten
     uint32_t slot_count;
     GH_VEC(gh_moment) spare_slots; // the last moments of streams that are gone
 } gh_order;
@@ -89,19 +90,19 @@ struct gh_runtime {
 
     gh_report *fault;
     bool fault_is_delivered;
-    gh_report *interruption; // of held work, until a wait returns it
+    gh_report *interruption; // the failure of held work that was interrupted, until a wait returns it
 
-    uint64_t serial;           // of the latest operation
-    uint64_t latest_queued;    // of the latest on one of the scenario's streams
-    uint64_t latest_doubt;     // of the latest that may have raced, with only a warning
-    uint64_t latest_unbounded; // of the latest that got a slice whose bounds this device cannot check
-    uint64_t kernels_run;      // the scenario's: only they can damage a zone
-    uint64_t zones_checked;    // `kernels_run` at the last check of every zone
-    uint64_t patterns;         // given out so far
+    uint64_t serial;               // of the latest operation
+    uint64_t latest_queued;        // of the latest on one of the scenario's streams
+    uint64_t latest_possible_race; // of the latest that may have raced, with only a warning
+    uint64_t latest_unbounded;     // of the latest that got a slice whose bounds this device cannot check
+    uint64_t kernels_run;          // launches of the scenario's kernels, which alone can damage a zone
+    uint64_t zones_checked;        // `kernels_run` at the last check of every zone
+    uint64_t patterns;             // given out so far
     uint64_t widest_zone;
     uint64_t tracks;
     bool host_is_traced;
-    uint64_t stamp; // marks the storages that one walk has met
+    uint64_t stamp; // a new value for each traversal, which marks the storages that it has seen
     uint64_t schedule_seed, rule_seed;
     gh_numbering numbering, top_level_numbering;
     bool is_top_level;
@@ -118,7 +119,7 @@ struct gh_runtime {
     unsigned scope_depth;
     unsigned strict_depth; // how many strict scopes are open; a strict run counts as one
     GH_VEC(gh_leak_watch *) leak_watches;
-    gh_guard_setting guard;
+    gh_transfer_policy transfer_policy;
     gh_transfer_list transfer_log;
 };
 

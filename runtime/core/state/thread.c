@@ -1,5 +1,7 @@
 #include "runtime/core/state/thread.h"
+
 #include "runtime/core/doubts.h"
+#include "runtime/core/state/lock.h"
 
 static _Thread_local const char *caller;
 static _Thread_local bool own_work;
@@ -17,8 +19,9 @@ bool gh_set_own_work(bool on) {
 
 bool gh_is_own_work(void) { return own_work; }
 
-gh_origin gh_new_origin(gh_runtime *runtime, const char *action) {
-    return (gh_origin){
+gh_op_label gh_new_op_label(gh_runtime *runtime, const char *action) {
+    GH_ASSERT(gh_holds_lock(runtime));
+    return (gh_op_label){
         .serial = ++runtime->serial, .action = action, .where = caller, .is_strict = gh_is_strict(runtime)};
 }
 

@@ -5,9 +5,10 @@
 
 // The operation of the callback that this thread is running, or NULL.
 gh_op *gh_running_callback(void);
+// What gh_set_caller and gh_set_own_work last set. Neither needs the lock.
 const char *gh_caller(void);
 bool gh_is_own_work(void);
-// The origin of an operation that begins now.
-gh_origin gh_new_origin(gh_runtime *runtime, const char *action);
+// The label for an operation that this thread begins now, with the next serial number.
+gh_op_label gh_new_op_label(gh_runtime *runtime, const char *action);
 // `op` is NULL once the callback has returned.
 void gh_set_running_callback(gh_op *op);

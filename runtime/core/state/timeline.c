@@ -1,4 +1,5 @@
 #include "runtime/core/state/timeline.h"
+
 #include "runtime/base/interrupt.h"
 #include "runtime/core/state/thread.h"
 

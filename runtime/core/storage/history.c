@@ -1,31 +1,33 @@
-// Each slot and kind of access has a lane. A lane is a treap of intervals that knows the furthest end and the latest
-// tick below each node, so a search visits only what overlaps and is unordered.
+// There is one interval set for each slot of the vector clock and kind of access. It is a treap whose nodes know the
+// furthest end and the latest tick below them, so a search sees only accesses that overlap and are unordered.
 #include "runtime/core/storage/history.h"
+
 #include "runtime/base/rng.h"
 
-// Chunked work can overlap in any number of ways; a search looks at this many before it settles for a warning.
+// Launches that split a buffer between them all seem to overlap. A search looks at this many uncertain conflicts for a
+// certain one, and then settles for a warning.
 enum { MAX_UNCERTAIN_CONFLICTS = 256 };
 
 typedef struct node {
-    gh_visit visit;
-    uint64_t fingerprint; // equal for visits of which the later stands for both
+    gh_access_record record;
+    uint64_t fingerprint; // with the same range and fingerprint, a later access replaces an earlier one
     uint64_t tick, priority;
     uint64_t furthest_end, latest_tick;
     struct node *child[2];
 } node;
 
-typedef struct gh_lane {
+typedef struct gh_interval_set {
     uint32_t slot;
     gh_access access;
     node *root;
     node *newest; // NULL once anything has been dropped
     size_t count, count_after_pruning;
-} gh_lane;
+} gh_interval_set;
 
-static size_t bits_size(const gh_visit *visit) { return (visit->end - visit->begin + 7) / 8; }
+static size_t bits_size(const gh_access_record *record) { return (record->end - record->begin + 7) / 8; }
 
 static node *summarise(node *tree) {
-    tree->furthest_end = tree->visit.end;
+    tree->furthest_end = tree->record.end;
     tree->latest_tick = tree->tick;
     for (int side = 0; side < 2; side++) {
         const node *child = tree->child[side];
@@ -37,7 +39,7 @@ static node *summarise(node *tree) {
 }
 
 static void free_node(node *entry) {
-    free((void *)entry->visit.bits);
+    free((void *)entry->record.bits);
     free(entry);
 }
 
@@ -49,14 +51,14 @@ static void free_tree(node *tree) {
 }
 
 static int compare(const node *a, const node *b) {
-    if (a->visit.begin != b->visit.begin) return a->visit.begin < b->visit.begin ? -1 : 1;
+    if (a->record.begin != b->record.begin) return a->record.begin < b->record.begin ? -1 : 1;
     if (a->fingerprint != b->fingerprint) return a->fingerprint < b->fingerprint ? -1 : 1;
-    return (a->visit.end > b->visit.end) - (a->visit.end < b->visit.end);
+    return (a->record.end > b->record.end) - (a->record.end < b->record.end);
 }
 
-static node *insert(gh_lane *lane, node *tree, node *entry) {
+static node *insert(gh_interval_set *set, node *tree, node *entry) {
     if (!tree) {
-        lane->count++;
+        set->count++;
         return summarise(entry);
     }
     int order = compare(entry, tree);
@@ -67,7 +69,7 @@ static node *insert(gh_lane *lane, node *tree, node *entry) {
         return summarise(entry);
     }
     int side = order > 0;
-    node *child = tree->child[side] = insert(lane, tree->child[side], entry);
+    node *child = tree->child[side] = insert(set, tree->child[side], entry);
     if (child->priority <= tree->priority) return summarise(tree);
     tree->child[side] = child->child[!side];
     child->child[!side] = summarise(tree);
@@ -84,77 +86,78 @@ static node *merge(node *left, node *right) {
     return summarise(right);
 }
 
-static node *prune(gh_lane *lane, node *tree, uint64_t tick) {
+static node *prune(gh_interval_set *set, node *tree, uint64_t tick) {
     if (!tree) return NULL;
-    for (int side = 0; side < 2; side++) tree->child[side] = prune(lane, tree->child[side], tick);
+    for (int side = 0; side < 2; side++) tree->child[side] = prune(set, tree->child[side], tick);
     if (tree->tick > tick) return summarise(tree);
     node *rest = merge(tree->child[0], tree->child[1]);
     free_node(tree);
-    lane->count--;
+    set->count--;
     return rest;
 }
 
-static uint64_t fingerprint_of(const gh_visit *visit) {
-    uint64_t hash = visit->precision == GH_EXACT ? 0 : gh_scramble(visit->scalars + visit->precision);
-    if (visit->precision != GH_EXACT) hash ^= (uintptr_t)visit->origin.kernel;
-    for (size_t at = 0, size = visit->bits ? bits_size(visit) : 0; at < size; at += sizeof hash) {
+static uint64_t fingerprint_of(const gh_access_record *record) {
+    uint64_t hash = record->precision == GH_EXACT ? 0 : gh_scramble(record->scalars + record->precision);
+    if (record->precision != GH_EXACT) hash ^= (uintptr_t)record->label.kernel;
+    for (size_t at = 0, size = record->bits ? bits_size(record) : 0; at < size; at += sizeof hash) {
         uint64_t word = 0;
-        memcpy(&word, visit->bits + at, GH_MIN(sizeof word, size - at));
+        memcpy(&word, record->bits + at, GH_MIN(sizeof word, size - at));
         hash = gh_scramble(hash + GH_RNG_STEP) ^ word;
     }
     return hash;
 }
 
-static gh_lane *lane_for(gh_history *history, uint32_t slot, gh_access access) {
-    GH_EACH (lane, &history->lanes) {
-        if (lane->slot == slot && lane->access == access) return lane;
+static gh_interval_set *set_for(gh_history *history, uint32_t slot, gh_access access) {
+    GH_EACH (set, &history->sets) {
+        if (set->slot == slot && set->access == access) return set;
     }
-    GH_PUSH(&history->lanes, (gh_lane){.slot = slot, .access = access});
-    return &history->lanes.items[history->lanes.count - 1];
+    GH_PUSH(&history->sets, (gh_interval_set){.slot = slot, .access = access});
+    return &history->sets.items[history->sets.count - 1];
 }
 
-// A script's loop over an array is one visit, not one for each element.
-static bool extend_newest(gh_lane *lane, const gh_visit *visit, uint64_t tick) {
-    node *newest = lane->newest;
-    if (!newest || newest->tick != tick || newest->visit.end != visit->begin) return false;
-    if (newest->fingerprint || visit->bits || visit->precision != GH_EXACT) return false;
-    if (newest->visit.origin.where != visit->origin.where) return false;
-    node *tree = lane->root;
+// A script's loop over an array makes one record, not one for each element.
+static bool extend_newest(gh_interval_set *set, const gh_access_record *record, uint64_t tick) {
+    node *newest = set->newest;
+    if (!newest || newest->tick != tick || newest->record.end != record->begin) return false;
+    if (newest->fingerprint || record->bits || record->precision != GH_EXACT) return false;
+    if (newest->record.label.where != record->label.where) return false;
+    node *tree = set->root;
     while (tree && tree != newest) {
-        tree->furthest_end = GH_MAX(tree->furthest_end, visit->end);
+        tree->furthest_end = GH_MAX(tree->furthest_end, record->end);
         tree = tree->child[compare(newest, tree) > 0];
     }
     if (!tree) return false;
-    newest->visit.end = visit->end;
+    newest->record.end = record->end;
     summarise(newest);
     return true;
 }
 
-void gh_history_add(gh_history *history, const gh_visit *visit, const gh_moment *moment) {
-    gh_lane *lane = lane_for(history, moment->slot, visit->access);
-    if (extend_newest(lane, visit, moment->tick)) return;
+void gh_history_add(gh_history *history, const gh_access_record *record, const gh_moment *moment) {
+    GH_ASSERT(record->begin < record->end && moment->slot != GH_NO_SLOT);
+    gh_interval_set *set = set_for(history, moment->slot, record->access);
+    if (extend_newest(set, record, moment->tick)) return;
     node *entry = GH_NEW(node);
-    *entry = (node){.visit = *visit, .fingerprint = fingerprint_of(visit), .tick = moment->tick};
-    entry->priority = gh_scramble(gh_scramble(visit->begin + GH_RNG_STEP) ^ entry->fingerprint ^ visit->end);
-    if (visit->bits) entry->visit.bits = gh_copy_bytes(visit->bits, bits_size(visit));
-    lane->root = insert(lane, lane->root, entry);
-    lane->newest = entry;
+    *entry = (node){.record = *record, .fingerprint = fingerprint_of(record), .tick = moment->tick};
+    entry->priority = gh_scramble(gh_scramble(record->begin + GH_RNG_STEP) ^ entry->fingerprint ^ record->end);
+    if (record->bits) entry->record.bits = gh_copy_bytes(record->bits, bits_size(record));
+    set->root = insert(set, set->root, entry);
+    set->newest = entry;
 }
 
 typedef struct search {
-    const gh_visit *visit;
-    uint64_t ordered_tick; // of the lane being searched
+    const gh_access_record *record;
+    uint64_t ordered_tick; // of the set being searched
     int uncertain;
     gh_conflict found;
 } search;
 
-static bool touches(const gh_visit *visit, uint64_t byte) {
-    uint64_t bit = byte - visit->begin;
-    return !visit->bits || (visit->bits[bit / 8] >> bit % 8 & 1);
+static bool touches(const gh_access_record *record, uint64_t byte) {
+    uint64_t bit = byte - record->begin;
+    return !record->bits || (record->bits[bit / 8] >> bit % 8 & 1);
 }
 
 // The first run of bytes that both touch; empty if there is none.
-static gh_conflict overlap(const gh_visit *earlier, const gh_visit *later) {
+static gh_conflict overlap(const gh_access_record *earlier, const gh_access_record *later) {
     uint64_t begin = GH_MAX(earlier->begin, later->begin), limit = GH_MIN(earlier->end, later->end), end = limit;
     if (earlier->bits || later->bits) {
         while (begin < limit && !(touches(earlier, begin) && touches(later, begin))) begin++;
@@ -164,15 +167,15 @@ static gh_conflict overlap(const gh_visit *earlier, const gh_visit *later) {
     return (gh_conflict){.earlier = earlier, .begin = begin, .end = end};
 }
 
-static bool covers(const gh_visit *outer, const gh_visit *inner) {
+static bool covers(const gh_access_record *outer, const gh_access_record *inner) {
     return outer->begin <= inner->begin && outer->end >= inner->end;
 }
 
-static bool is_certain(const gh_visit *a, const gh_visit *b) {
+static bool is_certain(const gh_access_record *a, const gh_access_record *b) {
     if (a->precision == GH_GUESS || b->precision == GH_GUESS) return false;
     if (a->precision == GH_EXACT) return b->precision == GH_EXACT || covers(a, b);
     if (b->precision == GH_EXACT) return covers(b, a);
-    return a->origin.kernel != b->origin.kernel || (a->scalars == b->scalars && a->begin == b->begin);
+    return a->label.kernel != b->label.kernel || (a->scalars == b->scalars && a->begin == b->begin);
 }
 
 static bool is_over(const search *state) {
@@ -180,27 +183,27 @@ static bool is_over(const search *state) {
 }
 
 static void consider(search *state, const node *entry) {
-    gh_conflict conflict = overlap(&entry->visit, state->visit);
+    gh_conflict conflict = overlap(&entry->record, state->record);
     if (entry->tick <= state->ordered_tick || conflict.begin >= conflict.end) return;
-    conflict.is_certain = is_certain(&entry->visit, state->visit);
+    conflict.is_certain = is_certain(&entry->record, state->record);
     if (conflict.is_certain || !state->found.earlier) state->found = conflict;
     state->uncertain += !conflict.is_certain;
 }
 
 static void search_tree(search *state, const node *tree) {
-    if (!tree || tree->latest_tick <= state->ordered_tick || tree->furthest_end <= state->visit->begin) return;
+    if (!tree || tree->latest_tick <= state->ordered_tick || tree->furthest_end <= state->record->begin) return;
     search_tree(state, tree->child[0]);
-    if (is_over(state) || tree->visit.begin >= state->visit->end) return;
+    if (is_over(state) || tree->record.begin >= state->record->end) return;
     consider(state, tree);
     if (!is_over(state)) search_tree(state, tree->child[1]);
 }
 
-gh_conflict gh_history_search(const gh_history *history, const gh_visit *visit, const gh_moment *moment) {
+gh_conflict gh_history_search(const gh_history *history, const gh_access_record *record, const gh_moment *moment) {
     gh_conflict best = {0};
-    GH_EACH (lane, &history->lanes) {
-        if (lane->access == visit->access && visit->access != GH_WRITE) continue;
-        search state = {.visit = visit, .ordered_tick = gh_moment_tick_of(moment, lane->slot)};
-        search_tree(&state, lane->root);
+    GH_EACH (set, &history->sets) {
+        if (set->access == record->access && record->access != GH_WRITE) continue;
+        search state = {.record = record, .ordered_tick = gh_moment_tick_of(moment, set->slot)};
+        search_tree(&state, set->root);
         bool is_lower = state.found.is_certain && (!best.is_certain || state.found.begin < best.begin);
         if (is_lower || !best.earlier) best = state.found;
     }
@@ -209,20 +212,20 @@ gh_conflict gh_history_search(const gh_history *history, const gh_visit *visit, 
 
 void gh_history_forget(gh_history *history, const gh_moment *settled) {
     size_t kept = 0;
-    GH_EACH (lane, &history->lanes) {
-        uint64_t tick = gh_moment_tick_of(settled, lane->slot);
-        // Pruning walks the whole lane, so it waits until that is sure to pay or the lane has doubled.
-        if (lane->root->latest_tick <= tick || lane->count > 2 * lane->count_after_pruning + 16) {
-            lane->root = prune(lane, lane->root, tick);
-            lane->newest = NULL;
-            lane->count_after_pruning = lane->count;
+    GH_EACH (set, &history->sets) {
+        uint64_t tick = gh_moment_tick_of(settled, set->slot);
+        // Pruning walks the whole set, so it waits until that is sure to pay or the set has doubled.
+        if (set->root->latest_tick <= tick || set->count > 2 * set->count_after_pruning + 16) {
+            set->root = prune(set, set->root, tick);
+            set->newest = NULL;
+            set->count_after_pruning = set->count;
         }
-        if (lane->root) history->lanes.items[kept++] = *lane;
+        if (set->root) history->sets.items[kept++] = *set;
     }
-    history->lanes.count = kept;
+    history->sets.count = kept;
 }
 
 void gh_history_free(gh_history *history) {
-    GH_EACH (lane, &history->lanes) free_tree(lane->root);
-    GH_VEC_FREE(&history->lanes);
+    GH_EACH (set, &history->sets) free_tree(set->root);
+    GH_VEC_FREE(&history->sets);
 }

@@ -9,30 +9,30 @@ typedef enum gh_precision {
     GH_GUESS,  // a kernel was given these bytes, and might do anything
 } gh_precision;
 
-typedef struct gh_visit {
+typedef struct gh_access_record {
     uint64_t begin, end;
     const uint8_t *bits; // as in gh_touch
     gh_access access;
     gh_precision precision;
     uint64_t scalars; // a hash of a kernel's arguments other than pointers
-    gh_origin origin;
-} gh_visit;
+    gh_op_label label;
+} gh_access_record;
 
-// Two visits with no order between them. `earlier` is good until the history changes.
+// Two overlapping accesses, of which neither happens before the other. `earlier` is valid until the history changes.
 typedef struct gh_conflict {
-    const gh_visit *earlier; // NULL if there is none
-    uint64_t begin, end;     // bytes that both touch
-    bool is_certain;         // false where it may be work split in chunks
+    const gh_access_record *earlier; // NULL if there is none
+    uint64_t begin, end;             // bytes that both touch
+    bool is_certain;                 // false if the two may be launches that each touch their own part of the range
 } gh_conflict;
 
 // All zeros is empty.
 typedef struct gh_history {
-    GH_VEC(struct gh_lane) lanes;
+    GH_VEC(struct gh_interval_set) sets;
 } gh_history;
 
-// A visit that conflicts with `visit` and is not ordered before `moment`; a certain conflict if there is one.
-gh_conflict gh_history_search(const gh_history *history, const gh_visit *visit, const gh_moment *moment);
-void gh_history_add(gh_history *history, const gh_visit *visit, const gh_moment *moment);
-// Drops visits that are ordered before `settled`, which every later visit must follow.
+// A past access that conflicts with `record` and does not happen before `moment`; a certain conflict if there is one.
+gh_conflict gh_history_search(const gh_history *history, const gh_access_record *record, const gh_moment *moment);
+void gh_history_add(gh_history *history, const gh_access_record *record, const gh_moment *moment);
+// Drops the accesses that happen before `settled`, which must itself happen before every later one.
 void gh_history_forget(gh_history *history, const gh_moment *settled);
 void gh_history_free(gh_history *history);

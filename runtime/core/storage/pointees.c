@@ -1,4 +1,4 @@
-// Which buffers a table of pointers leads to. This follows the order of the script's calls.
+// The records change when a write is queued, not when it runs, so they follow the order of the client's calls.
 #include "runtime/core/storage/pointees.h"
 
 static bool is_same_owner(const gh_storage *a, const gh_storage *b) {
@@ -36,6 +36,7 @@ static void carry_over(gh_view to, gh_view from) {
 }
 
 void gh_pointees_replace(gh_view to, const gh_view *from) {
+    GH_ASSERT(gh_holds_lock(to.storage->runtime));
     gh_storage *table = to.storage;
     uint64_t end = to.offset + gh_view_bytes(to);
     size_t old_count = table->pointees.count, kept = 0;

@@ -1,10 +1,11 @@
 // Slices: views that are also bounds. A backend with exact bounds gives each an address of its own, so that any pointer
 // which a kernel derives from it still says which slice it belongs to.
+#include "runtime/core/storage/slice.h"
+
 #include <inttypes.h>
 
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
-#include "runtime/core/storage/slice.h"
 
 static char *default_name(gh_view part, gh_view parent) {
     uint64_t first = (part.offset - (parent.slice ? parent.slice->offset : 0)) / gh_type_size(part.type);
@@ -19,16 +20,18 @@ static gh_status add_slice(gh_view part, const char *name, gh_slice **out) {
                       .address = storage->memory.address + part.offset};
     if (runtime->backend->checks & GH_CHECK_BOUNDS) {
         gh_status status = GH_BACKEND(runtime, bound, slice.address, slice.identity, &slice.address);
-        if (status) gh_identity_release(slice.identity);
-        if (status) return status;
+        if (status) {
+            gh_identity_release(slice.identity);
+            return status;
+        }
     }
     slice.next = storage->slices;
     *out = storage->slices = gh_copy_bytes(&slice, sizeof slice);
     return NULL;
 }
 
-// A slice lasts as long as its memory, since a kernel may have stored a pointer into it. So a loop must not make a new
-// one in each turn.
+// A slice lasts as long as its memory, since a kernel may have stored a pointer into it. So equal requests share one,
+// or a loop would pile them up.
 static gh_status find_slice(gh_view part, const char *name, gh_slice **out) {
     char *key = gh_format("%" PRIu64 " %" PRIu64 " %d %p %s", part.offset, part.count, part.type,
                           (const void *)gh_caller(), name);
@@ -59,10 +62,10 @@ void gh_slices_free(gh_storage *storage) {
     }
 }
 
-void gh_note_slice_use(gh_view view, const gh_origin *origin) {
+void gh_note_slice_use(gh_view view, const gh_op_label *label) {
     gh_runtime *runtime = view.storage->runtime;
     if (!view.slice || runtime->backend->checks & GH_CHECK_BOUNDS) return;
-    runtime->latest_unbounded = origin->serial;
+    runtime->latest_unbounded = label->serial;
     gh_warn(runtime, "the slices of \"%s\" are not checked as bounds: that needs the emulator's bounds check",
             view.storage->identity->name);
 }

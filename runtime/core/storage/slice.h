@@ -5,4 +5,4 @@
 
 void gh_slices_free(gh_storage *storage);
 // For a view that a kernel gets: warns if it is in a slice that the backend cannot check.
-void gh_note_slice_use(gh_view view, const gh_origin *origin);
+void gh_note_slice_use(gh_view view, const gh_op_label *label);

@@ -1,12 +1,14 @@
+#include "runtime/core/storage/storage.h"
+
 #include <inttypes.h>
 
 #include "runtime/core/state/thread.h"
 #include "runtime/core/storage/pointees.h"
 #include "runtime/core/storage/slice.h"
-#include "runtime/core/storage/storage.h"
 
 gh_storage *gh_storage_create(const gh_storage_class *class, gh_runtime *runtime, const char *name, gh_type type,
                               uint64_t bytes) {
+    GH_ASSERT(gh_holds_lock(runtime));
     gh_storage *storage = GH_NEW(gh_storage);
     storage->class = class;
     storage->runtime = runtime;
@@ -17,6 +19,7 @@ gh_storage *gh_storage_create(const gh_storage_class *class, gh_runtime *runtime
 }
 
 void gh_storage_destroy(gh_storage *storage) {
+    GH_ASSERT(storage->uses == 0 && !storage->holds_memory && !storage->allocator);
     gh_pointees_clear(storage);
     gh_slices_free(storage);
     gh_history_free(&storage->history);
@@ -28,6 +31,8 @@ void gh_storage_destroy(gh_storage *storage) {
 }
 
 void gh_storage_retain(gh_storage *storage) {
+    GH_ASSERT(gh_holds_lock(storage->runtime));
+    GH_ASSERT(storage->references > 0);
     if (storage->owner) {
         storage->class->retain_owner(storage->owner);
     } else {
@@ -36,6 +41,8 @@ void gh_storage_retain(gh_storage *storage) {
 }
 
 void gh_storage_release(gh_storage *storage) {
+    GH_ASSERT(gh_holds_lock(storage->runtime));
+    GH_ASSERT(storage->held_uses <= storage->uses && storage->own_uses <= storage->uses);
     if (storage->owner) {
         storage->class->release_owner(storage->owner);
         return;

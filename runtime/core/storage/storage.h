@@ -47,38 +47,39 @@ struct gh_storage {
     gh_runtime *runtime;
     size_t references;
     size_t uses, held_uses; // by operations that have not finished, and that have not been submitted
-    size_t own_uses;        // those of `uses` on the stream that also makes the last check, and so keeps them in order
-    gh_identity *identity;
+    size_t own_uses; // those of `uses` on the harness's own stream; a free is queued behind them, so it need not wait
+    gh_identity *identity; // its name, type and size, which reports and the backend may keep for longer
     gh_history history;
     GH_VEC(gh_pointee) pointees;
     uint64_t pointees_end; // none of them lies beyond this byte
-    uint64_t stamp;
+    uint64_t stamp;        // `runtime->stamp` when a traversal last saw it
 
-    // An array's.
+    // Host memory. `host` is NULL for a storage that has none.
     uint8_t *host;
     bool is_pinned;
-    gh_marks marks;
+    gh_marks marks; // which bytes are undefined
 
-    // A buffer's.
+    // Device memory. `device` is NULL for a storage that has none.
     gh_device *device;
     gh_memory memory;
     gh_allocator *allocator; // while it counts as live there
     bool holds_memory;       // it is in the device's list
     gh_storage *previous, *next;
-    uint64_t front, rear, pattern;
-    gh_slice *slices; // a list
+    uint64_t front, rear, pattern; // the sizes of its redzones, and what fills them
+    gh_slice *slices;              // a list
     gh_map slices_by_key;
-    bool is_freed;            // the handle is dead
-    bool is_freed_in_order;   // by a stream
-    const gh_origin *freeing; // that stream's operation, once it has been submitted
+    bool is_freed;              // the client has freed it, though the memory may not have gone yet
+    bool is_freed_in_order;     // by a stream
+    const gh_op_label *freeing; // that stream's operation, once it has been submitted
 };
 
+// It has one reference, and no memory yet.
 gh_storage *gh_storage_create(const gh_storage_class *class, gh_runtime *runtime, const char *name, gh_type type,
                               uint64_t bytes);
 void gh_storage_retain(gh_storage *storage);
 void gh_storage_release(gh_storage *storage);
-// For its owner, once nothing refers to it.
+// Only an `owner` calls this. Any other storage is destroyed with its last reference.
 void gh_storage_destroy(gh_storage *storage);
-// Borrows the reference.
+// A view of all of it, which holds no reference of its own.
 gh_view gh_whole_view(gh_storage *storage);
 GH_MUST_USE gh_status gh_size_in_bytes(gh_type type, int64_t count, uint64_t *out);

@@ -1,3 +1,4 @@
+// The public functions of views.
 #include <inttypes.h>
 
 #include "runtime/core/storage/storage.h"

@@ -12,7 +12,7 @@ typedef struct worker {
     pthread_t thread;
     gh_runtime *runtime;
     pthread_barrier_t *barrier;
-    gh_guard_level level;
+    gh_transfer_level level;
     int refusals, callbacks;
     gh_status failure; // cmocka can only fail on the main thread
 } worker;
@@ -49,7 +49,7 @@ static gh_status put_one(gh_runtime *runtime) {
 
 static void *put_under_own_level(void *context) {
     worker *self = context;
-    gh_guard_override((gh_guard_setting){{[GH_HOST_TO_DEVICE] = self->level}});
+    gh_transfer_policy_override((gh_transfer_policy){{[GH_HOST_TO_DEVICE] = self->level}});
     pthread_barrier_wait(self->barrier);
     for (int round = 0; round < ROUNDS; round++) {
         gh_status status = put_one(self->runtime);
@@ -63,8 +63,8 @@ static void *put_under_own_level(void *context) {
 
 TEST(an_override_belongs_to_its_thread_and_may_be_weaker) {
     gh_runtime *runtime = open_runtime();
-    gh_guard_set_global(runtime, (gh_guard_setting){{GH_LEVEL_DISALLOW_EXPLICIT}});
-    gh_guard_setting before = gh_guard_override((gh_guard_setting){{GH_LEVEL_ALLOW}});
+    gh_transfer_policy_set_global(runtime, (gh_transfer_policy){{GH_LEVEL_DISALLOW_EXPLICIT}});
+    gh_transfer_policy before = gh_transfer_policy_override((gh_transfer_policy){{GH_LEVEL_ALLOW}});
     worker workers[THREADS] = {{.level = GH_LEVEL_UNSET},
                                {.level = GH_LEVEL_ALLOW},
                                {.level = GH_LEVEL_DISALLOW},
@@ -73,7 +73,7 @@ TEST(an_override_belongs_to_its_thread_and_may_be_weaker) {
     const int refusals[THREADS] = {ROUNDS, 0, 0, ROUNDS};
     for (int i = 0; i < THREADS; i++) assert_int_equal(workers[i].refusals, refusals[i]);
     assert_ok(put_one(runtime));
-    gh_guard_override(before);
+    gh_transfer_policy_override(before);
     assert_fails(put_one(runtime), GH_TRANSFER_DISALLOWED, "host-to-device");
     gh_runtime_close(runtime);
 }
