@@ -8,7 +8,7 @@
 #include "runtime/data/number.h"
 #include "runtime/data/scale.h"
 #include "runtime/data/shape.h"
-#include "runtime/data/vectorise.h"
+#include "runtime/base/simd.h"
 
 enum { BLOCK = 512, WORST_SHOWN = 3 };
 
@@ -76,11 +76,16 @@ static inline bool plainly_close(double actual, double expected, tolerance allow
            (fabs(actual) < allowed.exact_below) & (fabs(expected) < allowed.exact_below);
 }
 
-GH_VECTORISED static bool all_plainly_close(const double *actual, const double *expected, size_t count,
-                                            tolerance allowed) {
-    uint64_t doubts = 0;
-    for (size_t i = 0; i < count; i++) doubts |= plainly_close(actual[i], expected[i], allowed) ? 0 : 1;
-    return doubts == 0;
+GH_VECTORISED(test_block, (const double *actual, const double *expected, size_t count, tolerance allowed, bool *out), (actual, expected, count, allowed, out)) {
+    uint64_t misses = 0;
+    for (size_t i = 0; i < count; i++) misses |= plainly_close(actual[i], expected[i], allowed) ? 0 : 1;
+    *out = misses == 0;
+}
+
+static bool all_plainly_close(const double *actual, const double *expected, size_t count, tolerance allowed) {
+    bool are_close;
+    test_block[gh_best_vector_level()](actual, expected, count, allowed, &are_close);
+    return are_close;
 }
 
 // A long double holds any 64-bit integer.

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "runtime/data/minifloat.h"
-#include "runtime/data/vectorise.h"
+#include "runtime/base/simd.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the host must lay out elements as a GPU does");
 
@@ -27,34 +27,6 @@ gh_number gh_number_load(gh_type type, const void *element) {
     case GH_F32: return gh_real(ELEMENT(float, element, 0));
     case GH_F64: return gh_real(ELEMENT(double, element, 0));
     default: return gh_integer(ELEMENT(int64_t, element, 0));
-    }
-}
-
-GH_VECTORISED void gh_elements_to_doubles(gh_type type, const void *elements, size_t count, double *out) {
-    const char *bytes = elements;
-    switch (type) {
-    case GH_F32:
-        for (size_t i = 0; i < count; i++) out[i] = ELEMENT(float, bytes, i);
-        break;
-    case GH_F64:
-        for (size_t i = 0; i < count; i++) out[i] = ELEMENT(double, bytes, i);
-        break;
-    case GH_F16:
-        for (size_t i = 0; i < count; i++) out[i] = gh_f16_to_float(ELEMENT(uint16_t, bytes, i));
-        break;
-    case GH_BF16:
-        for (size_t i = 0; i < count; i++) out[i] = gh_bf16_to_float(ELEMENT(uint16_t, bytes, i));
-        break;
-    case GH_I32:
-        for (size_t i = 0; i < count; i++) out[i] = ELEMENT(int32_t, bytes, i);
-        break;
-    case GH_U64:
-    case GH_PTR:
-        for (size_t i = 0; i < count; i++) out[i] = (double)ELEMENT(uint64_t, bytes, i);
-        break;
-    default:
-        for (size_t i = 0; i < count; i++)
-            out[i] = gh_number_to_double(gh_number_load(type, bytes + i * gh_type_size(type)));
     }
 }
 
@@ -128,4 +100,36 @@ gh_status gh_number_store(gh_type type, gh_number number, void *element) { retur
 
 gh_status gh_number_store_argument(gh_type type, gh_number number, void *element) {
     return store(type, number, true, element);
+}
+
+GH_VECTORISED(to_doubles, (gh_type type, const void *elements, size_t count, double *out), (type, elements, count, out)) {
+    const char *bytes = elements;
+    switch (type) {
+    case GH_F32:
+        for (size_t i = 0; i < count; i++) out[i] = ELEMENT(float, bytes, i);
+        break;
+    case GH_F64:
+        for (size_t i = 0; i < count; i++) out[i] = ELEMENT(double, bytes, i);
+        break;
+    case GH_F16:
+        for (size_t i = 0; i < count; i++) out[i] = gh_f16_to_float(ELEMENT(uint16_t, bytes, i));
+        break;
+    case GH_BF16:
+        for (size_t i = 0; i < count; i++) out[i] = gh_bf16_to_float(ELEMENT(uint16_t, bytes, i));
+        break;
+    case GH_I32:
+        for (size_t i = 0; i < count; i++) out[i] = ELEMENT(int32_t, bytes, i);
+        break;
+    case GH_U64:
+    case GH_PTR:
+        for (size_t i = 0; i < count; i++) out[i] = (double)ELEMENT(uint64_t, bytes, i);
+        break;
+    default:
+        for (size_t i = 0; i < count; i++)
+            out[i] = gh_number_to_double(gh_number_load(type, bytes + i * gh_type_size(type)));
+    }
+}
+
+void gh_elements_to_doubles(gh_type type, const void *elements, size_t count, double *out) {
+    to_doubles[gh_best_vector_level()](type, elements, count, out);
 }

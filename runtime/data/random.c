@@ -5,7 +5,7 @@
 
 #include "runtime/base/rng.h"
 #include "runtime/data/minifloat.h"
-#include "runtime/data/vectorise.h"
+#include "runtime/base/simd.h"
 
 // Number `index` of the sequence from `state`. No draw depends on the one before, so loops over them vectorise.
 static inline uint64_t draw(uint64_t state, size_t index) { return gh_scramble(state + (index + 1) * GH_RNG_STEP); }
@@ -103,7 +103,7 @@ static inline double draw_float(uint64_t state, size_t index, float_range range)
     return GH_MIN(value, range.highest);
 }
 
-GH_VECTORISED static void draw_floats(gh_type type, char *out, size_t count, uint64_t state, float_range range) {
+GH_VECTORISED(draw_floats, (gh_type type, char *out, size_t count, uint64_t state, float_range range), (type, out, count, state, range)) {
     switch (type) {
     case GH_F64:
         for (size_t i = 0; i < count; i++) memcpy(out + 8 * i, &(double){draw_float(state, i, range)}, 8);
@@ -131,6 +131,6 @@ gh_status gh_random_fill(gh_type type, void *elements, size_t count, const gh_ra
     if (!gh_type_is_float(type)) return fill_integers(type, elements, count, state, options);
     float_range range;
     GH_RETURN_IF_FAILED(find_float_range(type, options, &range));
-    draw_floats(type, elements, count, state, range);
+    draw_floats[gh_best_vector_level()](type, elements, count, state, range);
     return NULL;
 }

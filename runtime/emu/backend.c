@@ -19,7 +19,7 @@ static gh_status sticky_fault(gh_backend *backend) { return gh_report_copy(emu_m
 
 static void close_backend(gh_backend *backend) {
     emu_machine *machine = emu_machine_of(backend);
-    for (int i = 0; i < machine->threads; i++) emu_arena_reset(&machine->arenas[i], 0);
+    for (int i = 0; i < machine->threads; i++) gh_arena_reset(&machine->arenas[i].arena, 0);
     emu_memory_free(&machine->memory);
     gh_report_free(machine->fault);
     free(machine->arenas);
@@ -34,7 +34,7 @@ static uint32_t shared_kibibytes(int arch) {
     return arch < 120 ? 227 : 99;
 }
 
-static gh_status describe(gh_backend *backend, __attribute__((unused)) int device, gh_device_info *out) {
+static gh_status describe(gh_backend *backend, GH_UNUSED int device, gh_device_info *out) {
     int arch = emu_machine_of(backend)->arch;
     *out = (gh_device_info){.major = arch / 10,
                             .minor = arch % 10,
@@ -55,7 +55,7 @@ static gh_status allocate(gh_backend *backend, int device, const gh_memory_reque
     return NULL;
 }
 
-static gh_status release(gh_backend *backend, __attribute__((unused)) int device, gh_memory memory) {
+static gh_status release(gh_backend *backend, GH_UNUSED int device, gh_memory memory) {
     emu_release(&emu_machine_of(backend)->memory, memory.handle);
     return NULL;
 }
@@ -71,16 +71,16 @@ static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_i
     return NULL;
 }
 
-static gh_status unload(__attribute__((unused)) gh_backend *backend, gh_image *image) {
+static gh_status unload(GH_UNUSED gh_backend *backend, gh_image *image) {
     emu_image_destroy(image);
     return NULL;
 }
 
-static const char *kernel_name(__attribute__((unused)) gh_backend *backend, gh_image *image, size_t index) {
+static const char *kernel_name(GH_UNUSED gh_backend *backend, gh_image *image, size_t index) {
     return index < image->kernels.count ? image->kernels.items[index]->name : NULL;
 }
 
-static gh_status find_function(__attribute__((unused)) gh_backend *backend, gh_image *image, const char *symbol,
+static gh_status find_function(GH_UNUSED gh_backend *backend, gh_image *image, const char *symbol,
                                gh_function_info *out) {
     const ptx_function *kernel = ptx_find_function(image->module, symbol);
     if (!kernel || !kernel->is_kernel || !kernel->is_defined) return gh_fail(GH_NOT_FOUND, "no kernel %s", symbol);
@@ -89,7 +89,7 @@ static gh_status find_function(__attribute__((unused)) gh_backend *backend, gh_i
     return NULL;
 }
 
-static gh_status find_variable(__attribute__((unused)) gh_backend *backend, gh_image *image, const char *symbol,
+static gh_status find_variable(GH_UNUSED gh_backend *backend, gh_image *image, const char *symbol,
                                gh_identity *identity, uint64_t *out_address) {
     const ptx_variable *variable = ptx_find_variable(image->module, symbol);
     if (!variable || (variable->space != PTX_GLOBAL && variable->space != PTX_CONST) ||
@@ -106,60 +106,56 @@ static gh_status find_variable(__attribute__((unused)) gh_backend *backend, gh_i
     return NULL;
 }
 
-static gh_status create_queue(__attribute__((unused)) gh_backend *backend, int device, gh_queue **out) {
+static gh_status create_queue(GH_UNUSED gh_backend *backend, int device, gh_queue **out) {
     *out = GH_NEW(gh_queue);
     (*out)->device = device;
     return NULL;
 }
 
-static gh_status destroy_queue(__attribute__((unused)) gh_backend *backend, gh_queue *queue) {
+static gh_status destroy_queue(GH_UNUSED gh_backend *backend, gh_queue *queue) {
     free(queue);
     return NULL;
 }
 
-static gh_status poison(gh_backend *backend, __attribute__((unused)) gh_queue *queue, uint64_t address,
-                        uint64_t bytes) {
+static gh_status poison(gh_backend *backend, GH_UNUSED gh_queue *queue, uint64_t address, uint64_t bytes) {
     GH_RETURN_IF_FAILED(sticky_fault(backend));
     return emu_poison(&emu_machine_of(backend)->memory, address, bytes);
 }
 
-static gh_status copy(gh_backend *backend, __attribute__((unused)) gh_queue *queue, gh_endpoint to, gh_endpoint from,
+static gh_status copy(gh_backend *backend, GH_UNUSED gh_queue *queue, gh_endpoint to, gh_endpoint from,
                       uint64_t bytes) {
     GH_RETURN_IF_FAILED(sticky_fault(backend));
     return emu_copy(&emu_machine_of(backend)->memory, to, from, bytes);
 }
 
-static gh_status launch(gh_backend *backend, __attribute__((unused)) gh_queue *queue, const gh_launch *request) {
+static gh_status launch(gh_backend *backend, GH_UNUSED gh_queue *queue, const gh_launch *request) {
     GH_RETURN_IF_FAILED(sticky_fault(backend));
     gh_status status = emu_launch_run(emu_machine_of(backend), request);
     if (status && gh_kind_loses_device(status->kind)) emu_machine_of(backend)->fault = gh_report_copy(status);
     return status;
 }
 
-static gh_status record(__attribute__((unused)) gh_backend *backend, __attribute__((unused)) gh_queue *queue,
-                        bool timed, gh_marker **out) {
+static gh_status record(GH_UNUSED gh_backend *backend, GH_UNUSED gh_queue *queue, bool timed, gh_marker **out) {
     *out = GH_NEW(gh_marker);
     if (timed) (*out)->seconds = gh_now();
     return NULL;
 }
 
-static gh_status wait_for(__attribute__((unused)) gh_backend *backend, __attribute__((unused)) gh_queue *queue,
-                          __attribute__((unused)) gh_marker *marker) {
+static gh_status wait_for(GH_UNUSED gh_backend *backend, GH_UNUSED gh_queue *queue, GH_UNUSED gh_marker *marker) {
     return NULL;
 }
 
-static gh_status poll_marker(gh_backend *backend, __attribute__((unused)) gh_marker *marker, bool *out_reached) {
+static gh_status poll_marker(gh_backend *backend, GH_UNUSED gh_marker *marker, bool *out_reached) {
     *out_reached = true;
     return sticky_fault(backend);
 }
 
-static gh_status elapsed(__attribute__((unused)) gh_backend *backend, gh_marker *start, gh_marker *end,
-                         double *out_milliseconds) {
+static gh_status elapsed(GH_UNUSED gh_backend *backend, gh_marker *start, gh_marker *end, double *out_milliseconds) {
     *out_milliseconds = (end->seconds - start->seconds) * 1e3;
     return NULL;
 }
 
-static gh_status release_marker(__attribute__((unused)) gh_backend *backend, gh_marker *marker) {
+static gh_status release_marker(GH_UNUSED gh_backend *backend, gh_marker *marker) {
     free(marker);
     return NULL;
 }
@@ -199,7 +195,7 @@ gh_status gh_emu_open(const gh_emu_options *options, gh_backend **out) {
         (gh_backend){.calls = &calls, .name = "emu", .device_count = EMU_DEVICES, .checks = options->checks};
     machine->threads = GH_MIN(threads, MAX_HOST_THREADS);
     machine->arch = options->arch ? options->arch : DEFAULT_ARCH;
-    machine->level = emu_best_vector_level();
+    machine->level = gh_best_vector_level();
     machine->takes_shortcuts = true;
     machine->arenas = emu_alloc_lanes((size_t)machine->threads * sizeof *machine->arenas);
     emu_memory_init(&machine->memory, options->checks & GH_CHECK_INIT);

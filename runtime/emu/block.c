@@ -69,13 +69,6 @@ static uint64_t block_at(const emu_launch *launch, uint64_t position) {
                            (uint32_t)GH_MIN(SHUFFLED_BLOCKS, launch->block_count - first));
 }
 
-void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]) {
-    for (int axis = 0; axis < 3; axis++) {
-        out[axis] = (uint32_t)(index < sizes[axis] ? index : index % sizes[axis]);
-        index = index < sizes[axis] ? 0 : index / sizes[axis];
-    }
-}
-
 static void reset_shared(emu_block *block, const emu_launch *launch) {
     const emu_program *program = launch->program;
     memset(block->shared, EMU_POISON, launch->shared_bytes);
@@ -123,15 +116,4 @@ uint64_t emu_block_hash(const emu_block *block) {
     EMU_EACH_OF (number, block->used_barriers) hash = gh_scramble(hash + block->barriers[number].arrivals);
     EMU_EACH_OF (index, block->live_warps) hash = gh_scramble(hash + emu_warp_hash(&block->warps[index]));
     return hash;
-}
-
-emu_witness emu_block_witness(const emu_block *block) {
-    const emu_warp *warp =
-        &block->warps[emu_first_lane(block->runnable_warps ? block->runnable_warps : block->live_warps)];
-    const emu_strand *best = warp->strands;
-    for (const emu_strand *strand = best; strand < warp->strands + warp->strand_count; strand++) {
-        bool is_behind = strand->frame == best->frame && strand->at < best->at;
-        if (strand->wait < best->wait || (strand->wait == best->wait && is_behind)) best = strand;
-    }
-    return emu_strand_witness(warp, best);
 }

@@ -5,7 +5,7 @@
 
 typedef GH_VEC(const ptx_variable *) variable_list;
 
-gh_image *emu_image_create(emu_memory *memory, int device, const ptx_module *module, emu_vector_level level) {
+gh_image *emu_image_create(emu_memory *memory, int device, const ptx_module *module, gh_vector_level level) {
     gh_image *image = GH_NEW(gh_image);
     *image = (gh_image){.memory = memory,
                         .module = module,
@@ -20,8 +20,39 @@ gh_image *emu_image_create(emu_memory *memory, int device, const ptx_module *mod
     return image;
 }
 
+static void free_variables(emu_variables *variables) {
+    GH_EACH (variable, variables) gh_identity_release(variable->identity);
+    GH_VEC_FREE(variables);
+}
+
+static void free_routine(emu_routine *routine) {
+    GH_VEC_FREE(&routine->code);
+    GH_VEC_FREE(&routine->operands);
+    GH_VEC_FREE(&routine->unset);
+    GH_VEC_FREE(&routine->results);
+    GH_VEC_FREE(&routine->callees);
+    free_variables(&routine->locals);
+    gh_report_free(routine->refusal);
+    free(routine);
+}
+
+static void free_program(emu_program *program) {
+    if (!program) return;
+    GH_EACH (routine, &program->routines) free_routine(*routine);
+    GH_VEC_FREE(&program->routines);
+    GH_VEC_FREE(&program->sites);
+    GH_VEC_FREE(&program->slots);
+    gh_map_clear(&program->routine_of, NULL);
+    free_variables(&program->shared);
+    free_variables(&program->parameters);
+    gh_report_free(program->refusal);
+    GH_VEC_FREE(&program->constants);
+    GH_VEC_FREE(&program->launch_values);
+    free(program);
+}
+
 void emu_image_destroy(gh_image *image) {
-    for (size_t i = 0; i < image->module->function_count; i++) emu_program_free(image->programs[i]);
+    for (size_t i = 0; i < image->module->function_count; i++) free_program(image->programs[i]);
     for (size_t i = 0; i < image->module->variable_count; i++) {
         if (image->variables[i]) emu_release(image->memory, image->variables[i]);
     }

@@ -8,13 +8,13 @@ struct gh_image {
     emu_memory *memory;
     const ptx_module *module;
     int device;
-    emu_vector_level level;
+    gh_vector_level level;
     GH_VEC(const ptx_function *) kernels;
     emu_allocation **variables; // by the variable's index
     gh_function **programs;     // by the function's index
 };
 
-gh_image *emu_image_create(emu_memory *memory, int device, const ptx_module *module, emu_vector_level level);
+gh_image *emu_image_create(emu_memory *memory, int device, const ptx_module *module, gh_vector_level level);
 void emu_image_destroy(gh_image *image);
 
 // The memory of a variable in global or constant space.

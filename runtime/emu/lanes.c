@@ -8,18 +8,6 @@ _Alignas(64) const emu_lanes emu_lane_bits[EMU_LANES] = {
     1U << 22, 1U << 23, 1U << 24, 1U << 25, 1U << 26, 1U << 27, 1U << 28, 1U << 29, 1U << 30, 1U << 31,
 };
 
-emu_vector_level emu_best_vector_level(void) {
-#ifdef __x86_64__
-    // Every processor with these three has the lesser extensions of the level too.
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) {
-        return EMU_BASELINE;
-    }
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") ? EMU_AVX512 : EMU_AVX2;
-#else
-    return EMU_BASELINE;
-#endif
-}
-
 void *emu_alloc_lanes(size_t bytes) {
     enum { ALIGNMENT = 64 };
     bytes = gh_round_up(GH_MAX(bytes, 1), ALIGNMENT);

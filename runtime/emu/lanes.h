@@ -1,8 +1,10 @@
-// A warp's 32 lanes, and how to build code that runs over them for more than one instruction set.
+// A warp's 32 lanes, and loops over them.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+
+#include "runtime/base/simd.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -57,24 +59,6 @@ extern const emu_lanes emu_lane_bits[EMU_LANES];
 #define EMU_EACH_OF(lane, lanes) \
     for (emu_lanes lane##_left = (lanes), lane = 0; lane##_left && (lane = emu_first_lane(lane##_left), 1); \
          lane##_left &= lane##_left - 1)
-
-typedef enum emu_vector_level { EMU_BASELINE, EMU_AVX2, EMU_AVX512, EMU_VECTOR_LEVELS } emu_vector_level;
-
-// Both levels include FMA and F16C.
-#ifdef __x86_64__
-#define EMU_FOR_AVX2 __attribute__((target("avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt")))
-#define EMU_FOR_AVX512 \
-    __attribute__((target("avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt,avx512f,avx512vl,avx512bw,avx512dq,avx512cd")))
-#else
-#define EMU_FOR_AVX2
-#define EMU_FOR_AVX512
-#endif
-
-// For a helper that must take on the instruction set of its caller.
-#define EMU_INLINE static inline __attribute__((always_inline))
-
-// The best level that this processor has.
-emu_vector_level emu_best_vector_level(void);
 
 // Zeroed memory, aligned for lane arrays and apart from any other in the cache. Never NULL; released with free().
 __attribute__((returns_nonnull)) void *emu_alloc_lanes(size_t bytes);

@@ -29,12 +29,12 @@ static emu_worker *create_worker(emu_launch *launch, size_t number) {
     worker->launch = launch;
     worker->frames.program = launch->program;
     worker->frames.constants = launch->constants;
-    worker->arena = &launch->machine->arenas[number];
+    worker->arena = &launch->machine->arenas[number].arena;
     return worker;
 }
 
 static void destroy_worker(emu_worker *worker) {
-    emu_arena_reset(worker->arena, ARENA_BYTES_KEPT);
+    gh_arena_reset(worker->arena, ARENA_BYTES_KEPT);
     emu_frame_pool_free(&worker->frames);
     GH_VEC_FREE(&worker->touched);
     free(worker->postponed);
@@ -238,31 +238,4 @@ gh_status emu_launch_run(emu_machine *machine, const gh_launch *request) {
     free(launch.thread_coordinates);
     pthread_mutex_destroy(&launch.mutex);
     return status;
-}
-
-static gh_report *callers_from(const ptx_location *call) {
-    gh_report *first = NULL, **link = &first;
-    for (int i = 0; i < EMU_MAX_CALLERS && (call = emu_user_location(call)); i++, call = call->inlined_at) {
-        *link = GH_NEW(gh_report);
-        (*link)->file = gh_copy_string(call->file->path);
-        (*link)->line = (int)call->line;
-        link = &(*link)->next;
-    }
-    return first;
-}
-
-gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report) {
-    const emu_site *site = &launch->program->sites.items[witness.site];
-    report->file = gh_copy_string(site->file);
-    report->line = site->line;
-    report->callers = callers_from(site->inlined_at);
-    if (site->is_ptx) {
-        gh_text quote = {0};
-        ptx_quote_line(launch->program->image->module, (uint32_t)site->line, &quote);
-        report->quote = gh_text_take(&quote);
-    }
-    report->has_thread = true;
-    emu_split_index(witness.block, launch->request->grid, report->block);
-    emu_split_index(witness.thread, launch->request->block, report->thread);
-    return report;
 }

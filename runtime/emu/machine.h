@@ -27,7 +27,7 @@ typedef struct emu_strand {
     uint16_t wait, barrier;
 } emu_strand;
 
-enum { EMU_BARRIERS = 16, EMU_POLLS_REMEMBERED = 4 };
+enum { EMU_BARRIERS = 16, EMU_POLLS_REMEMBERED = 4, EMU_POLLS_BEFORE_YIELD = 2 };
 
 struct emu_warp {
     emu_frame *frame; // the running strand's
@@ -35,7 +35,7 @@ struct emu_warp {
     emu_block *block;
     emu_worker *worker;
     unsigned checks;
-    emu_vector_level level;
+    gh_vector_level level;
     bool takes_shortcuts;
     uint32_t index;
     int32_t budget; // loop turns and calls left before others get a turn
@@ -98,21 +98,26 @@ struct emu_worker {
     bool stopped;
     emu_findings findings;
     emu_mark_cache mark_cache;
-    emu_arena *arena;
+    gh_arena *arena;
     emu_extras extras;        // of global memory
     emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed
     GH_VEC(emu_touched_page) touched;
 };
+
+// A host thread's arena lasts from one launch to the next. Each has cache lines of its own.
+typedef struct emu_thread_arena {
+    _Alignas(64) gh_arena arena;
+} emu_thread_arena;
 
 // What the launches of one backend share.
 typedef struct emu_machine {
     gh_backend backend;
     emu_memory memory;
     int threads, arch;
-    emu_vector_level level;
+    gh_vector_level level;
     bool takes_shortcuts; // tests turn this off, to compare the fast paths with the general one
     uint64_t launches;
-    emu_arena *arenas; // one for each thread
+    emu_thread_arena *arenas;
     gh_report *fault;
 } emu_machine;
 

@@ -19,6 +19,7 @@
 //     }
 #pragma once
 
+#include "runtime/base/memory.h"
 #include "runtime/emu/lanes.h"
 #include "runtime/ptx/ptx.h"
 
@@ -40,16 +41,11 @@ typedef struct emu_form {
 // - The floating-point environment is the default one, and must be left so.
 typedef void emu_handler(const emu_form *form, void *const *operand, emu_lanes active);
 
-// Defines `name`, a table of handlers by emu_vector_level, from the body that follows. It triples the code, so it is
+// Defines `name`, a table of handlers by gh_vector_level, from the body that follows. It triples the code, so it is
 // for common instructions whose loops vectorise. Any other handler is a plain function.
 #define EMU_VECTORISED(name) \
-    EMU_INLINE emu_handler name##_body; \
-    static void name##_baseline(const emu_form *f, void *const *o, emu_lanes a) { name##_body(f, o, a); } \
-    EMU_FOR_AVX2 static void name##_avx2(const emu_form *f, void *const *o, emu_lanes a) { name##_body(f, o, a); } \
-    EMU_FOR_AVX512 static void name##_avx512(const emu_form *f, void *const *o, emu_lanes a) { name##_body(f, o, a); } \
-    static emu_handler *const name[EMU_VECTOR_LEVELS] = {name##_baseline, name##_avx2, name##_avx512}; \
-    EMU_INLINE void name##_body(__attribute__((unused)) const emu_form *form, void *const *operand, \
-                                __attribute__((unused)) emu_lanes active)
+    GH_VECTORISED(name, (GH_UNUSED const emu_form *form, void *const *operand, GH_UNUSED emu_lanes active), \
+                  (form, operand, active))
 
 // Says which bits of the results are undefined. It runs before the handler, and only if a source has undefined bits in
 // an active lane, so it need not be fast. `undefined` has the layout of `operand`, with a bit set for each undefined
@@ -70,7 +66,7 @@ GH_PRINTF(2, 3) void emu_refuse(emu_decoder *decoder, const char *format, ...);
 // belong to a form with other rules, so an instruction that has one is still `unsupported`.
 GH_PRINTF(2, 3) void emu_reject(emu_decoder *decoder, const char *format, ...);
 const ptx_instruction *emu_instruction_text(const emu_decoder *decoder);
-emu_vector_level emu_level(const emu_decoder *decoder);
+gh_vector_level emu_level(const emu_decoder *decoder);
 
 // Takes one modifier, if it is there.
 bool emu_take(emu_decoder *decoder, const char *modifier);

@@ -1,7 +1,7 @@
 // Between registers, which hold one element of every lane, and payloads, which hold every element of one lane together.
 #include "runtime/emu/transfer.h"
 
-EMU_INLINE void interleave(uint8_t *to, const void *from, unsigned count, unsigned size) {
+GH_INLINE void interleave(uint8_t *to, const void *from, unsigned count, unsigned size) {
     for (unsigned lane = 0; lane < EMU_LANES; lane++) {
         memcpy(to + lane * count * size, (const uint8_t *)from + lane * GH_MAX(size, sizeof(uint32_t)), size);
     }
@@ -30,7 +30,7 @@ void emu_payload_gather(emu_payload *payload, const emu_frame *frame, const emu_
     }
 }
 
-EMU_INLINE void pick_out(uint32_t *to, const uint8_t *from, size_t count, unsigned size, uint32_t sign) {
+GH_INLINE void pick_out(uint32_t *to, const uint8_t *from, size_t count, unsigned size, uint32_t sign) {
     EMU_EACH_LANE (lane) {
         size_t i = lane * count;
         uint32_t value = size == 1 ? from[i] : size == 2 ? ((const uint16_t *)from)[i] : ((const uint32_t *)from)[i];
@@ -38,7 +38,7 @@ EMU_INLINE void pick_out(uint32_t *to, const uint8_t *from, size_t count, unsign
     }
 }
 
-EMU_INLINE void scatter_element(void *to, const uint8_t *from, unsigned count, ptx_type type, unsigned size) {
+GH_INLINE void scatter_element(void *to, const uint8_t *from, unsigned count, ptx_type type, unsigned size) {
     bool is_signed = size < sizeof(uint32_t) && ptx_type_is_signed(type);
     switch (size) {
     case 1: pick_out(to, from, count, 1, is_signed ? 0x80 : 0); break;

@@ -3,6 +3,7 @@
 
 #include "runtime/emu/image.h"
 #include "runtime/emu/operation.h"
+#include "runtime/ptx/lines.h"
 
 typedef struct emu_warp emu_warp;
 typedef struct emu_instruction emu_instruction;
@@ -37,10 +38,33 @@ typedef enum emu_instruction_kind {
     EMU_FOLDED // only while decoding: it is no longer needed
 } emu_instruction_kind;
 
+// What an action does, as far as the analyses of a routine need to know.
+typedef enum emu_effect {
+    EMU_OTHER_EFFECT,
+    EMU_LOAD,
+    EMU_STORE,
+    EMU_ATOMIC,
+    EMU_SPECIAL_READ,
+    EMU_LOCAL_ADDRESS,
+    EMU_CALL,
+    EMU_RETURN, // to a caller
+} emu_effect;
+
+// The modifiers of a load, a store, an atomic operation or a fence.
+typedef struct emu_memory_modifiers {
+    uint8_t type, space; // a ptx_type and a ptx_space
+    uint8_t kind;        // a load's or store's emu_access_kind
+    uint8_t ordering;    // EMU_ACQUIRES and its like; 0 for a plain access
+    uint8_t operation;   // an atomic's, with the length of its vector
+    uint8_t count;
+    bool is_read_only;        // a load through the cache that writes do not reach
+    uint32_t postponed[2]; // see translate/postponed.h
+} emu_memory_modifiers;
+
 enum { EMU_QUICK_OPERANDS = 4 };
 
 struct emu_instruction {
-    uint8_t kind;
+    uint8_t kind, effect; // an emu_instruction_kind and an emu_effect
     bool guarded, guard_negated;
     bool is_final;     // lanes that execute it do not go on to the next one
     bool is_invariant; // a move that may be folded away: no use of its result can come before it
@@ -55,7 +79,11 @@ struct emu_instruction {
     emu_handler *compute;
     emu_action *act;
     const emu_operand *operands; // results, then sources
-    emu_form form;
+    union {
+        emu_form form; // of a value instruction
+        emu_memory_modifiers memory;
+        uint32_t own[4]; // any other action's, through EMU_OWN_MODIFIERS
+    };
     union {
         int64_t displacement; // added to an address
         struct {
@@ -69,6 +97,26 @@ struct emu_instruction {
     const ptx_instruction *text; // NULL for what a routine starts and ends with
 };
 
+// An instruction's modifiers, as the struct that its file declares for them. They start as zeros.
+#define EMU_OWN_MODIFIERS(type, instruction) \
+    ((type *)(instruction)->own + 0 * sizeof(char[sizeof(type) <= sizeof(instruction)->own ? 1 : -1]))
+
+// Whether it hands its operands to or from a routine.
+static inline bool emu_passes_values(const emu_instruction *instruction) {
+    return instruction->effect == EMU_CALL || instruction->effect == EMU_RETURN;
+}
+
+// The routine that it calls by name, or NULL.
+static inline const emu_routine *emu_direct_callee(const emu_instruction *instruction) {
+    return instruction->effect == EMU_CALL ? instruction->callee : NULL;
+}
+
+// Whether it can neither order accesses nor park its lanes.
+static inline bool emu_gives_no_order(const emu_instruction *instruction) {
+    if (instruction->effect == EMU_LOAD || instruction->effect == EMU_STORE) return !instruction->memory.ordering;
+    return !instruction->act || instruction->effect == EMU_SPECIAL_READ;
+}
+
 enum { EMU_MAX_CALLERS = 32 }; // of an inlined line, that tell sites apart and are reported
 
 // A line of source.
@@ -79,9 +127,6 @@ typedef struct emu_site {
     bool is_ptx;     // there is no line information, so this is a line of the module itself
     const ptx_location *inlined_at;
 } emu_site;
-
-// The first of `location` and the calls that it was inlined into that lies in the user's own files; NULL if none does.
-const ptx_location *emu_user_location(const ptx_location *location);
 
 // In shared, local and parameter space too, each variable lies in the middle of a window of its own.
 enum { EMU_VARIABLE_WINDOW_BITS = 22, EMU_MAX_SHARED_VARIABLES = 500, EMU_MAX_STACK_BYTES = 512 << 10 };
@@ -117,7 +162,7 @@ struct emu_routine {
     const ptx_function *function;
     uint32_t index;
     const gh_image *image;
-    emu_vector_level level;
+    gh_vector_level level;
     emu_code code;
     emu_operands operands;
     GH_VEC(emu_unset) unset;
@@ -160,7 +205,6 @@ struct gh_function {
 
 // What cannot be decoded becomes the program's `refusal`.
 emu_program *emu_program_build(gh_image *image, const ptx_function *kernel);
-void emu_program_free(emu_program *program);
 
 // The routine of the module's function number `index`; NULL if the program lacks it.
 static inline emu_routine *emu_routine_of(const emu_program *program, uint32_t index) {

@@ -25,7 +25,7 @@ EMU_VECTORISED(survey) {
     places->is_dense = !gaps && active == emu_lane_range(first_lane, emu_last_lane(active) + 1 - first_lane);
 }
 
-EMU_INLINE uint64_t any_mark(const emu_mark *marks, uint32_t size) {
+GH_INLINE uint64_t any_mark(const emu_mark *marks, uint32_t size) {
     uint64_t any = 0;
     for (uint32_t i = 0; i < size; i += 4) {
         uint64_t four = 0;
@@ -35,13 +35,13 @@ EMU_INLINE uint64_t any_mark(const emu_mark *marks, uint32_t size) {
     return any;
 }
 
-EMU_INLINE bool all_defined(const emu_storage *storage, const uint32_t *at, emu_lanes lanes, uint32_t size) {
+GH_INLINE bool all_defined(const emu_storage *storage, const uint32_t *at, emu_lanes lanes, uint32_t size) {
     uint64_t any = 0;
     EMU_EACH_OF (lane, lanes) any |= any_mark(storage->marks + at[lane] + lane * storage->lane_stride, size);
     return !any;
 }
 
-EMU_INLINE void load(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+GH_INLINE void load(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
     uint8_t *to = transfer->loaded->bytes;
     const uint8_t *from = storage->bytes;
     uint32_t stride = storage->lane_stride;
@@ -52,7 +52,7 @@ EMU_INLINE void load(emu_transfer *transfer, const emu_storage *storage, const u
     }
 }
 
-EMU_INLINE void store(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+GH_INLINE void store(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
     const uint8_t *from = transfer->stored->bytes;
     uint8_t *to = storage->bytes;
     emu_mark *marks = storage->marks;
@@ -63,7 +63,7 @@ EMU_INLINE void store(emu_transfer *transfer, const emu_storage *storage, const 
     }
 }
 
-EMU_INLINE bool move_lanes(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+GH_INLINE bool move_lanes(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
     if (transfer->loaded && storage->marks && !all_defined(storage, at, transfer->lanes, size)) return false;
     if (!transfer->stored) load(transfer, storage, at, size);
     if (!transfer->loaded) store(transfer, storage, at, size);

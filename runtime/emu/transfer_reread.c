@@ -11,7 +11,7 @@ static inline bool is_old_news(const emu_warp *warp, const emu_page *page, uint3
 }
 
 // `window` is the allocation, or a slice of it.
-EMU_INLINE emu_lanes reread(emu_transfer *transfer, const emu_allocation *window, uint32_t size) {
+GH_INLINE emu_lanes reread(emu_transfer *transfer, const emu_allocation *window, uint32_t size) {
     const emu_allocation *allocation = window->whole ? window->whole : window;
     bool locks = transfer->warp->worker->launch->is_parallel;
     uint64_t lowest = window->whole ? (uint64_t)window->lowest : 0, reach = window->identity->bytes - size;

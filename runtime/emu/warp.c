@@ -6,79 +6,11 @@
 enum {
     BUDGET = 1024,
     PAUSES_BEFORE_YIELD = 256, // lanes that have left a loop wait this long for those still in it
-    POLLS_BEFORE_YIELD = 2,
-    MAX_CALL_DEPTH = 4096,
-    TURNS_BEFORE_RELEASE = 2, // one to start other blocks, and one for them to run
-    MAX_TURNS_GIVEN = 1024,   // in a launch, since they make locks contended
 };
-
-static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
-    emu_frame *caller = frame->caller = call ? warp->frame : NULL;
-    frame->call = call;
-    frame->depth = caller ? caller->depth + 1 : 0;
-    frame->first_local = caller ? caller->first_local + (uint32_t)caller->routine->locals.count : 0;
-    frame->stack_bytes = (caller ? caller->stack_bytes : 0) + frame->routine->local_bytes;
-    frame->user_site = caller ? caller->user_site : NULL;
-    if (call && !warp->worker->launch->program->sites.items[call->site].is_library) frame->user_site = &call->site;
-}
-
-static gh_report *refuse_frame(const emu_frame *frame) {
-    if (!frame) return gh_fail(GH_OUT_OF_MEMORY, "this host has no room for the threads' registers and stacks");
-    if (frame->depth <= MAX_CALL_DEPTH && frame->stack_bytes <= EMU_MAX_STACK_BYTES) return NULL;
-    return gh_fail(GH_ILLEGAL_ADDRESS, "stack overflow: calls are %u deep, with %u bytes of local memory", frame->depth,
-                   frame->stack_bytes);
-}
-
-static void undefine_unset(emu_warp *warp, emu_frame *frame, emu_lanes lanes) {
-    GH_EACH (unset, &frame->routine->unset) {
-        const emu_instruction *reader = &frame->routine->code.items[unset->reader];
-        emu_origin origin = emu_origin_here(warp, frame, reader, "a variable that is read before it is set");
-        emu_undefine_lanes(frame, unset->operand, lanes, origin);
-    }
-}
-
-emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes) {
-    emu_frame *frame = emu_frame_take(&warp->worker->frames, routine, lanes);
-    if (frame) link_frame(warp, frame, call);
-    gh_report *refusal = refuse_frame(frame);
-    if (refusal) {
-        if (call) emu_stop_at(warp, call, emu_first_lane(lanes), refusal);
-        if (!call) emu_stop(warp->block, refusal);
-        return NULL;
-    }
-    if (warp->checks & GH_CHECK_INIT) undefine_unset(warp, frame, lanes);
-    warp->budget--;
-    emu_park(warp, (emu_strand){routine->code.items + 1, frame, lanes, EMU_READY, 0});
-    return frame;
-}
-
-void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t address, uint64_t value) {
-    uint64_t place = gh_scramble((uintptr_t)(instruction - warp->frame->routine->code.items) ^ address << 16);
-    uint64_t *remembered = &warp->polls[place % EMU_POLLS_REMEMBERED];
-    warp->worker->has_polled = true;
-    if (*remembered == (place ^ value) && ++warp->repeated_polls >= POLLS_BEFORE_YIELD) warp->budget = 0;
-    *remembered = place ^ value;
-}
-
-bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    emu_worker *worker = warp->worker;
-    if (!(warp->released & lanes) || warp->turns_given == TURNS_BEFORE_RELEASE ||
-        worker->turns_given == MAX_TURNS_GIVEN) {
-        warp->released |= lanes;
-        warp->turns_given = 0;
-        return false;
-    }
-    warp->turns_given++;
-    worker->turns_given++;
-    worker->changes++;
-    worker->wants_company = warp->block->paused = true;
-    emu_wait_at(warp, instruction, lanes, EMU_YIELDED, 0);
-    return true;
-}
 
 // Parks lanes that have used up the warp's budget.
 static void pause_at(emu_warp *warp, const emu_instruction *at) {
-    bool is_spinning = warp->repeated_polls >= POLLS_BEFORE_YIELD;
+    bool is_spinning = warp->repeated_polls >= EMU_POLLS_BEFORE_YIELD;
     bool yields = is_spinning || ++warp->pauses % PAUSES_BEFORE_YIELD == 0;
     emu_park(warp, (emu_strand){at, warp->frame, warp->running, yields ? EMU_YIELDED : EMU_READY, 0});
     warp->block->paused = true;
@@ -99,7 +31,7 @@ static bool is_clean(const emu_frame *frame, const emu_operand *operands) {
                                         emu_suspect_lanes(frame, operands[2]) | emu_suspect_lanes(frame, operands[3]));
 }
 
-EMU_INLINE void compute_quickly(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
+GH_INLINE void compute_quickly(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
                                 emu_lanes lanes, bool is_divergent) {
     const emu_operand *operands = instruction->operands;
     bool is_partial = is_divergent && !operands[0].is_transient;
@@ -112,7 +44,7 @@ EMU_INLINE void compute_quickly(emu_warp *warp, const emu_frame *frame, const em
 
 // Runs the value instructions that need nothing special, and returns the first that does. A frame that holds no
 // undefined or doubtful value need not be `wary`, since none of these instructions makes one.
-EMU_INLINE const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction, bool is_wary) {
+GH_INLINE const emu_instruction *run_quick(emu_warp *warp, const emu_instruction *instruction, bool is_wary) {
     const emu_frame *frame = warp->frame;
     emu_lanes lanes = warp->running;
     bool is_divergent = !emu_fills_frame(frame, lanes), traces = is_wary && frame->traced_slots;
@@ -172,7 +104,7 @@ static const emu_instruction *run_warily(emu_warp *warp, const emu_instruction *
     return instruction + 1;
 }
 
-EMU_INLINE const emu_instruction *run_plainly(emu_warp *warp, const emu_instruction *instruction,
+GH_INLINE const emu_instruction *run_plainly(emu_warp *warp, const emu_instruction *instruction,
                                               const emu_instruction **meeting) {
     instruction = run_quick(warp, instruction, false);
     emu_lanes lanes = guarded_lanes(warp, instruction);

@@ -28,26 +28,6 @@ uint64_t emu_resident_limit(const emu_launch *launch) {
     return EMU_MULTIPROCESSORS * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
 }
 
-bool emu_stop(emu_block *block, gh_report *report) {
-    emu_launch *launch = block->worker->launch;
-    block->worker->stopped = true;
-    pthread_mutex_lock(&launch->mutex);
-    // Whichever thread gets there first, the one that a single thread would have met first counts.
-    bool is_first = block->position < launch->stop_position;
-    gh_report_free(is_first ? launch->ending : report);
-    if (is_first) {
-        launch->ending = report;
-        launch->stop_position = block->position;
-    }
-    pthread_mutex_unlock(&launch->mutex);
-    return false;
-}
-
-bool emu_stop_at(emu_warp *warp, const emu_instruction *instruction, unsigned lane, gh_report *report) {
-    emu_witness witness = emu_witness_in(warp, warp->frame, instruction, lane);
-    return emu_stop(warp->block, emu_place_report(warp->worker->launch, witness, report));
-}
-
 // Returns false if there is no block left to start, or no room for one.
 static bool start_block(schedule *plan) {
     emu_launch *launch = plan->worker->launch;

@@ -6,7 +6,7 @@ static ptx_file *parse_file_number(ptx_parser *p) {
     uint32_t number = ptx_expect_u32(p, "a file number");
     ptx_file *file = gh_map_get(&p->files_by_number, &number, sizeof number);
     if (file) return file;
-    file = PTX_NEW(p->arena, ptx_file);
+    file = GH_ARENA_NEW(p->arena, ptx_file);
     file->number = number;
     gh_map_set(&p->files_by_number, &number, sizeof number, file);
     GH_PUSH(&p->files, file);
@@ -28,7 +28,7 @@ static char unescape(const char **at) {
 
 static const char *parse_path(ptx_parser *p) {
     ptx_token string = ptx_expect_token(p, TOKEN_STRING, "a path in quotes");
-    char *path = ptx_arena_alloc(p->arena, string.length + 1), *out = path;
+    char *path = gh_arena_alloc(p->arena, string.length + 1), *out = path;
     for (const char *at = string.start + 1; at + 1 < string.start + string.length;) {
         char c = *at++;
         if (c == '\\') c = unescape(&at);
@@ -45,7 +45,7 @@ static void parse_file(ptx_parser *p) {
         const char *name = parse_path(p);
         p->word.length = 0;
         gh_text_printf(&p->word, "%s/%s", file->path, name);
-        file->path = name[0] == '/' ? name : ptx_arena_string(p->arena, p->word.data, p->word.length);
+        file->path = name[0] == '/' ? name : gh_arena_string(p->arena, p->word.data, p->word.length);
     }
     file->is_library = ptx_is_library_path(file->path);
     while (ptx_accept(p, ',')) ptx_parse_integer(p);
@@ -53,7 +53,7 @@ static void parse_file(ptx_parser *p) {
 
 // position = file-number line column
 static ptx_location *parse_position(ptx_parser *p, uint32_t key[3]) {
-    ptx_location *location = PTX_NEW(p->arena, ptx_location);
+    ptx_location *location = GH_ARENA_NEW(p->arena, ptx_location);
     location->file = parse_file_number(p);
     key[0] = location->file->number;
     key[1] = location->line = ptx_expect_u32(p, "a line number");

@@ -175,11 +175,9 @@ static flow_node read_product(builder *b, const ptx_operand *operands) {
     return adds ? moved(b, source(b, &operands[3]), FLOW_ANY_OFFSET) : 0;
 }
 
-static flow_node read_choice(builder *b, __attribute__((unused)) const ptx_operand *operands) {
-    return gather(b, FLOW_MOVE, 1, 2);
-}
+static flow_node read_choice(builder *b, GH_UNUSED const ptx_operand *operands) { return gather(b, FLOW_MOVE, 1, 2); }
 
-static flow_node read_extreme(builder *b, __attribute__((unused)) const ptx_operand *operands) {
+static flow_node read_extreme(builder *b, GH_UNUSED const ptx_operand *operands) {
     return is_long(b) ? gather(b, FLOW_DOUBT, 1, 2) : 0;
 }
 
@@ -213,7 +211,7 @@ static flow_node read_conversion(builder *b, const ptx_operand *operands) {
     return is_long(b) && ptx_type_bits(to) == 64 ? source(b, &operands[1]) : gather(b, FLOW_CUT, 1, 1);
 }
 
-static flow_node read_allocation(builder *b, __attribute__((unused)) const ptx_operand *operands) { return b->unknown; }
+static flow_node read_allocation(builder *b, GH_UNUSED const ptx_operand *operands) { return b->unknown; }
 
 // An address that a plain instruction takes to be in shared memory is not followed: it has only 32 bits.
 static flow_node address_node(builder *b, const ptx_operand *address) {

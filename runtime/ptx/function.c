@@ -18,7 +18,7 @@ static const ptx_variable *const *parse_parameters(ptx_parser *p, ptx_role role,
         ptx_expect(p, ')');
     }
     *out_count = p->variables.count - first;
-    return *out_count ? ptx_arena_copy(p->arena, p->variables.items + first, *out_count * sizeof(ptx_variable *))
+    return *out_count ? gh_arena_copy(p->arena, p->variables.items + first, *out_count * sizeof(ptx_variable *))
                       : NULL;
 }
 
@@ -85,7 +85,7 @@ static bool open_scope(ptx_parser *p) {
 }
 
 static const ptx_function *parse_prototype(ptx_parser *p) {
-    ptx_function *prototype = PTX_NEW(p->arena, ptx_function);
+    ptx_function *prototype = GH_ARENA_NEW(p->arena, ptx_function);
     size_t first = p->variables.count;
     if (!open_scope(p)) return prototype;
     parse_signature(p, prototype);
@@ -109,7 +109,7 @@ static void parse_call_targets(ptx_parser *p, ptx_label *label) {
         ptx_operand target = {.kind = PTX_OPERAND_FUNCTION, .function = ptx_expect_function(p)};
         GH_PUSH(&targets, target);
     } while (ptx_accept(p, ','));
-    label->targets = PTX_KEEP(p->arena, &targets);
+    label->targets = GH_ARENA_KEEP(p->arena, &targets);
     label->target_count = targets.count;
     GH_VEC_FREE(&targets);
 }
@@ -140,7 +140,7 @@ static void parse_branch_targets(ptx_parser *p, ptx_label *label) {
         }
     } while (ptx_accept(p, ','));
     label->target_count = p->jumps.count - first;
-    ptx_operand *targets = ptx_arena_alloc(p->arena, label->target_count * sizeof *targets);
+    ptx_operand *targets = gh_arena_alloc(p->arena, label->target_count * sizeof *targets);
     for (size_t i = 0; i < label->target_count; i++) p->jumps.items[first + i].operand = &targets[i];
     label->targets = targets;
 }
@@ -151,7 +151,7 @@ static void parse_label(ptx_parser *p) {
     ptx_token name = ptx_advance(p);
     ptx_expect(p, ':');
     ptx_binding *binding = ptx_bind(p, &name, BOUND_LABEL);
-    ptx_label *label = PTX_NEW(p->arena, ptx_label);
+    ptx_label *label = GH_ARENA_NEW(p->arena, ptx_label);
     *label = (ptx_label){.name = binding->symbol->name, .position = (uint32_t)p->instructions.count};
     label->index = (uint32_t)GH_PUSH(&p->labels, label);
     binding->label = label;
@@ -203,13 +203,13 @@ static void define(ptx_parser *p, ptx_function *function) {
     p->locals.count = p->labels.count = p->instructions.count = 0;
     parse_body(p);
     function->is_defined = true;
-    function->variables = PTX_KEEP(p->arena, &p->locals);
+    function->variables = GH_ARENA_KEEP(p->arena, &p->locals);
     function->variable_count = p->locals.count;
-    function->registers = PTX_KEEP(p->arena, &p->registers);
+    function->registers = GH_ARENA_KEEP(p->arena, &p->registers);
     function->register_count = p->registers.count;
-    function->labels = PTX_KEEP(p->arena, &p->labels);
+    function->labels = GH_ARENA_KEEP(p->arena, &p->labels);
     function->label_count = p->labels.count;
-    function->instructions = PTX_KEEP(p->arena, &p->instructions);
+    function->instructions = GH_ARENA_KEEP(p->arena, &p->instructions);
     function->instruction_count = p->instructions.count;
     p->function = NULL;
 }
@@ -223,7 +223,7 @@ static bool same_shape(const ptx_function *a, const ptx_function *b) {
 static ptx_function *declare(ptx_parser *p, const ptx_token *name, const ptx_function *signature, bool defining) {
     ptx_binding *binding = ptx_bind_function(p, name);
     if (!binding->function) {
-        binding->function = PTX_NEW(p->arena, ptx_function);
+        binding->function = GH_ARENA_NEW(p->arena, ptx_function);
         *binding->function = *signature;
         binding->function->index = (uint32_t)GH_PUSH(&p->functions, binding->function);
     }

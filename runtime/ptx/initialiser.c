@@ -115,9 +115,9 @@ void ptx_parse_initialiser(ptx_parser *p, ptx_variable *variable, const ptx_shap
     uint64_t span = parse_level(&f, 0, 0);
     if (!variable->size) variable->size = span;
     variable->has_initialiser = true;
-    variable->bytes = PTX_KEEP(p->arena, &f.bytes);
+    variable->bytes = GH_ARENA_KEEP(p->arena, &f.bytes);
     variable->byte_count = f.bytes.count;
-    variable->relocations = PTX_KEEP(p->arena, &f.relocations);
+    variable->relocations = GH_ARENA_KEEP(p->arena, &f.relocations);
     variable->relocation_count = f.relocations.count;
     p->initial_bytes += f.bytes.count;
     GH_VEC_FREE(&f.bytes);

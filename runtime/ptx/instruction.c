@@ -6,10 +6,10 @@ typedef ptx_operand operand_rule(ptx_parser *p);
 static const ptx_operand placeholder = {.kind = PTX_OPERAND_SINK};
 
 static const ptx_spelling *add_spelling(ptx_parser *p, const gh_text *text, uint32_t modifier_count) {
-    char *words = ptx_arena_string(p->arena, text->data, text->length);
-    const char **modifiers = ptx_arena_alloc(p->arena, modifier_count * sizeof(const char *));
-    ptx_spelling *spelling = PTX_NEW(p->arena, ptx_spelling);
-    *spelling = (ptx_spelling){.text = ptx_arena_string(p->arena, text->data, text->length),
+    char *words = gh_arena_string(p->arena, text->data, text->length);
+    const char **modifiers = gh_arena_alloc(p->arena, modifier_count * sizeof(const char *));
+    ptx_spelling *spelling = GH_ARENA_NEW(p->arena, ptx_spelling);
+    *spelling = (ptx_spelling){.text = gh_arena_string(p->arena, text->data, text->length),
                                .opcode = strsep(&words, "."),
                                .modifiers = modifiers,
                                .modifier_count = modifier_count,
@@ -43,7 +43,7 @@ static const ptx_spelling *parse_spelling(ptx_parser *p) {
 // Moves the operands from `first` on out of the scratch space, as the items of a new one.
 static ptx_operand gather(ptx_parser *p, ptx_operand_kind kind, size_t first) {
     ptx_operand group = {.kind = kind, .count = (uint32_t)(p->operands.count - first)};
-    if (group.count) group.items = ptx_arena_copy(p->arena, p->operands.items + first, group.count * sizeof group);
+    if (group.count) group.items = gh_arena_copy(p->arena, p->operands.items + first, group.count * sizeof group);
     p->operands.count = first;
     return group;
 }
@@ -106,7 +106,7 @@ static bool is_special_scalar(const ptx_token *name) {
 // The fourth component of a special vector is always zero.
 static ptx_operand special_component(ptx_parser *p, const ptx_token *name, uint32_t index) {
     if (index >= 3) return (ptx_operand){.kind = PTX_OPERAND_INTEGER};
-    char *text = ptx_arena_alloc(p->arena, name->length + sizeof ".x");
+    char *text = gh_arena_alloc(p->arena, name->length + sizeof ".x");
     memcpy(text, name->start, name->length);
     text[name->length] = '.';
     text[name->length + 1] = "xyz"[index];
@@ -325,7 +325,7 @@ static const ptx_operand *parse_guard(ptx_parser *p) {
     ptx_operand guard = parse_value(p);
     if (guard.kind != PTX_OPERAND_REGISTER || p->registers.items[guard.reg].type != PTX_PRED)
         ptx_fail(p, &start, "a guard must be a .pred register");
-    return ptx_arena_copy(p->arena, &guard, sizeof guard);
+    return gh_arena_copy(p->arena, &guard, sizeof guard);
 }
 
 // instruction = ("@" "!"? predicate)? spelling (operand ("," operand)*)? ";"

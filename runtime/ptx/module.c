@@ -117,11 +117,11 @@ static void follow_aliases(ptx_parser *p) {
 
 static void finish(ptx_parser *p) {
     follow_aliases(p);
-    p->module->functions = PTX_KEEP(p->arena, &p->functions);
+    p->module->functions = GH_ARENA_KEEP(p->arena, &p->functions);
     p->module->function_count = p->functions.count;
-    p->module->variables = PTX_KEEP(p->arena, &p->variables);
+    p->module->variables = GH_ARENA_KEEP(p->arena, &p->variables);
     p->module->variable_count = p->variables.count;
-    p->module->files = PTX_KEEP(p->arena, &p->files);
+    p->module->files = GH_ARENA_KEEP(p->arena, &p->files);
     p->module->file_count = p->files.count;
 }
 
@@ -148,9 +148,9 @@ gh_status ptx_parse(const char *name, const char *text, size_t size, ptx_module 
     size_t mark = size >= 3 && !memcmp(text, "\xEF\xBB\xBF", 3) ? 3 : 0;
     ptx_storage *storage = GH_NEW(ptx_storage);
     ptx_module *module = &storage->module;
-    module->name = ptx_arena_string(&storage->arena, name, strlen(name));
+    module->name = gh_arena_string(&storage->arena, name, strlen(name));
     module->text_size = size - mark;
-    module->text = ptx_arena_string(&storage->arena, size ? text + mark : "", module->text_size);
+    module->text = gh_arena_string(&storage->arena, size ? text + mark : "", module->text_size);
     module->address_bits = 32;
 
     ptx_parser parser = {.module = module, .arena = &storage->arena, .symbols = &storage->symbols};
@@ -171,7 +171,7 @@ void ptx_free(ptx_module *module) {
     if (!module) return;
     ptx_storage *storage = (ptx_storage *)module;
     gh_map_clear(&storage->symbols, NULL);
-    ptx_arena_free(&storage->arena);
+    gh_arena_reset(&storage->arena, 0);
     free(storage);
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtime/base/map.h"
-#include "runtime/ptx/arena.h"
+#include "runtime/base/arena.h"
 #include "runtime/ptx/lexer.h"
 #include "runtime/ptx/ptx.h"
 
@@ -51,13 +51,13 @@ typedef struct ptx_scope {
 // The module with what it owns.
 typedef struct ptx_storage {
     ptx_module module;
-    ptx_arena arena;
+    gh_arena arena;
     gh_map symbols;
 } ptx_storage;
 
 typedef struct ptx_parser {
     ptx_module *module;
-    ptx_arena *arena;
+    gh_arena *arena;
     gh_map *symbols;
     gh_status failure;
     ptx_lexer lexer;

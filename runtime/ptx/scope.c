@@ -6,8 +6,8 @@ enum { MAX_RANGE_DIGITS = 10 };
 ptx_symbol *ptx_symbol_for(ptx_parser *p, const ptx_token *name) {
     ptx_symbol *symbol = gh_map_get(p->symbols, name->start, name->length);
     if (symbol) return symbol;
-    symbol = PTX_NEW(p->arena, ptx_symbol);
-    symbol->name = ptx_arena_string(p->arena, name->start, name->length);
+    symbol = GH_ARENA_NEW(p->arena, ptx_symbol);
+    symbol->name = gh_arena_string(p->arena, name->start, name->length);
     gh_map_set(p->symbols, name->start, name->length, symbol);
     return symbol;
 }
@@ -17,7 +17,7 @@ static ptx_binding **innermost(ptx_symbol *symbol, binding_kind kind) {
 }
 
 static ptx_binding *bind_at(ptx_parser *p, ptx_symbol *symbol, binding_kind kind, uint32_t depth, uint32_t line) {
-    ptx_binding *binding = PTX_NEW(p->arena, ptx_binding);
+    ptx_binding *binding = GH_ARENA_NEW(p->arena, ptx_binding);
     *binding = (ptx_binding){.kind = kind, .depth = depth, .line = line, .symbol = symbol, .reg = UNNUMBERED};
     binding->shadowed = *innermost(symbol, kind);
     binding->next_in_scope = p->scopes[depth].bindings;
@@ -50,7 +50,7 @@ ptx_binding *ptx_bind_function(ptx_parser *p, const ptx_token *name) {
 }
 
 ptx_variable *ptx_add_variable(ptx_parser *p, const ptx_variable *pattern, const char *name) {
-    ptx_variable *variable = PTX_NEW(p->arena, ptx_variable);
+    ptx_variable *variable = GH_ARENA_NEW(p->arena, ptx_variable);
     *variable = *pattern;
     variable->name = name;
     variable->index = (uint32_t)GH_PUSH(&p->variables, variable);

@@ -95,7 +95,7 @@ static ptx_shape parse_dimensions(ptx_parser *p, ptx_variable *variable) {
 }
 
 static const ptx_variable *keep_pattern(ptx_parser *p, const ptx_variable *pattern) {
-    return ptx_arena_copy(p->arena, pattern, sizeof *pattern);
+    return gh_arena_copy(p->arena, pattern, sizeof *pattern);
 }
 
 // An .extern declaration may come before or after another of the same variable.

@@ -9,7 +9,7 @@
 
 enum { MAX_VARIABLE_BYTES = 1 << 16, BUFFER_BYTES = 4096, MICROSECONDS_PER_INPUT = 20000 };
 
-static void interrupt(__attribute__((unused)) int number) { gh_interrupt_request(); }
+static void interrupt(GH_UNUSED int number) { gh_interrupt_request(); }
 
 static bool is_small(const ptx_module *module) {
     for (size_t i = 0; i < module->variable_count; i++) {

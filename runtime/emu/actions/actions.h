@@ -8,8 +8,6 @@
 extern const emu_opcode_group emu_move_opcodes, emu_memory_opcodes, emu_atomic_opcodes, emu_async_opcodes,
     emu_matrix_memory_opcodes, emu_control_opcodes, emu_barrier_opcodes, emu_mbarrier_opcodes, emu_collective_opcodes;
 
-#define EMU_UNUSED __attribute__((unused))
-
 // The types that memory holds.
 #define EMU_STORED_TYPES (EMU_ANY_TYPE & ~(EMU_TYPE(PTX_PRED) | EMU_TYPE(PTX_B128)) & (EMU_TYPE(PTX_B1) - 1))
 
@@ -21,7 +19,11 @@ emu_instruction emu_negation(const emu_decoder *decoder);
 emu_instruction emu_narrowing(const emu_decoder *decoder);
 emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed);
 emu_instruction emu_local_address(uint32_t number, int64_t offset);
-bool emu_is_local_address(const emu_instruction *instruction);
+// Between a register of `bits` and its equal `parts`, the lowest first.
+emu_instruction emu_packing(const emu_decoder *decoder, unsigned bits, unsigned parts);
+emu_instruction emu_unpacking(const emu_decoder *decoder, unsigned bits, unsigned parts);
+// Makes the instruction in hand add `base`, a multiple of 2^32, to a 64-bit address.
+void emu_computes_rebasing(emu_decoder *decoder, uint64_t base);
 // From 64 bits to two words.
 emu_instruction emu_halving(const emu_decoder *decoder);
 // Moves between a register and the words of a call's parameter.
@@ -35,17 +37,12 @@ void emu_set_uniform(emu_warp *warp, emu_operand to, uint64_t value, emu_lanes l
 
 // Whether it is a size of the block or the grid; if so, sets the source and the place.
 bool emu_is_launch_size(const char *name, emu_launch_value *value);
-bool emu_is_special_read(const emu_instruction *instruction);
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name);
 
 // control.c and library.c
 
-emu_action emu_do_nothing;
+bool emu_do_nothing(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
 void emu_decode_return(emu_decoder *decoder);
-// Whether it hands its operands to or from a routine: a call of one, or a return to a caller.
-bool emu_passes_values(const emu_instruction *instruction);
-// The routine that it calls by name, or NULL.
-const emu_routine *emu_direct_callee(const emu_instruction *instruction);
 // The action for a function that the driver provides, given the words of its results and arguments; else NULL.
 emu_action *emu_library_function(emu_decoder *decoder, const char *name, size_t results, size_t arguments);
 
@@ -61,7 +58,7 @@ bool emu_barriers_count_exits(emu_block *block);
 
 // Whether the lanes are the whole warp. If not they wait, and execute the instruction again once they are.
 bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
-emu_action emu_compute_when_converged;
+bool emu_compute_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
 bool emu_settle_aligned(emu_warp *warp);
 bool emu_settle_collectives(emu_warp *warp);
 

@@ -1,6 +1,20 @@
 // cp.async. The bytes move at once, but for the race check a copy is in flight until it has been waited for.
 #include "runtime/emu/actions/actions.h"
 
+typedef struct copy_modifiers {
+    uint8_t size;
+    int32_t source_displacement; // the instruction's own is the destination's
+} copy_modifiers;
+
+typedef struct wait_modifiers {
+    uint32_t groups_left;
+    bool commits;
+} wait_modifiers;
+
+static copy_modifiers modifiers_of(const emu_instruction *copy) {
+    return *EMU_OWN_MODIFIERS(const copy_modifiers, copy);
+}
+
 typedef struct pending {
     emu_deferred copy;
     uint32_t groups[EMU_LANES]; // how many its thread had committed before it
@@ -24,7 +38,7 @@ static bool read_lanes(emu_transfer *transfer, emu_lanes lanes, uint32_t length)
     return emu_transfer_run(transfer);
 }
 
-static gh_report *word_excess(EMU_UNUSED const emu_launch *launch, const emu_finding *finding) {
+static gh_report *word_excess(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
     return gh_fail(GH_INVALID_OPERATION, "a cp.async of %u bytes is given a source size of %u", finding->size,
                    (uint32_t)finding->offset);
 }
@@ -33,7 +47,7 @@ static void report_excess(emu_warp *warp, const emu_instruction *instruction, un
     emu_finding finding = {.kind = GH_INVALID_OPERATION,
                            .by = emu_witness_in(warp, warp->frame, instruction, lane),
                            .offset = length,
-                           .size = instruction->form.mode,
+                           .size = modifiers_of(instruction).size,
                            .count = 1,
                            .word = word_excess};
     if (warp->checks & GH_CHECK_SYNC) emu_findings_add(&warp->worker->findings, &finding);
@@ -43,7 +57,7 @@ static void report_excess(emu_warp *warp, const emu_instruction *instruction, un
 static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_payload *payload) {
     emu_operand amount = instruction->operands[2];
     const uint32_t *amounts = emu_lanes_of(warp->frame, amount);
-    uint32_t size = instruction->form.mode;
+    uint32_t size = modifiers_of(instruction).size;
     emu_lanes whole = 0, partial = 0;
     emu_lanes undefined = emu_require_defined(warp, instruction, amount, lanes, "decides the size of a copy");
     EMU_EACH_OF (lane, lanes) {
@@ -53,7 +67,7 @@ static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_
     }
     emu_transfer transfer;
     emu_transfer_begin(&transfer, warp, instruction, whole | partial, instruction->operands[1],
-                       (int32_t)instruction->form.detail[0]);
+                       modifiers_of(instruction).source_displacement);
     emu_transfer_shape(&transfer, PTX_GLOBAL, EMU_READ, size);
     emu_payload_init(payload);
     if (whole != lanes) memset(payload->bytes, 0, size * EMU_LANES);
@@ -72,9 +86,9 @@ static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
                                 .site = emu_user_site(warp, warp->frame, instruction),
                                 .warp = (uint8_t)warp->index,
                                 .access = EMU_WRITE,
-                                .size = instruction->form.mode}};
+                                .size = modifiers_of(instruction).size}};
     emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
-    emu_transfer_shape(&transfer, PTX_SHARED, EMU_WRITE, instruction->form.mode);
+    emu_transfer_shape(&transfer, PTX_SHARED, EMU_WRITE, modifiers_of(instruction).size);
     transfer.stored = &payload;
     transfer.is_async = true;
     transfer.context = &started.copy;
@@ -86,7 +100,7 @@ static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     return goes_on;
 }
 
-static bool commit(emu_warp *warp, EMU_UNUSED const emu_instruction *instruction, emu_lanes lanes) {
+static bool commit(emu_warp *warp, GH_UNUSED const emu_instruction *instruction, emu_lanes lanes) {
     uint32_t *committed = copies_of(warp)->committed;
     EMU_EACH_LANE (i) committed[i] += (lanes & emu_lane_bits[i]) != 0;
     return true;
@@ -100,14 +114,14 @@ static void drop_landed(emu_copies *copies) {
     copies->list.count = kept;
 }
 
-// Waits until at most `detail[0]` of each lane's groups are left.
 static bool wait_for_groups(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_copies *copies = copies_of(warp);
-    if (instruction->form.mode) commit(warp, instruction, lanes);
+    wait_modifiers own = *EMU_OWN_MODIFIERS(const wait_modifiers, instruction);
+    if (own.commits) commit(warp, instruction, lanes);
     GH_EACH (item, &copies->list) {
         emu_lanes due = 0;
         EMU_EACH_LANE (i)
-            due |= emu_lane_bits[i] & -(uint32_t)(copies->committed[i] - item->groups[i] > instruction->form.detail[0]);
+            due |= emu_lane_bits[i] & -(uint32_t)(copies->committed[i] - item->groups[i] > own.groups_left);
         if (!(due &= lanes & item->copy.lanes)) continue;
         emu_deferred landed = item->copy;
         landed.lanes = due;
@@ -156,7 +170,7 @@ static bool is_predicate(const emu_decoder *decoder, const ptx_operand *text) {
     return text->kind == PTX_OPERAND_REGISTER && decoder->function->registers[text->reg].type == PTX_PRED;
 }
 
-static void decode_copy(emu_decoder *decoder, emu_form *form) {
+static void decode_copy(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     if (emu_take(decoder, "bulk")) emu_refuse(decoder, "bulk and tensor copies are not supported");
     bool has_policy = emu_take_cache_hints(decoder);
     ptx_space to = emu_take_space(decoder), from = emu_take_space(decoder);
@@ -164,10 +178,9 @@ static void decode_copy(emu_decoder *decoder, emu_form *form) {
     int64_t displacement = 0;
     emu_address(decoder, PTX_SHARED);
     emu_add_source(decoder, emu_read_address(decoder, emu_take_operand(decoder), PTX_GLOBAL, &displacement));
-    form->detail[0] = (uint32_t)displacement;
     uint64_t size = emu_literal(decoder);
     if (size != 4 && size != 8 && size != 16) emu_refuse(decoder, "it must copy 4, 8 or 16 bytes");
-    form->mode = (uint8_t)size;
+    *EMU_OWN_MODIFIERS(copy_modifiers, &decoder->instruction) = (copy_modifiers){(uint8_t)size, (int32_t)displacement};
     if (emu_next_operand(decoder) && decoder->text->operand_count > 3U + has_policy) {
         emu_source(decoder, is_predicate(decoder, emu_next_operand(decoder)) ? PTX_PRED : PTX_U32);
     } else {
@@ -177,15 +190,15 @@ static void decode_copy(emu_decoder *decoder, emu_form *form) {
     emu_acts(decoder, copy);
 }
 
-static void decode_commit(emu_decoder *decoder, EMU_UNUSED emu_form *form) { emu_acts(decoder, commit); }
+static void decode_commit(emu_decoder *decoder, GH_UNUSED emu_form *form) { emu_acts(decoder, commit); }
 
-static void decode_wait_group(emu_decoder *decoder, emu_form *form) {
-    form->detail[0] = (uint32_t)emu_literal(decoder);
+static void decode_wait_group(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    EMU_OWN_MODIFIERS(wait_modifiers, &decoder->instruction)->groups_left = (uint32_t)emu_literal(decoder);
     emu_acts(decoder, wait_for_groups);
 }
 
-static void decode_wait_all(emu_decoder *decoder, emu_form *form) {
-    form->mode = 1;
+static void decode_wait_all(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    EMU_OWN_MODIFIERS(wait_modifiers, &decoder->instruction)->commits = true;
     emu_acts(decoder, wait_for_groups);
 }
 

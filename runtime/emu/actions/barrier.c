@@ -1,10 +1,17 @@
 // The block's sixteen barriers. A warp arrives once all its live lanes are there, and then counts as 32 threads.
 #include "runtime/emu/actions/actions.h"
 
-// A form's `mode`. The operands are any result, the number, the count (0 for all), and any predicate.
+// The operands are any result, the number, the count (0 for all), and any predicate.
 typedef enum operation { SYNC = 1, ARRIVE, POPULATION, ALL, ANY } operation;
 
-enum { IS_ALIGNED = 1 };
+typedef struct barrier_modifiers {
+    operation operation;
+    bool is_aligned;
+} barrier_modifiers;
+
+static barrier_modifiers modifiers_of(const emu_instruction *instruction) {
+    return *EMU_OWN_MODIFIERS(const barrier_modifiers, instruction);
+}
 
 static bool reach_barrier(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_operand *sources = instruction->operands + instruction->result_count;
@@ -25,23 +32,23 @@ static bool reach_barrier(emu_warp *warp, const emu_instruction *instruction, em
     if (is_checked && threads && !emu_sync_check_count(warp, instruction, lanes, barrier, (uint32_t)threads))
         return false;
     barrier->threads = (uint32_t)threads;
-    bool must_agree = instruction->form.flags & IS_ALIGNED && !number && !threads && is_checked;
+    bool must_agree = modifiers_of(instruction).is_aligned && !number && !threads && is_checked;
     bool has_agreed = !warp->frame->call && barrier->aligned_path == (uintptr_t)instruction;
     if (must_agree && !has_agreed && !emu_sync_check_barrier(warp, instruction, lanes, barrier)) return false;
     return emu_wait_at(warp, instruction, lanes, EMU_AT_BARRIER, (unsigned)number);
 }
 
-typedef struct tally {
+typedef struct ballot {
     uint32_t threads, true_threads;
     bool is_undefined;
     emu_origin origin;
-} tally;
+} ballot;
 
 static bool reduces(const emu_strand *strand) {
-    return strand->wait == EMU_HELD && strand->at->form.mode >= POPULATION;
+    return strand->wait == EMU_HELD && modifiers_of(strand->at).operation >= POPULATION;
 }
 
-static void count_votes(const emu_strand *strand, tally *votes) {
+static void count_votes(const emu_strand *strand, ballot *votes) {
     emu_operand predicate = strand->at->operands[3];
     emu_lanes undefined = emu_undefined_lanes(strand->frame, predicate, strand->lanes);
     votes->threads += (uint32_t)__builtin_popcount(strand->lanes);
@@ -52,8 +59,8 @@ static void count_votes(const emu_strand *strand, tally *votes) {
     votes->origin = emu_origin_of(strand->frame, predicate, emu_first_lane(undefined));
 }
 
-static void hand_out(const emu_strand *strand, const tally *votes) {
-    operation op = strand->at->form.mode;
+static void hand_out(const emu_strand *strand, const ballot *votes) {
+    operation op = modifiers_of(strand->at).operation;
     emu_operand result = strand->at->operands[0];
     uint32_t value = op == POPULATION ? votes->true_threads
                      : op == ALL      ? votes->true_threads == votes->threads
@@ -64,7 +71,7 @@ static void hand_out(const emu_strand *strand, const tally *votes) {
 }
 
 static void reduce(emu_block *block, uint32_t warps) {
-    tally votes = {0};
+    ballot votes = {0};
     for (int is_counted = 0; is_counted < 2; is_counted++) {
         EMU_EACH_OF (index, warps) {
             const emu_warp *warp = &block->warps[index];
@@ -123,7 +130,7 @@ bool emu_settle_barrier(emu_warp *warp) {
     }
     bool passes = false;
     for (emu_strand *strand = warp->strands; strand < end; strand++) {
-        if (strand->at->form.mode == ARRIVE) {
+        if (modifiers_of(strand->at).operation == ARRIVE) {
             passes = barrier->has_passers = true;
             emu_wake(warp, strand);
         } else {
@@ -160,17 +167,18 @@ bool emu_barriers_count_exits(emu_block *block) {
     return false;
 }
 
-static void decode_barrier(emu_decoder *decoder, emu_form *form) {
+static void decode_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    barrier_modifiers *own = EMU_OWN_MODIFIERS(barrier_modifiers, &decoder->instruction);
     emu_take(decoder, "cta");
-    if (emu_take(decoder, "aligned") || !strcmp(decoder->text->spelling->opcode, "bar")) form->flags = IS_ALIGNED;
+    own->is_aligned = emu_take(decoder, "aligned") || !strcmp(decoder->text->spelling->opcode, "bar");
     bool is_reduction = emu_take(decoder, "red");
     unsigned choice = emu_take_choice(decoder, is_reduction ? "popc and or" : "sync arrive");
     if (!choice) emu_refuse(decoder, "only barriers within a block are supported");
-    form->mode = (uint8_t)(choice + (is_reduction ? ARRIVE : 0));
+    own->operation = (operation)(choice + (is_reduction ? ARRIVE : 0));
     if (is_reduction)
-        emu_result(decoder, emu_take_type(decoder, EMU_TYPE(form->mode == POPULATION ? PTX_U32 : PTX_PRED)));
+        emu_result(decoder, emu_take_type(decoder, EMU_TYPE(own->operation == POPULATION ? PTX_U32 : PTX_PRED)));
     emu_source(decoder, PTX_U32);
-    bool has_count = form->mode == ARRIVE || decoder->text->operand_count > (is_reduction ? 3 : 1);
+    bool has_count = own->operation == ARRIVE || decoder->text->operand_count > (is_reduction ? 3 : 1);
     if (has_count) emu_source(decoder, PTX_U32);
     if (!has_count) emu_add_source(decoder, emu_constant(decoder, 0, 32));
     if (is_reduction) emu_source(decoder, PTX_PRED);

@@ -15,7 +15,6 @@ static void complete_if_all_arrived(emu_block *block) {
     block->worker->changes++;
 }
 
-// The form's `flags` say whether it is relaxed.
 static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_lanes again = lanes & warp->cluster_arrivals;
     if (again && warp->checks & GH_CHECK_SYNC) {
@@ -25,7 +24,7 @@ static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     }
     warp->cluster_arrivals |= lanes;
     warp->cluster_passes &= ~lanes;
-    emu_order_phase_arrive(warp, lanes, ORDER_KEY, instruction->form.flags);
+    emu_order_phase_arrive(warp, lanes, ORDER_KEY, !instruction->memory.ordering);
     complete_if_all_arrived(warp->block);
     return true;
 }
@@ -38,9 +37,9 @@ static bool wait_for_phase(emu_warp *warp, const emu_instruction *instruction, e
     return true;
 }
 
-void emu_decode_cluster_barrier(emu_decoder *decoder, emu_form *form) {
+void emu_decode_cluster_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     unsigned choice = emu_take_choice(decoder, "arrive wait");
     emu_take(decoder, "aligned");
-    form->flags = emu_take_choice(decoder, "relaxed release acquire") == 1;
+    if (emu_take_choice(decoder, "relaxed release acquire") != 1) decoder->instruction.memory.ordering = EMU_RELEASES;
     if (choice) emu_acts(decoder, choice == 1 ? arrive : wait_for_phase);
 }

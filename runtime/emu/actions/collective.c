@@ -14,7 +14,7 @@ static emu_lanes group_of(const uint32_t *masks, unsigned lane, emu_lanes active
 enum { UP = 1, DOWN, BUTTERFLY, INDEX };
 
 // The operands are d, p, whether the source lane is absent, a, b, c and the mask.
-EMU_INLINE void find_sources(const emu_form *form, void *const *operand, uint32_t *source, uint32_t *in_range) {
+GH_INLINE void find_sources(const emu_form *form, void *const *operand, uint32_t *source, uint32_t *in_range) {
     const uint32_t *b = operand[4], *c = operand[5];
     uint32_t mode = form->mode;
     EMU_EACH_LANE (i) {
@@ -132,7 +132,7 @@ static void reduce(const emu_form *form, void *const *operand, emu_lanes active)
     }
 }
 
-static void elect(EMU_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
+static void elect(GH_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
     uint32_t *d = operand[0], *p = operand[1];
     EMU_EACH_OF (i, active) {
         d[i] = emu_first_lane(group_of(operand[2], i, active));
@@ -257,21 +257,9 @@ bool emu_settle_collectives(emu_warp *warp) {
     return done;
 }
 
-bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    if (lanes != warp->live) return emu_wait_at(warp, instruction, lanes, EMU_AT_ALIGNED, 0);
-    if (lanes == EMU_ALL_LANES || !(warp->checks & GH_CHECK_SYNC)) return true;
-    return emu_sync_check_whole_warp(warp, &(emu_strand){instruction, warp->frame, lanes, EMU_AT_ALIGNED, 0});
-}
-
 bool emu_settle_aligned(emu_warp *warp) {
     if (warp->strand_count > 1) return false;
     warp->strands[0].wait = EMU_READY;
-    return true;
-}
-
-bool emu_compute_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    if (!emu_converges(warp, instruction, lanes)) return false;
-    emu_compute(warp, warp->frame, instruction, lanes);
     return true;
 }
 
@@ -280,7 +268,7 @@ static bool read_active_lanes(emu_warp *warp, const emu_instruction *instruction
     return true;
 }
 
-static void decode_activemask(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_activemask(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_result(decoder, emu_take_type(decoder, EMU_TYPE(PTX_B32)));
     emu_acts(decoder, read_active_lanes);
 }
@@ -352,12 +340,12 @@ static void decode_redux(emu_decoder *decoder, emu_form *form) {
     finish_collective(decoder, reduce, group_flow);
 }
 
-static void decode_elect(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_elect(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     add_result_pair(decoder);
     finish_collective(decoder, elect, NULL);
 }
 
-static void decode_warp_barrier(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_warp_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     finish_collective(decoder, NULL, NULL);
 }
 

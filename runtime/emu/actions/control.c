@@ -3,8 +3,7 @@
 
 #include "runtime/emu/actions/actions.h"
 
-bool emu_do_nothing(EMU_UNUSED emu_warp *warp, EMU_UNUSED const emu_instruction *instruction,
-                    EMU_UNUSED emu_lanes lanes) {
+bool emu_do_nothing(GH_UNUSED emu_warp *warp, GH_UNUSED const emu_instruction *instruction, GH_UNUSED emu_lanes lanes) {
     return true;
 }
 
@@ -15,24 +14,30 @@ static int32_t position_of(emu_decoder *decoder, const ptx_operand *target) {
     return 0;
 }
 
-static void decode_bra(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_bra(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_take(decoder, "uni");
     decoder->instruction.kind = EMU_BRANCH;
     decoder->instruction.taken = position_of(decoder, emu_take_operand(decoder));
 }
 
+typedef struct trap_modifiers {
+    bool is_missing_target; // of an indexed branch
+} trap_modifiers;
+
 static bool trap(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    const char *cause = instruction->form.mode ? "an indexed branch has no such target" : "the kernel executed a trap";
+    const char *cause = EMU_OWN_MODIFIERS(const trap_modifiers, instruction)->is_missing_target
+                            ? "an indexed branch has no such target"
+                            : "the kernel executed a trap";
     return emu_stop_at(warp, instruction, emu_first_lane(lanes), gh_fail(GH_TRAP, "%s", cause));
 }
 
-static void decode_trap(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_trap(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     decoder->instruction.is_final = true;
     emu_acts(decoder, trap);
 }
 
 // Whether the index is `detail[0]`, and the guard is not `detail[1]`.
-static void is_case(const emu_form *form, void *const *operand, EMU_UNUSED emu_lanes active) {
+static void is_case(const emu_form *form, void *const *operand, GH_UNUSED emu_lanes active) {
     uint32_t *d = operand[0], wanted = form->detail[0], negated = form->detail[1];
     const uint32_t *index = operand[1], *guard = operand[2];
     EMU_EACH_LANE (i) d[i] = (index[i] == wanted) & (guard[i] ^ negated);
@@ -56,7 +61,7 @@ static void decode_brx(emu_decoder *decoder, emu_form *form) {
         emu_emit(decoder, test, (emu_operand[]){chosen, index, guard});
         emu_emit(decoder, jump, NULL);
     }
-    form->mode = 1;
+    EMU_OWN_MODIFIERS(trap_modifiers, &decoder->instruction)->is_missing_target = true;
     decode_trap(decoder, form);
 }
 
@@ -68,7 +73,7 @@ static bool end_threads(emu_warp *warp, const emu_instruction *instruction, emu_
     return false;
 }
 
-static void decode_exit(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_exit(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     decoder->instruction.is_final = true;
     emu_acts(decoder, end_threads);
 }
@@ -92,12 +97,55 @@ void emu_decode_return(emu_decoder *decoder) {
     decoder->routine->results.count = 0;
     GH_EACH (result, &decoder->operands) GH_PUSH(&decoder->routine->results, *result);
     decoder->instruction.is_final = true;
+    if (!function->is_kernel) decoder->instruction.effect = EMU_RETURN;
     emu_acts(decoder, function->is_kernel ? end_threads : return_to_caller);
 }
 
-static void decode_ret(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_ret(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_take(decoder, "uni");
     emu_decode_return(decoder);
+}
+
+enum { MAX_CALL_DEPTH = 4096 };
+
+static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
+    emu_frame *caller = frame->caller = call ? warp->frame : NULL;
+    frame->call = call;
+    frame->depth = caller ? caller->depth + 1 : 0;
+    frame->first_local = caller ? caller->first_local + (uint32_t)caller->routine->locals.count : 0;
+    frame->stack_bytes = (caller ? caller->stack_bytes : 0) + frame->routine->local_bytes;
+    frame->user_site = caller ? caller->user_site : NULL;
+    if (call && !warp->worker->launch->program->sites.items[call->site].is_library) frame->user_site = &call->site;
+}
+
+static gh_report *refuse_frame(const emu_frame *frame) {
+    if (!frame) return gh_fail(GH_OUT_OF_MEMORY, "this host has no room for the threads' registers and stacks");
+    if (frame->depth <= MAX_CALL_DEPTH && frame->stack_bytes <= EMU_MAX_STACK_BYTES) return NULL;
+    return gh_fail(GH_ILLEGAL_ADDRESS, "stack overflow: calls are %u deep, with %u bytes of local memory", frame->depth,
+                   frame->stack_bytes);
+}
+
+static void undefine_unset(emu_warp *warp, emu_frame *frame, emu_lanes lanes) {
+    GH_EACH (unset, &frame->routine->unset) {
+        const emu_instruction *reader = &frame->routine->code.items[unset->reader];
+        emu_origin origin = emu_origin_here(warp, frame, reader, "a variable that is read before it is set");
+        emu_undefine_lanes(frame, unset->operand, lanes, origin);
+    }
+}
+
+emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes) {
+    emu_frame *frame = emu_frame_take(&warp->worker->frames, routine, lanes);
+    if (frame) link_frame(warp, frame, call);
+    gh_report *refusal = refuse_frame(frame);
+    if (refusal) {
+        if (call) emu_stop_at(warp, call, emu_first_lane(lanes), refusal);
+        if (!call) emu_stop(warp->block, refusal);
+        return NULL;
+    }
+    if (warp->checks & GH_CHECK_INIT) undefine_unset(warp, frame, lanes);
+    warp->budget--;
+    emu_park(warp, (emu_strand){routine->code.items + 1, frame, lanes, EMU_READY, 0});
+    return frame;
 }
 
 static bool are_as_wide(const emu_operand *a, const emu_operand *b, size_t count) {
@@ -163,15 +211,6 @@ static bool call_through_pointer(emu_warp *warp, const emu_instruction *call, em
     return false;
 }
 
-bool emu_passes_values(const emu_instruction *instruction) {
-    emu_action *act = instruction->act;
-    return act == call_directly || act == call_through_pointer || act == return_to_caller;
-}
-
-const emu_routine *emu_direct_callee(const emu_instruction *instruction) {
-    return instruction->act == call_directly ? instruction->callee : NULL;
-}
-
 // A register or a literal may stand for a parameter of either space.
 static void add_value(emu_decoder *decoder, const ptx_operand *text, const ptx_variable *formal, bool is_result) {
     if (formal->space == PTX_REG) {
@@ -227,6 +266,7 @@ static void choose_callee(emu_decoder *decoder, const ptx_function *callee) {
     if (callee->is_defined && !callee->is_kernel) {
         call->callee = emu_need_routine(decoder->builder, callee);
         GH_PUSH(&decoder->routine->callees, call->callee);
+        call->effect = EMU_CALL;
         emu_acts(decoder, call_directly);
         return;
     }
@@ -235,7 +275,7 @@ static void choose_callee(emu_decoder *decoder, const ptx_function *callee) {
     if (!call->act) emu_refuse(decoder, "it calls %s, which the module does not define", callee->name);
 }
 
-static void decode_call(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_call(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_take(decoder, "uni");
     const ptx_operand *results = take_list(decoder), *target = emu_take_operand(decoder),
                       *arguments = take_list(decoder);
@@ -253,6 +293,7 @@ static void decode_call(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
     } else {
         emu_add_source(decoder, emu_read(decoder, target, PTX_U64));
         emu_need_indirect_targets(decoder->builder);
+        decoder->instruction.effect = EMU_CALL;
         emu_acts(decoder, call_through_pointer);
     }
 }
@@ -262,7 +303,7 @@ static bool pass_time(emu_warp *warp, const emu_instruction *instruction, emu_la
     return true;
 }
 
-static void decode_nanosleep(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_nanosleep(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_source(decoder, emu_take_type(decoder, EMU_TYPE(PTX_U32)));
     emu_acts(decoder, pass_time);
 }

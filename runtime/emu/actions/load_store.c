@@ -1,5 +1,4 @@
-// Loads and stores. In their forms, `mode` is the space, `rounding` the emu_access and `flags` the ordering;
-// `source_type` is 1 in a load through the read-only cache.
+// Loads and stores.
 #include "runtime/emu/actions/actions.h"
 #include "runtime/emu/checks/exemptions.h"
 
@@ -28,26 +27,26 @@ static void postpone(emu_transfer *read) {
 }
 
 static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    const emu_form *form = &instruction->form;
+    const emu_memory_modifiers *memory = &instruction->memory;
     unsigned count = instruction->result_count, size = instruction->operands[0].bits / 8;
     emu_transfer transfer;
     emu_payload payload;
     emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[count], instruction->displacement);
-    emu_transfer_shape(&transfer, form->mode, form->rounding, count * size);
+    emu_transfer_shape(&transfer, memory->space, memory->kind, count * size);
     emu_payload_aim(&payload, warp->frame, instruction->operands, count, size);
-    transfer.ordering = form->flags;
+    transfer.ordering = memory->ordering;
     transfer.loaded = &payload;
-    transfer.is_read_only = form->source_type;
-    if (form->flags || instruction->idioms & EMU_GUESSES) {
-        transfer.access = emu_load_counts_as(warp, instruction, form->rounding);
-        if (form->flags) transfer.ordering |= emu_flag_reading(warp, instruction);
-        emu_locks_note_acquire(warp, lanes, form->flags);
+    transfer.is_read_only = memory->is_read_only;
+    if (memory->ordering || instruction->idioms & EMU_GUESSES) {
+        transfer.access = emu_load_counts_as(warp, instruction, memory->kind);
+        if (memory->ordering) transfer.ordering |= emu_flag_reading(warp, instruction);
+        emu_locks_note_acquire(warp, lanes, memory->ordering);
     }
     if (instruction->idioms & EMU_IS_POSTPONED && warp->checks & GH_CHECK_RACE) postpone(&transfer);
     if (!emu_transfer_run(&transfer)) return false;
-    if (form->flags & EMU_OBSERVES || instruction->idioms & EMU_POLLS) emu_note_transfer_poll(&transfer);
+    if (memory->ordering & EMU_OBSERVES || instruction->idioms & EMU_POLLS) emu_note_transfer_poll(&transfer);
     if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
-        emu_payload_scatter(&payload, warp->frame, instruction->operands, count, form->type, lanes);
+        emu_payload_scatter(&payload, warp->frame, instruction->operands, count, memory->type, lanes);
     }
     return true;
 }
@@ -76,27 +75,18 @@ static bool read_postponed(emu_warp *warp, const emu_instruction *store, emu_lan
 }
 
 static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    const emu_form *form = &instruction->form;
+    const emu_memory_modifiers *memory = &instruction->memory;
     unsigned count = instruction->operand_count - 1, size = instruction->operands[1].bits / 8;
     emu_transfer transfer;
     emu_payload payload;
     emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
-    emu_transfer_shape(&transfer, form->mode, form->rounding, count * size);
+    emu_transfer_shape(&transfer, memory->space, memory->kind, count * size);
     if (instruction->idioms & EMU_IS_POSTPONED && !read_postponed(warp, instruction, lanes)) return false;
     emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
-    transfer.ordering = form->flags;
+    transfer.ordering = memory->ordering;
     transfer.stored = &payload;
-    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && form->rounding != EMU_STRONG_WRITE) emu_locks_note_store(&transfer);
+    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && memory->kind != EMU_STRONG_WRITE) emu_locks_note_store(&transfer);
     return !emu_order_gives_way(&transfer) && emu_transfer_run(&transfer);
-}
-
-bool emu_is_load(const emu_instruction *instruction) { return instruction->act == load; }
-
-bool emu_is_store(const emu_instruction *instruction) { return instruction->act == store; }
-
-bool emu_gives_no_order(const emu_instruction *instruction) {
-    if (instruction->act == load || instruction->act == store) return !instruction->form.flags;
-    return !instruction->act || emu_is_special_read(instruction);
 }
 
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
@@ -107,7 +97,8 @@ void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
         emu_operand value = emu_temporary(decoder, 8 * size);
         emu_emit_parameter_read(decoder, value, PTX_B8, parameter, offset);
         emu_instruction spill = {.act = store,
-                                 .form = {.mode = PTX_LOCAL, .rounding = EMU_WRITE},
+                                 .effect = EMU_STORE,
+                                 .memory = {.space = PTX_LOCAL, .kind = EMU_WRITE},
                                  .displacement = (int64_t)offset,
                                  .operand_count = 2};
         emu_emit(decoder, spill, (emu_operand[]){base, value});
@@ -152,27 +143,29 @@ static void find_parameter(emu_decoder *decoder, access *a) {
     }
 }
 
-static access decode_access(emu_decoder *decoder, emu_form *form, bool is_store) {
+static access decode_access(emu_decoder *decoder, bool is_store) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    decoder->instruction.effect = is_store ? EMU_STORE : EMU_LOAD;
     enum { WEAK = 1, VOLATILE, RELAXED, SYNCHRONISING };
     unsigned strength =
         emu_take_choice(decoder, is_store ? "weak volatile relaxed release" : "weak volatile relaxed acquire");
     ptx_space space = emu_take_space(decoder);
-    form->mode = space == PTX_PARAM && !decoder->function->is_kernel ? PTX_LOCAL : space;
-    form->rounding = is_store ? EMU_WRITE : EMU_READ;
+    memory->space = space == PTX_PARAM && !decoder->function->is_kernel ? PTX_LOCAL : space;
+    memory->kind = is_store ? EMU_WRITE : EMU_READ;
     if (strength > WEAK) {
         emu_take(decoder, "mmio");
         emu_note_visible_order(decoder, space);
-        form->rounding = is_store ? EMU_STRONG_WRITE : EMU_STRONG_READ;
-        form->flags = emu_take_scope(decoder) | (is_store ? EMU_PUBLISHES : EMU_OBSERVES);
-        if (strength == SYNCHRONISING) form->flags |= is_store ? EMU_RELEASES : EMU_ACQUIRES;
-        if (strength == VOLATILE) form->rounding = is_store ? EMU_VOLATILE_WRITE : EMU_VOLATILE_READ;
+        memory->kind = is_store ? EMU_STRONG_WRITE : EMU_STRONG_READ;
+        memory->ordering = emu_take_scope(decoder) | (is_store ? EMU_PUBLISHES : EMU_OBSERVES);
+        if (strength == SYNCHRONISING) memory->ordering |= is_store ? EMU_RELEASES : EMU_ACQUIRES;
+        if (strength == VOLATILE) memory->kind = is_store ? EMU_VOLATILE_WRITE : EMU_VOLATILE_READ;
         decoder->builder->program->traits |= (strength == VOLATILE ? EMU_HAS_VOLATILE : 0) |
                                              (is_store && strength != SYNCHRONISING ? EMU_HAS_RELAXED_STORES : 0);
-        emu_note_traits(decoder, form->flags);
+        emu_note_traits(decoder, memory->ordering);
     }
     bool has_policy = emu_take_cache_hints(decoder);
     access a = {.count = emu_take_vector(decoder)};
-    form->type = a.type = emu_take_type(decoder, EMU_STORED_TYPES);
+    memory->type = a.type = emu_take_type(decoder, EMU_STORED_TYPES);
     if (a.count * ptx_type_size(a.type) > EMU_MAX_ACCESS_BYTES) emu_refuse(decoder, "the vector is too long");
     *(is_store ? &a.address : &a.values) = emu_take_operand(decoder);
     *(is_store ? &a.values : &a.address) = emu_take_operand(decoder);
@@ -202,8 +195,9 @@ static bool is_guess(const emu_decoder *decoder, const access *a) {
            (decoder->facts[a->values->reg].is_compared || decoder->hides_swap);
 }
 
-static void decode_ld(emu_decoder *decoder, emu_form *form) {
-    access a = decode_access(decoder, form, false);
+static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    access a = decode_access(decoder, false);
     for (unsigned i = 0; i < a.count; i++) {
         emu_operand to = emu_write(decoder, emu_element(decoder, a.values, i, a.count), a.type);
         if (a.parameter) load_parameter(decoder, &a, to, a.offset + i * ptx_type_size(a.type));
@@ -211,18 +205,20 @@ static void decode_ld(emu_decoder *decoder, emu_form *form) {
     }
     decoder->is_expanded = a.parameter;
     if (a.parameter) return;
-    if (is_guess(decoder, &a)) decoder->instruction.idioms |= form->flags ? EMU_DECIDES : EMU_GUESSES;
+    if (is_guess(decoder, &a)) decoder->instruction.idioms |= memory->ordering ? EMU_DECIDES : EMU_GUESSES;
     const ptx_spelling *spelling = decoder->text->spelling;
-    form->source_type = ptx_has_modifier(spelling, "nc") || !strcmp(spelling->opcode, "ldu");
-    emu_add_source(decoder, emu_read_address(decoder, a.address, form->mode, &decoder->instruction.displacement));
+    memory->is_read_only = ptx_has_modifier(spelling, "nc") || !strcmp(spelling->opcode, "ldu");
+    emu_add_source(decoder, emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
     emu_acts(decoder, load);
 }
 
-static void decode_st(emu_decoder *decoder, emu_form *form) {
-    access a = decode_access(decoder, form, true);
+static void decode_st(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    access a = decode_access(decoder, true);
     if (a.parameter && is_kernel_argument(decoder, &a)) emu_refuse(decoder, "a kernel's parameters are read-only");
     if (!a.parameter)
-        emu_add_source(decoder, emu_read_address(decoder, a.address, form->mode, &decoder->instruction.displacement));
+        emu_add_source(decoder,
+                       emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
     for (unsigned i = 0; i < a.count; i++) {
         emu_operand from = emu_read(decoder, emu_element(decoder, a.values, i, a.count), a.type);
         if (a.parameter) emu_emit_parameter_write(decoder, a.parameter, a.offset + i * ptx_type_size(a.type), from);
@@ -232,7 +228,7 @@ static void decode_st(emu_decoder *decoder, emu_form *form) {
     emu_acts(decoder, store);
 }
 
-void emu_decode_hint(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+void emu_decode_hint(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     decoder->taken_modifiers = UINT32_MAX;
     while (emu_next_operand(decoder)) emu_take_operand(decoder);
     decoder->is_expanded = true;

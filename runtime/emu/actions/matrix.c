@@ -61,7 +61,7 @@ static bool run_on_tile(emu_transfer *transfer, tile *t, size_t start) {
     return true;
 }
 
-EMU_INLINE void transpose_elements(void *matrix, size_t size) {
+GH_INLINE void transpose_elements(void *matrix, size_t size) {
     uint8_t old[SIDE * SIDE * 2 * sizeof(emu_mark)];
     memcpy(old, matrix, size * SIDE * SIDE);
     for (size_t row = 0; row < SIDE; row++) {
@@ -79,7 +79,22 @@ static void transpose(tile *t, unsigned count) {
     }
 }
 
-// In these forms `mode` is the space, and `flags` says whether to transpose.
+typedef struct matrix_modifiers {
+    ptx_space space;
+    bool transposes; // for wmma: columns are contiguous
+    // Only wmma's.
+    char matrix;         // 'a', 'b' or 'c'
+    uint8_t shape, type; // its place in `shapes`, and a ptx_type
+} matrix_modifiers;
+
+static matrix_modifiers modifiers_of(const emu_instruction *instruction) {
+    return *EMU_OWN_MODIFIERS(const matrix_modifiers, instruction);
+}
+
+static matrix_modifiers *own(emu_decoder *decoder) {
+    return EMU_OWN_MODIFIERS(matrix_modifiers, &decoder->instruction);
+}
+
 static bool load_matrices(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     unsigned count = instruction->result_count;
     emu_transfer transfer;
@@ -87,11 +102,11 @@ static bool load_matrices(emu_warp *warp, const emu_instruction *instruction, em
     if (!emu_converges(warp, instruction, lanes)) return false;
     emu_transfer_begin(&transfer, warp, instruction, lanes & emu_lane_range(0, count * SIDE),
                        instruction->operands[count], instruction->displacement);
-    emu_transfer_shape(&transfer, instruction->form.mode, EMU_READ, ROW_BYTES);
+    emu_transfer_shape(&transfer, modifiers_of(instruction).space, EMU_READ, ROW_BYTES);
     t.has_marks = false;
     if (lanes != EMU_ALL_LANES) memset(t.bytes, 0, sizeof t.bytes);
     if (!run_on_tile(&transfer, &t, 0)) return false;
-    if (instruction->form.flags) transpose(&t, count);
+    if (modifiers_of(instruction).transposes) transpose(&t, count);
     to_registers(&t, warp->frame, instruction->operands, count, lanes);
     return true;
 }
@@ -102,10 +117,10 @@ static bool store_matrices(emu_warp *warp, const emu_instruction *instruction, e
     tile t;
     if (!emu_converges(warp, instruction, lanes)) return false;
     from_registers(&t, warp->frame, instruction->operands + 1, count, lanes);
-    if (instruction->form.flags) transpose(&t, count);
+    if (modifiers_of(instruction).transposes) transpose(&t, count);
     emu_transfer_begin(&transfer, warp, instruction, lanes & emu_lane_range(0, count * SIDE), instruction->operands[0],
                        instruction->displacement);
-    emu_transfer_shape(&transfer, instruction->form.mode, EMU_WRITE, ROW_BYTES);
+    emu_transfer_shape(&transfer, modifiers_of(instruction).space, EMU_WRITE, ROW_BYTES);
     return run_on_tile(&transfer, &t, 0);
 }
 
@@ -119,39 +134,37 @@ static bool move_matrix(emu_warp *warp, const emu_instruction *instruction, emu_
 }
 
 // Returns how many matrices there are.
-static unsigned take_matrix_modifiers(emu_decoder *decoder, emu_form *form) {
+static unsigned take_matrix_modifiers(emu_decoder *decoder) {
     emu_take(decoder, "sync");
     emu_take(decoder, "aligned");
     if (!emu_take(decoder, "m8n8")) emu_refuse(decoder, "only the shape m8n8 is supported");
     emu_take_type(decoder, EMU_TYPE(PTX_B16));
-    form->mode = (uint8_t)emu_take_space(decoder);
-    form->flags = emu_take(decoder, "trans");
+    own(decoder)->space = emu_take_space(decoder);
+    own(decoder)->transposes = emu_take(decoder, "trans");
     unsigned choice = emu_take_choice(decoder, "x1 x2 x4");
     return choice ? 1U << (choice - 1) : 1;
 }
 
-static void decode_ldmatrix(emu_decoder *decoder, emu_form *form) {
-    emu_results(decoder, PTX_B32, take_matrix_modifiers(decoder, form));
-    emu_address(decoder, form->mode);
+static void decode_ldmatrix(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_results(decoder, PTX_B32, take_matrix_modifiers(decoder));
+    emu_address(decoder, own(decoder)->space);
     emu_acts(decoder, load_matrices);
 }
 
-static void decode_stmatrix(emu_decoder *decoder, emu_form *form) {
-    unsigned count = take_matrix_modifiers(decoder, form);
-    emu_address(decoder, form->mode);
+static void decode_stmatrix(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    unsigned count = take_matrix_modifiers(decoder);
+    emu_address(decoder, own(decoder)->space);
     emu_sources(decoder, PTX_B32, count);
     emu_acts(decoder, store_matrices);
 }
 
-static void decode_movmatrix(emu_decoder *decoder, emu_form *form) {
-    take_matrix_modifiers(decoder, form);
+static void decode_movmatrix(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    take_matrix_modifiers(decoder);
     emu_result(decoder, PTX_B32);
     emu_source(decoder, PTX_B32);
     emu_acts(decoder, move_matrix);
 }
 
-// In a wmma form, `mode` is the space, `flags` says whether columns are contiguous, `rounding` names the matrix, and
-// `detail[0]` indexes this table.
 #define SHAPES "m16n16k16 m8n32k16 m32n8k16 m16n16k8 m8n8k4 m8n8k32 m8n8k128"
 static const uint8_t shapes[][3] = {{16, 16, 16}, {8, 32, 16}, {32, 8, 16}, {16, 16, 8},
                                     {8, 8, 4},    {8, 8, 32},  {8, 8, 128}};
@@ -163,13 +176,13 @@ typedef struct layout {
     unsigned bits;               // of an element
 } layout;
 
-static layout layout_of(const emu_form *form) {
-    const uint8_t *shape = shapes[form->detail[0]];
-    emu_fragment fragment = {(char)form->rounding, shape[0], shape[1], shape[2], form->type};
+static layout layout_of(matrix_modifiers given) {
+    const uint8_t *shape = shapes[given.shape];
+    emu_fragment fragment = {given.matrix, shape[0], shape[1], shape[2], given.type};
     unsigned rows = fragment.matrix == 'b' ? fragment.k : fragment.m,
              columns = fragment.matrix == 'a' ? fragment.k : fragment.n;
-    return (layout){fragment, form->flags, form->flags ? columns : rows, form->flags ? rows : columns,
-                    ptx_type_bits(form->type)};
+    return (layout){fragment, given.transposes, given.transposes ? columns : rows, given.transposes ? rows : columns,
+                    ptx_type_bits(given.type)};
 }
 
 static void copy_element(tile *to, unsigned to_bit, const tile *from, unsigned from_bit, unsigned bits) {
@@ -222,7 +235,7 @@ static bool transfer_matrix(emu_warp *warp, const emu_instruction *instruction, 
     emu_order_warp_barrier(warp, warp->live);
     emu_require_defined(warp, instruction, stride, warp->live, "is used as a stride");
     emu_transfer_begin(&transfer, warp, instruction, warp->live, address, instruction->displacement);
-    emu_transfer_shape(&transfer, instruction->form.mode, access, size);
+    emu_transfer_shape(&transfer, modifiers_of(instruction).space, access, size);
     uint64_t base = transfer.address[first];
     // What is not even aligned for a piece gets the usual report, which names the buffer.
     if (base % alignment_of(l) && !(base % size) && !transfer.excused) {
@@ -241,7 +254,7 @@ static bool transfer_matrix(emu_warp *warp, const emu_instruction *instruction, 
 }
 
 static bool load_fragment(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    layout l = layout_of(&instruction->form);
+    layout l = layout_of(modifiers_of(instruction));
     tile matrix, registers;
     if (!emu_converges(warp, instruction, lanes)) return false;
     memset(matrix.bytes, 0, sizeof matrix.bytes);
@@ -253,7 +266,7 @@ static bool load_fragment(emu_warp *warp, const emu_instruction *instruction, em
 }
 
 static bool store_fragment(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    layout l = layout_of(&instruction->form);
+    layout l = layout_of(modifiers_of(instruction));
     tile matrix, registers;
     if (!emu_converges(warp, instruction, lanes)) return false;
     from_registers(&registers, warp->frame, instruction->operands + 1, instruction->operand_count - 2, lanes);
@@ -261,20 +274,21 @@ static bool store_fragment(emu_warp *warp, const emu_instruction *instruction, e
     return transfer_matrix(warp, instruction, &l, &matrix, EMU_WRITE);
 }
 
-static void decode_fragment(emu_decoder *decoder, emu_form *form, bool is_store) {
+static void decode_fragment(emu_decoder *decoder, bool is_store) {
     unsigned matrix = emu_take_choice(decoder, is_store ? "d" : "c a b"), order = emu_take_choice(decoder, "row col");
     unsigned shape = emu_take_choice(decoder, SHAPES);
     emu_take(decoder, "sync");
     emu_take(decoder, "aligned");
-    *form = (emu_form){.rounding = "ccab"[matrix], .flags = order == 2, .detail = {shape ? shape - 1 : 0}};
-    form->mode = (uint8_t)emu_take_space(decoder);
-    form->type = emu_take_type(decoder, EMU_ANY_TYPE);
-    layout l = layout_of(form);
+    *own(decoder) =
+        (matrix_modifiers){.matrix = "ccab"[matrix], .transposes = order == 2, .shape = shape ? shape - 1 : 0};
+    own(decoder)->space = emu_take_space(decoder);
+    own(decoder)->type = emu_take_type(decoder, EMU_ANY_TYPE);
+    layout l = layout_of(*own(decoder));
     unsigned count = emu_fragment_registers(&l.fragment);
     if (!matrix || !order || !shape || !count) emu_refuse(decoder, "there is no such fragment");
-    ptx_type type = form->type == PTX_F64 ? PTX_F64 : PTX_B32;
+    ptx_type type = own(decoder)->type == PTX_F64 ? PTX_F64 : PTX_B32;
     if (!is_store) emu_results(decoder, type, count);
-    emu_address(decoder, form->mode);
+    emu_address(decoder, own(decoder)->space);
     if (is_store) emu_sources(decoder, type, count);
     if (emu_next_operand(decoder)) {
         emu_source(decoder, PTX_S32);
@@ -284,9 +298,9 @@ static void decode_fragment(emu_decoder *decoder, emu_form *form, bool is_store)
     emu_acts(decoder, is_store ? store_fragment : load_fragment);
 }
 
-static void decode_wmma_load(emu_decoder *decoder, emu_form *form) { decode_fragment(decoder, form, false); }
+static void decode_wmma_load(emu_decoder *decoder, GH_UNUSED emu_form *form) { decode_fragment(decoder, false); }
 
-static void decode_wmma_store(emu_decoder *decoder, emu_form *form) { decode_fragment(decoder, form, true); }
+static void decode_wmma_store(emu_decoder *decoder, GH_UNUSED emu_form *form) { decode_fragment(decoder, true); }
 
 static const emu_opcode rows[] = {
     {"ldmatrix", decode_ldmatrix, "`m8n8`"},

@@ -8,7 +8,6 @@ typedef struct mbarrier {
     uint64_t phase : 1;
 } mbarrier;
 
-// A form's `flags`; its `mode` is the space.
 enum {
     ARRIVES = 1,
     DROPS = 2,
@@ -20,6 +19,19 @@ enum {
     MUST_NOT_COMPLETE = 128,
     INVALIDATES = 256,
 };
+
+typedef struct mbarrier_modifiers {
+    ptx_space space;
+    unsigned flags; // of those above
+} mbarrier_modifiers;
+
+static mbarrier_modifiers modifiers_of(const emu_instruction *instruction) {
+    return *EMU_OWN_MODIFIERS(const mbarrier_modifiers, instruction);
+}
+
+static mbarrier_modifiers *own(emu_decoder *decoder) {
+    return EMU_OWN_MODIFIERS(mbarrier_modifiers, &decoder->instruction);
+}
 
 static mbarrier mbarrier_from(const void *bytes) {
     mbarrier state;
@@ -39,7 +51,7 @@ static void begin(emu_transfer *transfer, emu_warp *warp, const emu_instruction 
                   emu_access access) {
     const emu_operand *sources = instruction->operands + instruction->result_count;
     emu_transfer_begin(transfer, warp, instruction, lanes, sources[0], instruction->displacement);
-    emu_transfer_shape(transfer, instruction->form.mode, access, sizeof(mbarrier));
+    emu_transfer_shape(transfer, modifiers_of(instruction).space, access, sizeof(mbarrier));
     emu_require_defined(warp, instruction, sources[1], lanes, "is given to an mbarrier");
 }
 
@@ -65,7 +77,7 @@ static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_l
     EMU_EACH_OF (lane, lanes) {
         mbarrier state = {.pending = number_for(&transfer, lane), .expected = number_for(&transfer, lane)};
         memcpy(payload.bytes + lane * sizeof state, &state, sizeof state);
-        if (instruction->form.flags & INVALIDATES) {
+        if (modifiers_of(instruction).flags & INVALIDATES) {
             emu_mbarrier_note_inval(&transfer, lane);
         } else if (!emu_mbarrier_check_init(&transfer, lane, (uint32_t)number_for(&transfer, lane))) {
             return false;
@@ -84,7 +96,7 @@ static bool check_valid(const emu_transfer *transfer, unsigned lane) {
 static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
     mbarrier state = mbarrier_from(memory);
     memcpy(transfer->loaded->bytes + lane * sizeof state, &state, sizeof state);
-    unsigned flags = transfer->instruction->form.flags;
+    unsigned flags = modifiers_of(transfer->instruction).flags;
     uint32_t number = (uint32_t)number_for(transfer, lane);
     emu_mbarrier_step step = {.arrives = flags & ARRIVES,
                               .drops = flags & DROPS,
@@ -109,13 +121,13 @@ static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
 }
 
 static bool apply(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at,
-                  EMU_UNUSED ptx_space space) {
+                  GH_UNUSED ptx_space space) {
     EMU_EACH_OF (lane, lanes) apply_lane(transfer, lane, memory + at[lane]);
     return true;
 }
 
 static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    unsigned flags = instruction->form.flags;
+    unsigned flags = modifiers_of(instruction).flags;
     emu_transfer transfer;
     emu_payload old, nothing;
     emu_lanes completed = 0;
@@ -152,7 +164,7 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     EMU_EACH_OF (lane, lanes) {
         if (!check_valid(&transfer, lane)) return false;
         uint64_t given = number_for(&transfer, lane);
-        bool awaited = instruction->form.flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
+        bool awaited = modifiers_of(instruction).flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
         if (mbarrier_from(now.bytes + lane * sizeof(mbarrier)).phase != awaited) passed |= emu_lane_bit(lane);
     }
     if (passed != lanes) emu_note_transfer_poll(&transfer);
@@ -161,7 +173,7 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
         uint32_t address = (uint32_t)transfer.address[first];
         same = neighbours(&transfer, left);
         emu_mbarrier_note_wait(&transfer, first);
-        emu_order_phase_depart(warp, same, address, instruction->form.flags & IS_RELAXED);
+        emu_order_phase_depart(warp, same, address, modifiers_of(instruction).flags & IS_RELAXED);
         emu_land_entrusted_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
     }
     emu_set_uniform(warp, instruction->operands[0], 0, lanes);
@@ -169,18 +181,18 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     return true;
 }
 
-static void pending_count(EMU_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
+static void pending_count(GH_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
     uint32_t *d = operand[0];
     EMU_EACH_OF (i, active) d[i] = mbarrier_from((const uint64_t *)operand[1] + i).pending;
 }
 
 // Declares the address and the number, which is `usual` where the instruction has none.
-static void decode_sources(emu_decoder *decoder, emu_form *form, ptx_type type, uint64_t usual, emu_action *action) {
-    if (emu_take_choice(decoder, "relaxed release acquire") == 1) form->flags |= IS_RELAXED;
+static void decode_sources(emu_decoder *decoder, ptx_type type, uint64_t usual, emu_action *action) {
+    if (emu_take_choice(decoder, "relaxed release acquire") == 1) own(decoder)->flags |= IS_RELAXED;
     emu_take_scope(decoder);
     emu_take_type(decoder, EMU_TYPE(PTX_B64));
-    form->mode = (uint8_t)emu_take_space(decoder);
-    emu_address(decoder, form->mode);
+    own(decoder)->space = emu_take_space(decoder);
+    emu_address(decoder, own(decoder)->space);
     if (emu_next_operand(decoder)) {
         emu_source(decoder, type);
     } else {
@@ -189,49 +201,51 @@ static void decode_sources(emu_decoder *decoder, emu_form *form, ptx_type type, 
     emu_acts(decoder, action);
 }
 
-static void decode_init(emu_decoder *decoder, emu_form *form) { decode_sources(decoder, form, PTX_U32, 0, initialise); }
+static void decode_init(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    decode_sources(decoder, PTX_U32, 0, initialise);
+}
 
 static void decode_inval(emu_decoder *decoder, emu_form *form) {
-    form->flags = INVALIDATES;
+    own(decoder)->flags = INVALIDATES;
     decode_init(decoder, form);
 }
 
-static void decode_arrive(emu_decoder *decoder, emu_form *form) {
-    form->flags |= ARRIVES | (emu_take(decoder, "expect_tx") ? EXPECTS_BYTES : 0);
-    if (emu_take(decoder, "noComplete")) form->flags |= MUST_NOT_COMPLETE;
+static void decode_arrive(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags |= ARRIVES | (emu_take(decoder, "expect_tx") ? EXPECTS_BYTES : 0);
+    if (emu_take(decoder, "noComplete")) own(decoder)->flags |= MUST_NOT_COMPLETE;
     emu_result(decoder, PTX_B64);
-    decode_sources(decoder, form, PTX_U32, 1, arrive);
+    decode_sources(decoder, PTX_U32, 1, arrive);
 }
 
 static void decode_arrive_drop(emu_decoder *decoder, emu_form *form) {
-    form->flags = DROPS;
+    own(decoder)->flags = DROPS;
     decode_arrive(decoder, form);
 }
 
-static void decode_expect(emu_decoder *decoder, emu_form *form) {
-    form->flags = EXPECTS_BYTES | IS_RELAXED;
-    decode_sources(decoder, form, PTX_U32, 0, arrive);
+static void decode_expect(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = EXPECTS_BYTES | IS_RELAXED;
+    decode_sources(decoder, PTX_U32, 0, arrive);
 }
 
-static void decode_complete(emu_decoder *decoder, emu_form *form) {
-    form->flags = COMPLETES_BYTES | IS_RELAXED;
-    decode_sources(decoder, form, PTX_U32, 0, arrive);
+static void decode_complete(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = COMPLETES_BYTES | IS_RELAXED;
+    decode_sources(decoder, PTX_U32, 0, arrive);
 }
 
 // The copies are done already, so without .noinc the count goes up and at once down again.
-static void decode_copy_arrive(emu_decoder *decoder, emu_form *form) {
-    form->flags = FOLLOWS_COPIES | (emu_take(decoder, "noinc") ? ARRIVES : 0);
-    decode_sources(decoder, form, PTX_U32, 1, arrive);
+static void decode_copy_arrive(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = FOLLOWS_COPIES | (emu_take(decoder, "noinc") ? ARRIVES : 0);
+    decode_sources(decoder, PTX_U32, 1, arrive);
 }
 
-static void decode_wait(emu_decoder *decoder, emu_form *form) {
-    form->flags = emu_take(decoder, "parity") ? BY_PARITY : 0;
+static void decode_wait(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = emu_take(decoder, "parity") ? BY_PARITY : 0;
     emu_result(decoder, PTX_PRED);
-    decode_sources(decoder, form, form->flags ? PTX_U32 : PTX_B64, 0, test);
+    decode_sources(decoder, own(decoder)->flags ? PTX_U32 : PTX_B64, 0, test);
     if (emu_next_operand(decoder)) emu_take_operand(decoder); // how long try_wait may sleep
 }
 
-static void decode_pending_count(emu_decoder *decoder, EMU_UNUSED emu_form *form) {
+static void decode_pending_count(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_result(decoder, PTX_U32);
     emu_source(decoder, emu_take_type(decoder, EMU_TYPE(PTX_B64)));
     emu_computes(decoder, pending_count);

@@ -4,10 +4,6 @@
 #include "runtime/emu/decode/decoder.h"
 #include "runtime/emu/transfer.h"
 
-bool emu_is_load(const emu_instruction *instruction);
-bool emu_is_store(const emu_instruction *instruction);
-bool emu_is_atomic(const emu_instruction *instruction);
-bool emu_gives_no_order(const emu_instruction *instruction);
 // Copies a function's parameter to its place in the frame.
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
 // For an instruction that only advises the hardware.
@@ -32,10 +28,10 @@ void emu_postpone_reads(emu_routine *routine, uint32_t register_count);
 
 // A bit for each postponed load that a store uses; in such a load, its own.
 static inline uint64_t emu_postponed_loads(const emu_instruction *access) {
-    return (uint64_t)access->form.detail[1] << 32 | access->form.detail[0];
+    return (uint64_t)access->memory.postponed[1] << 32 | access->memory.postponed[0];
 }
 
 static inline void emu_set_postponed_loads(emu_instruction *access, uint64_t loads) {
-    access->form.detail[0] = (uint32_t)loads;
-    access->form.detail[1] = (uint32_t)(loads >> 32);
+    access->memory.postponed[0] = (uint32_t)loads;
+    access->memory.postponed[1] = (uint32_t)(loads >> 32);
 }

@@ -29,6 +29,11 @@ typedef struct special_row {
     uint32_t detail; // a constant, a shift, or which lanes
 } special_row;
 
+typedef struct special_modifiers {
+    special kind;
+    uint32_t detail, axis;
+} special_modifiers;
+
 static const special_row specials[] = {
     {"%tid.", THREAD, 0},
     {"%ntid.", BLOCK_SIZE, 0},
@@ -77,10 +82,10 @@ static uint64_t total_shared_bytes(const emu_launch *launch) {
     return gh_round_up(bytes, launch->machine->arch < 80 ? 256 : 128);
 }
 
-static uint64_t uniform_value(emu_warp *warp, const emu_form *form) {
+static uint64_t uniform_value(emu_warp *warp, const special_modifiers *own) {
     const emu_launch *launch = warp->worker->launch;
-    uint32_t detail = form->detail[0], axis = form->detail[1];
-    switch (form->mode) {
+    uint32_t detail = own->detail, axis = own->axis;
+    switch (own->kind) {
     case BLOCK: return warp->block->coordinates[axis];
     case WARP: return warp->index;
     case MULTIPROCESSOR: return warp->block->index % EMU_MULTIPROCESSORS;
@@ -96,60 +101,57 @@ static uint64_t uniform_value(emu_warp *warp, const emu_form *form) {
 }
 
 static bool read_uniform(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    emu_set_uniform(warp, instruction->operands[0], uniform_value(warp, &instruction->form), lanes);
+    emu_set_uniform(warp, instruction->operands[0], uniform_value(warp, EMU_OWN_MODIFIERS(const special_modifiers, instruction)), lanes);
     return true;
 }
 
-static uint32_t lane_value(const emu_warp *warp, const emu_form *form, unsigned lane) {
-    if (form->mode == THREAD) return warp->worker->launch->thread_coordinates[warp->index][form->detail[1]][lane];
-    if (form->mode == LANE) return lane;
-    uint32_t bit = emu_lane_bit(lane), which = form->detail[0];
+static uint32_t lane_value(const emu_warp *warp, const special_modifiers *own, unsigned lane) {
+    if (own->kind == THREAD) return warp->worker->launch->thread_coordinates[warp->index][own->axis][lane];
+    if (own->kind == LANE) return lane;
+    uint32_t bit = emu_lane_bit(lane), which = own->detail;
     return (which & BELOW ? bit - 1 : 0) | (which & EQUAL ? bit : 0) | (which & ABOVE ? ~(bit | (bit - 1)) : 0);
 }
 
 static bool read_varying(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_operand to = instruction->operands[0];
-    const emu_form *form = &instruction->form;
-    if (form->mode == THREAD && !emu_is_wide(to)) {
-        emu_write_lanes(warp->frame, to, warp->worker->launch->thread_coordinates[warp->index][form->detail[1]], lanes);
+    const special_modifiers *own = EMU_OWN_MODIFIERS(const special_modifiers, instruction);
+    if (own->kind == THREAD && !emu_is_wide(to)) {
+        emu_write_lanes(warp->frame, to, warp->worker->launch->thread_coordinates[warp->index][own->axis], lanes);
     } else {
-        EMU_EACH_OF (lane, lanes) emu_set_lane(emu_lanes_of(warp->frame, to), to, lane, lane_value(warp, form, lane));
+        EMU_EACH_OF (lane, lanes) emu_set_lane(emu_lanes_of(warp->frame, to), to, lane, lane_value(warp, own, lane));
     }
     emu_define(warp->frame, to, lanes);
     return true;
 }
 
-static bool find_form(const char *name, emu_form *out) {
+static bool find_special(const char *name, special_modifiers *out) {
     for (const special_row *row = specials; row < specials + GH_COUNT(specials); row++) {
         size_t length = strlen(row->name);
         if (strncmp(name, row->name, length)) continue;
         bool has_axis = row->name[length - 1] == '.';
         if (has_axis ? name[length] < 'x' || name[length] > 'z' : name[length]) continue;
-        *out = (emu_form){.mode = row->kind, .detail = {row->detail, has_axis ? (uint32_t)(name[length] - 'x') : 0}};
+        *out = (special_modifiers){row->kind, row->detail, has_axis ? (uint32_t)(name[length] - 'x') : 0};
         return true;
     }
     return false;
 }
 
 bool emu_is_launch_size(const char *name, emu_launch_value *value) {
-    emu_form form;
-    if (!find_form(name, &form) || (form.mode != BLOCK_SIZE && form.mode != GRID_SIZE)) return false;
-    value->source = form.mode == BLOCK_SIZE ? EMU_BLOCK_SIZE : EMU_GRID_SIZE;
-    value->place = form.detail[1];
+    special_modifiers found;
+    if (!find_special(name, &found) || (found.kind != BLOCK_SIZE && found.kind != GRID_SIZE)) return false;
+    value->source = found.kind == BLOCK_SIZE ? EMU_BLOCK_SIZE : EMU_GRID_SIZE;
+    value->place = found.axis;
     return true;
 }
 
-bool emu_is_special_read(const emu_instruction *instruction) {
-    return instruction->act == read_varying || instruction->act == read_uniform;
-}
-
 emu_instruction emu_special_read(emu_decoder *decoder, const char *name) {
-    emu_instruction read = {.result_count = 1, .operand_count = 1};
+    emu_instruction read = {.effect = EMU_SPECIAL_READ, .result_count = 1, .operand_count = 1};
+    special_modifiers *own = EMU_OWN_MODIFIERS(special_modifiers, &read);
     if (!strcmp(name, "%reserved_smem_offset_1")) {
-        read.form = (emu_form){.mode = CONSTANT, .detail = {(uint32_t)emu_shared_address(decoder, NULL)}};
-    } else if (!find_form(name, &read.form)) {
+        *own = (special_modifiers){.kind = CONSTANT, .detail = (uint32_t)emu_shared_address(decoder, NULL)};
+    } else if (!find_special(name, own)) {
         emu_refuse(decoder, "%s is not supported", name);
     }
-    read.act = read.form.mode >= THREAD && read.form.mode <= LANE_MASK ? read_varying : read_uniform;
+    read.act = own->kind >= THREAD && own->kind <= LANE_MASK ? read_varying : read_uniform;
     return read;
 }

@@ -12,7 +12,7 @@ static gh_report *word_stray(const emu_finding *finding) {
                    finding->size == 1 ? "" : "s", ptx_space_name(finding->space), (uint64_t)finding->offset, where);
 }
 
-static gh_report *word(__attribute__((unused)) const emu_launch *launch, const emu_finding *finding) {
+static gh_report *word(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
     const gh_identity *identity = finding->identity;
     if (!identity) return word_stray(finding);
     gh_report *report = gh_report_access(finding->kind, identity, finding->offset, finding->size);

@@ -40,7 +40,7 @@ static bool is_reserved(const emu_conflict *c) {
 
 static bool is_toolkit_code(const emu_instruction *instruction) {
     const ptx_location *location = instruction->text ? instruction->text->location : NULL;
-    return location && location->line && emu_user_location(location) != location;
+    return location && location->line && ptx_user_location(location) != location;
 }
 
 // Triton gives a small tensor to several warps, which then all store it.

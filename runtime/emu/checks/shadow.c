@@ -251,12 +251,12 @@ bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, un
 
 static inline emu_cell *plane_for(const visitor *v, int number) {
     emu_cell **plane = &v->visit->shadow->planes[v->visit->access][number];
-    if (!*plane) *plane = emu_arena_take(v->visit->arena, EMU_SECTORS * sizeof **plane);
+    if (!*plane) *plane = gh_arena_alloc(v->visit->arena, EMU_SECTORS * sizeof **plane);
     return *plane;
 }
 
 static void split(const visitor *v, emu_cell *cell, uint32_t size) {
-    emu_cell *parts = emu_arena_take(v->visit->arena, size / part_size(size) * sizeof *parts);
+    emu_cell *parts = gh_arena_alloc(v->visit->arena, size / part_size(size) * sizeof *parts);
     for (uint32_t at = 0, i = 0; *cell && at < size; at += part_size(size)) parts[i++] = advanced(*cell, at);
     *cell = (uintptr_t)parts + 1;
 }
@@ -269,11 +269,11 @@ static void keep_extra(const visitor *v, emu_cell record, piece p) {
         extras->overflowed = true;
         return;
     }
-    if (!visit->shadow->extras) visit->shadow->extras = emu_arena_take(visit->arena, EMU_SECTORS * sizeof(emu_extra *));
+    if (!visit->shadow->extras) visit->shadow->extras = gh_arena_alloc(visit->arena, EMU_SECTORS * sizeof(emu_extra *));
     emu_extra **list = &visit->shadow->extras[p.begin / EMU_SECTOR_BYTES];
     uint32_t position = *list ? (*list)->position + 1 : 0;
     if (position >= MAX_GLOBAL_LIST && is_global(visit)) return;
-    emu_extra *extra = extras->spare ? extras->spare : emu_arena_take(visit->arena, sizeof *extra);
+    emu_extra *extra = extras->spare ? extras->spare : gh_arena_alloc(visit->arena, sizeof *extra);
     extras->count += !extras->spare;
     extras->spare = extra->next;
     *extra = (emu_extra){*list, record, (uint16_t)p.begin, (uint16_t)p.end, position};

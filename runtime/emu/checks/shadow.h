@@ -24,7 +24,7 @@ typedef struct emu_shadow {
 // The access of consecutive lanes to the bytes [begin, end) of a page.
 typedef struct emu_visit {
     const emu_warp *warp;
-    emu_arena *arena;
+    gh_arena *arena;
     emu_extras *extras; // NULL where none are kept
     emu_shadow *shadow;
     emu_access access;
@@ -53,7 +53,7 @@ static inline unsigned emu_rivals_of(emu_access access) {
     return emu_is_among(access, unsafe) ? conflicting : conflicting & unsafe;
 }
 
-static inline emu_shadow *emu_shadow_create(emu_arena *arena) { return emu_arena_take(arena, sizeof(emu_shadow)); }
+static inline emu_shadow *emu_shadow_create(gh_arena *arena) { return gh_arena_alloc(arena, sizeof(emu_shadow)); }
 
 static inline bool emu_is_split(emu_cell cell) { return cell & 1; }
 

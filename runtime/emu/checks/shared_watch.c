@@ -26,7 +26,7 @@ static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
 }
 
 // Stamps the lanes' words if `sets`, and returns whether any had the stamp already if `tests`.
-EMU_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
+GH_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
                             bool tests, bool sets) {
     bool found = false;
     EMU_EACH_OF (lane, lanes) {
@@ -37,7 +37,7 @@ EMU_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, 
     return found;
 }
 
-EMU_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *access, bool tests, bool sets) {
+GH_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *access, bool tests, bool sets) {
     const uint32_t *at = access->at, size = access->size;
     emu_lanes lanes = access->lanes;
     if (access->is_dense) {
@@ -224,13 +224,13 @@ void emu_watch_reset(emu_block *block) {
     if (!watch->arena.chunks_used) return;
     memset(watch->shadows, 0, page_count(block) * sizeof *watch->shadows);
     watch->extras = (emu_extras){0};
-    emu_arena_reset(&watch->arena, SIZE_MAX);
+    gh_arena_reset(&watch->arena, SIZE_MAX);
 }
 
 void emu_watch_free(emu_shared_watch *watch) {
     for (int i = 0; i < EMU_ACCESS_KINDS; i++) free(watch->stamps[i]);
     GH_VEC_FREE(&watch->deferred);
-    emu_arena_reset(&watch->arena, 0);
+    gh_arena_reset(&watch->arena, 0);
     free(watch->shadows);
     free(watch->in_flight);
 }

@@ -1,7 +1,7 @@
 // What the checks keep in a launch, a worker, a block and a warp.
 #pragma once
 
-#include "runtime/emu/checks/arena.h"
+#include "runtime/base/arena.h"
 #include "runtime/emu/checks/view.h"
 #include "runtime/emu/lanes.h"
 #include "runtime/emu/memory.h"
@@ -120,7 +120,7 @@ typedef struct emu_shared_watch {
     uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
     uint32_t in_flight_count;
     emu_extras extras;
-    emu_arena arena;
+    gh_arena arena;
 } emu_shared_watch;
 
 typedef struct emu_touched_page {

@@ -109,5 +109,7 @@ void emu_emit_guarded(emu_decoder *decoder, emu_instruction instruction, const e
 emu_operand emu_parameter_word(emu_decoder *decoder, const ptx_variable *variable, uint64_t offset);
 // Adds the registers that hold a parameter or result of either space.
 void emu_list_parameter(emu_decoder *decoder, const ptx_variable *variable, emu_operands *out);
+// Gives the variable a place in the routine's frame, if it has none.
+void emu_add_local(emu_decoder *decoder, const ptx_variable *variable);
 // The number of a variable in the routine's frame, or NULL if it is not there.
 const uint32_t *emu_local_number(const emu_decoder *decoder, const ptx_variable *variable);

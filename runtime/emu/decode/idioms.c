@@ -69,7 +69,7 @@ static bool holds(range within, int32_t at) { return at >= within.first && at <=
 // One thread often polls for its block, and tells the others through shared memory.
 static void add_shared_stores(slicer *s, range within) {
     for (int32_t at = within.first; at <= within.last; at++) {
-        if (emu_is_store(&s->code[at]) && s->code[at].form.mode == PTX_SHARED) add(s, at);
+        if (s->code[at].effect == EMU_STORE && s->code[at].memory.space == PTX_SHARED) add(s, at);
     }
 }
 
@@ -79,13 +79,13 @@ static void complete_slice(slicer *s, range within) {
     for (size_t i = 0; i < s->slice.count; i++) {
         int32_t at = s->slice.items[i];
         const emu_instruction *instruction = &s->code[at];
-        bool reads = emu_is_load(instruction) || emu_is_atomic(instruction);
+        bool reads = instruction->effect == EMU_LOAD || instruction->effect == EMU_ATOMIC;
         if (instruction->guarded) add_definitions(s, instruction->guard);
         if (holds(within, s->controller[at])) add(s, s->controller[at]);
-        for (uint32_t k = instruction->result_count + emu_is_store(instruction); k < instruction->operand_count; k++) {
+        for (uint32_t k = instruction->result_count + (instruction->effect == EMU_STORE); k < instruction->operand_count; k++) {
             if (!reads) add_definitions(s, instruction->operands[k]);
         }
-        if (emu_is_load(instruction) && instruction->form.mode == PTX_SHARED && !instruction->form.flags &&
+        if (instruction->effect == EMU_LOAD && instruction->memory.space == PTX_SHARED && !instruction->memory.ordering &&
             !has_shared) {
             has_shared = true;
             add_shared_stores(s, within);
@@ -126,7 +126,7 @@ static bool is_invariant(slicer *s, range loop, emu_operand operand, int depth) 
     for (int32_t i = s->latest_definition[operand.offset]; i != NONE; i = s->definitions.items[i].next) {
         const emu_instruction *instruction = &s->code[s->definitions.items[i].at];
         if (!holds(loop, s->definitions.items[i].at)) continue;
-        if (depth == MAX_INVARIANT_DEPTH || (instruction->act && !emu_is_special_read(instruction))) return false;
+        if (depth == MAX_INVARIANT_DEPTH || (instruction->act && instruction->effect != EMU_SPECIAL_READ)) return false;
         for (uint32_t k = instruction->result_count; k < instruction->operand_count; k++) {
             if (!is_invariant(s, loop, instruction->operands[k], depth + 1)) return false;
         }
@@ -136,18 +136,18 @@ static bool is_invariant(slicer *s, range loop, emu_operand operand, int depth) 
 }
 
 static bool may_be_global(const emu_instruction *access) {
-    return access->form.mode == PTX_GLOBAL || access->form.mode == PTX_GENERIC;
+    return access->memory.space == PTX_GLOBAL || access->memory.space == PTX_GENERIC;
 }
 
 static bool stores_globally(const slicer *s, range loop) {
     for (int32_t at = loop.first; at <= loop.last; at++) {
-        if ((emu_is_store(&s->code[at]) || emu_is_atomic(&s->code[at])) && may_be_global(&s->code[at])) return true;
+        if ((s->code[at].effect == EMU_STORE || s->code[at].effect == EMU_ATOMIC) && may_be_global(&s->code[at])) return true;
     }
     return false;
 }
 
 static bool is_plain_load(const emu_instruction *instruction) {
-    return emu_is_load(instruction) && !instruction->form.flags;
+    return instruction->effect == EMU_LOAD && !instruction->memory.ordering;
 }
 
 static bool bypasses_cache(const emu_instruction *load) {
@@ -158,7 +158,7 @@ static bool bypasses_cache(const emu_instruction *load) {
 // A plain load that ends a loop is mostly a search, or a bound that the compiler could not prove constant.
 static bool can_poll(slicer *s, range loop, const emu_instruction *instruction) {
     if (instruction->kind != EMU_ACT || !instruction->result_count) return false;
-    if (!is_plain_load(instruction)) return !emu_is_special_read(instruction);
+    if (!is_plain_load(instruction)) return instruction->effect != EMU_SPECIAL_READ;
     if (bypasses_cache(instruction)) return true;
     return may_be_global(instruction) && is_invariant(s, loop, instruction->operands[instruction->result_count], 0) &&
            !stores_globally(s, loop);
@@ -175,7 +175,7 @@ static void mark_first_turn(slicer *s, range loop, const emu_instruction *poll) 
     for (int32_t at = s->controller[loop.first], i = GH_MAX(at == NONE ? 0 : s->controller[at], 0); i < loop.first;
          i++) {
         emu_instruction *earlier = &s->code[i];
-        if (earlier->act != poll->act || earlier->form.flags != poll->form.flags) continue;
+        if (earlier->act != poll->act || earlier->memory.ordering != poll->memory.ordering) continue;
         bool is_same_address =
             earlier->displacement == poll->displacement &&
             earlier->operands[earlier->result_count].offset == poll->operands[poll->result_count].offset;
@@ -193,7 +193,7 @@ static void find_polls_of(slicer *s, range loop) {
         emu_instruction *instruction = &s->code[*at];
         if (!holds(loop, *at) || !can_poll(s, loop, instruction)) continue;
         instruction->idioms |= EMU_POLLS;
-        bool is_strong = emu_is_atomic(instruction) || (emu_is_load(instruction) && instruction->form.flags);
+        bool is_strong = instruction->effect == EMU_ATOMIC || (instruction->effect == EMU_LOAD && instruction->memory.ordering);
         if (is_strong) mark_first_turn(s, loop, instruction);
     }
 }
@@ -215,7 +215,7 @@ static void note_plain_polls(emu_decoder *decoder) {
     GH_EACH (instruction, &decoder->routine->code) {
         if (!is_plain_load(instruction) || !instruction->text) continue;
         if (instruction->idioms & EMU_IS_RETURNED && bypasses_cache(instruction)) instruction->idioms |= EMU_POLLS;
-        if (instruction->idioms & EMU_POLLS) emu_note_visible_order(decoder, instruction->form.mode);
+        if (instruction->idioms & EMU_POLLS) emu_note_visible_order(decoder, instruction->memory.space);
     }
 }
 

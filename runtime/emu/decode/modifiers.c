@@ -44,7 +44,7 @@ void emu_withdraw_rejection(emu_decoder *decoder) {
 
 const ptx_instruction *emu_instruction_text(const emu_decoder *decoder) { return decoder->text; }
 
-emu_vector_level emu_level(const emu_decoder *decoder) { return decoder->builder->program->image->level; }
+gh_vector_level emu_level(const emu_decoder *decoder) { return decoder->builder->program->image->level; }
 
 // NULL if it has been taken.
 static const char *modifier_left(const emu_decoder *decoder, uint32_t index) {
@@ -80,7 +80,7 @@ unsigned emu_take_choice(emu_decoder *decoder, const char *choices) {
 
 bool emu_take(emu_decoder *decoder, const char *modifier) { return emu_take_choice(decoder, modifier); }
 
-static unsigned as_type(const char *word, __attribute__((unused)) const char *choices) { return ptx_type_named(word); }
+static unsigned as_type(const char *word, GH_UNUSED const char *choices) { return ptx_type_named(word); }
 
 ptx_type emu_take_type(emu_decoder *decoder, emu_types allowed) {
     ptx_type type = take_first(decoder, as_type, NULL);
@@ -91,9 +91,7 @@ ptx_type emu_take_type(emu_decoder *decoder, emu_types allowed) {
     return (ptx_type)__builtin_ctzll(allowed & ~EMU_TYPE(PTX_NO_TYPE));
 }
 
-static unsigned as_space(const char *word, __attribute__((unused)) const char *choices) {
-    return ptx_space_named(word);
-}
+static unsigned as_space(const char *word, GH_UNUSED const char *choices) { return ptx_space_named(word); }
 
 // Every cluster has one block, so shared::cluster is the block's own memory.
 ptx_space emu_take_space(emu_decoder *decoder) {

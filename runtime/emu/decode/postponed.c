@@ -39,7 +39,7 @@ static load_set loads_in(const stretch *s, emu_operand operand) {
 }
 
 static bool is_plain_global(const emu_instruction *access) {
-    return access->form.mode == PTX_GLOBAL && (access->form.rounding == EMU_READ || access->form.rounding == EMU_WRITE);
+    return access->memory.space == PTX_GLOBAL && (access->memory.kind == EMU_READ || access->memory.kind == EMU_WRITE);
 }
 
 static bool have_same_guard(const emu_instruction *a, const emu_instruction *b) {
@@ -58,7 +58,7 @@ static void follow_store(stretch *s, emu_instruction *store) {
 }
 
 static bool is_guarded_store(const emu_instruction *instruction) {
-    return emu_is_store(instruction) && instruction->guarded && is_plain_global(instruction);
+    return instruction->effect == EMU_STORE && instruction->guarded && is_plain_global(instruction);
 }
 
 static void follow(stretch *s, uint32_t at) {
@@ -72,7 +72,7 @@ static void follow(stretch *s, uint32_t at) {
         loads |= loads_in(s, instruction->operands[i]);
     }
     if (instruction->act) s->needed |= loads;
-    if (emu_is_load(instruction) && is_plain_global(instruction) && s->load_count < EMU_MAX_POSTPONED) {
+    if (instruction->effect == EMU_LOAD && is_plain_global(instruction) && s->load_count < EMU_MAX_POSTPONED) {
         loads |= UINT64_C(1) << s->load_count;
         s->loads[s->load_count++] = instruction;
     }

@@ -11,7 +11,7 @@ static bool is_local(const pointer *registers, emu_operand operand) {
 }
 
 static bool gives_local(const pointer *registers, const emu_instruction *instruction) {
-    if (emu_is_local_address(instruction)) return true;
+    if (instruction->effect == EMU_LOCAL_ADDRESS) return true;
     const emu_operand *sources = instruction->operands + 1;
     bool keeps_place = (instruction->role == EMU_COPY && instruction->operand_count == 2) ||
                        (instruction->role == EMU_SUM && sources[1].bank == EMU_CONSTANTS);

@@ -1,23 +1,16 @@
 // Which line of the user's source an instruction stands for.
 #include "runtime/emu/decode/decoder.h"
 
-static bool has_line(const ptx_location *location) { return location->line && location->file && location->file->path; }
-
-const ptx_location *emu_user_location(const ptx_location *location) {
-    while (location && (!has_line(location) || location->file->is_library)) location = location->inlined_at;
-    return location;
-}
-
 static emu_site site_at(const ptx_location *location, bool is_library) {
     return (emu_site){gh_intern(location->file->path), (int)location->line, is_library, false, location->inlined_at};
 }
 
 // The innermost place in the user's own files, else the outermost of all. Its file is NULL if there is none.
 static emu_site choose(const ptx_location *location) {
-    const ptx_location *own = emu_user_location(location), *outermost = NULL;
+    const ptx_location *own = ptx_user_location(location), *outermost = NULL;
     if (own) return site_at(own, false);
     for (; location; location = location->inlined_at) {
-        if (has_line(location)) outermost = location;
+        if (ptx_has_line(location)) outermost = location;
     }
     return outermost ? site_at(outermost, true) : (emu_site){0};
 }
@@ -27,7 +20,7 @@ static gh_text key_of(emu_site site) {
     gh_text key = {0};
     gh_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)site.file, (uintptr_t)site.line}, 2 * sizeof(uintptr_t));
     const ptx_location *call = site.inlined_at;
-    for (int i = 0; i < EMU_MAX_CALLERS && (call = emu_user_location(call)); i++, call = call->inlined_at) {
+    for (int i = 0; i < EMU_MAX_CALLERS && (call = ptx_user_location(call)); i++, call = call->inlined_at) {
         gh_text_add_bytes(&key, (uintptr_t[]){(uintptr_t)call->file, call->line}, 2 * sizeof(uintptr_t));
     }
     return key;

@@ -6,7 +6,7 @@
 typedef enum function { RSQRT, SIN, COS, LG2, EX2, TANH } function;
 
 // 2^x is 2^n times e^y, for the nearest integer n; ten terms of the series for e^y give 37 bits.
-EMU_INLINE float power_of_two(float x) {
+GH_INLINE float power_of_two(float x) {
     const double integer_maker = 0x1.8p52; // adding it leaves an integer in the lowest bits
     double bounded = fabsf(x) > 160 ? copysignf(160, x) : x, shifted = bounded + integer_maker;
     double y = (bounded - (shifted - integer_maker)) * M_LN2, series = 1;
@@ -14,7 +14,7 @@ EMU_INLINE float power_of_two(float x) {
     return (float)(series * emu_double_from_bits((emu_double_bits(shifted) + 1023) << 52));
 }
 
-EMU_INLINE float inverse_root(float x) { return (float)(1 / sqrt((double)x)); }
+GH_INLINE float inverse_root(float x) { return (float)(1 / sqrt((double)x)); }
 
 // clang-format off
 EMU_UNARY(ex2_f32, uint32_t, uint32_t, emu_f32_result(power_of_two(emu_f32_source(a, form->flags)), form->flags))

@@ -16,12 +16,12 @@ enum {
     COMBINES = WITH_AND | WITH_OR | WITH_XOR
 };
 
-EMU_INLINE uint32_t holds(const emu_form *form, bool less, bool equal) {
+GH_INLINE uint32_t holds(const emu_form *form, bool less, bool equal) {
     uint32_t if_less = form->mode & LESS, if_equal = form->mode >> 1 & 1, if_greater = form->mode >> 2 & 1;
     return less ? if_less : equal ? if_equal : if_greater;
 }
 
-EMU_INLINE uint32_t holds_f32(const emu_form *form, uint32_t a_bits, uint32_t b_bits) {
+GH_INLINE uint32_t holds_f32(const emu_form *form, uint32_t a_bits, uint32_t b_bits) {
     float a = emu_f32_source(a_bits, form->flags), b = emu_f32_source(b_bits, form->flags);
     return gh_select_bits(isunordered(a, b), form->mode >> 3, holds(form, a < b, a == b));
 }

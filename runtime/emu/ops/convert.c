@@ -9,24 +9,24 @@
 
 enum { TO_INTEGRAL = EMU_FIRST_OWN_FLAG };
 
-EMU_INLINE int32_t truncate_to_s32(float a) {
+GH_INLINE int32_t truncate_to_s32(float a) {
     int32_t within = (int32_t)(fabsf(a) < 0x1p31F ? a : 0);
     return a >= 0x1p31F ? INT32_MAX : a <= -0x1p31F ? INT32_MIN : within;
 }
 
 // Between integers of at most 32 bits, where `form->mode` is the width that matters.
-EMU_INLINE uint32_t resize(const emu_form *form, uint32_t a) {
+GH_INLINE uint32_t resize(const emu_form *form, uint32_t a) {
     uint32_t sign = (uint32_t)(form->source_type >= PTX_S8) << (form->mode - 1);
     return ((a & UINT32_MAX >> (32 - form->mode)) ^ sign) - sign;
 }
 
-EMU_INLINE uint32_t saturate_f32(uint32_t bits, bool flush) {
+GH_INLINE uint32_t saturate_f32(uint32_t bits, bool flush) {
     float a = emu_f32_source(bits, flush);
     return gh_float_bits(a > 0 ? GH_MIN(a, 1.0F) : 0);
 }
 
 // The hardware rounds by adding to the bits, and only masks those of a NaN, which can make it an infinity.
-EMU_INLINE uint32_t round_to_tf32(uint32_t a) {
+GH_INLINE uint32_t round_to_tf32(uint32_t a) {
     bool is_finite = (a & 0x7F800000) != 0x7F800000;
     return (a + (is_finite ? 0x1000 : 0)) & 0xFFFFE000;
 }

@@ -82,7 +82,7 @@ EMU_SCALAR(extract) {
     return emu_extend(shifted, GH_MIN(length, 64U), in->is_signed);
 }
 
-EMU_INLINE uint32_t extract_word(uint32_t a, uint32_t start, uint32_t length) {
+GH_INLINE uint32_t extract_word(uint32_t a, uint32_t start, uint32_t length) {
     uint32_t shifted = a >> (start & 31) & -(uint32_t)(start < 32);
     return shifted & (((UINT32_C(1) << (length & 31)) - 1) | -(uint32_t)(length > 31));
 }
@@ -152,7 +152,7 @@ static uint32_t permutation(const emu_form *form, uint64_t c) {
     return form->mode ? controls[form->mode - 1][c & 3] : (uint32_t)c;
 }
 
-EMU_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t control) {
+GH_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t control) {
     uint32_t result = 0;
     for (unsigned i = 0; i < 4; i++, control >>= 4) {
         uint32_t byte = (control & 4 ? b : a) >> 8 * (control & 3) & 0xFF;

@@ -56,7 +56,7 @@ static void decode_arithmetic(emu_decoder *decoder, emu_form *form) {
 }
 
 // The hardware multiplies by a reciprocal, which is zero for the largest divisors.
-EMU_INLINE uint32_t quick_quotient(uint32_t a_bits, uint32_t b_bits, bool flush) {
+GH_INLINE uint32_t quick_quotient(uint32_t a_bits, uint32_t b_bits, bool flush) {
     float a = emu_f32_source(a_bits, flush), b = emu_f32_source(b_bits, flush);
     return emu_f32_result(a / (fabsf(b) > 0x1p126F ? copysignf(INFINITY, b) : b), flush);
 }

@@ -5,13 +5,13 @@
 #include "runtime/emu/ops/real.h"
 
 // A NaN loses to a number, and -0 is less than +0.
-EMU_INLINE float extreme(float a, float b, bool least) {
+GH_INLINE float extreme(float a, float b, bool least) {
     uint32_t tie = least ? gh_float_bits(a) | gh_float_bits(b) : gh_float_bits(a) & gh_float_bits(b);
     bool takes_a = isnan(b) | (least ? a < b : a > b);
     return gh_float_from_bits(gh_select_bits(a == b, tie, gh_select_bits(takes_a, gh_float_bits(a), gh_float_bits(b))));
 }
 
-EMU_INLINE float compute(emu_arithmetic operation, float a, float b, float c) {
+GH_INLINE float compute(emu_arithmetic operation, float a, float b, float c) {
     switch (operation) {
     case EMU_ADD: return a + b;
     case EMU_SUB: return a - b;
@@ -25,12 +25,12 @@ EMU_INLINE float compute(emu_arithmetic operation, float a, float b, float c) {
 }
 
 // A source that the operation lacks stands as the one before it.
-EMU_INLINE const uint32_t *source(void *const *operand, emu_arithmetic operation, unsigned number) {
+GH_INLINE const uint32_t *source(void *const *operand, emu_arithmetic operation, unsigned number) {
     unsigned count = operation == EMU_FMA ? 3 : operation >= EMU_RCP ? 1 : 2;
     return operand[GH_MIN(number, count)];
 }
 
-EMU_INLINE void run_f32(void *const *operand, emu_arithmetic operation, bool flush) {
+GH_INLINE void run_f32(void *const *operand, emu_arithmetic operation, bool flush) {
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1], *b = source(operand, operation, 2), *c = source(operand, operation, 3);
     EMU_EACH_LANE (i) {
@@ -40,14 +40,14 @@ EMU_INLINE void run_f32(void *const *operand, emu_arithmetic operation, bool flu
     }
 }
 
-EMU_INLINE void each_f32(const emu_form *form, void *const *operand, emu_arithmetic operation) {
+GH_INLINE void each_f32(const emu_form *form, void *const *operand, emu_arithmetic operation) {
     if (form->flags & EMU_FTZ)
         run_f32(operand, operation, true);
     else
         run_f32(operand, operation, false);
 }
 
-EMU_INLINE float fma_to_odd(float a, float b, float c) {
+GH_INLINE float fma_to_odd(float a, float b, float c) {
     double product = (double)a * b, sum = product + c, c_part = sum - product;
     double lost = (product - (sum - c_part)) + (c - c_part);
     float nearest = (float)sum;
@@ -60,12 +60,12 @@ EMU_INLINE float fma_to_odd(float a, float b, float c) {
 float emu_fma_to_odd(float a, float b, float c) { return fma_to_odd(a, b, c); }
 
 // A float holds a sum or product of halves closely enough for a second rounding to do no harm.
-EMU_INLINE uint32_t compute_half(emu_arithmetic operation, bool is_bf16, uint32_t a, uint32_t b, uint32_t c) {
+GH_INLINE uint32_t compute_half(emu_arithmetic operation, bool is_bf16, uint32_t a, uint32_t b, uint32_t c) {
     float x = emu_half_value(a, is_bf16), y = emu_half_value(b, is_bf16), z = emu_half_value(c, is_bf16);
     return emu_half_bits(operation == EMU_FMA ? fma_to_odd(x, y, z) : compute(operation, x, y, z), is_bf16);
 }
 
-EMU_INLINE void run_halves(void *const *operand, emu_arithmetic operation, bool is_bf16, unsigned count) {
+GH_INLINE void run_halves(void *const *operand, emu_arithmetic operation, bool is_bf16, unsigned count) {
     const uint32_t *a = operand[1], *b = operand[2], *c = source(operand, operation, 3);
     uint32_t d[EMU_LANES] = {0};
     for (unsigned shift = 0; shift < 16 * count; shift += 16) {
@@ -75,7 +75,7 @@ EMU_INLINE void run_halves(void *const *operand, emu_arithmetic operation, bool 
     memcpy(operand[0], d, sizeof d);
 }
 
-EMU_INLINE void each_half(const emu_form *form, void *const *operand, emu_arithmetic operation) {
+GH_INLINE void each_half(const emu_form *form, void *const *operand, emu_arithmetic operation) {
     unsigned count = emu_is_packed(emu_signature_of(form).results[0]) ? 2 : 1;
     if (form->type == PTX_BF16)
         run_halves(operand, operation, true, count);

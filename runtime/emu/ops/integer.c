@@ -6,16 +6,16 @@
 #define PAIR_TYPES (EMU_TYPE(PTX_U16X2) | EMU_TYPE(PTX_S16X2))
 
 // Dividing by zero gives all ones, and so does the remainder. A double holds every 32-bit quotient closely enough.
-EMU_INLINE uint32_t unsigned_quotient(uint32_t a, uint32_t b) {
+GH_INLINE uint32_t unsigned_quotient(uint32_t a, uint32_t b) {
     uint32_t quotient = (uint32_t)(int32_t)((double)a / (double)GH_MAX(b, 2U));
     return gh_select_bits(b > 1, quotient, a | (b - 1));
 }
 
-EMU_INLINE uint32_t with_sign(uint32_t value, bool negative) { return (value ^ -(uint32_t)negative) + negative; }
+GH_INLINE uint32_t with_sign(uint32_t value, bool negative) { return (value ^ -(uint32_t)negative) + negative; }
 
-EMU_INLINE uint32_t magnitude(int32_t value) { return with_sign((uint32_t)value, value < 0); }
+GH_INLINE uint32_t magnitude(int32_t value) { return with_sign((uint32_t)value, value < 0); }
 
-EMU_INLINE uint32_t signed_quotient(int32_t a, int32_t b) {
+GH_INLINE uint32_t signed_quotient(int32_t a, int32_t b) {
     return with_sign(unsigned_quotient(magnitude(a), magnitude(b)), (b != 0) & ((a ^ b) < 0));
 }
 

@@ -134,7 +134,7 @@ static void decode_shr(emu_decoder *decoder, emu_form *form) {
 }
 
 // `form->flags` says whether the count is clamped, rather than wrapped.
-EMU_INLINE uint32_t funnel(const emu_form *form, uint32_t a, uint32_t b, uint32_t c) {
+GH_INLINE uint32_t funnel(const emu_form *form, uint32_t a, uint32_t b, uint32_t c) {
     uint32_t count = form->flags ? GH_MIN(c, 32U) : c & 31;
     return (uint32_t)(((uint64_t)b << 32 | a) >> (uint64_t)(form->mode == LEFT ? 32 - count : count));
 }

@@ -31,7 +31,7 @@ static emu_fragment fragment_of(const product *p, char matrix, ptx_type type) {
     return (emu_fragment){matrix, p->m, p->n, 4 * p->depth, type};
 }
 
-EMU_INLINE void unpack_element(const void *reg, ptx_type type, unsigned shift, double *out) {
+GH_INLINE void unpack_element(const void *reg, ptx_type type, unsigned shift, double *out) {
     const uint32_t *words = reg;
     if (type == PTX_F64) {
         memcpy(out, reg, sizeof(lane_values));
@@ -49,14 +49,14 @@ EMU_INLINE void unpack_element(const void *reg, ptx_type type, unsigned shift, d
     }
 }
 
-EMU_INLINE void unpack(const emu_fragment *fragment, void *const *registers, lane_values *out) {
+GH_INLINE void unpack(const emu_fragment *fragment, void *const *registers, lane_values *out) {
     unsigned packing = emu_fragment_packing(fragment->type), count = emu_fragment_elements(fragment);
     for (unsigned i = 0; i < count; i++)
         unpack_element(registers[i / packing], fragment->type, i % packing * (32 / packing), out[i]);
 }
 
 // Adds four values of k to a tile of C, held as rows of 8. With `differences`, the bits a and b count if they differ.
-EMU_INLINE void accumulate(double *tile, const double *a, const double *b, bool differences) {
+GH_INLINE void accumulate(double *tile, const double *a, const double *b, bool differences) {
     for (unsigned t = 0; t < 4; t++) {
         double b_row[8];
         for (unsigned column = 0; column < 8; column++) b_row[column] = b[4 * column + t];
@@ -68,7 +68,7 @@ EMU_INLINE void accumulate(double *tile, const double *a, const double *b, bool 
     }
 }
 
-EMU_INLINE void pack_tile(const emu_form *form, const double *tile, void *const *registers, unsigned number) {
+GH_INLINE void pack_tile(const emu_form *form, const double *tile, void *const *registers, unsigned number) {
     if (form->type == PTX_F16) {
         uint32_t *d = registers[number];
         EMU_EACH_LANE (i)
@@ -146,7 +146,7 @@ static uint32_t undefined_lines(const emu_fragment *fragment, void *const *undef
     return lines;
 }
 
-static void product_flow(const emu_form *form, __attribute__((unused)) void *const *operand, void *const *undefined,
+static void product_flow(const emu_form *form, GH_UNUSED void *const *operand, void *const *undefined,
                          emu_lanes active) {
     product p = product_of(form);
     emu_fragment a = fragment_of(&p, 'a', p.a_type), b = fragment_of(&p, 'b', p.b_type);

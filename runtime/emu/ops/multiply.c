@@ -6,11 +6,11 @@
 // The part of a product that is kept, in `form->mode`.
 enum { LOW, HIGH, WIDE };
 
-EMU_INLINE uint32_t byte_of(uint32_t word, unsigned index, uint32_t sign) {
+GH_INLINE uint32_t byte_of(uint32_t word, unsigned index, uint32_t sign) {
     return ((word >> 8 * index & 0xFF) ^ sign) - sign;
 }
 
-EMU_INLINE uint32_t dot_of_bytes(const emu_form *form, uint32_t a, uint32_t b) {
+GH_INLINE uint32_t dot_of_bytes(const emu_form *form, uint32_t a, uint32_t b) {
     uint32_t a_sign = form->type == PTX_S32 ? 0x80 : 0, b_sign = form->source_type == PTX_S32 ? 0x80 : 0, sum = 0;
     for (unsigned i = 0; i < 4; i++) sum += byte_of(a, i, a_sign) * byte_of(b, i, b_sign);
     return sum;

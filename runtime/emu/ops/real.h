@@ -56,20 +56,20 @@ static inline double emu_double_from_bits(uint64_t bits) {
 
 // These have no branches, for vectorised handlers.
 
-EMU_INLINE uint32_t emu_flush_f32(uint32_t bits, bool flush) {
+GH_INLINE uint32_t emu_flush_f32(uint32_t bits, bool flush) {
     return flush && !(bits & 0x7F800000) ? bits & EMU_F32_SIGN : bits;
 }
 
-EMU_INLINE float emu_f32_source(uint32_t bits, bool flush) { return gh_float_from_bits(emu_flush_f32(bits, flush)); }
+GH_INLINE float emu_f32_source(uint32_t bits, bool flush) { return gh_float_from_bits(emu_flush_f32(bits, flush)); }
 
-EMU_INLINE uint32_t emu_f32_result(float value, bool flush) {
+GH_INLINE uint32_t emu_f32_result(float value, bool flush) {
     return emu_flush_f32(isnan(value) ? EMU_F32_NAN : gh_float_bits(value), flush);
 }
 
-EMU_INLINE float emu_half_value(uint32_t bits, bool is_bf16) {
+GH_INLINE float emu_half_value(uint32_t bits, bool is_bf16) {
     return is_bf16 ? gh_bf16_to_float((uint16_t)bits) : gh_f16_to_float((uint16_t)bits);
 }
 
-EMU_INLINE uint32_t emu_half_bits(float value, bool is_bf16) {
+GH_INLINE uint32_t emu_half_bits(float value, bool is_bf16) {
     return is_bf16 ? gh_bf16_from_float(value) : gh_f16_from_float(value);
 }

@@ -1,6 +1,6 @@
 #include "runtime/emu/ops/scalar.h"
 
-#include "runtime/data/vectorise.h"
+#include "runtime/base/simd.h"
 #include "runtime/emu/ops/real.h"
 
 enum { MAX_RESULTS = 2, MAX_SOURCES = 4 };
@@ -29,7 +29,7 @@ ptx_type emu_element_type(ptx_type type) {
     }
 }
 
-GH_VECTORISED static void read_lanes(const void *lanes, ptx_type type, unsigned half, uint64_t *out) {
+GH_VECTORISED(read_lanes, (const void *lanes, ptx_type type, unsigned half, uint64_t *out), (lanes, type, half, out)) {
     unsigned bits = ptx_type_bits(emu_element_type(type)), shift = emu_is_packed(type) ? half * bits : 0;
     bool is_signed = ptx_type_is_signed(type);
     const uint64_t *longs = lanes;
@@ -41,7 +41,8 @@ GH_VECTORISED static void read_lanes(const void *lanes, ptx_type type, unsigned 
     }
 }
 
-GH_VECTORISED static void write_lanes(void *lanes, ptx_type type, uint64_t *low, const uint64_t *high) {
+GH_VECTORISED(write_lanes, (void *lanes, ptx_type type, uint64_t *low, const uint64_t *high),
+              (lanes, type, low, high)) {
     unsigned bits = ptx_type_bits(type);
     bool is_signed = ptx_type_is_signed(type);
     uint32_t *words = lanes;
@@ -66,7 +67,7 @@ static void read_sources(const emu_form *form, void *const *operand, wide_operan
         memset(w->results[half], 0, sizeof w->results[half]);
         for (unsigned i = 0; i < MAX_SOURCES; i++) {
             if (types[i])
-                read_lanes(operand[i], types[i], half, w->sources[half][i]);
+                read_lanes[gh_best_vector_level()](operand[i], types[i], half, w->sources[half][i]);
             else
                 memset(w->sources[half][i], 0, sizeof w->sources[half][i]);
         }
@@ -75,7 +76,7 @@ static void read_sources(const emu_form *form, void *const *operand, wide_operan
 
 static void write_results(void *const *operand, wide_operands *w) {
     for (unsigned i = 0; i < MAX_RESULTS && w->signature.results[i]; i++)
-        write_lanes(operand[i], w->signature.results[i], w->results[0][i], w->results[1][i]);
+        write_lanes[gh_best_vector_level()](operand[i], w->signature.results[i], w->results[0][i], w->results[1][i]);
 }
 
 static emu_scalars scalars_of(const wide_operands *w, unsigned half, unsigned lane) {
@@ -124,8 +125,8 @@ uint64_t emu_flow_with_bits(const emu_form *form, const emu_scalars *in, const e
     return scalar(form, &moved);
 }
 
-void emu_constant_flow(__attribute__((unused)) const emu_form *form, __attribute__((unused)) void *const *operand,
-                       __attribute__((unused)) void *const *undefined, __attribute__((unused)) emu_lanes active) {}
+void emu_constant_flow(GH_UNUSED const emu_form *form, GH_UNUSED void *const *operand, GH_UNUSED void *const *undefined,
+                       GH_UNUSED emu_lanes active) {}
 
 EMU_SCALAR_FLOW(flow_by_half) { return undefined->second = UINT64_MAX; }
 

@@ -41,7 +41,7 @@ void emu_run_scalar_flow(const emu_form *form, void *const *operand, void *const
 #define EMU_SCALAR(name) \
     static emu_scalar name##_scalar; \
     static void name(const emu_form *f, void *const *o, emu_lanes a) { emu_run_scalar(f, o, a, name##_scalar); } \
-    static uint64_t name##_scalar(__attribute__((unused)) const emu_form *form, emu_scalars *in)
+    static uint64_t name##_scalar(GH_UNUSED const emu_form *form, emu_scalars *in)
 
 // Defines the emu_flow `name` from the body of an emu_scalar_flow.
 #define EMU_SCALAR_FLOW(name) \
@@ -49,8 +49,8 @@ void emu_run_scalar_flow(const emu_form *form, void *const *operand, void *const
     static void name(const emu_form *f, void *const *o, void *const *u, emu_lanes a) { \
         emu_run_scalar_flow(f, o, u, a, name##_scalar); \
     } \
-    static uint64_t name##_scalar(__attribute__((unused)) const emu_form *form, \
-                                  __attribute__((unused)) const emu_scalars *in, emu_scalars *undefined)
+    static uint64_t name##_scalar(GH_UNUSED const emu_form *form, GH_UNUSED const emu_scalars *in, \
+                                  emu_scalars *undefined)
 
 // The flow of an instruction that only moves the bits of its first `data_count` sources, as the others direct: the
 // masks are moved in the same way.

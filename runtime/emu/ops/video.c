@@ -112,8 +112,7 @@ static uint32_t undefined_result(const video *v, uint32_t a, uint32_t b, uint32_
     return c;
 }
 
-static void video_flow(const emu_form *form, __attribute__((unused)) void *const *operand, void *const *undefined,
-                       emu_lanes active) {
+static void video_flow(const emu_form *form, GH_UNUSED void *const *operand, void *const *undefined, emu_lanes active) {
     video v = video_of(form);
     uint32_t *d = undefined[0];
     const uint32_t *a = undefined[1], *b = undefined[2], *c = undefined[v.has_c ? 3 : 2];

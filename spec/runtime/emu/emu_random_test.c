@@ -163,12 +163,12 @@ TEST(fast_paths_agree_with_the_general_one) {
     rig fast = rig_open(GH_CHECK_ALL, 1), general = rig_open(GH_CHECK_ALL, 1);
     fast.keeps_doubts = general.keeps_doubts = true;
     emu_machine_of(general.backend)->takes_shortcuts = false;
-    emu_machine_of(general.backend)->level = EMU_BASELINE;
+    emu_machine_of(general.backend)->level = GH_BASELINE;
     for (uint64_t seed = 0; seed < KERNELS; seed++) {
         kernel k = random_kernel(seed, false);
         unsigned raced;
         fast.seed = general.seed = seed;
-        emu_machine_of(fast.backend)->level = seed % (emu_best_vector_level() + 1);
+        emu_machine_of(fast.backend)->level = seed % (gh_best_vector_level() + 1);
         char *ptx = write_kernel(&k), *got = run(&fast, &k, ptx, &raced), *expected = run(&general, &k, ptx, &raced);
         if (strcmp(got, expected)) fprintf(stderr, "%s\nfast:\n%s\ngeneral:\n%s", ptx, got, expected);
         assert_string_equal(got, expected);

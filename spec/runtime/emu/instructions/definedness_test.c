@@ -55,7 +55,7 @@ static const example examples[] = {
 TEST(undefined_bytes_go_only_where_they_matter) {
     for (const example *e = examples; e < examples + GH_COUNT(examples); e++) {
         rig_row rows[EMU_LANES] = {[3] = e->row};
-        assert_ok(rig_run(emu_best_vector_level(), e->statement, e->types, rows, EMU_LANES));
+        assert_ok(rig_run(gh_best_vector_level(), e->statement, e->types, rows, EMU_LANES));
         if (rows[3].undefined[0] != e->row.undefined[0])
             fail_msg("%s: bytes %#x, not %#x", e->statement, rows[3].undefined[0], e->row.undefined[0]);
         assert_int_equal(rows[2].undefined[0], 0);

@@ -64,7 +64,7 @@ static void check_values(const instruction_form *form) {
     fesetround(form->host_rounding);
     for (size_t i = 0; i < ROWS; i++) expected[i] = form->expect(form->context, &rows[i].values[1]);
     fesetround(FE_TONEAREST);
-    for (emu_vector_level level = EMU_BASELINE; level <= emu_best_vector_level(); level++) {
+    for (gh_vector_level level = GH_BASELINE; level <= gh_best_vector_level(); level++) {
         assert_ok(rig_run(level, form->statement, form->types, rows, ROWS));
         for (size_t i = 0; i < ROWS; i++) {
             if (matches(form, &rows[i], expected[i])) continue;
@@ -97,7 +97,7 @@ static void check_definedness(const instruction_form *form) {
             rows[i + 1].values[j] = (rows[i].values[j] & ~bytes_of(marks)) | (rows[i + 1].values[j] & bytes_of(marks));
         }
     }
-    assert_ok(rig_run(emu_best_vector_level(), form->statement, form->types, rows, ROWS_WITH_UNDEFINED));
+    assert_ok(rig_run(gh_best_vector_level(), form->statement, form->types, rows, ROWS_WITH_UNDEFINED));
     for (size_t i = 0; i < ROWS_WITH_UNDEFINED; i++) {
         if (!((rows[i].values[0] ^ rows[i ^ 1].values[0]) & ~bytes_of(rows[i].undefined[0]))) continue;
         report(form, &rows[i], "called defined where it could be", rows[i ^ 1].values[0]);
@@ -110,7 +110,7 @@ TEST(defined_results_do_not_depend_on_undefined_sources) { visit_forms(check_def
 static void assert_refused(const char *const (*cases)[2], size_t count, gh_kind kind) {
     for (size_t i = 0; i < count; i++) {
         rig_row rows[EMU_LANES] = {0};
-        gh_status status = rig_run(EMU_BASELINE, cases[i][0], cases[i][1], rows, EMU_LANES);
+        gh_status status = rig_run(GH_BASELINE, cases[i][0], cases[i][1], rows, EMU_LANES);
         if (!status) fail_msg("%s ran", cases[i][0]);
         assert_fails(status, kind, "");
     }

@@ -32,14 +32,11 @@ static void write_kernel(const char *statement, const char *types, gh_text *out)
         gh_text_printf(out, "st.global.b%u [row], d;\n}\n", 8 * rig_size(types[0]));
 }
 
-static void refuse_finding(__attribute__((unused)) void *context, gh_report *report) {
-    fail_msg("%s", report->message);
-}
+static void refuse_finding(GH_UNUSED void *context, gh_report *report) { fail_msg("%s", report->message); }
 
-static void refuse_warning(__attribute__((unused)) void *context, const char *message) { fail_msg("%s", message); }
+static void refuse_warning(GH_UNUSED void *context, const char *message) { fail_msg("%s", message); }
 
-static void ignore_progress(__attribute__((unused)) void *context, __attribute__((unused)) uint64_t done,
-                            __attribute__((unused)) uint64_t total) {}
+static void ignore_progress(GH_UNUSED void *context, GH_UNUSED uint64_t done, GH_UNUSED uint64_t total) {}
 
 static void launch(gh_backend *emu, gh_function *function, gh_endpoint host) {
     static const gh_launch_observer observer = {
@@ -80,7 +77,7 @@ static void run_rows(gh_backend *emu, gh_function *function, rig_row *rows, size
     free(values);
 }
 
-gh_status rig_run(emu_vector_level level, const char *statement, const char *types, rig_row *rows, size_t count) {
+gh_status rig_run(gh_vector_level level, const char *statement, const char *types, rig_row *rows, size_t count) {
     gh_text text = {0};
     ptx_module *tree;
     write_kernel(statement, types, &text);

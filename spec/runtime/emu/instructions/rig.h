@@ -15,5 +15,5 @@ typedef struct rig_row {
 // The bytes that an operand of this type takes.
 unsigned rig_size(char type);
 // Fills in each row's d. `count` is a multiple of 32. Fails if the emulator refuses the statement.
-GH_MUST_USE gh_status rig_run(emu_vector_level level, const char *statement, const char *types, rig_row *rows,
+GH_MUST_USE gh_status rig_run(gh_vector_level level, const char *statement, const char *types, rig_row *rows,
                               size_t count);
