@@ -1,6 +1,3 @@
 gh_layer(gh_emu gh_base gh_data gh_ptx)
-
-file(GLOB parts CONFIGURE_DEPENDS actions/*.c checks/*.c decode/*.c ops/*.c)
-target_sources(gh_emu PRIVATE ${parts})
 # Registers are untyped bytes, which handlers read as integers or as floats.
 target_compile_options(gh_emu PRIVATE -fno-strict-aliasing -fno-math-errno -fno-trapping-math)

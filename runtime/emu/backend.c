@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/base/interrupt.h"
-#include "runtime/emu/machine.h"
+#include "runtime/emu/machine/machine.h"
 
 enum { MAX_HOST_THREADS = 256, DEFAULT_ARCH = 80 };
 

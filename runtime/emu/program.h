@@ -1,7 +1,7 @@
 // A kernel and all that it calls, decoded for running. It never changes once built.
 #pragma once
 
-#include "runtime/emu/image.h"
+#include "runtime/emu/memory/image.h"
 #include "runtime/emu/operation.h"
 #include "runtime/ptx/lines.h"
 

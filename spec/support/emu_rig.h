@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "runtime/compile/program.h"
-#include "runtime/emu/machine.h"
+#include "runtime/emu/machine/machine.h"
 
 typedef struct rig {
     bool keeps_doubts; // among the findings

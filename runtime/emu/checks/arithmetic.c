@@ -6,9 +6,9 @@
 // unless it was computed or is an `unsigned` argument, has two readings, and arithmetic is done exactly on each. A
 // widening is at fault if it gives none of the exact results. That leaves negative offsets alone, and wraps that
 // cancel.
-#include "runtime/emu/actions/actions.h"
+#include "runtime/emu/isa/effects/effects.h"
 #include "runtime/emu/checks/values.h"
-#include "runtime/emu/ops/scalar.h"
+#include "runtime/emu/isa/values/scalar.h"
 
 enum { MAX_ROLE_SOURCES = 3, EXACT_BITS = 63 };
 

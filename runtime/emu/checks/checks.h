@@ -1,7 +1,7 @@
 // The checks, as the engine calls them. Each observes; none changes what a correct kernel computes.
 #pragma once
 
-#include "runtime/emu/transfer.h"
+#include "runtime/emu/access/access.h"
 
 // findings.c: one finding for each kind, line and buffer, however many threads hit it.
 

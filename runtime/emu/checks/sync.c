@@ -1,7 +1,7 @@
 // Misused barriers and masks, and blocks that can make no progress.
 #include "runtime/base/paths.h"
 #include "runtime/base/rng.h"
-#include "runtime/emu/actions/actions.h"
+#include "runtime/emu/isa/effects/effects.h"
 
 enum { MAX_GROUPS_LISTED = 12, MAX_RANGES_LISTED = 4 };
 

@@ -1,5 +1,5 @@
 // Adding instructions to the routine that is being decoded, and the registers that stand for parameters.
-#include "runtime/emu/decode/decoder.h"
+#include "runtime/emu/decode/decode.h"
 
 enum { MAX_PARAMETER_BYTES = 1 << 15 };
 

@@ -1,5 +1,5 @@
 // Taking an instruction's modifiers, and refusing it.
-#include "runtime/emu/decode/decoder.h"
+#include "runtime/emu/decode/decode.h"
 
 GH_PRINTF(3, 0) static void refuse_as(gh_kind kind, emu_decoder *decoder, const char *format, va_list arguments) {
     if (emu_refused(decoder)) return;

@@ -1,5 +1,5 @@
 // Turning operands as they are written into registers and constants.
-#include "runtime/emu/actions/actions.h"
+#include "runtime/emu/isa/effects/effects.h"
 
 static const ptx_operand sink = {.kind = PTX_OPERAND_SINK};
 

@@ -1,5 +1,5 @@
 // The instructions that decoding itself needs: moves, conversions between widths, and bringing a warp together.
-#include "runtime/emu/actions/actions.h"
+#include "runtime/emu/isa/effects/effects.h"
 
 EMU_VECTORISED(move_32) {
     uint32_t *d = operand[0];

@@ -1,6 +1,6 @@
 // The emulator's memory, as the stand-in uses it. Its backend table cannot map at a chosen address, so this one file
 // looks inside.
-#include "runtime/emu/machine.h"
+#include "runtime/emu/machine/machine.h"
 #include "spec/standin/cudart/internal.h"
 
 // Garbage stops after a while, so that a huge buffer stays sparse.

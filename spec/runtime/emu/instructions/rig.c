@@ -1,7 +1,7 @@
 #include "spec/runtime/emu/instructions/rig.h"
 
 #include "runtime/backend.h"
-#include "runtime/emu/machine.h"
+#include "runtime/emu/machine/machine.h"
 #include "runtime/ptx/ptx.h"
 
 enum { ROW_BYTES = RIG_OPERANDS * sizeof(uint64_t) };

@@ -1,0 +1,11 @@
+// Integer additions that a host thread gathers for itself, so that counters which every block adds to do not bounce
+// between processors. It takes only words that two blocks have added to already: any other access to those is a race
+// that will be reported, so no correct kernel can see the delay. After such an access the additions are checked again.
+#pragma once
+
+#include "runtime/emu/access/access.h"
+
+// Returns whether it has taken over a 32-bit addition whose result is not used.
+bool emu_tally_add(emu_transfer *transfer);
+// Brings memory up to date, and frees the worker's tally.
+void emu_tally_finish(emu_worker *worker);

@@ -1,0 +1,244 @@
+// Atomic operations and fences.
+#include <math.h>
+
+#include "runtime/data/minifloat.h"
+#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/access/sum_cache.h"
+
+#define OPERATIONS "add min max inc dec and or xor exch cas"
+typedef enum operation { ADD = 1, MIN, MAX, INC, DEC, AND, OR, XOR, EXCH, CAS } operation;
+
+static uint64_t combine_integers(operation op, ptx_type type, uint64_t old, uint64_t value) {
+    uint64_t sign = ptx_type_is_signed(type) ? UINT64_C(1) << (ptx_type_bits(type) - 1) : 0;
+    switch (op) {
+    case ADD: return old + value;
+    case MIN: return (old ^ sign) < (value ^ sign) ? old : value;
+    case MAX: return (old ^ sign) > (value ^ sign) ? old : value;
+    case INC: return old >= value ? 0 : old + 1;
+    case DEC: return old == 0 || old > value ? value : old - 1;
+    case AND: return old & value;
+    case OR: return old | value;
+    case XOR: return old ^ value;
+    default: return value;
+    }
+}
+
+static float flushed(float value) { return fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value; }
+
+// Only global memory flushes subnormal numbers.
+static uint32_t add_f32(uint32_t old, uint32_t value, ptx_space space) {
+    float a = gh_float_from_bits(old), b = gh_float_from_bits(value);
+    float sum = space == PTX_SHARED ? a + b : flushed(flushed(a) + flushed(b));
+    return isnan(sum) ? INT32_MAX : gh_float_bits(sum);
+}
+
+static uint64_t add_f64(uint64_t old, uint64_t value) {
+    double a, b;
+    memcpy(&a, &old, sizeof a);
+    memcpy(&b, &value, sizeof b);
+    a += b;
+    memcpy(&old, &a, sizeof a);
+    return old;
+}
+
+static uint16_t combine_halves(operation op, gh_type type, uint16_t old, uint16_t value) {
+    double a = gh_minifloat_decode(type, old), b = gh_minifloat_decode(type, value);
+    double result = op == ADD ? a + b : op == MIN ? fmin(a, b) : fmax(a, b);
+    return gh_minifloat_encode(type, result, GH_ROUND_NEAREST_EVEN, false);
+}
+
+static uint64_t combine(operation op, ptx_type type, uint64_t old, uint64_t value, ptx_space space) {
+    if (!ptx_type_is_float(type)) return combine_integers(op, type, old, value);
+    if (type == PTX_F32) return add_f32((uint32_t)old, (uint32_t)value, space);
+    if (type == PTX_F64) return add_f64(old, value);
+    gh_type half = type == PTX_F16 || type == PTX_F16X2 ? GH_F16 : GH_BF16;
+    return combine_halves(op, half, (uint16_t)old, (uint16_t)value) |
+           (uint32_t)combine_halves(op, half, (uint16_t)(old >> 16), (uint16_t)(value >> 16)) << 16;
+}
+
+// `context` holds what a compare-and-swap expects.
+static bool update_lane(emu_transfer *transfer, unsigned lane, uint8_t *bytes, ptx_space space) {
+    const emu_memory_modifiers *memory = &transfer->instruction->memory;
+    const uint8_t *values = transfer->stored->bytes + lane * transfer->size;
+    const emu_payload *expected = transfer->context;
+    unsigned size = ptx_type_size(memory->type);
+    if (memory->operation == CAS && memcmp(bytes, expected->bytes + lane * size, size)) return false;
+    bool changed = false;
+    for (unsigned at = 0; at < transfer->size; at += size) {
+        uint64_t old = 0, value = 0;
+        memcpy(&old, bytes + at, size);
+        memcpy(&value, values + at, size);
+        uint64_t updated = combine(memory->operation, memory->type, old, value, space);
+        changed |= memcmp(&updated, &old, size) != 0;
+        memcpy(bytes + at, &updated, size);
+    }
+    return changed;
+}
+
+static bool update_any(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
+    bool changed = false;
+    EMU_EACH_OF (lane, lanes) {
+        memcpy(transfer->loaded->bytes + lane * transfer->size, bytes + at[lane], transfer->size);
+        changed |= update_lane(transfer, lane, bytes + at[lane], space);
+    }
+    return changed;
+}
+
+GH_INLINE bool add_words(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space,
+                         bool is_float) {
+    uint32_t *loaded = (uint32_t *)transfer->loaded->bytes, changed = 0;
+    const uint32_t *values = (const uint32_t *)transfer->stored->bytes;
+    EMU_EACH_OF (lane, lanes) {
+        uint32_t *word = (uint32_t *)(bytes + at[lane]), old = *word;
+        uint32_t sum = is_float ? add_f32(old, values[lane], space) : old + values[lane];
+        *word = sum;
+        loaded[lane] = old;
+        changed |= sum ^ old;
+    }
+    return changed;
+}
+
+static bool update_counter(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at,
+                           ptx_space space) {
+    return add_words(transfer, lanes, bytes, at, space, false);
+}
+
+static bool update_sum(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
+    return add_words(transfer, lanes, bytes, at, space, true);
+}
+
+static emu_updater *updater_for(const emu_memory_modifiers *memory, unsigned count) {
+    if (memory->operation != ADD || count > 1) return update_any;
+    return memory->type == PTX_U32 || memory->type == PTX_S32 ? update_counter
+           : memory->type == PTX_F32                          ? update_sum
+                                                              : update_any;
+}
+
+// The operands are any results, the address, any expected value, and the values.
+static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_memory_modifiers *memory = &instruction->memory;
+    const emu_operand *address = instruction->operands + instruction->result_count;
+    unsigned count = memory->count, size = address[1].bits / 8;
+    emu_transfer transfer;
+    emu_payload old, values, expected;
+    emu_transfer_begin(&transfer, warp, instruction, lanes, *address, instruction->displacement);
+    emu_transfer_shape(&transfer, memory->space, EMU_UPDATE, count * size);
+    emu_payload_init(&old);
+    emu_payload_gather(&values, warp->frame, address + 1 + (memory->operation == CAS), count, size, lanes);
+    if (memory->operation == CAS) {
+        emu_require_defined(warp, instruction, address[1], lanes, "decides a compare-and-swap");
+        emu_payload_gather(&expected, warp->frame, address + 1, 1, size, lanes);
+    }
+    transfer.ordering = memory->ordering;
+    transfer.loaded = &old;
+    transfer.stored = &values;
+    transfer.update = updater_for(memory, count);
+    transfer.context = &expected;
+    if (transfer.update == update_counter && !instruction->result_count && emu_tally_add(&transfer)) return true;
+    // Adding 0 only polls.
+    if (emu_ticket_acquires(warp, instruction) && emu_value(warp->frame, address[1], emu_first_lane(lanes))) {
+        transfer.ordering |= EMU_ACQUIRES;
+    }
+    transfer.ordering |= emu_flag_reading(warp, instruction);
+    if (emu_order_gives_way(&transfer) || !emu_transfer_run(&transfer)) return false;
+    emu_locks_note_acquire(warp, lanes, memory->ordering);
+    if (memory->operation == CAS && warp->checks & GH_CHECK_RACE) emu_locks_note_swap(&transfer, &expected);
+    if (!instruction->result_count) return true;
+    emu_note_transfer_poll(&transfer);
+    emu_payload_scatter(&old, warp->frame, instruction->operands, count, memory->type, lanes);
+    return true;
+}
+
+static bool is_used(const emu_decoder *decoder, const ptx_operand *result) {
+    if (result->kind == PTX_OPERAND_REGISTER) return decoder->facts[result->reg].mentions > 1;
+    return result->kind != PTX_OPERAND_SINK;
+}
+
+static emu_types types_for(operation op) {
+    const emu_types integers = EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32) | EMU_TYPE(PTX_U64) | EMU_TYPE(PTX_S64);
+    const emu_types halves = EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F16X2) | EMU_TYPE(PTX_BF16) | EMU_TYPE(PTX_BF16X2);
+    if (op == ADD) return integers | halves | EMU_TYPE(PTX_F32) | EMU_TYPE(PTX_F64);
+    if (op == MIN || op == MAX) return integers | halves;
+    return integers | EMU_TYPE(PTX_B16) | EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64);
+}
+
+static void take_ordering(emu_decoder *decoder, emu_memory_modifiers *memory, bool has_result) {
+    static const unsigned stated[] = {0, 0, EMU_ACQUIRES, EMU_RELEASES, EMU_ACQUIRES | EMU_RELEASES};
+    operation op = memory->operation;
+    unsigned choice = emu_take_choice(decoder, "relaxed acquire release acq_rel");
+    memory->ordering = stated[choice] | emu_take_scope(decoder) | EMU_PUBLISHES | (op == EXCH ? EMU_REPLACES : 0);
+    if (has_result || memory->ordering & EMU_ACQUIRES) memory->ordering |= EMU_OBSERVES;
+    if (has_result && !choice && (op == ADD || op == INC || op == DEC)) decoder->instruction.idioms |= EMU_DRAWS_TICKET;
+    emu_note_traits(decoder, memory->ordering);
+}
+
+static void note_order(emu_decoder *decoder, const emu_memory_modifiers *memory) {
+    bool commutes = !ptx_type_is_float(memory->type) && memory->operation != INC && memory->operation != DEC &&
+                    memory->operation < EXCH;
+    if (!commutes || memory->ordering & EMU_OBSERVES) emu_note_visible_order(decoder, memory->space);
+    if (memory->space != PTX_SHARED) decoder->builder->reductions |= 1U << memory->operation;
+}
+
+static void decode_update(emu_decoder *decoder, emu_memory_modifiers *memory, bool has_result) {
+    operation op = memory->operation = (uint8_t)emu_take_choice(decoder, OPERATIONS);
+    if (!op) emu_refuse(decoder, "it names no operation that is supported");
+    memory->space = (uint8_t)emu_take_space(decoder);
+    take_ordering(decoder, memory, has_result);
+    emu_take(decoder, "noftz");
+    bool has_policy = emu_take_cache_hints(decoder);
+    unsigned count = memory->count = emu_take_vector(decoder);
+    ptx_type type = memory->type = emu_take_type(decoder, types_for(op));
+    if (count > 1 && (!ptx_type_is_float(type) || count * ptx_type_size(type) > 16))
+        emu_refuse(decoder, "there is no such vector");
+    if (has_result) emu_results(decoder, type, count);
+    emu_address(decoder, memory->space);
+    if (op == CAS) emu_source(decoder, type);
+    emu_sources(decoder, type, count);
+    if (has_policy && emu_next_operand(decoder)) emu_take_operand(decoder);
+    note_order(decoder, memory);
+    decoder->instruction.effect = EMU_ATOMIC;
+    emu_acts(decoder, update);
+}
+
+static void decode_red(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    decode_update(decoder, &decoder->instruction.memory, false);
+}
+
+static void decode_atom(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    bool has_result = !emu_next_operand(decoder) || is_used(decoder, emu_next_operand(decoder));
+    if (!has_result) emu_take_operand(decoder);
+    decode_update(decoder, &decoder->instruction.memory, has_result);
+}
+
+static bool fence(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_order_fence(warp, lanes, instruction->memory.ordering);
+    return true;
+}
+
+static void decode_fence(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    unsigned choice = emu_take_choice(decoder, "acquire release sc acq_rel");
+    emu_take(decoder, "mbarrier_init");
+    memory->ordering = emu_take_scope(decoder) | (choice == 2 ? 0 : EMU_ACQUIRES) | (choice == 1 ? 0 : EMU_RELEASES);
+    if (!(memory->ordering & EMU_BLOCK_ONLY)) emu_note_visible_order(decoder, PTX_GLOBAL);
+    emu_note_traits(decoder, memory->ordering);
+    emu_acts(decoder, fence);
+}
+
+static void decode_proxy_fence(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    while (emu_take_choice(decoder, "alias async global shared::cta shared::cluster")) continue;
+    decoder->is_expanded = true;
+}
+
+static const emu_opcode rows[] = {
+    {"atom", decode_atom, "every operation, scope and type up to 64 bits; vectors"},
+    {"red", decode_red, "as `atom`"},
+    {"fence", decode_fence, "`.sc`, `.acq_rel`, `.acquire`, `.release`; every scope"},
+    {"membar", decode_fence, "every level"},
+    {"fence.proxy", decode_proxy_fence, "`.alias` and `.async`; no effect"},
+    {"membar.proxy", decode_proxy_fence, "as `fence.proxy`"},
+    {0},
+};
+
+const emu_opcode_group emu_atomic_opcodes = {"Atomics and fences", rows};

@@ -1,0 +1,254 @@
+// Loads and stores.
+#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/exemptions.h"
+
+void emu_note_transfer_poll(const emu_transfer *transfer) {
+    unsigned lane = emu_first_lane(transfer->lanes);
+    uint64_t value = 0;
+    memcpy(&value, transfer->loaded->bytes + lane * transfer->size, GH_MIN(transfer->size, sizeof value));
+    emu_note_poll(transfer->warp, transfer->instruction, transfer->address[lane], value);
+}
+
+unsigned emu_flag_reading(const emu_warp *warp, const emu_instruction *instruction) {
+    bool matters = warp->worker->launch->program->traits & EMU_HAS_VOLATILE;
+    return matters && emu_idioms_of(warp, instruction) & EMU_POLLS ? EMU_READS_FLAG : 0;
+}
+
+static void postpone(emu_transfer *read) {
+    emu_worker *worker = read->warp->worker;
+    if (!worker->postponed) worker->postponed = gh_alloc(EMU_MAX_POSTPONED, sizeof *worker->postponed);
+    emu_postponed *kept = &worker->postponed[__builtin_ctzll(emu_postponed_loads(read->instruction))];
+    kept->load = read->instruction;
+    kept->strand_run = worker->strand_runs;
+    kept->budget = read->warp->budget;
+    kept->lanes = read->lanes;
+    memcpy(kept->address, read->address, sizeof kept->address);
+    read->is_vetted = true;
+}
+
+static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_memory_modifiers *memory = &instruction->memory;
+    unsigned count = instruction->result_count, size = instruction->operands[0].bits / 8;
+    emu_transfer transfer;
+    emu_payload payload;
+    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[count], instruction->displacement);
+    emu_transfer_shape(&transfer, memory->space, memory->kind, count * size);
+    emu_payload_aim(&payload, warp->frame, instruction->operands, count, size);
+    transfer.ordering = memory->ordering;
+    transfer.loaded = &payload;
+    transfer.is_read_only = memory->is_read_only;
+    if (memory->ordering || instruction->idioms & EMU_GUESSES) {
+        transfer.access = emu_load_counts_as(warp, instruction, memory->kind);
+        if (memory->ordering) transfer.ordering |= emu_flag_reading(warp, instruction);
+        emu_locks_note_acquire(warp, lanes, memory->ordering);
+    }
+    if (instruction->idioms & EMU_IS_POSTPONED && warp->checks & GH_CHECK_RACE) postpone(&transfer);
+    if (!emu_transfer_run(&transfer)) return false;
+    if (memory->ordering & EMU_OBSERVES || instruction->idioms & EMU_POLLS) emu_note_transfer_poll(&transfer);
+    if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
+        emu_payload_scatter(&payload, warp->frame, instruction->operands, count, memory->type, lanes);
+    }
+    return true;
+}
+
+// Shows the race check some lanes of a postponed load. Anything else wrong with that load has been reported.
+static bool read_again(emu_warp *warp, emu_postponed *kept, emu_lanes lanes) {
+    const emu_instruction *instruction = kept->load;
+    emu_transfer read = {.warp = warp, .instruction = instruction, .lanes = lanes, .excused = lanes};
+    emu_payload unused;
+    emu_payload_init(&unused);
+    memcpy(read.address, kept->address, sizeof kept->address);
+    emu_transfer_shape(&read, PTX_GLOBAL, EMU_READ, instruction->result_count * instruction->operands[0].bits / 8);
+    read.loaded = &unused;
+    kept->lanes &= ~lanes;
+    return emu_transfer_run(&read);
+}
+
+static bool read_postponed(emu_warp *warp, const emu_instruction *store, emu_lanes lanes) {
+    emu_worker *worker = warp->worker;
+    for (uint64_t left = worker->postponed ? emu_postponed_loads(store) : 0; left; left &= left - 1) {
+        emu_postponed *kept = &worker->postponed[__builtin_ctzll(left)];
+        bool is_current = kept->strand_run == worker->strand_runs && kept->budget == warp->budget;
+        if (is_current && kept->lanes & lanes && !read_again(warp, kept, kept->lanes & lanes)) return false;
+    }
+    return true;
+}
+
+static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_memory_modifiers *memory = &instruction->memory;
+    unsigned count = instruction->operand_count - 1, size = instruction->operands[1].bits / 8;
+    emu_transfer transfer;
+    emu_payload payload;
+    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
+    emu_transfer_shape(&transfer, memory->space, memory->kind, count * size);
+    if (instruction->idioms & EMU_IS_POSTPONED && !read_postponed(warp, instruction, lanes)) return false;
+    emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
+    transfer.ordering = memory->ordering;
+    transfer.stored = &payload;
+    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && memory->kind != EMU_STRONG_WRITE) emu_locks_note_store(&transfer);
+    return !emu_order_gives_way(&transfer) && emu_transfer_run(&transfer);
+}
+
+void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
+    emu_operand base = emu_temporary(decoder, 64);
+    emu_emit(decoder, emu_local_address(*emu_local_number(decoder, parameter), 0), &base);
+    for (uint64_t offset = 0, size; offset < parameter->size && !emu_refused(decoder); offset += size) {
+        size = parameter->size - offset < 4 ? 1 : 4;
+        emu_operand value = emu_temporary(decoder, 8 * size);
+        emu_emit_parameter_read(decoder, value, PTX_B8, parameter, offset);
+        emu_instruction spill = {.act = store,
+                                 .effect = EMU_STORE,
+                                 .memory = {.space = PTX_LOCAL, .kind = EMU_WRITE},
+                                 .displacement = (int64_t)offset,
+                                 .operand_count = 2};
+        emu_emit(decoder, spill, (emu_operand[]){base, value});
+    }
+}
+
+unsigned emu_take_scope(emu_decoder *decoder) {
+    unsigned scope = emu_take_choice(decoder, "cta cluster gpu sys gl");
+    return scope == 1 || scope == 2 ? EMU_BLOCK_ONLY : 0;
+}
+
+void emu_note_visible_order(emu_decoder *decoder, ptx_space space) {
+    if (space == PTX_GLOBAL || space == PTX_GENERIC) decoder->builder->program->order_matters = true;
+}
+
+void emu_note_traits(emu_decoder *decoder, unsigned ordering) {
+    bool is_access = ordering & (EMU_OBSERVES | EMU_PUBLISHES);
+    decoder->builder->program->traits |= (ordering & EMU_RELEASES ? EMU_HAS_RELEASES : 0) |
+                                         (is_access && ordering & EMU_ACQUIRES ? EMU_HAS_ACQUIRES : 0);
+}
+
+// What `ld` and `st` have in common.
+typedef struct access {
+    ptx_type type;
+    unsigned count;
+    const ptx_operand *values, *address;
+    const ptx_variable *parameter; // if the address is a fixed place in one
+    uint64_t offset;
+} access;
+
+static void find_parameter(emu_decoder *decoder, access *a) {
+    const ptx_operand *base =
+        a->address->kind == PTX_OPERAND_ADDRESS && a->address->count == 1 ? a->address->items : NULL;
+    if (!base || base->kind != PTX_OPERAND_VARIABLE || base->variable->space != PTX_PARAM) return;
+    if (emu_local_number(decoder, base->variable)) return;
+    uint64_t offset = (uint64_t)a->address->offset + (uint64_t)base->offset, size = ptx_type_size(a->type);
+    if (offset % size == 0 && offset <= base->variable->size && a->count * size <= base->variable->size - offset) {
+        a->parameter = base->variable;
+        a->offset = offset;
+    } else if (!decoder->function->is_kernel || base->variable->role != PTX_PARAMETER) {
+        emu_refuse(decoder, "it is misaligned, or outside %s", base->variable->name);
+    }
+}
+
+static access decode_access(emu_decoder *decoder, bool is_store) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    decoder->instruction.effect = is_store ? EMU_STORE : EMU_LOAD;
+    enum { WEAK = 1, VOLATILE, RELAXED, SYNCHRONISING };
+    unsigned strength =
+        emu_take_choice(decoder, is_store ? "weak volatile relaxed release" : "weak volatile relaxed acquire");
+    ptx_space space = emu_take_space(decoder);
+    memory->space = space == PTX_PARAM && !decoder->function->is_kernel ? PTX_LOCAL : space;
+    memory->kind = is_store ? EMU_WRITE : EMU_READ;
+    if (strength > WEAK) {
+        emu_take(decoder, "mmio");
+        emu_note_visible_order(decoder, space);
+        memory->kind = is_store ? EMU_STRONG_WRITE : EMU_STRONG_READ;
+        memory->ordering = emu_take_scope(decoder) | (is_store ? EMU_PUBLISHES : EMU_OBSERVES);
+        if (strength == SYNCHRONISING) memory->ordering |= is_store ? EMU_RELEASES : EMU_ACQUIRES;
+        if (strength == VOLATILE) memory->kind = is_store ? EMU_VOLATILE_WRITE : EMU_VOLATILE_READ;
+        decoder->builder->program->traits |= (strength == VOLATILE ? EMU_HAS_VOLATILE : 0) |
+                                             (is_store && strength != SYNCHRONISING ? EMU_HAS_RELAXED_STORES : 0);
+        emu_note_traits(decoder, memory->ordering);
+    }
+    bool has_policy = emu_take_cache_hints(decoder);
+    access a = {.count = emu_take_vector(decoder)};
+    memory->type = a.type = emu_take_type(decoder, EMU_STORED_TYPES);
+    if (a.count * ptx_type_size(a.type) > EMU_MAX_ACCESS_BYTES) emu_refuse(decoder, "the vector is too long");
+    *(is_store ? &a.address : &a.values) = emu_take_operand(decoder);
+    *(is_store ? &a.values : &a.address) = emu_take_operand(decoder);
+    if (has_policy && emu_next_operand(decoder)) emu_take_operand(decoder);
+    find_parameter(decoder, &a);
+    return a;
+}
+
+static bool is_kernel_argument(const emu_decoder *decoder, const access *a) {
+    return decoder->function->is_kernel && a->parameter->role == PTX_PARAMETER;
+}
+
+static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to, uint64_t offset) {
+    if (!is_kernel_argument(decoder, a)) {
+        emu_emit_parameter_read(decoder, to, a->type, a->parameter, offset);
+        return;
+    }
+    emu_launch_value value = {
+        .source = EMU_ARGUMENT, .place = (uint32_t)(a->parameter->offset + offset), .type = a->type};
+    emu_emit_guarded(decoder, emu_invariant_move(decoder, to.bits),
+                     (emu_operand[]){to, emu_launch_constant(decoder, value)});
+}
+
+// A debug build does not show which load a compare-and-swap starts from.
+static bool is_guess(const emu_decoder *decoder, const access *a) {
+    return a->values->kind == PTX_OPERAND_REGISTER &&
+           (decoder->facts[a->values->reg].is_compared || decoder->hides_swap);
+}
+
+static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    access a = decode_access(decoder, false);
+    for (unsigned i = 0; i < a.count; i++) {
+        emu_operand to = emu_write(decoder, emu_element(decoder, a.values, i, a.count), a.type);
+        if (a.parameter) load_parameter(decoder, &a, to, a.offset + i * ptx_type_size(a.type));
+        if (!a.parameter) emu_add_result(decoder, to);
+    }
+    decoder->is_expanded = a.parameter;
+    if (a.parameter) return;
+    if (is_guess(decoder, &a)) decoder->instruction.idioms |= memory->ordering ? EMU_DECIDES : EMU_GUESSES;
+    const ptx_spelling *spelling = decoder->text->spelling;
+    memory->is_read_only = ptx_has_modifier(spelling, "nc") || !strcmp(spelling->opcode, "ldu");
+    emu_add_source(decoder, emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
+    emu_acts(decoder, load);
+}
+
+static void decode_st(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_memory_modifiers *memory = &decoder->instruction.memory;
+    access a = decode_access(decoder, true);
+    if (a.parameter && is_kernel_argument(decoder, &a)) emu_refuse(decoder, "a kernel's parameters are read-only");
+    if (!a.parameter)
+        emu_add_source(decoder,
+                       emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
+    for (unsigned i = 0; i < a.count; i++) {
+        emu_operand from = emu_read(decoder, emu_element(decoder, a.values, i, a.count), a.type);
+        if (a.parameter) emu_emit_parameter_write(decoder, a.parameter, a.offset + i * ptx_type_size(a.type), from);
+        if (!a.parameter) emu_add_source(decoder, from);
+    }
+    decoder->is_expanded = a.parameter;
+    emu_acts(decoder, store);
+}
+
+void emu_decode_hint(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    decoder->taken_modifiers = UINT32_MAX;
+    while (emu_next_operand(decoder)) emu_take_operand(decoder);
+    decoder->is_expanded = true;
+}
+
+static void decode_createpolicy(emu_decoder *decoder, emu_form *form) {
+    emu_operand operands[] = {emu_write(decoder, emu_take_operand(decoder), PTX_B64), emu_constant(decoder, 0, 64)};
+    emu_emit_guarded(decoder, emu_move(decoder, 64), operands);
+    emu_decode_hint(decoder, form);
+}
+
+static const emu_opcode rows[] = {
+    {"ld", decode_ld, "every space, scope and cache hint; vectors up to 32 bytes; not `.b128`"},
+    {"ldu", decode_ld, "as `ld`"},
+    {"st", decode_st, "as `ld`"},
+    {"prefetch", emu_decode_hint, "no effect"},
+    {"prefetchu", emu_decode_hint, "no effect"},
+    {"applypriority", emu_decode_hint, "no effect"},
+    {"createpolicy", decode_createpolicy, "no effect"},
+    {0},
+};
+
+const emu_opcode_group emu_memory_opcodes = {"Loads and stores", rows};

@@ -1,0 +1,268 @@
+// Barriers that live in shared memory. The operands are any result, the address, and a number.
+#include "runtime/emu/isa/effects/effects.h"
+
+// What the 8 bytes hold. The state that an arrival returns is a copy from just before it.
+typedef struct mbarrier {
+    uint64_t pending : 21, expected : 20;
+    int64_t transactions : 22;
+    uint64_t phase : 1;
+} mbarrier;
+
+enum {
+    ARRIVES = 1,
+    DROPS = 2,
+    EXPECTS_BYTES = 4,
+    COMPLETES_BYTES = 8,
+    FOLLOWS_COPIES = 16,
+    BY_PARITY = 32,
+    IS_RELAXED = 64,
+    MUST_NOT_COMPLETE = 128,
+    INVALIDATES = 256,
+};
+
+typedef struct mbarrier_modifiers {
+    ptx_space space;
+    unsigned flags; // of those above
+} mbarrier_modifiers;
+
+static mbarrier_modifiers modifiers_of(const emu_instruction *instruction) {
+    return *EMU_OWN_MODIFIERS(const mbarrier_modifiers, instruction);
+}
+
+static mbarrier_modifiers *own(emu_decoder *decoder) {
+    return EMU_OWN_MODIFIERS(mbarrier_modifiers, &decoder->instruction);
+}
+
+static mbarrier mbarrier_from(const void *bytes) {
+    mbarrier state;
+    memcpy(&state, bytes, sizeof state);
+    return state;
+}
+
+// The lanes that name the same mbarrier as the first of `lanes`.
+static emu_lanes neighbours(const emu_transfer *transfer, emu_lanes lanes) {
+    emu_lanes same = 0;
+    EMU_EACH_OF (lane, lanes)
+        same |= transfer->address[lane] == transfer->address[emu_first_lane(lanes)] ? emu_lane_bit(lane) : 0;
+    return same;
+}
+
+static void begin(emu_transfer *transfer, emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
+                  emu_access access) {
+    const emu_operand *sources = instruction->operands + instruction->result_count;
+    emu_transfer_begin(transfer, warp, instruction, lanes, sources[0], instruction->displacement);
+    emu_transfer_shape(transfer, modifiers_of(instruction).space, access, sizeof(mbarrier));
+    emu_require_defined(warp, instruction, sources[1], lanes, "is given to an mbarrier");
+}
+
+static uint64_t number_for(const emu_transfer *transfer, unsigned lane) {
+    const emu_instruction *instruction = transfer->instruction;
+    return emu_value(transfer->warp->frame, instruction->operands[instruction->result_count + 1], lane);
+}
+
+static bool run(emu_transfer *transfer) {
+    if (!emu_transfer_run(transfer) || transfer->warp->worker->stopped) return false;
+    EMU_EACH_OF (lane, transfer->loaded->undefined) {
+        emu_report_use(transfer->warp, emu_transfer_witness(transfer, lane), transfer->loaded->origins[lane],
+                       "is used as an mbarrier");
+    }
+    return true;
+}
+
+static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_transfer transfer;
+    emu_payload payload;
+    begin(&transfer, warp, instruction, lanes, EMU_WRITE);
+    emu_payload_init(&payload);
+    EMU_EACH_OF (lane, lanes) {
+        mbarrier state = {.pending = number_for(&transfer, lane), .expected = number_for(&transfer, lane)};
+        memcpy(payload.bytes + lane * sizeof state, &state, sizeof state);
+        if (modifiers_of(instruction).flags & INVALIDATES) {
+            emu_mbarrier_note_inval(&transfer, lane);
+        } else if (!emu_mbarrier_check_init(&transfer, lane, (uint32_t)number_for(&transfer, lane))) {
+            return false;
+        }
+    }
+    transfer.stored = &payload;
+    return emu_transfer_run(&transfer);
+}
+
+// An mbarrier that nothing wrote is left to the check of undefined values, which says more about it.
+static bool check_valid(const emu_transfer *transfer, unsigned lane) {
+    return transfer->loaded->undefined >> lane & 1 || emu_mbarrier_check_valid(transfer, lane);
+}
+
+// `context` collects the lanes that completed a phase.
+static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
+    mbarrier state = mbarrier_from(memory);
+    memcpy(transfer->loaded->bytes + lane * sizeof state, &state, sizeof state);
+    unsigned flags = modifiers_of(transfer->instruction).flags;
+    uint32_t number = (uint32_t)number_for(transfer, lane);
+    emu_mbarrier_step step = {.arrives = flags & ARRIVES,
+                              .drops = flags & DROPS,
+                              .must_not_complete = flags & MUST_NOT_COMPLETE,
+                              .count = flags & EXPECTS_BYTES ? 1 : number,
+                              .pending = state.pending,
+                              .transactions = state.transactions};
+    if (flags & EXPECTS_BYTES) step.transactions += number;
+    if (flags & COMPLETES_BYTES) step.transactions -= number;
+    state.transactions = step.transactions;
+    if (step.drops) state.expected -= step.count;
+    if (step.arrives) state.pending -= step.count;
+    step.completes = !state.pending && !state.transactions;
+    if (transfer->warp->worker->stopped || !check_valid(transfer, lane)) return;
+    if (!emu_mbarrier_check_step(transfer, lane, &step)) return;
+    if (step.completes) {
+        state.phase ^= 1;
+        state.pending = state.expected;
+        *(emu_lanes *)transfer->context |= emu_lane_bit(lane);
+    }
+    memcpy(memory, &state, sizeof state);
+}
+
+static bool apply(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at,
+                  GH_UNUSED ptx_space space) {
+    EMU_EACH_OF (lane, lanes) apply_lane(transfer, lane, memory + at[lane]);
+    return true;
+}
+
+static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    unsigned flags = modifiers_of(instruction).flags;
+    emu_transfer transfer;
+    emu_payload old, nothing;
+    emu_lanes completed = 0;
+    begin(&transfer, warp, instruction, lanes, EMU_UPDATE);
+    emu_payload_init(&old);
+    emu_payload_init(&nothing);
+    transfer.loaded = &old;
+    transfer.stored = &nothing;
+    transfer.update = apply;
+    transfer.context = &completed;
+    if (!run(&transfer)) return false;
+    old.undefined = 0;
+    for (emu_lanes left = lanes, same; left; left &= ~same) {
+        unsigned first = emu_first_lane(left);
+        uint32_t address = (uint32_t)transfer.address[first];
+        same = neighbours(&transfer, left);
+        if (flags & FOLLOWS_COPIES)
+            emu_entrust_copies(warp, same, address, mbarrier_from(old.bytes + first * sizeof(mbarrier)).phase);
+        emu_order_phase_arrive(warp, same, address, flags & IS_RELAXED);
+        if (completed & same) emu_order_phase_complete(warp->block, address);
+    }
+    if (instruction->result_count) emu_payload_scatter(&old, warp->frame, instruction->operands, 1, PTX_B64, lanes);
+    return true;
+}
+
+static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_transfer transfer;
+    emu_payload now;
+    begin(&transfer, warp, instruction, lanes, EMU_STRONG_READ);
+    emu_payload_init(&now);
+    transfer.loaded = &now;
+    if (!run(&transfer)) return false;
+    emu_lanes passed = 0;
+    EMU_EACH_OF (lane, lanes) {
+        if (!check_valid(&transfer, lane)) return false;
+        uint64_t given = number_for(&transfer, lane);
+        bool awaited = modifiers_of(instruction).flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
+        if (mbarrier_from(now.bytes + lane * sizeof(mbarrier)).phase != awaited) passed |= emu_lane_bit(lane);
+    }
+    if (passed != lanes) emu_note_transfer_poll(&transfer);
+    for (emu_lanes left = passed, same; left; left &= ~same) {
+        unsigned first = emu_first_lane(left);
+        uint32_t address = (uint32_t)transfer.address[first];
+        same = neighbours(&transfer, left);
+        emu_mbarrier_note_wait(&transfer, first);
+        emu_order_phase_depart(warp, same, address, modifiers_of(instruction).flags & IS_RELAXED);
+        emu_land_entrusted_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
+    }
+    emu_set_uniform(warp, instruction->operands[0], 0, lanes);
+    if (passed) emu_set_uniform(warp, instruction->operands[0], 1, passed);
+    return true;
+}
+
+static void pending_count(GH_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
+    uint32_t *d = operand[0];
+    EMU_EACH_OF (i, active) d[i] = mbarrier_from((const uint64_t *)operand[1] + i).pending;
+}
+
+// Declares the address and the number, which is `usual` where the instruction has none.
+static void decode_sources(emu_decoder *decoder, ptx_type type, uint64_t usual, emu_action *action) {
+    if (emu_take_choice(decoder, "relaxed release acquire") == 1) own(decoder)->flags |= IS_RELAXED;
+    emu_take_scope(decoder);
+    emu_take_type(decoder, EMU_TYPE(PTX_B64));
+    own(decoder)->space = emu_take_space(decoder);
+    emu_address(decoder, own(decoder)->space);
+    if (emu_next_operand(decoder)) {
+        emu_source(decoder, type);
+    } else {
+        emu_add_source(decoder, emu_constant(decoder, usual, 32));
+    }
+    emu_acts(decoder, action);
+}
+
+static void decode_init(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    decode_sources(decoder, PTX_U32, 0, initialise);
+}
+
+static void decode_inval(emu_decoder *decoder, emu_form *form) {
+    own(decoder)->flags = INVALIDATES;
+    decode_init(decoder, form);
+}
+
+static void decode_arrive(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags |= ARRIVES | (emu_take(decoder, "expect_tx") ? EXPECTS_BYTES : 0);
+    if (emu_take(decoder, "noComplete")) own(decoder)->flags |= MUST_NOT_COMPLETE;
+    emu_result(decoder, PTX_B64);
+    decode_sources(decoder, PTX_U32, 1, arrive);
+}
+
+static void decode_arrive_drop(emu_decoder *decoder, emu_form *form) {
+    own(decoder)->flags = DROPS;
+    decode_arrive(decoder, form);
+}
+
+static void decode_expect(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = EXPECTS_BYTES | IS_RELAXED;
+    decode_sources(decoder, PTX_U32, 0, arrive);
+}
+
+static void decode_complete(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = COMPLETES_BYTES | IS_RELAXED;
+    decode_sources(decoder, PTX_U32, 0, arrive);
+}
+
+// The copies are done already, so without .noinc the count goes up and at once down again.
+static void decode_copy_arrive(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = FOLLOWS_COPIES | (emu_take(decoder, "noinc") ? ARRIVES : 0);
+    decode_sources(decoder, PTX_U32, 1, arrive);
+}
+
+static void decode_wait(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    own(decoder)->flags = emu_take(decoder, "parity") ? BY_PARITY : 0;
+    emu_result(decoder, PTX_PRED);
+    decode_sources(decoder, own(decoder)->flags ? PTX_U32 : PTX_B64, 0, test);
+    if (emu_next_operand(decoder)) emu_take_operand(decoder); // how long try_wait may sleep
+}
+
+static void decode_pending_count(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+    emu_result(decoder, PTX_U32);
+    emu_source(decoder, emu_take_type(decoder, EMU_TYPE(PTX_B64)));
+    emu_computes(decoder, pending_count);
+}
+
+static const emu_opcode rows[] = {
+    {"mbarrier.init", decode_init, "all"},
+    {"mbarrier.inval", decode_inval, "all"},
+    {"mbarrier.arrive", decode_arrive, "with a count, `.noComplete` or `.expect_tx`"},
+    {"mbarrier.arrive_drop", decode_arrive_drop, "as `mbarrier.arrive`"},
+    {"mbarrier.expect_tx", decode_expect, "all"},
+    {"mbarrier.complete_tx", decode_complete, "all"},
+    {"mbarrier.test_wait", decode_wait, "by state or by parity"},
+    {"mbarrier.try_wait", decode_wait, "as `mbarrier.test_wait`"},
+    {"mbarrier.pending_count", decode_pending_count, "all"},
+    {"cp.async.mbarrier.arrive", decode_copy_arrive, "all"},
+    {0},
+};
+
+const emu_opcode_group emu_mbarrier_opcodes = {"Barriers in memory", rows};

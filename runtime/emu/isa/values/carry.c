@@ -1,0 +1,65 @@
+// Sums that take or leave a carry.
+//
+// The flag is kept as an adder leaves it: after a subtraction it is set if there was no borrow. Chains of one kind
+// behave as the manual says, and mixed ones as the assembler builds them.
+#include "runtime/emu/isa/values/values.h"
+#include "runtime/emu/isa/values/scalar.h"
+
+enum { TAKES_CARRY = 1, HIGH_PART = 2 };
+
+EMU_SCALAR(chained_sum) {
+    uint64_t left = in->a, right = form->mode == EMU_SUB ? ~in->b : in->b, carry = in->c;
+    if (form->mode == EMU_FMA) {
+        left = form->flags & HIGH_PART ? emu_high_product(in) : in->a * in->b;
+        right = in->c;
+        carry = in->d;
+    }
+    if (!(form->flags & TAKES_CARRY)) carry = form->mode == EMU_SUB;
+    emu_u128 sum = (emu_u128)(left & emu_low_bits(in->bits)) + (right & emu_low_bits(in->bits)) + carry;
+    in->second = (uint64_t)(sum >> in->bits);
+    return (uint64_t)sum;
+}
+
+static void decode_link(emu_decoder *decoder, emu_form *form, emu_arithmetic operation, bool takes, bool leaves) {
+    ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES | EMU_LONG_TYPES);
+    unsigned source_count = operation == EMU_FMA ? 3 : 2;
+    form->mode = operation;
+    form->flags = takes ? TAKES_CARRY : 0;
+    if (operation == EMU_FMA && emu_require_choice(decoder, "lo hi")) form->flags |= HIGH_PART;
+
+    emu_signature signature = {.results = {type, leaves ? PTX_PRED : PTX_NO_TYPE}};
+    emu_result(decoder, type);
+    if (leaves) emu_carry_result(decoder);
+    for (unsigned i = 0; i < source_count; i++) emu_source(decoder, signature.sources[i] = type);
+    if (takes) {
+        emu_carry_source(decoder);
+        signature.sources[source_count] = PTX_PRED;
+    }
+    emu_set_signature(form, signature);
+    emu_computes(decoder, chained_sum);
+}
+
+void emu_decode_carry_out(emu_decoder *decoder, emu_form *form, emu_arithmetic operation) {
+    decode_link(decoder, form, operation, false, true);
+}
+
+static void decode_addc(emu_decoder *decoder, emu_form *form) {
+    decode_link(decoder, form, EMU_ADD, true, emu_take(decoder, "cc"));
+}
+
+static void decode_subc(emu_decoder *decoder, emu_form *form) {
+    decode_link(decoder, form, EMU_SUB, true, emu_take(decoder, "cc"));
+}
+
+static void decode_madc(emu_decoder *decoder, emu_form *form) {
+    decode_link(decoder, form, EMU_FMA, true, emu_take(decoder, "cc"));
+}
+
+static const emu_opcode rows[] = {
+    {"addc", decode_addc, "32 and 64 bits, `.cc`"},
+    {"subc", decode_subc, "32 and 64 bits, `.cc`"},
+    {"madc", decode_madc, "32 and 64 bits, `.lo`, `.hi`, `.cc`"},
+    {0},
+};
+
+const emu_opcode_group emu_carry_group = {"Carry chains", rows};

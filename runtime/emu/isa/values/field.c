@@ -1,0 +1,197 @@
+// Counting and finding bits, and moving fields of bits or bytes.
+#include "runtime/emu/isa/values/values.h"
+#include "runtime/emu/isa/values/lanewise.h"
+#include "runtime/emu/isa/values/scalar.h"
+
+#define WIDE_BIT_TYPES (EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64))
+
+static const uint64_t not_found = UINT32_MAX;
+
+static unsigned significant_bits(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
+
+static void decode_count(emu_decoder *decoder, emu_form *form, emu_types allowed, emu_handler *handler) {
+    emu_declare(decoder, form, (emu_signature){{PTX_U32}, {emu_take_type(decoder, allowed)}});
+    emu_computes(decoder, handler);
+}
+
+EMU_SCALAR(count_ones) { return (uint64_t)__builtin_popcountll(in->a); }
+
+static void decode_popc(emu_decoder *decoder, emu_form *form) {
+    decode_count(decoder, form, WIDE_BIT_TYPES, count_ones);
+}
+
+// Bits below the highest defined one that is found do not matter.
+EMU_SCALAR_FLOW(highest_bit_flow) {
+    uint64_t a = in->is_signed && (int64_t)in->a < 0 ? ~in->a : in->a;
+    return emu_all_if(undefined->a > (a & ~undefined->a));
+}
+
+EMU_SCALAR(count_leading_zeros) { return in->bits - significant_bits(in->a); }
+
+static void decode_clz(emu_decoder *decoder, emu_form *form) {
+    decode_count(decoder, form, WIDE_BIT_TYPES, count_leading_zeros);
+    emu_flows(decoder, highest_bit_flow);
+}
+
+EMU_SCALAR(find_highest) {
+    unsigned length = significant_bits(in->is_signed && (int64_t)in->a < 0 ? ~in->a : in->a);
+    if (!length) return not_found;
+    return form->mode ? in->bits - length : length - 1;
+}
+
+static void decode_bfind(emu_decoder *decoder, emu_form *form) {
+    form->mode = emu_take(decoder, "shiftamt");
+    decode_count(decoder, form, EMU_WORD_TYPES | EMU_LONG_TYPES, find_highest);
+    emu_flows(decoder, highest_bit_flow);
+}
+
+EMU_SCALAR(find_nth) {
+    int64_t offset = (int64_t)in->c, left = offset < 0 ? -offset : offset;
+    if (!offset) return in->b < 32 && in->a >> in->b & 1 ? in->b : not_found;
+    for (uint64_t place = in->b; place<32; place = offset> 0 ? place + 1 : place - 1)
+        if (in->a >> place & 1 && --left == 0) return place;
+    return not_found;
+}
+
+static void decode_fns(emu_decoder *decoder, emu_form *form) {
+    ptx_type type = emu_take_type(decoder, EMU_TYPE(PTX_B32));
+    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32, PTX_S32}});
+    emu_computes(decoder, find_nth);
+}
+
+EMU_SCALAR(reverse) {
+    uint64_t bits = __builtin_bswap64(in->a);
+    bits = (bits & 0x0F0F0F0F0F0F0F0F) << 4 | (bits >> 4 & 0x0F0F0F0F0F0F0F0F);
+    bits = (bits & 0x3333333333333333) << 2 | (bits >> 2 & 0x3333333333333333);
+    bits = (bits & 0x5555555555555555) << 1 | (bits >> 1 & 0x5555555555555555);
+    return bits >> (64 - in->bits);
+}
+
+EMU_SCALAR_FLOW(reverse_flow) { return reverse_scalar(form, undefined); }
+
+static void decode_brev(emu_decoder *decoder, emu_form *form) {
+    emu_declare_uniform(decoder, form, emu_take_type(decoder, WIDE_BIT_TYPES), 1);
+    emu_computes(decoder, reverse);
+    emu_flows(decoder, reverse_flow);
+}
+
+EMU_SCALAR(extract) {
+    unsigned start = in->b & 0xFF, length = in->c & 0xFF;
+    if (!length || (start > 63 && !in->is_signed)) return 0;
+    uint64_t shifted = in->is_signed ? (uint64_t)((int64_t)in->a >> GH_MIN(start, 63U)) : in->a >> start;
+    return emu_extend(shifted, GH_MIN(length, 64U), in->is_signed);
+}
+
+GH_INLINE uint32_t extract_word(uint32_t a, uint32_t start, uint32_t length) {
+    uint32_t shifted = a >> (start & 31) & -(uint32_t)(start < 32);
+    return shifted & (((UINT32_C(1) << (length & 31)) - 1) | -(uint32_t)(length > 31));
+}
+
+EMU_TERNARY(bfe_u32, uint32_t, uint32_t, uint32_t, extract_word(a, b & 0xFF, c & 0xFF))
+
+EMU_SCALAR_FLOW(extract_flow) { return emu_flow_with_bits(form, in, undefined, extract_scalar, 1); }
+
+static void decode_bfe(emu_decoder *decoder, emu_form *form) {
+    ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES | EMU_LONG_TYPES);
+    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32, PTX_U32}});
+    emu_computes_either(decoder, type == PTX_U32 ? bfe_u32 : NULL, extract);
+    emu_flows(decoder, extract_flow);
+}
+
+EMU_SCALAR(insert) {
+    unsigned start = in->c & 0xFF;
+    if (start > 63) return in->b;
+    uint64_t field = emu_low_bits(in->d & 0xFF) << start;
+    return (in->a << start & field) | (in->b & ~field);
+}
+
+EMU_SCALAR_FLOW(insert_flow) { return emu_flow_with_bits(form, in, undefined, insert_scalar, 2); }
+
+static void decode_bfi(emu_decoder *decoder, emu_form *form) {
+    ptx_type type = emu_take_type(decoder, WIDE_BIT_TYPES);
+    emu_declare(decoder, form, (emu_signature){{type}, {type, type, PTX_U32, PTX_U32}});
+    emu_computes(decoder, insert);
+    emu_flows(decoder, insert_flow);
+}
+
+// `form->mode` says whether a count is clamped, rather than wrapped.
+static unsigned limited(const emu_form *form, uint64_t count) {
+    return (unsigned)(form->mode ? GH_MIN(count, 32U) : count & 31);
+}
+
+EMU_SCALAR(extend) { return limited(form, in->b) ? emu_extend(in->a, limited(form, in->b), in->is_signed) : 0; }
+
+EMU_SCALAR_FLOW(extend_flow) { return emu_flow_with_bits(form, in, undefined, extend_scalar, 1); }
+
+static void decode_szext(emu_decoder *decoder, emu_form *form) {
+    form->mode = (uint8_t)emu_require_choice(decoder, "wrap clamp");
+    ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES);
+    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32}});
+    emu_computes(decoder, extend);
+    emu_flows(decoder, extend_flow);
+}
+
+EMU_SCALAR(make_mask) { return emu_low_bits(limited(form, in->b)) << limited(form, in->a); }
+
+static void decode_bmsk(emu_decoder *decoder, emu_form *form) {
+    form->mode = (uint8_t)emu_require_choice(decoder, "wrap clamp");
+    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 2);
+    emu_computes(decoder, make_mask);
+}
+
+// A named mode stands for one of four controls, chosen by the lowest bits of c.
+static uint32_t permutation(const emu_form *form, uint64_t c) {
+    static const uint16_t controls[][4] = {
+        {0x3210, 0x4321, 0x5432, 0x6543}, // f4e
+        {0x5670, 0x6701, 0x7012, 0x0123}, // b4e
+        {0x0000, 0x1111, 0x2222, 0x3333}, // rc8
+        {0x3210, 0x3211, 0x3222, 0x3333}, // ecl
+        {0x0000, 0x1110, 0x2210, 0x3210}, // ecr
+        {0x1010, 0x3232, 0x1010, 0x3232}, // rc16
+    };
+    return form->mode ? controls[form->mode - 1][c & 3] : (uint32_t)c;
+}
+
+GH_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t control) {
+    uint32_t result = 0;
+    for (unsigned i = 0; i < 4; i++, control >>= 4) {
+        uint32_t byte = (control & 4 ? b : a) >> 8 * (control & 3) & 0xFF;
+        result |= (control & 8 ? (byte >> 7) * 0xFF : byte) << 8 * i;
+    }
+    return result;
+}
+
+EMU_TERNARY(prmt_32, uint32_t, uint32_t, uint32_t, pick_bytes(a, b, c))
+
+EMU_SCALAR(permute) { return pick_bytes((uint32_t)in->a, (uint32_t)in->b, permutation(form, in->c)); }
+
+EMU_SCALAR_FLOW(permute_flow) {
+    if (form->mode && undefined->c & 3) return UINT64_MAX;
+    uint64_t mask = pick_bytes((uint32_t)undefined->a, (uint32_t)undefined->b, permutation(form, in->c));
+    for (unsigned i = 0; i < 4 && !form->mode; i++)
+        if (undefined->c >> 4 * i & 0xF) mask |= UINT64_C(0xFF) << 8 * i;
+    return mask;
+}
+
+static void decode_prmt(emu_decoder *decoder, emu_form *form) {
+    form->mode = (uint8_t)emu_take_choice(decoder, "f4e b4e rc8 ecl ecr rc16");
+    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
+    emu_computes_either(decoder, form->mode ? NULL : prmt_32, permute);
+    emu_flows(decoder, permute_flow);
+}
+
+static const emu_opcode rows[] = {
+    {"popc", decode_popc, "32 and 64 bits"},
+    {"clz", decode_clz, "32 and 64 bits"},
+    {"bfind", decode_bfind, "32 and 64 bits, `.shiftamt`"},
+    {"fns", decode_fns, "32 bits"},
+    {"brev", decode_brev, "32 and 64 bits"},
+    {"bfe", decode_bfe, "32 and 64 bits, signed and unsigned"},
+    {"bfi", decode_bfi, "32 and 64 bits"},
+    {"szext", decode_szext, "`.clamp`, `.wrap`"},
+    {"bmsk", decode_bmsk, "`.clamp`, `.wrap`"},
+    {"prmt", decode_prmt, "every mode"},
+    {0},
+};
+
+const emu_opcode_group emu_field_group = {"Bit fields", rows};

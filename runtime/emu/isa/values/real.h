@@ -1,0 +1,75 @@
+// What the floating-point instructions share: their modifiers, and the way from bits to a value and back.
+#pragma once
+
+#include <math.h>
+
+#include "runtime/data/minifloat.h"
+#include "runtime/emu/isa/values/scalar.h"
+
+#define EMU_F16_TYPES (EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F16X2))
+#define EMU_HALF_TYPES (EMU_F16_TYPES | EMU_TYPE(PTX_BF16) | EMU_TYPE(PTX_BF16X2))
+#define EMU_REAL_TYPES (EMU_TYPE(PTX_F32) | EMU_TYPE(PTX_F64))
+
+#define EMU_F32_NAN UINT32_C(0x7FFFFFFF)
+#define EMU_F32_SIGN UINT32_C(0x80000000)
+
+// In a form's `flags`. Its `type` and `source_type` are those of one element, and its `rounding` is a gh_rounding.
+enum {
+    EMU_FLUSH_SOURCES = 1,
+    EMU_FLUSH_RESULT = 2,
+    EMU_FTZ = EMU_FLUSH_SOURCES | EMU_FLUSH_RESULT,
+    EMU_SAT = 4,
+    EMU_RELU = 8,
+    EMU_SATFINITE = 16,
+    EMU_FIRST_OWN_FLAG = 32,
+};
+
+// Whether any of the instruction's modifiers is a float type.
+bool emu_names_float(const emu_decoder *decoder);
+// Takes a type, with .ftz if that is f32 or f16, and puts its element type in the form.
+ptx_type emu_take_real_type(emu_decoder *decoder, emu_form *form, emu_types allowed);
+// Takes .rn, .rz, .rm or .rp, and returns whether one was there.
+bool emu_take_rounding(emu_decoder *decoder, emu_form *form);
+
+// Between these two, the host rounds as the form says.
+void emu_begin_rounding(const emu_form *form);
+void emu_end_rounding(const emu_form *form);
+
+// Exact.
+double emu_real_value(ptx_type type, uint64_t bits);
+// A source of the form's `source_type`, after .ftz.
+double emu_real_source(const emu_form *form, uint64_t bits);
+// A result of the form's `type`: rounded, clamped and flushed as it says, and canonical if it is a NaN below f64.
+uint64_t emu_real_result(const emu_form *form, double value);
+
+static inline uint64_t emu_double_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double emu_double_from_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// These have no branches, for vectorised handlers.
+
+GH_INLINE uint32_t emu_flush_f32(uint32_t bits, bool flush) {
+    return flush && !(bits & 0x7F800000) ? bits & EMU_F32_SIGN : bits;
+}
+
+GH_INLINE float emu_f32_source(uint32_t bits, bool flush) { return gh_float_from_bits(emu_flush_f32(bits, flush)); }
+
+GH_INLINE uint32_t emu_f32_result(float value, bool flush) {
+    return emu_flush_f32(isnan(value) ? EMU_F32_NAN : gh_float_bits(value), flush);
+}
+
+GH_INLINE float emu_half_value(uint32_t bits, bool is_bf16) {
+    return is_bf16 ? gh_bf16_to_float((uint16_t)bits) : gh_f16_to_float((uint16_t)bits);
+}
+
+GH_INLINE uint32_t emu_half_bits(float value, bool is_bf16) {
+    return is_bf16 ? gh_bf16_from_float(value) : gh_f16_from_float(value);
+}

@@ -1,0 +1,147 @@
+// What the checks keep in a launch, a worker, a block and a warp.
+#pragma once
+
+#include "runtime/base/arena.h"
+#include "runtime/emu/checks/clock.h"
+#include "runtime/emu/lanes.h"
+#include "runtime/emu/memory/memory.h"
+
+// A thread at a line.
+typedef struct emu_witness {
+    uint64_t block;
+    uint32_t thread, site;
+} emu_witness;
+
+// All but plain reads and writes are strong, in the words of the PTX memory model.
+typedef enum emu_access {
+    EMU_READ,
+    EMU_WRITE,
+    EMU_STRONG_READ,
+    EMU_STRONG_WRITE,
+    EMU_UPDATE,
+    EMU_VOLATILE_READ,
+    EMU_VOLATILE_WRITE,
+    // The rest occur only in shadows. These have the scope of one block, and lie in global memory:
+    EMU_BLOCK_READ,
+    EMU_BLOCK_WRITE,
+    EMU_BLOCK_UPDATE,
+    EMU_SIGHTING,      // a strong read that has seen the latest strong write
+    EMU_RETIRED_WRITE, // a strong store for which a later update stands; the footprint still needs it
+    EMU_ACCESS_KINDS
+} emu_access;
+
+// Sets of those, with a bit for each.
+enum {
+    EMU_WEAK_KINDS = 1 << EMU_READ | 1 << EMU_WRITE,
+    EMU_VOLATILE_KINDS = 1 << EMU_VOLATILE_READ | 1 << EMU_VOLATILE_WRITE,
+    EMU_BLOCK_KINDS = 1 << EMU_BLOCK_READ | 1 << EMU_BLOCK_WRITE | 1 << EMU_BLOCK_UPDATE,
+    EMU_LOAD_KINDS = 1 << EMU_READ | 1 << EMU_STRONG_READ | 1 << EMU_VOLATILE_READ | 1 << EMU_BLOCK_READ,
+    EMU_STORE_KINDS = 1 << EMU_WRITE | 1 << EMU_STRONG_WRITE | 1 << EMU_VOLATILE_WRITE | 1 << EMU_BLOCK_WRITE,
+    EMU_UPDATE_KINDS = 1 << EMU_UPDATE | 1 << EMU_BLOCK_UPDATE,
+    EMU_WRITE_KINDS = EMU_STORE_KINDS | EMU_UPDATE_KINDS,
+    EMU_STRONG_WRITE_KINDS = EMU_WRITE_KINDS & ~EMU_WEAK_KINDS,
+};
+
+static inline bool emu_is_among(emu_access access, unsigned kinds) { return kinds >> access & 1; }
+
+typedef enum emu_scope { EMU_BLOCK_SCOPE, EMU_DEVICE_SCOPE, EMU_SCOPES } emu_scope;
+
+// What a thread has learnt of the accesses of others.
+typedef struct emu_knowledge {
+    emu_view *before;             // those that are ordered before its next one
+    emu_view *fenced[EMU_SCOPES]; // those that its next strong write releases
+    emu_view *seen[EMU_SCOPES];   // those that its next fence acquires
+} emu_knowledge;
+
+// A block's clock advances at each event that gives order. An access bears the time at which it was made.
+typedef struct emu_block_order {
+    uint64_t now;
+    uint64_t barrier_time; // of the latest barrier of the whole block
+    emu_knowledge common;
+    uint32_t informed_warps; // a bit for each warp whose lanes know more
+    gh_map releases;         // by address: what has been released there to the block
+    gh_map begun;            // by thread and address: what the first half of a release or acquire pattern holds
+    gh_map phases;           // by address: what an mbarrier has gathered
+} emu_block_order;
+
+typedef struct emu_warp_order {
+    uint64_t sync_time; // of the latest barrier of the whole warp
+    emu_lanes informed; // the lanes that know more than their block does
+    emu_knowledge *lanes;
+    struct emu_lock *locks;         // by lane; NULL until one has made a compare-and-swap
+    emu_lanes unfenced[EMU_SCOPES]; // the lanes that have not acquired since their latest swap,
+    emu_lanes careless[EMU_SCOPES]; // and those that stored meanwhile
+} emu_warp_order;
+
+// Where the fields of a record of an access lie. They are as wide as the launch needs, and the time has the rest.
+typedef struct emu_record_layout {
+    uint8_t time_shift, block_shift;
+    uint8_t view_levels;
+    uint64_t last_time;
+} emu_record_layout;
+
+// A warp's access to shared memory that has been found to race with nothing so far, and has not been recorded.
+typedef struct emu_deferred {
+    uint32_t at[EMU_LANES];
+    uint32_t lowest, end; // they bound the bytes
+    emu_lanes lanes;
+    uint32_t site;
+    uint8_t warp, access, size;
+    bool supersedes, is_dense, is_stamped;
+} emu_deferred;
+
+enum { EMU_MAX_POSTPONED = 64 };
+
+// A load that the race check has yet to see. It lapses at the end of its stretch of straight code.
+typedef struct emu_postponed {
+    const struct emu_instruction *load;
+    uint64_t strand_run; // with `budget`, tells one execution of the stretch from the next
+    int32_t budget;
+    emu_lanes lanes;
+    uint64_t address[EMU_LANES];
+} emu_postponed;
+
+// Room for the records that a shadow keeps beside its planes.
+typedef struct emu_extras {
+    struct emu_extra *spare;
+    uint32_t count;
+    bool overflowed;
+} emu_extras;
+
+// The accesses to a block's shared memory since its latest barrier.
+typedef struct emu_shared_watch {
+    uint8_t *stamps[EMU_ACCESS_KINDS]; // by word: the phase in which it last had such an access
+    uint8_t phase;                     // never 0
+    unsigned accesses;                 // a bit for each kind that this phase has had
+    GH_VEC(emu_deferred) deferred;
+    size_t stamped;              // the deferred from here on may have left no stamps yet
+    unsigned unstamped;          // a bit for each kind among them
+    struct emu_shadow **shadows; // by page
+    uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
+    uint32_t in_flight_count;
+    emu_extras extras;
+    gh_arena arena;
+} emu_shared_watch;
+
+typedef struct emu_touched_page {
+    const emu_allocation *allocation;
+    emu_page *page;
+    int64_t offset;
+} emu_touched_page;
+
+typedef struct emu_findings {
+    GH_VEC(struct emu_finding *) list;
+    gh_map by_key;
+    struct emu_finding *latest;
+    uint64_t position; // of the running block
+} emu_findings;
+
+typedef struct emu_remembered_mark {
+    const void *what;
+    uint32_t site;
+    emu_mark mark;
+} emu_remembered_mark;
+
+typedef struct emu_mark_cache {
+    emu_remembered_mark entries[64];
+} emu_mark_cache;

@@ -1,0 +1,240 @@
+// A running launch: the host threads that work on it, its blocks, and their warps.
+//
+// A warp's lanes move in strands, which are groups at the same instruction of the same frame. One strand runs and the
+// others are parked. The warp always takes up the ready strand that is furthest behind, so that strands merge again.
+#pragma once
+
+#include "runtime/emu/machine/check_state.h"
+#include "runtime/emu/machine/frame.h"
+
+typedef struct emu_block emu_block;
+typedef struct emu_worker emu_worker;
+typedef struct emu_launch emu_launch;
+
+typedef enum emu_wait {
+    EMU_READY,
+    EMU_YIELDED,       // ready, once the warp's other strands have had a turn
+    EMU_AT_COLLECTIVE, // for the other lanes of its mask
+    EMU_AT_ALIGNED,    // for the rest of its warp, at this very instruction
+    EMU_AT_BARRIER,    // for the rest of its warp, at any barrier of that number
+    EMU_HELD,          // its warp has arrived at the barrier, and waits for others
+} emu_wait;
+
+typedef struct emu_strand {
+    const emu_instruction *at;
+    emu_frame *frame;
+    emu_lanes lanes;
+    uint16_t wait, barrier;
+} emu_strand;
+
+enum { EMU_BARRIERS = 16, EMU_POLLS_REMEMBERED = 4, EMU_POLLS_BEFORE_YIELD = 2 };
+
+struct emu_warp {
+    emu_frame *frame; // the running strand's
+    emu_lanes running, live;
+    emu_block *block;
+    emu_worker *worker;
+    unsigned checks;
+    gh_vector_level level;
+    bool takes_shortcuts;
+    uint32_t index;
+    int32_t budget; // loop turns and calls left before others get a turn
+    uint32_t pauses;
+    bool is_resting; // its turn is over, though a strand is ready
+    uint32_t repeated_polls;
+    emu_lanes released;                         // the lanes that have made a release
+    uint32_t turns_given;                       // before the next one
+    emu_lanes cluster_arrivals, cluster_passes; // at barrier.cluster: in this phase, and in one that has completed
+    uint64_t polls[EMU_POLLS_REMEMBERED];
+    emu_warp_order order;
+    struct emu_copies *copies; // those that cp.async has started; NULL until it has
+    uint32_t strand_count;
+    emu_strand strands[EMU_LANES];
+};
+
+typedef struct emu_barrier {
+    uint32_t arrivals;     // warps
+    uint32_t threads;      // as many as it expects; 0 for all
+    uint32_t held_warps;   // a bit for each
+    emu_witness aligned;   // the first to come to an aligned barrier for the whole block,
+    uint64_t aligned_path; // and by which calls; 0 if none has come
+    bool reduces;
+    bool has_passers;      // some lanes arrived without waiting,
+    emu_knowledge arrived; // having done this
+} emu_barrier;
+
+struct emu_block {
+    emu_worker *worker;
+    uint64_t index, position; // in the grid, and in the launch's order
+    uint32_t coordinates[3];
+    uint32_t live_warps, runnable_warps; // a bit for each
+    uint8_t warp_order[EMU_MAX_WARPS];
+    bool paused;                   // a warp has used up its budget,
+    bool spinning;                 // or keeps reading the same value from the same place
+    uint64_t time;                 // for %clock and %globaltimer
+    const emu_variable *variables; // the launch's, close at hand
+    size_t variable_count;
+    uint8_t *shared;
+    emu_mark *shared_marks;
+    uint32_t *defined_bytes; // by shared variable: at least so many of its first bytes are defined
+    emu_block_order order;
+    emu_shared_watch watch;
+    gh_map mbarriers;       // by address: what checks/mbarrier_rules.c knows of each
+    uint32_t used_barriers; // a bit for each
+    emu_barrier barriers[EMU_BARRIERS];
+    emu_warp warps[];
+};
+
+struct emu_worker {
+    _Alignas(64) uint64_t scratch[EMU_MAX_OPERANDS][EMU_LANES];
+    emu_launch *launch;
+    emu_frame_pool frames;
+    struct emu_tally *tally; // NULL until it is needed
+    uint64_t changes;        // counts what might end another thread's wait
+    uint64_t strand_runs;    // counts the times that a strand has been taken up
+    uint32_t turns_given;    // before releases
+    bool has_polled;
+    bool wants_company; // a warp would have other blocks see its release
+    bool stopped;
+    emu_findings findings;
+    emu_mark_cache mark_cache;
+    gh_arena *arena;
+    emu_extras extras;        // of global memory
+    emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed
+    GH_VEC(emu_touched_page) touched;
+};
+
+// A host thread's arena lasts from one launch to the next. Each has cache lines of its own.
+typedef struct emu_thread_arena {
+    _Alignas(64) gh_arena arena;
+} emu_thread_arena;
+
+// What the launches of one backend share.
+typedef struct emu_machine {
+    gh_backend backend;
+    emu_memory memory;
+    int threads, arch;
+    gh_vector_level level;
+    bool takes_shortcuts; // tests turn this off, to compare the fast paths with the general one
+    uint64_t launches;
+    emu_thread_arena *arenas;
+    gh_report *fault;
+} emu_machine;
+
+struct emu_launch {
+    emu_machine *machine;
+    const emu_program *program;
+    const gh_launch *request;
+    uint8_t *arguments;
+    unsigned checks;
+    uint64_t block_count;
+    uint32_t thread_count, warp_count;            // of a block
+    uint32_t (*thread_coordinates)[3][EMU_LANES]; // by warp
+    emu_variable *shared_variables;               // the program's, with the size of the dynamic one
+    uint8_t *constants;
+    uint32_t shared_bytes;
+    emu_allocation *grid_workspace; // only in a cooperative launch
+    emu_record_layout records;
+    gh_map releases;  // by address: what has been released there to the whole device
+    gh_map flags;     // the words that threads poll, under `mutex`
+    bool is_parallel; // so pages must be locked
+    atomic_bool clock_overflowed, forgot_readers;
+    uint64_t batch; // how many blocks a worker claims at a time
+    pthread_mutex_t mutex;
+    gh_report *ending;              // the fault or finding that ends it,
+    _Atomic uint64_t stop_position; // and the position of the block that had it
+    _Alignas(64) _Atomic uint64_t next_position;
+};
+
+enum { EMU_MULTIPROCESSORS = 108 };
+
+static inline emu_machine *emu_machine_of(gh_backend *backend) { return (emu_machine *)backend; }
+
+GH_MUST_USE gh_status emu_launch_run(emu_machine *machine, const gh_launch *request);
+// Runs blocks until none is left. `tick` is called between turns, and may be NULL.
+void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *context);
+// How many blocks of the launch a GPU would hold at once.
+uint64_t emu_resident_limit(const emu_launch *launch);
+// Ends the launch with a fault or a finding, which it takes. Returns false, for an action to pass on.
+bool emu_stop(emu_block *block, gh_report *report);
+// The same, with the place of one lane.
+bool emu_stop_at(emu_warp *warp, const emu_instruction *instruction, unsigned lane, gh_report *report);
+
+emu_block *emu_block_create(emu_worker *worker);
+void emu_block_destroy(emu_block *block);
+void emu_block_start(emu_block *block, uint64_t position);
+// Runs until the block ends, or pauses to let others run.
+void emu_block_run(emu_block *block);
+// Changes if anything but memory does.
+uint64_t emu_block_hash(const emu_block *block);
+// A thread that has not finished; one that is running, if any is.
+emu_witness emu_block_witness(const emu_block *block);
+
+void emu_warp_start(emu_warp *warp, emu_lanes lanes);
+uint64_t emu_warp_hash(const emu_warp *warp);
+// Gives the lanes a frame, and parks them at its start. Returns NULL if that ended the launch.
+emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes);
+// Runs until every strand waits, or the warp has used up its budget.
+void emu_warp_run(emu_warp *warp);
+// Before lanes release for a second time, other threads get a turn. Otherwise those would only ever acquire the later
+// release, which orders more than they can rely on. Returns true if it has parked the lanes, to try again.
+bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
+// Tells the scheduler that a lane has read `value` from a place that another thread may change.
+void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t address, uint64_t value);
+
+// Runs an instruction's handler, and its flow if needed.
+void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, emu_lanes lanes);
+
+// Merges with a strand that differs only in its lanes.
+static inline void emu_park(emu_warp *warp, emu_strand strand) {
+    for (emu_strand *other = warp->strands; other < warp->strands + warp->strand_count; other++) {
+        if (other->at == strand.at && other->frame == strand.frame && other->wait == strand.wait &&
+            other->barrier == strand.barrier) {
+            other->lanes |= strand.lanes;
+            return;
+        }
+    }
+    warp->strands[warp->strand_count++] = strand;
+}
+
+// Parks the running lanes that the guard kept from executing `instruction`, after it.
+static inline void emu_park_rest(emu_warp *warp, const emu_instruction *instruction, emu_lanes executed) {
+    emu_lanes rest = warp->running & ~executed;
+    if (rest) emu_park(warp, (emu_strand){instruction + 1, warp->frame, rest, EMU_READY, 0});
+}
+
+// Parks all running lanes, the given ones to wait at the instruction. Returns false, for an action to pass on.
+static inline bool emu_wait_at(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_wait wait,
+                               unsigned barrier) {
+    emu_park(warp, (emu_strand){instruction, warp->frame, lanes, (uint16_t)wait, (uint16_t)barrier});
+    emu_park_rest(warp, instruction, lanes);
+    return false;
+}
+
+// Lets a waiting strand go on to the next instruction.
+static inline void emu_wake(emu_warp *warp, emu_strand *strand) {
+    strand->at++;
+    strand->wait = EMU_READY;
+    strand->barrier = 0;
+    warp->block->runnable_warps |= UINT32_C(1) << warp->index;
+}
+
+static inline uint32_t emu_user_site(const emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction) {
+    if (!frame->user_site || !warp->worker->launch->program->sites.items[instruction->site].is_library) {
+        return instruction->site;
+    }
+    return *frame->user_site;
+}
+
+static inline emu_witness emu_witness_in(const emu_warp *warp, const emu_frame *frame,
+                                         const emu_instruction *instruction, unsigned lane) {
+    return (emu_witness){warp->block->index, warp->index * EMU_LANES + lane, emu_user_site(warp, frame, instruction)};
+}
+
+static inline emu_witness emu_strand_witness(const emu_warp *warp, const emu_strand *strand) {
+    return emu_witness_in(warp, strand->frame, strand->at, emu_first_lane(strand->lanes));
+}
+
+// Sets the report's file, line, block and thread, and returns it.
+gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report);
+void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]);

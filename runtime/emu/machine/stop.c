@@ -1,0 +1,67 @@
+// Ending a launch, and saying where in it something happened.
+#include "runtime/emu/isa/effects/effects.h"
+
+bool emu_stop(emu_block *block, gh_report *report) {
+    emu_launch *launch = block->worker->launch;
+    block->worker->stopped = true;
+    pthread_mutex_lock(&launch->mutex);
+    // Whichever thread gets there first, the one that a single thread would have met first counts.
+    bool is_first = block->position < launch->stop_position;
+    gh_report_free(is_first ? launch->ending : report);
+    if (is_first) {
+        launch->ending = report;
+        launch->stop_position = block->position;
+    }
+    pthread_mutex_unlock(&launch->mutex);
+    return false;
+}
+
+bool emu_stop_at(emu_warp *warp, const emu_instruction *instruction, unsigned lane, gh_report *report) {
+    emu_witness witness = emu_witness_in(warp, warp->frame, instruction, lane);
+    return emu_stop(warp->block, emu_place_report(warp->worker->launch, witness, report));
+}
+
+void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        out[axis] = (uint32_t)(index < sizes[axis] ? index : index % sizes[axis]);
+        index = index < sizes[axis] ? 0 : index / sizes[axis];
+    }
+}
+
+emu_witness emu_block_witness(const emu_block *block) {
+    const emu_warp *warp =
+        &block->warps[emu_first_lane(block->runnable_warps ? block->runnable_warps : block->live_warps)];
+    const emu_strand *best = warp->strands;
+    for (const emu_strand *strand = best; strand < warp->strands + warp->strand_count; strand++) {
+        bool is_behind = strand->frame == best->frame && strand->at < best->at;
+        if (strand->wait < best->wait || (strand->wait == best->wait && is_behind)) best = strand;
+    }
+    return emu_strand_witness(warp, best);
+}
+
+static gh_report *callers_from(const ptx_location *call) {
+    gh_report *first = NULL, **link = &first;
+    for (int i = 0; i < EMU_MAX_CALLERS && (call = ptx_user_location(call)); i++, call = call->inlined_at) {
+        *link = GH_NEW(gh_report);
+        (*link)->file = gh_copy_string(call->file->path);
+        (*link)->line = (int)call->line;
+        link = &(*link)->next;
+    }
+    return first;
+}
+
+gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report) {
+    const emu_site *site = &launch->program->sites.items[witness.site];
+    report->file = gh_copy_string(site->file);
+    report->line = site->line;
+    report->callers = callers_from(site->inlined_at);
+    if (site->is_ptx) {
+        gh_text quote = {0};
+        ptx_quote_line(launch->program->image->module, (uint32_t)site->line, &quote);
+        report->quote = gh_text_take(&quote);
+    }
+    report->has_thread = true;
+    emu_split_index(witness.block, launch->request->grid, report->block);
+    emu_split_index(witness.thread, launch->request->block, report->thread);
+    return report;
+}

@@ -1,0 +1,143 @@
+// The devices' memory: one address space, in which each allocation lies in the middle of a window of its own. A stray
+// pointer therefore names its buffer at any distance. Pages exist only once they have been touched.
+#pragma once
+
+#include "runtime/backend.h"
+#include "runtime/emu/memory/origins.h"
+
+enum { EMU_DEVICES = 2, EMU_PAGE_BYTES = 4096, EMU_PAGES_PER_LEAF = 512, EMU_POISON = 0xFF };
+
+#define EMU_DEVICE_BYTES (UINT64_C(80) << 30)
+
+enum {
+    EMU_WINDOW_BITS = 40,
+    // These hold the generic addresses of the other spaces, and those of functions.
+    EMU_SHARED_WINDOW = 1,
+    EMU_LOCAL_WINDOW,
+    EMU_PARAM_WINDOW,
+    EMU_CODE_WINDOW,
+    EMU_FIRST_PLAIN_WINDOW = 16,
+    EMU_FIRST_PAGED_WINDOW = 7 << 20, // from here on, allocations have a guard page
+    EMU_WINDOWS = 8 << 20,
+    EMU_WINDOWS_PER_TABLE = 2048,
+};
+
+static inline uint64_t emu_window_of(uint64_t address) { return address >> EMU_WINDOW_BITS; }
+
+static inline uint64_t emu_window_middle(uint64_t window) { return (2 * window + 1) << (EMU_WINDOW_BITS - 1); }
+
+static inline int64_t emu_window_offset(uint64_t address) {
+    return (int64_t)(address - emu_window_middle(emu_window_of(address)));
+}
+
+// All zeros is a page that nothing has touched: every byte is EMU_POISON and unwritten.
+typedef struct emu_page {
+    uint8_t *bytes;
+    emu_mark *marks;           // for the first `marked` bytes, which leaves out a zone; NULL if all are defined
+    struct emu_shadow *shadow; // the running launch's accesses
+    uint16_t marked, undefined;
+    atomic_bool locked;     // held for each access while a launch has several threads
+    atomic_bool is_tallied; // see tally.h; any access but an atomic update ends that
+} emu_page;
+
+typedef struct emu_allocation {
+    gh_identity *identity;
+    uint64_t address, bytes; // of the data, which starts a page
+    int64_t lowest, limit;   // the mapped offsets from `address`
+    uint64_t front_pages, page_count;
+    emu_page *_Atomic *leaves; // NULL once freed
+    int device;
+    gh_paging paging;
+    ptx_space space;
+    struct emu_allocation *next_freed;
+    // A slice has a window of its own that shows its whole, at the same offsets. Of the fields above it has only
+    // `identity`, `address`, and its bounds in `lowest` and `limit`.
+    struct emu_allocation *whole;      // NULL unless it is a slice
+    struct emu_allocation *next_slice; // a list that starts at the whole
+} emu_allocation;
+
+typedef struct emu_window_table {
+    emu_allocation *allocations[EMU_WINDOWS_PER_TABLE];
+    uint32_t count;
+} emu_window_table;
+
+typedef struct emu_memory {
+    emu_window_table *tables[EMU_WINDOWS / EMU_WINDOWS_PER_TABLE];
+    uint64_t windows_used[2]; // plain and paged; they start again only when all have been used
+    emu_allocation *oldest_freed, *newest_freed;
+    size_t freed_count;
+    uint64_t device_bytes[EMU_DEVICES];
+    atomic_uint_fast64_t host_bytes;
+    uint64_t host_limit;
+    bool tracks_definedness;
+    emu_origins origins;
+} emu_memory;
+
+void emu_memory_init(emu_memory *memory, bool tracks_definedness);
+void emu_memory_free(emu_memory *memory);
+
+GH_MUST_USE gh_status emu_allocate(emu_memory *memory, int device, const gh_memory_request *request,
+                                   emu_allocation **out);
+// The record stays in its window for a while, to name the buffer in a use after free.
+void emu_release(emu_memory *memory, emu_allocation *allocation);
+
+// The backend's `bound`.
+GH_MUST_USE gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address);
+
+// The allocation, live or lately freed, in whose window the address lies; else NULL.
+static inline emu_allocation *emu_allocation_at(const emu_memory *memory, uint64_t address) {
+    uint64_t window = emu_window_of(address);
+    const emu_window_table *table = window < EMU_WINDOWS ? memory->tables[window / EMU_WINDOWS_PER_TABLE] : NULL;
+    return table ? table->allocations[window % EMU_WINDOWS_PER_TABLE] : NULL;
+}
+
+// The same, but for a slice the allocation that it is part of.
+static inline emu_allocation *emu_whole_at(const emu_memory *memory, uint64_t address) {
+    emu_allocation *allocation = emu_allocation_at(memory, address);
+    return allocation && allocation->whole ? allocation->whole : allocation;
+}
+
+// Whether the address lies in a window that an allocation without a guard page has had.
+bool emu_was_plain_memory(const emu_memory *memory, uint64_t address);
+
+static inline uint64_t emu_page_number(const emu_allocation *allocation, int64_t offset) {
+    return ((uint64_t)offset + allocation->front_pages * EMU_PAGE_BYTES) / EMU_PAGE_BYTES;
+}
+
+// The page that holds a mapped offset, or NULL if it has never been asked for.
+static inline emu_page *emu_existing_page(const emu_allocation *allocation, int64_t offset) {
+    uint64_t number = emu_page_number(allocation, offset);
+    emu_page *leaf = atomic_load_explicit(&allocation->leaves[number / EMU_PAGES_PER_LEAF], memory_order_acquire);
+    return leaf ? &leaf[number % EMU_PAGES_PER_LEAF] : NULL;
+}
+
+emu_page *emu_add_page(const emu_allocation *allocation, int64_t offset);
+
+static inline emu_page *emu_page_at(const emu_allocation *allocation, int64_t offset) {
+    emu_page *page = emu_existing_page(allocation, offset);
+    return page ? page : emu_add_page(allocation, offset);
+}
+
+void emu_page_await(emu_page *page);
+
+static inline void emu_page_lock(emu_page *page) {
+    while (atomic_exchange_explicit(&page->locked, true, memory_order_acquire)) emu_page_await(page);
+}
+
+static inline void emu_page_unlock(emu_page *page) {
+    atomic_store_explicit(&page->locked, false, memory_order_release);
+}
+
+// Gives an untouched page its bytes. With `overwritten`, the caller is about to set and define all of them.
+GH_MUST_USE gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, int64_t offset,
+                                      bool overwritten);
+// Makes the page that holds `offset` untouched again.
+void emu_page_discard(emu_memory *memory, const emu_allocation *allocation, int64_t offset);
+// How many bytes of the page that holds `offset` are mapped, counting from its start.
+uint32_t emu_page_length(const emu_allocation *allocation, int64_t offset);
+// Sets the marks of `count` bytes of a committed page; NULL defines them. Bytes of a zone are left out.
+void emu_page_mark(emu_page *page, uint32_t at, uint32_t count, const emu_mark *marks);
+
+// The backend's calls of the same names.
+GH_MUST_USE gh_status emu_poison(emu_memory *memory, uint64_t address, uint64_t bytes);
+GH_MUST_USE gh_status emu_copy(emu_memory *memory, gh_endpoint to, gh_endpoint from, uint64_t bytes);

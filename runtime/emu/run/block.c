@@ -1,0 +1,119 @@
+// Running a block: its warps take turns, in an order that the seed decides.
+#include "runtime/base/rng.h"
+#include "runtime/emu/isa/effects/effects.h"
+
+enum {
+    PASSES_PER_TURN = 256,
+    SHUFFLED_BLOCKS = 64, // a GPU starts blocks roughly in order, and some kernels count on that
+};
+
+emu_block *emu_block_create(emu_worker *worker) {
+    const emu_launch *launch = worker->launch;
+    emu_block *block = emu_alloc_lanes(sizeof *block + launch->warp_count * sizeof *block->warps);
+    block->worker = worker;
+    block->watch.phase = 1;
+    block->variables = launch->shared_variables;
+    block->variable_count = launch->program->shared.count;
+    block->shared = emu_alloc_lanes(launch->shared_bytes);
+    block->defined_bytes = emu_alloc_lanes(launch->program->shared.count * sizeof *block->defined_bytes);
+    if (launch->checks & GH_CHECK_INIT) block->shared_marks = emu_alloc_lanes(launch->shared_bytes * sizeof(emu_mark));
+    for (uint32_t i = 0; i < launch->warp_count; i++) {
+        emu_warp *warp = &block->warps[i];
+        warp->block = block;
+        warp->worker = worker;
+        warp->checks = launch->checks;
+        warp->level = launch->program->image->level;
+        warp->takes_shortcuts = launch->machine->takes_shortcuts;
+        warp->index = i;
+    }
+    return block;
+}
+
+// Drops what the last use of the block left behind.
+static void clean(emu_block *block) {
+    emu_order_reset(block);
+    EMU_EACH_OF (number, block->used_barriers) {
+        emu_knowledge_clear(&block->barriers[number].arrived);
+        block->barriers[number] = (emu_barrier){0};
+    }
+    block->used_barriers = 0;
+    gh_map_clear(&block->mbarriers, free);
+    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
+        block->warps[i].cluster_arrivals = block->warps[i].cluster_passes = 0;
+        if (block->warps[i].copies) emu_abandon_copies(&block->warps[i]);
+    }
+}
+
+void emu_block_destroy(emu_block *block) {
+    clean(block);
+    for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
+        free(block->warps[i].order.lanes);
+        free(block->warps[i].order.locks);
+    }
+    emu_watch_free(&block->watch);
+    free(block->shared);
+    free(block->defined_bytes);
+    free(block->shared_marks);
+    free(block);
+}
+
+// Place number `turn` of `count`, going round from a start and in a direction that `random` picks.
+static uint32_t rotated(uint64_t random, uint32_t turn, uint32_t count) {
+    uint32_t start = (uint32_t)((random >> 32) * count >> 32), place = start + (random & 1 ? turn : count - turn);
+    return place < count ? place : place - count;
+}
+
+static uint64_t block_at(const emu_launch *launch, uint64_t position) {
+    uint64_t first = position - position % SHUFFLED_BLOCKS, random = gh_scramble(launch->request->seed + ~first);
+    return first + rotated(random, (uint32_t)(position - first),
+                           (uint32_t)GH_MIN(SHUFFLED_BLOCKS, launch->block_count - first));
+}
+
+static void reset_shared(emu_block *block, const emu_launch *launch) {
+    const emu_program *program = launch->program;
+    memset(block->shared, EMU_POISON, launch->shared_bytes);
+    memset(block->defined_bytes, 0, program->shared.count * sizeof *block->defined_bytes);
+    if (block->shared_marks) emu_set_marks(block->shared_marks, launch->shared_bytes, EMU_UNWRITTEN);
+    if (!program->reserved_shared) return;
+    const emu_variable *reserved = &program->shared.items[program->reserved_shared];
+    memset(block->shared + reserved->start, 0, reserved->size);
+    if (block->shared_marks) emu_set_marks(block->shared_marks + reserved->start, reserved->size, EMU_DEFINED);
+}
+
+void emu_block_start(emu_block *block, uint64_t position) {
+    const emu_launch *launch = block->worker->launch;
+    clean(block);
+    block->position = position;
+    block->index = block_at(launch, position);
+    emu_split_index(block->index, launch->request->grid, block->coordinates);
+    block->time = 0;
+    block->live_warps = block->runnable_warps = emu_lane_range(0, launch->warp_count);
+    reset_shared(block, launch);
+
+    uint64_t random = gh_scramble(launch->request->seed + (block->index + 1) * GH_RNG_STEP);
+    for (uint32_t i = 0; i < launch->warp_count; i++) {
+        block->warp_order[i] = (uint8_t)rotated(random, i, launch->warp_count);
+        emu_warp_start(&block->warps[i], emu_lane_range(0, GH_MIN(EMU_LANES, launch->thread_count - i * EMU_LANES)));
+    }
+}
+
+void emu_block_run(emu_block *block) {
+    emu_worker *worker = block->worker;
+    uint32_t warp_count = worker->launch->warp_count;
+    worker->findings.position = block->position;
+    block->paused = block->spinning = false;
+    for (int pass = 0; pass < PASSES_PER_TURN && block->live_warps && !block->paused && !worker->stopped; pass++) {
+        if (!block->runnable_warps && !emu_barriers_count_exits(block)) emu_sync_report_stuck(block);
+        for (uint32_t i = 0; i < warp_count && !worker->stopped; i++) {
+            unsigned index = block->warp_order[i];
+            if (block->runnable_warps >> index & 1) emu_warp_run(&block->warps[index]);
+        }
+    }
+}
+
+uint64_t emu_block_hash(const emu_block *block) {
+    uint64_t hash = block->index;
+    EMU_EACH_OF (number, block->used_barriers) hash = gh_scramble(hash + block->barriers[number].arrivals);
+    EMU_EACH_OF (index, block->live_warps) hash = gh_scramble(hash + emu_warp_hash(&block->warps[index]));
+    return hash;
+}

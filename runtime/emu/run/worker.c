@@ -1,0 +1,116 @@
+// One host thread's share of a launch. It runs one block at a time, unless that block waits for others: then it starts
+// more, as a GPU would have, and they take turns.
+#include "runtime/base/interrupt.h"
+#include "runtime/base/rng.h"
+#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/access/sum_cache.h"
+
+enum {
+    THREADS_PER_MULTIPROCESSOR = 2048,
+    BLOCKS_PER_MULTIPROCESSOR = 32,
+    ROUNDS_BEFORE_MORE_BLOCKS = 64,
+    ROUNDS_BEFORE_HASHING = 8,
+    COMPANY = 8, // blocks
+};
+
+typedef struct schedule {
+    emu_worker *worker;
+    GH_VEC(emu_block *) blocks; // the first `resident` are running, and the others are spare
+    size_t resident;
+    uint64_t next, end;        // the positions that it has claimed
+    uint64_t fruitless_rounds; // since a block ended
+    uint64_t idle_rounds;      // since memory changed
+    uint64_t remembered_state;
+} schedule;
+
+uint64_t emu_resident_limit(const emu_launch *launch) {
+    uint64_t fitting = THREADS_PER_MULTIPROCESSOR / (launch->warp_count * EMU_LANES);
+    return EMU_MULTIPROCESSORS * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
+}
+
+// Returns false if there is no block left to start, or no room for one.
+static bool start_block(schedule *plan) {
+    emu_launch *launch = plan->worker->launch;
+    if (plan->resident == emu_resident_limit(launch) || plan->worker->stopped) return false;
+    if (plan->next == plan->end) {
+        plan->next = atomic_fetch_add(&launch->next_position, launch->batch);
+        plan->next = GH_MIN(plan->next, launch->block_count);
+        plan->end = GH_MIN(plan->next + launch->batch, launch->block_count);
+    }
+    if (plan->next == plan->end || plan->next > launch->stop_position) return false;
+    if (plan->resident == plan->blocks.count) GH_PUSH(&plan->blocks, emu_block_create(plan->worker));
+    emu_block_start(plan->blocks.items[plan->resident++], plan->next++);
+    plan->idle_rounds = 0;
+    return true;
+}
+
+// Doubling keeps the polling that goes on meanwhile in proportion to the work.
+static bool start_more_blocks(schedule *plan) {
+    size_t before = plan->resident;
+    if (!plan->worker->launch->program->order_matters) return false;
+    while (plan->resident < 2 * before && start_block(plan)) continue;
+    return plan->resident > before;
+}
+
+// Brent's method: with memory unchanged, a state that comes again will come for ever.
+static bool repeats_itself(schedule *plan) {
+    if (plan->idle_rounds < ROUNDS_BEFORE_HASHING) return false;
+    uint64_t state = 0;
+    for (size_t i = 0; i < plan->resident; i++) state += gh_scramble(emu_block_hash(plan->blocks.items[i]));
+    if (plan->idle_rounds > ROUNDS_BEFORE_HASHING && state == plan->remembered_state) return true;
+    if (!(plan->idle_rounds & (plan->idle_rounds - 1))) plan->remembered_state = state;
+    return false;
+}
+
+static void respond_to_stall(schedule *plan, bool is_spinning) {
+    bool may_be_waiting = plan->worker->has_polled && plan->fruitless_rounds % ROUNDS_BEFORE_MORE_BLOCKS == 0;
+    if (((is_spinning && plan->idle_rounds) || may_be_waiting) && start_more_blocks(plan)) return;
+    if (repeats_itself(plan) && !start_more_blocks(plan)) emu_sync_report_endless(plan->blocks.items[0]);
+}
+
+static void take_turn(emu_block *block) {
+    emu_worker *worker = block->worker;
+    if (block->position > worker->launch->stop_position) worker->stopped = true;
+    if (worker->stopped) return;
+    emu_block_run(block);
+    if (worker->stopped || !gh_interrupted()) return;
+    gh_report *report = gh_fail(GH_INTERRUPTED, "the kernel was stopped");
+    if (block->live_warps) emu_sync_list_threads(block, report);
+    emu_witness start = {block->index, 0, worker->launch->program->routines.items[0]->code.items[0].site};
+    emu_stop(block, emu_place_report(worker->launch, block->live_warps ? emu_block_witness(block) : start, report));
+}
+
+static void run_round(schedule *plan) {
+    emu_worker *worker = plan->worker;
+    uint64_t changes = worker->changes;
+    size_t kept = 0;
+    bool is_spinning = false;
+    worker->has_polled = worker->wants_company = false;
+    for (size_t i = 0; i < plan->resident; i++) {
+        emu_block *block = plan->blocks.items[i];
+        take_turn(block);
+        if (!block->live_warps) continue;
+        is_spinning |= block->spinning;
+        plan->blocks.items[i] = plan->blocks.items[kept];
+        plan->blocks.items[kept++] = block;
+    }
+    bool is_stalled = kept == plan->resident;
+    plan->resident = kept;
+    plan->fruitless_rounds = is_stalled ? plan->fruitless_rounds + 1 : 0;
+    plan->idle_rounds = is_stalled && changes == worker->changes ? plan->idle_rounds + 1 : 0;
+    if (worker->wants_company && worker->launch->program->order_matters) {
+        while (plan->resident < COMPANY && start_block(plan)) continue;
+    }
+    if (is_stalled && !worker->stopped) respond_to_stall(plan, is_spinning);
+}
+
+void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *context) {
+    schedule plan = {.worker = worker};
+    while (!worker->stopped && (plan.resident || start_block(&plan))) {
+        run_round(&plan);
+        if (tick) tick(context);
+    }
+    emu_tally_finish(worker);
+    GH_EACH (block, &plan.blocks) emu_block_destroy(*block);
+    GH_VEC_FREE(&plan.blocks);
+}
