@@ -5,10 +5,10 @@
 #include <float.h>
 #include <math.h>
 
+#include "runtime/base/simd.h"
 #include "runtime/data/number.h"
 #include "runtime/data/scale.h"
 #include "runtime/data/shape.h"
-#include "runtime/base/simd.h"
 
 enum { BLOCK = 512, WORST_SHOWN = 3 };
 
@@ -76,7 +76,8 @@ static inline bool plainly_close(double actual, double expected, tolerance allow
            (fabs(actual) < allowed.exact_below) & (fabs(expected) < allowed.exact_below);
 }
 
-GH_VECTORISED(test_block, (const double *actual, const double *expected, size_t count, tolerance allowed, bool *out), (actual, expected, count, allowed, out)) {
+GH_VECTORISED(test_block, (const double *actual, const double *expected, size_t count, tolerance allowed, bool *out),
+              (actual, expected, count, allowed, out)) {
     uint64_t misses = 0;
     for (size_t i = 0; i < count; i++) misses |= plainly_close(actual[i], expected[i], allowed) ? 0 : 1;
     *out = misses == 0;

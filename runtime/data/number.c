@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "runtime/data/minifloat.h"
 #include "runtime/base/simd.h"
+#include "runtime/data/minifloat.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the host must lay out elements as a GPU does");
 
@@ -102,7 +102,8 @@ gh_status gh_number_store_argument(gh_type type, gh_number number, void *element
     return store(type, number, true, element);
 }
 
-GH_VECTORISED(to_doubles, (gh_type type, const void *elements, size_t count, double *out), (type, elements, count, out)) {
+GH_VECTORISED(to_doubles, (gh_type type, const void *elements, size_t count, double *out),
+              (type, elements, count, out)) {
     const char *bytes = elements;
     switch (type) {
     case GH_F32:

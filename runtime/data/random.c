@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "runtime/base/rng.h"
-#include "runtime/data/minifloat.h"
 #include "runtime/base/simd.h"
+#include "runtime/data/minifloat.h"
 
 // Number `index` of the sequence from `state`. No draw depends on the one before, so loops over them vectorise.
 static inline uint64_t draw(uint64_t state, size_t index) { return gh_scramble(state + (index + 1) * GH_RNG_STEP); }
@@ -103,7 +103,8 @@ static inline double draw_float(uint64_t state, size_t index, float_range range)
     return GH_MIN(value, range.highest);
 }
 
-GH_VECTORISED(draw_floats, (gh_type type, char *out, size_t count, uint64_t state, float_range range), (type, out, count, state, range)) {
+GH_VECTORISED(draw_floats, (gh_type type, char *out, size_t count, uint64_t state, float_range range),
+              (type, out, count, state, range)) {
     switch (type) {
     case GH_F64:
         for (size_t i = 0; i < count; i++) memcpy(out + 8 * i, &(double){draw_float(state, i, range)}, 8);

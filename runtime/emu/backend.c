@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "runtime/base/interrupt.h"
-#include "runtime/emu/machine/machine.h"
+#include "runtime/emu/memory/copy.h"
+#include "runtime/emu/run/launch.h"
+#include "runtime/emu/translate/build.h"
 
 enum { MAX_HOST_THREADS = 256, DEFAULT_ARCH = 80 };
 

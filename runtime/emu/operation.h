@@ -10,7 +10,7 @@
 //         EMU_EACH_LANE(i) d[i] = a[i] + b[i];
 //     }
 //
-//     static void decode_add(emu_decoder *decoder, emu_form *form) {
+//     static void decode_add(emu_decoder *decoder, emu_modifiers *form) {
 //         form->type = emu_take_type(decoder, EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32));
 //         emu_result(decoder, form->type);
 //         emu_source(decoder, form->type);
@@ -19,17 +19,18 @@
 //     }
 #pragma once
 
+#include "runtime/base/assert.h"
 #include "runtime/base/memory.h"
 #include "runtime/emu/lanes.h"
 #include "runtime/ptx/ptx.h"
 
 // An instruction's modifiers. It starts as zeros, and every field is the row's to use as it likes.
-typedef struct emu_form {
+typedef struct emu_modifiers {
     uint8_t type, source_type; // each a ptx_type
     uint8_t rounding, mode;
     uint32_t flags;
     uint32_t detail[2];
-} emu_form;
+} emu_modifiers;
 
 // A handler. `operand` has one array of 32 lanes for each declared operand, in order, aligned to 64 bytes.
 //
@@ -39,20 +40,34 @@ typedef struct emu_form {
 //   others. Idle lanes hold anything, predicates too: no input may trap or be undefined behaviour.
 // - A single result may be the very array of a source. With more than one, or across the warp, none is.
 // - The floating-point environment is the default one, and must be left so.
-typedef void emu_handler(const emu_form *form, void *const *operand, emu_lanes active);
+typedef void emu_handler(const emu_modifiers *modifiers, void *const *operand, emu_lanes active);
 
 // Defines `name`, a table of handlers by gh_vector_level, from the body that follows. It triples the code, so it is
 // for common instructions whose loops vectorise. Any other handler is a plain function.
 #define EMU_VECTORISED(name) \
-    GH_VECTORISED(name, (GH_UNUSED const emu_form *form, void *const *operand, GH_UNUSED emu_lanes active), \
-                  (form, operand, active))
+    GH_VECTORISED(name, (GH_UNUSED const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active), \
+                  (modifiers, operand, active))
 
 // Says which bits of the results are undefined. It runs before the handler, and only if a source has undefined bits in
 // an active lane, so it need not be fast. `undefined` has the layout of `operand`, with a bit set for each undefined
 // bit; the results' arrays start as zeros. Of `operand`, only the sources may be read.
 //
 // Without one, a lane's results are wholly undefined if any bit within the type of one of its sources is.
-typedef void emu_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active);
+typedef void emu_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined, emu_lanes active);
+
+static inline uint64_t emu_low_bits(uint64_t count) { return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1; }
+
+// The low `bits` of `value`, from 1 to 64 of them, extended.
+static inline uint64_t emu_extend(uint64_t value, unsigned bits, bool is_signed) {
+    uint64_t sign = (uint64_t)is_signed << (bits - 1);
+    return ((value & emu_low_bits(bits)) ^ sign) - sign;
+}
+
+// The nearest value that an integer of `bits` bits can hold.
+static inline int64_t emu_clamp(emu_s128 value, unsigned bits, bool is_signed) {
+    emu_s128 highest = emu_low_bits(bits - is_signed), lowest = is_signed ? -highest - 1 : 0;
+    return (int64_t)(value < lowest ? lowest : GH_MIN(value, highest));
+}
 
 enum { EMU_MAX_OPERANDS = 48 };
 
@@ -126,7 +141,7 @@ bool emu_has_twin_sources(const emu_decoder *decoder);
 // "wmma.mma"; those count as taken, and the longest match wins.
 typedef struct emu_opcode {
     const char *name;
-    void (*decode)(emu_decoder *decoder, emu_form *form);
+    void (*decode)(emu_decoder *decoder, emu_modifiers *modifiers);
     const char *forms; // what is supported, for the manual
 } emu_opcode;
 
@@ -135,6 +150,3 @@ typedef struct emu_opcode_group {
     const char *title;
     const emu_opcode *rows;
 } emu_opcode_group;
-
-// The value instructions, ended by NULL.
-extern const emu_opcode_group *const emu_value_groups[];

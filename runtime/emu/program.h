@@ -1,7 +1,8 @@
 // A kernel and all that it calls, decoded for running. It never changes once built.
 #pragma once
 
-#include "runtime/emu/memory/image.h"
+#include "runtime/backend.h"
+#include "runtime/base/map.h"
 #include "runtime/emu/operation.h"
 #include "runtime/ptx/lines.h"
 
@@ -57,8 +58,8 @@ typedef struct emu_memory_modifiers {
     uint8_t ordering;    // EMU_ACQUIRES and its like; 0 for a plain access
     uint8_t operation;   // an atomic's, with the length of its vector
     uint8_t count;
-    bool is_read_only;        // a load through the cache that writes do not reach
-    uint32_t postponed[2]; // see translate/postponed.h
+    bool is_read_only;     // a load through the cache that writes do not reach
+    uint32_t postponed[2]; // see emu_postponed_loads
 } emu_memory_modifiers;
 
 enum { EMU_QUICK_OPERANDS = 4 };
@@ -80,7 +81,7 @@ struct emu_instruction {
     emu_action *act;
     const emu_operand *operands; // results, then sources
     union {
-        emu_form form; // of a value instruction
+        emu_modifiers modifiers; // of a value instruction
         emu_memory_modifiers memory;
         uint32_t own[4]; // any other action's, through EMU_OWN_MODIFIERS
     };
@@ -100,6 +101,16 @@ struct emu_instruction {
 // An instruction's modifiers, as the struct that its file declares for them. They start as zeros.
 #define EMU_OWN_MODIFIERS(type, instruction) \
     ((type *)(instruction)->own + 0 * sizeof(char[sizeof(type) <= sizeof(instruction)->own ? 1 : -1]))
+
+// A bit for each postponed load that a store uses; in such a load, its own.
+static inline uint64_t emu_postponed_loads(const emu_instruction *access) {
+    return (uint64_t)access->memory.postponed[1] << 32 | access->memory.postponed[0];
+}
+
+static inline void emu_set_postponed_loads(emu_instruction *access, uint64_t loads) {
+    access->memory.postponed[0] = (uint32_t)loads;
+    access->memory.postponed[1] = (uint32_t)(loads >> 32);
+}
 
 // Whether it hands its operands to or from a routine.
 static inline bool emu_passes_values(const emu_instruction *instruction) {
@@ -202,9 +213,6 @@ struct gh_function {
     gh_function_info info;
     gh_report *refusal;
 };
-
-// What cannot be decoded becomes the program's `refusal`.
-emu_program *emu_program_build(gh_image *image, const ptx_function *kernel);
 
 // The routine of the module's function number `index`; NULL if the program lacks it.
 static inline emu_routine *emu_routine_of(const emu_program *program, uint32_t index) {

@@ -18,8 +18,7 @@ static const ptx_variable *const *parse_parameters(ptx_parser *p, ptx_role role,
         ptx_expect(p, ')');
     }
     *out_count = p->variables.count - first;
-    return *out_count ? gh_arena_copy(p->arena, p->variables.items + first, *out_count * sizeof(ptx_variable *))
-                      : NULL;
+    return *out_count ? gh_arena_copy(p->arena, p->variables.items + first, *out_count * sizeof(ptx_variable *)) : NULL;
 }
 
 // sizes = integer ("," integer ("," integer)?)?

@@ -4,8 +4,8 @@
 // run to their end, with placeholder values, and their loops stop at TOKEN_END.
 #pragma once
 
-#include "runtime/base/map.h"
 #include "runtime/base/arena.h"
+#include "runtime/base/map.h"
 #include "runtime/ptx/lexer.h"
 #include "runtime/ptx/ptx.h"
 

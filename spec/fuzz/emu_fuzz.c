@@ -3,6 +3,7 @@
 #include <sys/time.h>
 
 #include "runtime/base/interrupt.h"
+#include "runtime/emu/run/launch.h"
 #include "runtime/ptx/ptx.h"
 #include "spec/fuzz/fuzz.h"
 #include "spec/support/emu_rig.h"

@@ -1,5 +1,5 @@
-// Running a value instruction in the general case: some lanes, several results, undefined sources.
-#include "runtime/emu/checks/values.h"
+#include "runtime/emu/access/compute.h"
+#include "runtime/emu/checks/arithmetic.h"
 
 typedef struct flow_state {
     emu_lanes lanes;               // those with an undefined source
@@ -36,8 +36,11 @@ static void run_flow(emu_frame *frame, const emu_instruction *instruction, void 
             emu_set_lane(storage[i], operands[i], lane, emu_undefined_bits(frame, operands[i], lane));
         }
     }
-    if (instruction->flow) instruction->flow(&instruction->form, values, undefined, lanes);
-    if (!instruction->flow) instruction->compute(&instruction->form, undefined, lanes);
+    if (instruction->flow) {
+        instruction->flow(&instruction->modifiers, values, undefined, lanes);
+    } else {
+        instruction->compute(&instruction->modifiers, undefined, lanes);
+    }
     for (uint32_t i = 0; i < instruction->result_count; i++) {
         emu_define(frame, operands[i], lanes);
         EMU_EACH_OF (lane, instruction->across_warp ? lanes : state->lanes) {
@@ -64,6 +67,7 @@ static void pass_on_definedness(emu_frame *frame, const emu_instruction *instruc
 void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, emu_lanes lanes) {
     void *values[EMU_MAX_OPERANDS];
     uint32_t results = instruction->result_count;
+    GH_ASSERT(instruction->operand_count <= EMU_MAX_OPERANDS && !(lanes & ~frame->lanes));
     for (uint32_t i = 0; i < instruction->operand_count; i++) {
         values[i] = i < results ? warp->worker->scratch[i] : emu_lanes_of(frame, instruction->operands[i]);
     }
@@ -71,7 +75,7 @@ void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instru
         (instruction->makes_offset && emu_watches_wraps(warp)))
         emu_trace_computation(warp, frame, instruction, values, lanes);
     if (frame->undefined_slots) pass_on_definedness(frame, instruction, values, lanes);
-    instruction->compute(&instruction->form, values, lanes);
+    instruction->compute(&instruction->modifiers, values, lanes);
     for (uint32_t i = 0; i < results; i++) emu_write_lanes(frame, instruction->operands[i], values[i], lanes);
 }
 

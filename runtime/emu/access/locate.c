@@ -1,7 +1,8 @@
-// Where an address leads. With the check off, an access is still kept to what a GPU would have mapped.
 #include <inttypes.h>
 
-#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/access/locate.h"
+#include "runtime/emu/checks/findings.h"
+#include "runtime/emu/machine/stop.h"
 
 static gh_report *word_stray(const emu_finding *finding) {
     const char *where = finding->kind == GH_USE_AFTER_FREE ? "in a buffer that was freed long ago"
@@ -26,13 +27,13 @@ static gh_report *word(GH_UNUSED const emu_launch *launch, const emu_finding *fi
     return report;
 }
 
-static emu_finding finding_for(gh_kind kind, const emu_transfer *transfer, const emu_span *span) {
+static emu_finding finding_for(gh_kind kind, const emu_access *access, const emu_span *span) {
     return (emu_finding){.kind = kind,
-                         .by = emu_transfer_witness(transfer, span->lane),
+                         .by = emu_access_witness(access, span->lane),
                          .identity = span->identity,
                          .space = span->space,
                          .offset = span->offset,
-                         .size = transfer->length,
+                         .size = access->length,
                          .count = 1,
                          .word = word};
 }
@@ -43,53 +44,51 @@ static emu_verdict drop(emu_span *span) {
     return EMU_DROPPED;
 }
 
-static bool is_excused(const emu_transfer *transfer, const emu_span *span) {
-    return transfer->excused >> span->lane & 1;
-}
+static bool is_reported(const emu_access *access, const emu_span *span) { return access->reported >> span->lane & 1; }
 
-static emu_verdict fault(gh_kind kind, const emu_transfer *transfer, emu_span *span, const char *remark) {
-    if (is_excused(transfer, span)) return drop(span);
-    emu_finding finding = finding_for(kind, transfer, span);
+static emu_verdict fault(gh_kind kind, const emu_access *access, emu_span *span, const char *remark) {
+    if (is_reported(access, span)) return drop(span);
+    emu_finding finding = finding_for(kind, access, span);
     gh_report *report = gh_report_append(word(NULL, &finding), "%s", remark);
-    gh_report_prefix(report, transfer->update ? "an update of " : transfer->stored ? "a write of " : "a read of ");
+    gh_report_prefix(report, access->update ? "an update of " : access->stored ? "a write of " : "a read of ");
     report->space = ptx_space_name(span->space);
-    emu_stop_at(transfer->warp, transfer->instruction, span->lane, report);
+    emu_stop_at(access->warp, access->instruction, span->lane, report);
     return EMU_FAULTED;
 }
 
 // `variable` is given if the access is aligned within it, but the variable itself is not.
-static emu_verdict misaligned(const emu_transfer *transfer, emu_span *span, const emu_variable *variable) {
+static emu_verdict misaligned(const emu_access *access, emu_span *span, const emu_variable *variable) {
     char *remark = variable ? gh_format(", needs an alignment of %u bytes, but the array declares only %u; add "
                                         "__align__(%u)",
-                                        transfer->size, variable->align, transfer->size)
-                            : gh_format(", is not aligned to %u bytes", transfer->size);
-    emu_verdict verdict = fault(GH_MISALIGNED, transfer, span, remark);
+                                        access->size, variable->align, access->size)
+                            : gh_format(", is not aligned to %u bytes", access->size);
+    emu_verdict verdict = fault(GH_MISALIGNED, access, span, remark);
     free(remark);
     return verdict;
 }
 
-static emu_verdict reject(gh_kind kind, const emu_transfer *transfer, emu_span *span) {
-    if (!(transfer->warp->checks & GH_CHECK_BOUNDS)) return fault(GH_ILLEGAL_ADDRESS, transfer, span, "");
-    emu_finding finding = finding_for(kind, transfer, span);
-    if (!is_excused(transfer, span)) emu_findings_add(&transfer->warp->worker->findings, &finding);
+static emu_verdict reject(gh_kind kind, const emu_access *access, emu_span *span) {
+    if (!(access->warp->checks & GH_CHECK_BOUNDS)) return fault(GH_ILLEGAL_ADDRESS, access, span, "");
+    emu_finding finding = finding_for(kind, access, span);
+    if (!is_reported(access, span)) emu_findings_add(&access->warp->worker->findings, &finding);
     return drop(span);
 }
 
-static gh_kind out_of_bounds(const emu_transfer *transfer) { return transfer->stored ? GH_OOB_WRITE : GH_OOB_READ; }
+static gh_kind out_of_bounds(const emu_access *access) { return access->stored ? GH_OOB_WRITE : GH_OOB_READ; }
 
 // Cuts the span to the offsets in [lowest, limit), and to its page. Of a lane that runs over the end, the part inside
 // is accessed, as on a GPU.
-static inline emu_verdict fit(const emu_transfer *transfer, emu_span *span, int64_t lowest, int64_t limit) {
-    if (transfer->address[span->lane] & (transfer->size - 1)) return misaligned(transfer, span, NULL);
-    if (span->offset < lowest || span->offset >= limit) return reject(out_of_bounds(transfer), transfer, span);
+static inline emu_verdict fit(const emu_access *access, emu_span *span, int64_t lowest, int64_t limit) {
+    if (access->address[span->lane] & (access->size - 1)) return misaligned(access, span, NULL);
+    if (span->offset < lowest || span->offset >= limit) return reject(out_of_bounds(access), access, span);
     uint32_t room = (uint32_t)GH_MIN(limit - span->offset, EMU_PAGE_BYTES - span->at % EMU_PAGE_BYTES);
-    span->length = span->count * transfer->length;
+    span->length = span->count * access->length;
     if (span->length <= room) return EMU_INSIDE;
-    span->count = room / transfer->size;
-    span->length = span->count * transfer->size;
+    span->count = room / access->size;
+    span->length = span->count * access->size;
     if (span->count) return EMU_INSIDE;
-    if (reject(out_of_bounds(transfer), transfer, span) == EMU_FAULTED) return EMU_FAULTED;
-    span->length = transfer->update || transfer->is_async ? 0 : room;
+    if (reject(out_of_bounds(access), access, span) == EMU_FAULTED) return EMU_FAULTED;
+    span->length = access->update || access->is_async ? 0 : room;
     return span->length ? EMU_INSIDE : EMU_DROPPED;
 }
 
@@ -98,67 +97,67 @@ static bool hits_guard_page(const emu_allocation *allocation, int64_t offset, ui
     return allocation->paging == GH_PAGES_BEHIND ? offset + length > allocation->limit : offset < 0;
 }
 
-static emu_verdict locate_unallocated(const emu_transfer *transfer, emu_span *span, uint64_t address) {
+static emu_verdict locate_unallocated(const emu_access *access, emu_span *span, uint64_t address) {
     span->offset = (int64_t)address;
-    if (emu_was_plain_memory(&transfer->warp->worker->launch->machine->memory, address)) {
-        return reject(GH_USE_AFTER_FREE, transfer, span);
+    if (emu_was_plain_memory(&access->warp->worker->launch->machine->memory, address)) {
+        return reject(GH_USE_AFTER_FREE, access, span);
     }
-    return fault(GH_ILLEGAL_ADDRESS, transfer, span, address < EMU_PAGE_BYTES ? ": a null pointer" : "");
+    return fault(GH_ILLEGAL_ADDRESS, access, span, address < EMU_PAGE_BYTES ? ": a null pointer" : "");
 }
 
 // Findings about the bounds give the slice's name and offsets; the other checks see the bytes as the whole's.
-static emu_verdict fit_slice(const emu_transfer *transfer, emu_span *span, const emu_allocation *slice) {
+static emu_verdict fit_slice(const emu_access *access, emu_span *span, const emu_allocation *slice) {
     span->identity = slice->identity;
     span->offset -= slice->lowest;
-    emu_verdict verdict = fit(transfer, span, 0, slice->limit - slice->lowest);
+    emu_verdict verdict = fit(access, span, 0, slice->limit - slice->lowest);
     span->identity = slice->whole->identity;
     span->offset += slice->lowest;
     return verdict;
 }
 
-static emu_verdict locate_global(const emu_transfer *transfer, emu_span *span, uint64_t address) {
-    const emu_launch *launch = transfer->warp->worker->launch;
+static emu_verdict locate_global(const emu_access *access, emu_span *span, uint64_t address) {
+    const emu_launch *launch = access->warp->worker->launch;
     const emu_allocation *window = emu_allocation_at(&launch->machine->memory, address);
-    if (!window) return locate_unallocated(transfer, span, address);
+    if (!window) return locate_unallocated(access, span, address);
     const emu_allocation *allocation = span->allocation = window->whole ? window->whole : window;
     span->space = allocation->space;
     span->identity = allocation->identity;
     span->offset = emu_window_offset(address);
     span->at = (uint32_t)(address % EMU_PAGE_BYTES);
-    if (allocation->paging && hits_guard_page(allocation, span->offset, transfer->length)) {
-        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", on a guard page");
+    if (allocation->paging && hits_guard_page(allocation, span->offset, access->length)) {
+        return fault(GH_ILLEGAL_ADDRESS, access, span, ", on a guard page");
     }
-    if (!allocation->leaves) return reject(GH_USE_AFTER_FREE, transfer, span);
+    if (!allocation->leaves) return reject(GH_USE_AFTER_FREE, access, span);
     if (allocation->device != launch->program->image->device) {
-        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which is on another device");
+        return fault(GH_ILLEGAL_ADDRESS, access, span, ", which is on another device");
     }
-    if (allocation->space == PTX_CONST && transfer->stored && launch->request->observer) {
-        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which is read-only");
+    if (allocation->space == PTX_CONST && access->stored && launch->request->observer) {
+        return fault(GH_ILLEGAL_ADDRESS, access, span, ", which is read-only");
     }
-    emu_verdict verdict = window->whole ? fit_slice(transfer, span, window)
-                          : transfer->warp->checks & GH_CHECK_BOUNDS
-                              ? fit(transfer, span, 0, (int64_t)allocation->bytes)
-                              : fit(transfer, span, allocation->lowest, allocation->limit);
+    emu_verdict verdict = window->whole ? fit_slice(access, span, window)
+                          : access->warp->checks & GH_CHECK_BOUNDS
+                              ? fit(access, span, 0, (int64_t)allocation->bytes)
+                              : fit(access, span, allocation->lowest, allocation->limit);
     if (verdict == EMU_INSIDE) span->page = emu_page_at(allocation, span->offset);
     return verdict;
 }
 
-static emu_verdict locate_variable(const emu_transfer *transfer, emu_span *span, uint64_t address) {
+static emu_verdict locate_variable(const emu_access *access, emu_span *span, uint64_t address) {
     emu_storage storage;
-    emu_find_storage(transfer->warp, span->space, address, &storage);
+    emu_find_storage(access->warp, span->space, address, &storage);
     const emu_variable *variable = storage.variable;
     span->offset = variable ? storage.offset : (int64_t)address;
-    if (!variable) return reject(out_of_bounds(transfer), transfer, span);
+    if (!variable) return reject(out_of_bounds(access), access, span);
     span->identity = variable->identity;
-    if (transfer->update ? span->space != PTX_SHARED : transfer->stored && span->space == PTX_PARAM) {
-        return fault(GH_ILLEGAL_ADDRESS, transfer, span, ", which does not allow that");
+    if (access->update ? span->space != PTX_SHARED : access->stored && span->space == PTX_PARAM) {
+        return fault(GH_ILLEGAL_ADDRESS, access, span, ", which does not allow that");
     }
-    if (address % transfer->size && span->offset % transfer->size == 0) return misaligned(transfer, span, variable);
+    if (address % access->size && span->offset % access->size == 0) return misaligned(access, span, variable);
     if (span->space != PTX_SHARED) span->count = 1;
     span->at = span->space == PTX_SHARED ? variable->start + (uint32_t)span->offset : 0;
     int64_t start = variable->start;
-    emu_verdict verdict = transfer->warp->checks & GH_CHECK_BOUNDS ? fit(transfer, span, 0, variable->size)
-                                                                   : fit(transfer, span, -start, storage.size - start);
+    emu_verdict verdict = access->warp->checks & GH_CHECK_BOUNDS ? fit(access, span, 0, variable->size)
+                                                                 : fit(access, span, -start, storage.size - start);
     if (verdict != EMU_INSIDE) return verdict;
     int64_t place = start + span->offset + (int64_t)span->lane * storage.lane_stride;
     span->bytes = storage.bytes + place;
@@ -166,13 +165,13 @@ static emu_verdict locate_variable(const emu_transfer *transfer, emu_span *span,
     return EMU_INSIDE;
 }
 
-emu_verdict emu_locate(const emu_transfer *transfer, emu_span *span) {
-    uint64_t address = transfer->address[span->lane];
-    span->space = transfer->space;
+emu_verdict emu_locate(const emu_access *access, emu_span *span) {
+    uint64_t address = access->address[span->lane];
+    span->space = access->space;
     if (span->space == PTX_GENERIC) {
         span->space = emu_space_of(address);
         address -= emu_generic_base(span->space);
     }
-    if (span->space == PTX_GLOBAL || span->space == PTX_CONST) return locate_global(transfer, span, address);
-    return locate_variable(transfer, span, address);
+    if (span->space == PTX_GLOBAL || span->space == PTX_CONST) return locate_global(access, span, address);
+    return locate_variable(access, span, address);
 }

@@ -1,5 +1,4 @@
-// Between registers, which hold one element of every lane, and payloads, which hold every element of one lane together.
-#include "runtime/emu/access/access.h"
+#include "runtime/emu/access/payload.h"
 
 GH_INLINE void interleave(uint8_t *to, const void *from, unsigned count, unsigned size) {
     for (unsigned lane = 0; lane < EMU_LANES; lane++) {

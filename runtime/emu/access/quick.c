@@ -1,12 +1,14 @@
 // The fast path for shared, local and parameter memory: all lanes lie within one variable, and move defined bytes.
 // It gives up before it has moved anything.
-#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/access/quick.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/checks/shared_watch.h"
 
 EMU_VECTORISED(survey) {
-    const emu_transfer *transfer = operand[0];
+    const emu_access *access = operand[0];
     emu_places *places = operand[1];
-    const uint64_t *address = transfer->address;
-    uint32_t first_lane = emu_first_lane(active), size = transfer->size;
+    const uint64_t *address = access->address;
+    uint32_t first_lane = emu_first_lane(active), size = access->size;
     uint64_t first = address[first_lane];
     uint32_t lowest = UINT32_MAX, highest = 0, varying = 0, gaps = 0, shift = places->lowest - (uint32_t)first;
     uint32_t lane_0 = places->lowest - first_lane * size, size_log = (uint32_t)__builtin_ctz(size);
@@ -41,55 +43,54 @@ GH_INLINE bool all_defined(const emu_storage *storage, const uint32_t *at, emu_l
     return !any;
 }
 
-GH_INLINE void load(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
-    uint8_t *to = transfer->loaded->bytes;
+GH_INLINE void load(emu_access *access, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+    uint8_t *to = access->loaded->bytes;
     const uint8_t *from = storage->bytes;
     uint32_t stride = storage->lane_stride;
-    if (transfer->lanes == EMU_ALL_LANES && !stride) {
+    if (access->lanes == EMU_ALL_LANES && !stride) {
         EMU_EACH_LANE (lane) memcpy(to + lane * size, from + at[lane], size);
     } else {
-        EMU_EACH_OF (lane, transfer->lanes) memcpy(to + lane * size, from + at[lane] + lane * stride, size);
+        EMU_EACH_OF (lane, access->lanes) memcpy(to + lane * size, from + at[lane] + lane * stride, size);
     }
 }
 
-GH_INLINE void store(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
-    const uint8_t *from = transfer->stored->bytes;
+GH_INLINE void store(emu_access *access, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+    const uint8_t *from = access->stored->bytes;
     uint8_t *to = storage->bytes;
     emu_mark *marks = storage->marks;
     uint32_t stride = storage->lane_stride;
-    EMU_EACH_OF (lane, transfer->lanes) {
+    EMU_EACH_OF (lane, access->lanes) {
         memcpy(to + at[lane] + lane * stride, from + lane * size, size);
         if (marks) memset(marks + at[lane] + lane * stride, EMU_DEFINED, size * sizeof *marks);
     }
 }
 
-GH_INLINE bool move_lanes(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at, uint32_t size) {
-    if (transfer->loaded && storage->marks && !all_defined(storage, at, transfer->lanes, size)) return false;
-    if (!transfer->stored) load(transfer, storage, at, size);
-    if (!transfer->loaded) store(transfer, storage, at, size);
+GH_INLINE bool move_lanes(emu_access *access, const emu_storage *storage, const uint32_t *at, uint32_t size) {
+    if (access->loaded && storage->marks && !all_defined(storage, at, access->lanes, size)) return false;
+    if (!access->stored) load(access, storage, at, size);
+    if (!access->loaded) store(access, storage, at, size);
     return true;
 }
 
-static bool move_scattered(emu_transfer *transfer, const emu_storage *storage, const uint32_t *at) {
-    switch (transfer->size) {
-    case 1: return move_lanes(transfer, storage, at, 1);
-    case 2: return move_lanes(transfer, storage, at, 2);
-    case 4: return move_lanes(transfer, storage, at, 4);
-    case 8: return move_lanes(transfer, storage, at, 8);
-    case 16: return move_lanes(transfer, storage, at, 16);
+static bool move_scattered(emu_access *access, const emu_storage *storage, const uint32_t *at) {
+    switch (access->size) {
+    case 1: return move_lanes(access, storage, at, 1);
+    case 2: return move_lanes(access, storage, at, 2);
+    case 4: return move_lanes(access, storage, at, 4);
+    case 8: return move_lanes(access, storage, at, 8);
+    case 16: return move_lanes(access, storage, at, 16);
     default: return false;
     }
 }
 
-static bool move_dense(emu_transfer *transfer, const emu_storage *storage, const emu_places *places) {
-    uint32_t start = emu_first_lane(transfer->lanes) * transfer->size, length = places->end - places->lowest;
-    if (transfer->loaded && storage->marks && emu_count_undefined(storage->marks + places->lowest, length))
-        return false;
-    if (transfer->update) return true;
-    if (transfer->loaded) {
-        memcpy(transfer->loaded->bytes + start, storage->bytes + places->lowest, length);
+static bool move_dense(emu_access *access, const emu_storage *storage, const emu_places *places) {
+    uint32_t start = emu_first_lane(access->lanes) * access->size, length = places->end - places->lowest;
+    if (access->loaded && storage->marks && emu_count_undefined(storage->marks + places->lowest, length)) return false;
+    if (access->update) return true;
+    if (access->loaded) {
+        memcpy(access->loaded->bytes + start, storage->bytes + places->lowest, length);
     } else {
-        memcpy(storage->bytes + places->lowest, transfer->stored->bytes + start, length);
+        memcpy(storage->bytes + places->lowest, access->stored->bytes + start, length);
         if (storage->marks) emu_set_marks(storage->marks + places->lowest, length, EMU_DEFINED);
     }
     return true;
@@ -108,42 +109,41 @@ static bool is_known_defined(emu_block *block, const emu_storage *storage, uint3
 }
 
 // Whether the access may go ahead without the race check seeing it span by span.
-static bool passes_race_check(emu_transfer *transfer, const emu_places *places) {
-    if (!(transfer->warp->checks & GH_CHECK_RACE)) return true;
-    if (transfer->ordering & EMU_READS_FLAG || (transfer->ordering && emu_order_has_releases(transfer))) return false;
-    return transfer->is_vetted = emu_watch_defers(transfer, places);
+static bool passes_race_check(emu_access *access, const emu_places *places) {
+    if (!(access->warp->checks & GH_CHECK_RACE)) return true;
+    if (access->ordering & EMU_READS_FLAG || (access->ordering && emu_order_has_releases(access))) return false;
+    return access->is_race_checked = emu_watch_defers(access, places);
 }
 
-static bool access_shared(emu_transfer *transfer, emu_storage *storage, const emu_places *places) {
-    emu_warp *warp = transfer->warp;
-    if (!passes_race_check(transfer, places)) return false;
+static bool access_shared(emu_access *access, emu_storage *storage, const emu_places *places) {
+    emu_warp *warp = access->warp;
+    if (!passes_race_check(access, places)) return false;
     if (storage->marks && is_known_defined(warp->block, storage, places->end)) storage->marks = NULL;
-    if (!(places->is_dense ? move_dense(transfer, storage, places) : move_scattered(transfer, storage, places->at)))
+    if (!(places->is_dense ? move_dense(access, storage, places) : move_scattered(access, storage, places->at)))
         return false;
-    if (transfer->stored) {
+    if (access->stored) {
         warp->worker->changes +=
-            !transfer->update || transfer->update(transfer, transfer->lanes, storage->bytes, places->at, PTX_SHARED);
+            !access->update || access->update(access, access->lanes, storage->bytes, places->at, PTX_SHARED);
     }
     return true;
 }
 
-bool emu_transfer_quickly(emu_transfer *transfer, ptx_space space) {
-    uint64_t first = transfer->address[emu_first_lane(transfer->lanes)];
-    if (transfer->stored && (transfer->stored->undefined || space == PTX_PARAM)) return false;
-    if (transfer->update && space != PTX_SHARED) return false;
+bool emu_access_quickly(emu_access *access, ptx_space space) {
+    uint64_t first = access->address[emu_first_lane(access->lanes)];
+    if (access->stored && (access->stored->undefined || space == PTX_PARAM)) return false;
+    if (access->update && space != PTX_SHARED) return false;
 
     emu_storage storage;
-    emu_find_storage(transfer->warp, space, first - (transfer->space == space ? 0 : emu_generic_base(space)), &storage);
+    emu_find_storage(access->warp, space, first - (access->space == space ? 0 : emu_generic_base(space)), &storage);
     const emu_variable *variable = storage.variable;
     if (!variable || storage.offset < 0) return false;
     emu_places places;
     places.lowest = variable->start + (uint32_t)storage.offset;
-    survey[transfer->warp->level](NULL, (void *[]){transfer, &places}, transfer->lanes);
-    if (places.varying >> EMU_VARIABLE_WINDOW_BITS || (places.varying | first) & (transfer->size - 1)) return false;
-    if (places.lowest < variable->start || places.end - transfer->size >= variable->start + variable->size ||
+    survey[access->warp->level](NULL, (void *[]){access, &places}, access->lanes);
+    if (places.varying >> EMU_VARIABLE_WINDOW_BITS || (places.varying | first) & (access->size - 1)) return false;
+    if (places.lowest < variable->start || places.end - access->size >= variable->start + variable->size ||
         places.end > variable->start + variable->size) {
         return false;
     }
-    return space == PTX_SHARED ? access_shared(transfer, &storage, &places)
-                               : move_scattered(transfer, &storage, places.at);
+    return space == PTX_SHARED ? access_shared(access, &storage, &places) : move_scattered(access, &storage, places.at);
 }

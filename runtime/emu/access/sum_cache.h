@@ -6,6 +6,6 @@
 #include "runtime/emu/access/access.h"
 
 // Returns whether it has taken over a 32-bit addition whose result is not used.
-bool emu_tally_add(emu_transfer *transfer);
-// Brings memory up to date, and frees the worker's tally.
-void emu_tally_finish(emu_worker *worker);
+bool emu_sum_cache_add(emu_access *access);
+// Brings memory up to date, and frees the worker's cache.
+void emu_sum_cache_finish(emu_worker *worker);

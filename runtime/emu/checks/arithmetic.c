@@ -6,9 +6,9 @@
 // unless it was computed or is an `unsigned` argument, has two readings, and arithmetic is done exactly on each. A
 // widening is at fault if it gives none of the exact results. That leaves negative offsets alone, and wraps that
 // cancel.
-#include "runtime/emu/isa/effects/effects.h"
-#include "runtime/emu/checks/values.h"
-#include "runtime/emu/isa/values/scalar.h"
+#include "runtime/emu/checks/arithmetic.h"
+#include "runtime/emu/checks/findings.h"
+#include "runtime/emu/machine/stop.h"
 
 enum { MAX_ROLE_SOURCES = 3, EXACT_BITS = 63 };
 
@@ -138,8 +138,11 @@ static void follow_wraps(const step *s, emu_history *out) {
     if (!is_linear(s)) {
         for (unsigned i = 0; i < s->count; i++) out->reduced_from = either(wrap_of(s->histories[i]), out->reduced_from);
     } else if (!takes_remainder(s)) {
-        if (is_wide) out->widened_from = find_widened(s);
-        if (!is_wide) compute_exactly(s, out);
+        if (is_wide) {
+            out->widened_from = find_widened(s);
+        } else {
+            compute_exactly(s, out);
+        }
     }
 }
 
@@ -225,7 +228,7 @@ static void follow_divisions(const emu_frame *frame, const emu_instruction *inst
         }
     }
     bool has_flow = out->sources && instruction->flow && instruction->role != EMU_PRODUCT;
-    if (has_flow) instruction->flow(&instruction->form, values, masks, lanes);
+    if (has_flow) instruction->flow(&instruction->modifiers, values, masks, lanes);
     for (uint32_t i = 0; i < instruction->result_count; i++) {
         out->results[i] = has_flow ? 0 : out->sources;
         EMU_EACH_OF (lane, has_flow ? lanes : 0)

@@ -4,8 +4,8 @@
 //
 // Blocks are laid out so that only loops branch backwards, and each ends in a branch or an exit. A register that is
 // live across the arms keeps its slot throughout them, so it is safe to go by slots.
-#include "runtime/emu/isa/effects/effects.h"
-#include "runtime/emu/checks/values.h"
+#include "runtime/emu/checks/choice.h"
+#include "runtime/emu/checks/init.h"
 
 enum { MAX_INSTRUCTIONS = 8192, MAX_OPEN_BLOCKS = 64, MAX_CALL_DEPTH = 16 };
 

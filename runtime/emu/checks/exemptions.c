@@ -1,6 +1,7 @@
 // Each exemption can hide a defect, so each has a name and stands here alone. One that is only an idiom, and so a race
 // by the PTX memory model, does not hold in strict mode, unless the code is not the user's to change.
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/checks/order.h"
 
 enum { WORD_BYTES = 4 };
 
@@ -13,7 +14,7 @@ static bool is_same_warp(const emu_conflict *c) {
 }
 
 static bool either_is(const emu_conflict *c, unsigned kinds) {
-    return emu_is_among(c->visit->access, kinds) || emu_is_among(c->clash->access, kinds);
+    return emu_is_among(c->visit->kind, kinds) || emu_is_among(c->clash->kind, kinds);
 }
 
 // Exemptions that the memory model grants.
@@ -26,7 +27,7 @@ static bool are_morally_strong(const emu_conflict *c) {
 // "Observed": a strong write is ordered before whatever follows a strong read that saw it.
 static bool was_observed(const emu_conflict *c) {
     unsigned kinds = EMU_STRONG_WRITE_KINDS & ~(is_same_block(c) ? 0 : EMU_BLOCK_KINDS);
-    return emu_is_among(c->clash->access, kinds) &&
+    return emu_is_among(c->clash->kind, kinds) &&
            emu_shadow_follows(c->visit, EMU_SIGHTING, c->clash->at, c->clash->lane);
 }
 
@@ -55,15 +56,15 @@ static bool is_triton_code(const emu_conflict *c) {
 
 // "Same value": either order of the two stores leaves the same bytes.
 static bool stores_same_value(const emu_conflict *c) {
-    const emu_transfer *transfer = c->transfer;
-    if (!emu_is_among(c->visit->access, EMU_STORE_KINDS) || !emu_is_among(c->clash->access, EMU_STORE_KINDS)) {
+    const emu_access *access = c->access;
+    if (!emu_is_among(c->visit->kind, EMU_STORE_KINDS) || !emu_is_among(c->clash->kind, EMU_STORE_KINDS)) {
         return false;
     }
     bool is_one_line = c->clash->by.site == c->visit->site && is_same_block(c);
     bool is_unavoidable = is_one_line && (is_same_warp(c) || is_triton_code(c));
-    if (is_strict(transfer->warp) && !is_unavoidable && !are_morally_strong(c)) return false;
+    if (is_strict(access->warp) && !is_unavoidable && !are_morally_strong(c)) return false;
     uint32_t start = c->clash->at - c->span->at % EMU_PAGE_BYTES;
-    return !memcmp(c->span->bytes + start, transfer->stored->bytes + c->span->lane * transfer->size + start,
+    return !memcmp(c->span->bytes + start, access->stored->bytes + c->span->lane * access->size + start,
                    c->clash->length);
 }
 
@@ -81,7 +82,7 @@ static bool is_guess(const emu_warp *warp, const emu_instruction *instruction) {
 // early or too late, which is a doubt. These are the exemptions from that.
 
 // "Look": a volatile load that steers the thread, as in `if (v < *best) atomicMin(best, v)`, is an atomic load.
-emu_access emu_load_counts_as(const emu_warp *warp, const emu_instruction *instruction, emu_access stated) {
+emu_access_kind emu_load_counts_as(const emu_warp *warp, const emu_instruction *instruction, emu_access_kind stated) {
     if (stated == EMU_VOLATILE_READ && emu_idioms_of(warp, instruction) & EMU_DECIDES) return EMU_STRONG_READ;
     return is_guess(warp, instruction) ? EMU_STRONG_READ : stated;
 }

@@ -23,7 +23,7 @@ enum {
 
 // An access in hand, and an earlier one that is not ordered before it.
 typedef struct emu_conflict {
-    const emu_transfer *transfer;
+    const emu_access *access;
     const emu_span *span;
     const emu_visit *visit;
     const emu_clash *clash;
@@ -38,7 +38,7 @@ bool emu_is_exempt_from_copy(const emu_conflict *conflict);
 // The instruction's idioms, with those that it has through the running frame's calls.
 unsigned emu_idioms_of(const emu_warp *warp, const emu_instruction *instruction);
 // The kind of access that a load of kind `stated` counts as.
-emu_access emu_load_counts_as(const emu_warp *warp, const emu_instruction *instruction, emu_access stated);
+emu_access_kind emu_load_counts_as(const emu_warp *warp, const emu_instruction *instruction, emu_access_kind stated);
 // Whether an atomic update that adds something other than 0 acquires, although it does not say so.
 bool emu_ticket_acquires(const emu_warp *warp, const emu_instruction *instruction);
 

@@ -1,4 +1,6 @@
+#include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/machine/stop.h"
 
 static bool counts_as_one(const emu_finding *a, const emu_finding *b) {
     return a->kind == b->kind && a->is_doubt == b->is_doubt && a->by.site == b->by.site && a->identity == b->identity;

@@ -1,4 +1,4 @@
-// The bytes that a launch read, wrote and updated, taken from the race check's shadows.
+#include "runtime/emu/checks/footprint.h"
 #include "runtime/emu/checks/shadow.h"
 
 enum { MAX_PAGES_PER_CALL = 1 << 12 };
@@ -43,7 +43,7 @@ static void report_bits(const gh_launch_observer *observer, const emu_touched_pa
 }
 
 static bool has_access(const emu_touched_page *page, gh_access access) {
-    return page->offset >= 0 && page->page->shadow->accesses & kinds_of[access];
+    return page->offset >= 0 && page->page->shadow->kinds & kinds_of[access];
 }
 
 // Reports the consecutive pages from `start` on that have had such an access, and returns how many they are.

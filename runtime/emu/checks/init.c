@@ -1,6 +1,5 @@
-// Undefined values: passing them between memory and payloads, and reporting their use.
-
-#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/findings.h"
 
 // `what` is the cause's identity or text, by which marks are remembered.
 static emu_mark mark_at(emu_worker *worker, uint32_t site_number, const void *what, emu_cause cause) {
@@ -29,30 +28,30 @@ static const emu_mark *marks_of(const emu_span *span, uint32_t *out_count) {
 }
 
 // An unwritten byte gets a mark that names this read.
-static void load_marks(const emu_transfer *transfer, const emu_span *span, unsigned index, const emu_mark *from,
+static void load_marks(const emu_access *access, const emu_span *span, unsigned index, const emu_mark *from,
                        uint32_t count) {
-    emu_payload *loaded = transfer->loaded;
+    emu_payload *loaded = access->loaded;
     unsigned lane = span->lane + index;
     emu_cause cause = {.identity = (gh_identity *)span->identity, .space = span->space};
-    emu_mark here = mark_at(transfer->warp->worker, emu_transfer_witness(transfer, lane).site, span->identity, cause);
-    emu_mark *to = loaded->marks + lane * transfer->size;
-    emu_set_marks(to, transfer->size, EMU_DEFINED);
+    emu_mark here = mark_at(access->warp->worker, emu_access_witness(access, lane).site, span->identity, cause);
+    emu_mark *to = loaded->marks + lane * access->size;
+    emu_set_marks(to, access->size, EMU_DEFINED);
     for (uint32_t i = count; i--;) {
         if (!from[i]) continue;
-        int64_t offset = span->offset + index * transfer->size + i;
+        int64_t offset = span->offset + index * access->size + i;
         to[i] = from[i] == EMU_UNWRITTEN ? here : from[i];
         loaded->origins[lane] = (emu_origin){to[i], from[i] == EMU_UNWRITTEN && offset >= 0, (uint64_t)offset};
     }
     loaded->undefined |= emu_lane_bit(lane);
 }
 
-void emu_init_observe_load(const emu_transfer *transfer, const emu_span *span) {
+void emu_init_observe_load(const emu_access *access, const emu_span *span) {
     uint32_t count;
     const emu_mark *marks = marks_of(span, &count);
     if (!emu_count_undefined(marks, count)) return;
-    for (uint32_t start = 0, index = 0; start < count; start += transfer->size, index++) {
-        uint32_t length = GH_MIN(transfer->size, count - start);
-        if (emu_count_undefined(marks + start, length)) load_marks(transfer, span, index, marks + start, length);
+    for (uint32_t start = 0, index = 0; start < count; start += access->size, index++) {
+        uint32_t length = GH_MIN(access->size, count - start);
+        if (emu_count_undefined(marks + start, length)) load_marks(access, span, index, marks + start, length);
     }
 }
 
@@ -67,19 +66,19 @@ static void store_marks(const emu_span *span, uint32_t start, uint32_t count, co
     }
 }
 
-void emu_init_observe_store(const emu_transfer *transfer, const emu_span *span) {
-    const emu_payload *stored = transfer->stored, *old = transfer->loaded;
+void emu_init_observe_store(const emu_access *access, const emu_span *span) {
+    const emu_payload *stored = access->stored, *old = access->loaded;
     emu_lanes lanes = emu_lane_range(span->lane, span->count);
-    emu_lanes inherited = old && !(transfer->ordering & EMU_REPLACES) ? old->undefined : 0;
+    emu_lanes inherited = old && !(access->ordering & EMU_REPLACES) ? old->undefined : 0;
     store_marks(span, 0, span->length, NULL);
     if (span->space == PTX_SHARED && lanes & (stored->undefined | inherited)) {
-        const emu_block *block = transfer->warp->block;
+        const emu_block *block = access->warp->block;
         memset(block->defined_bytes, 0, block->worker->launch->program->shared.count * sizeof *block->defined_bytes);
     }
     EMU_EACH_OF (lane, lanes & (stored->undefined | inherited)) {
         const emu_payload *source = inherited >> lane & 1 ? old : stored;
-        store_marks(span, (lane - span->lane) * transfer->size, GH_MIN(transfer->size, span->length),
-                    source->marks + lane * transfer->size);
+        store_marks(span, (lane - span->lane) * access->size, GH_MIN(access->size, span->length),
+                    source->marks + lane * access->size);
     }
 }
 

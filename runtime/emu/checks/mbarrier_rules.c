@@ -4,7 +4,8 @@
 // The block keeps a record of each mbarrier that has been initialised, by its address.
 #include <inttypes.h>
 
-#include "runtime/emu/checks/checks.h"
+#include "runtime/emu/checks/mbarrier_rules.h"
+#include "runtime/emu/machine/stop.h"
 
 enum { MAX_COUNT = (1 << 20) - 1 };
 
@@ -14,56 +15,56 @@ typedef struct record {
     emu_witness cause;     // the thread that invalidated it, or completed that phase
 } record;
 
-static record *record_of(const emu_transfer *transfer, unsigned lane) {
-    uint32_t address = (uint32_t)transfer->address[lane];
-    return gh_map_get(&transfer->warp->block->mbarriers, &address, sizeof address);
+static record *record_of(const emu_access *access, unsigned lane) {
+    uint32_t address = (uint32_t)access->address[lane];
+    return gh_map_get(&access->warp->block->mbarriers, &address, sizeof address);
 }
 
-static bool is_checked(const emu_transfer *transfer) { return transfer->warp->checks & GH_CHECK_SYNC; }
+static bool is_checked(const emu_access *access) { return access->warp->checks & GH_CHECK_SYNC; }
 
-static bool stop(const emu_transfer *transfer, unsigned lane, gh_report *report) {
+static bool stop(const emu_access *access, unsigned lane, gh_report *report) {
     report->space = "shared";
-    return emu_stop_at(transfer->warp, transfer->instruction, lane, report);
+    return emu_stop_at(access->warp, access->instruction, lane, report);
 }
 
-static gh_report *with_cause(gh_report *report, const emu_transfer *transfer, const record *known, const char *cause) {
-    report->other = emu_place_report(transfer->warp->worker->launch, known->cause, gh_fail(report->kind, "%s", cause));
+static gh_report *with_cause(gh_report *report, const emu_access *access, const record *known, const char *cause) {
+    report->other = emu_place_report(access->warp->worker->launch, known->cause, gh_fail(report->kind, "%s", cause));
     return report;
 }
 
-bool emu_mbarrier_check_init(const emu_transfer *transfer, unsigned lane, uint64_t count) {
-    if (!is_checked(transfer)) return true;
+bool emu_mbarrier_check_init(const emu_access *access, unsigned lane, uint64_t count) {
+    if (!is_checked(access)) return true;
     if (count < 1 || count > MAX_COUNT) {
-        return stop(transfer, lane,
+        return stop(access, lane,
                     gh_fail(GH_INVALID_OPERATION, "an mbarrier's count must be from 1 to %d, but is %" PRIu64,
                             MAX_COUNT, count));
     }
-    uint32_t address = (uint32_t)transfer->address[lane];
-    record *known = record_of(transfer, lane);
-    if (!known) gh_map_set(&transfer->warp->block->mbarriers, &address, sizeof address, known = GH_NEW(record));
+    uint32_t address = (uint32_t)access->address[lane];
+    record *known = record_of(access, lane);
+    if (!known) gh_map_set(&access->warp->block->mbarriers, &address, sizeof address, known = GH_NEW(record));
     *known = (record){.is_valid = true};
     return true;
 }
 
-void emu_mbarrier_note_inval(const emu_transfer *transfer, unsigned lane) {
-    record *known = record_of(transfer, lane);
-    if (known) *known = (record){.cause = emu_transfer_witness(transfer, lane)};
+void emu_mbarrier_note_inval(const emu_access *access, unsigned lane) {
+    record *known = record_of(access, lane);
+    if (known) *known = (record){.cause = emu_access_witness(access, lane)};
 }
 
-bool emu_mbarrier_check_valid(const emu_transfer *transfer, unsigned lane) {
-    const record *known = record_of(transfer, lane);
-    if (!is_checked(transfer) || (known && known->is_valid)) return true;
-    if (!known) return stop(transfer, lane, gh_fail(GH_INVALID_OPERATION, "an mbarrier is used before mbarrier.init"));
+bool emu_mbarrier_check_valid(const emu_access *access, unsigned lane) {
+    const record *known = record_of(access, lane);
+    if (!is_checked(access) || (known && known->is_valid)) return true;
+    if (!known) return stop(access, lane, gh_fail(GH_INVALID_OPERATION, "an mbarrier is used before mbarrier.init"));
     gh_report *report = gh_fail(GH_INVALID_OPERATION, "an mbarrier is used after mbarrier.inval");
-    return stop(transfer, lane, with_cause(report, transfer, known, "it was invalidated here"));
+    return stop(access, lane, with_cause(report, access, known, "it was invalidated here"));
 }
 
-static gh_report *broken_rule(const emu_transfer *transfer, const record *known, const emu_mbarrier_step *step) {
+static gh_report *broken_rule(const emu_access *access, const record *known, const emu_mbarrier_step *step) {
     if (step->arrives && known->has_unseen_phase && !step->drops) {
         gh_report *report =
             gh_fail(GH_INVALID_OPERATION, "a thread arrives at an mbarrier before any wait has seen its "
                                           "previous phase complete");
-        return with_cause(report, transfer, known, "that phase was completed here");
+        return with_cause(report, access, known, "that phase was completed here");
     }
     if (step->arrives && (step->count < 1 || step->count > step->pending)) {
         return gh_fail(GH_INVALID_OPERATION,
@@ -81,16 +82,16 @@ static gh_report *broken_rule(const emu_transfer *transfer, const record *known,
 }
 
 // A drop is exempt from the rule on phases: cuda::pipeline leaves with one, from stages that nobody will wait for.
-bool emu_mbarrier_check_step(const emu_transfer *transfer, unsigned lane, const emu_mbarrier_step *step) {
-    record *known = record_of(transfer, lane);
-    if (!is_checked(transfer) || !known) return true;
-    gh_report *report = broken_rule(transfer, known, step);
-    if (report) return stop(transfer, lane, report);
-    if (step->completes) *known = (record){true, true, emu_transfer_witness(transfer, lane)};
+bool emu_mbarrier_check_step(const emu_access *access, unsigned lane, const emu_mbarrier_step *step) {
+    record *known = record_of(access, lane);
+    if (!is_checked(access) || !known) return true;
+    gh_report *report = broken_rule(access, known, step);
+    if (report) return stop(access, lane, report);
+    if (step->completes) *known = (record){true, true, emu_access_witness(access, lane)};
     return true;
 }
 
-void emu_mbarrier_note_wait(const emu_transfer *transfer, unsigned lane) {
-    record *known = record_of(transfer, lane);
+void emu_mbarrier_note_wait(const emu_access *access, unsigned lane) {
+    record *known = record_of(access, lane);
     if (known) known->has_unseen_phase = false;
 }

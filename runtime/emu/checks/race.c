@@ -1,5 +1,8 @@
-// Data races: two accesses to the same bytes, one a write and one not strong, with no order between them.
+#include "runtime/emu/checks/race.h"
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/checks/findings.h"
+#include "runtime/emu/checks/shared_watch.h"
+#include "runtime/emu/machine/stop.h"
 
 static const char *const action_names[EMU_ACCESS_KINDS] = {[EMU_READ] = "read",
                                                            [EMU_WRITE] = "write",
@@ -13,7 +16,7 @@ static const char *const action_names[EMU_ACCESS_KINDS] = {[EMU_READ] = "read",
                                                            [EMU_BLOCK_UPDATE] = "block-scoped atomic update"};
 static const char in_flight[] = "cp.async that has not been waited for";
 
-static const char *kinship(emu_witness a, emu_witness b) {
+static const char *relation_of(emu_witness a, emu_witness b) {
     if (a.block != b.block) return "in another block";
     if (a.thread / EMU_LANES != b.thread / EMU_LANES) return "in another warp";
     return a.thread == b.thread ? "by the same thread" : "by another lane of the warp";
@@ -24,17 +27,17 @@ static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
     gh_report_prefix(report, "%s %s of ", *finding->action == 'a' ? "an" : "a", finding->action);
     if (finding->space != PTX_GLOBAL) gh_report_append(report, " in %s memory", ptx_space_name(finding->space));
     if (finding->is_doubt) gh_report_append(report, "; volatile orders nothing, so it needs a barrier or a fence");
-    report->other =
-        gh_fail(GH_DATA_RACE, "races with this %s, %s", finding->other_action, kinship(finding->by, finding->other));
+    report->other = gh_fail(GH_DATA_RACE, "races with this %s, %s", finding->other_action,
+                            relation_of(finding->by, finding->other));
     emu_place_report(launch, finding->other, report->other);
     return report;
 }
 
-static bool is_read(emu_access access) { return emu_is_among(access, EMU_LOAD_KINDS); }
+static bool is_read(emu_access_kind kind) { return emu_is_among(kind, EMU_LOAD_KINDS); }
 
 // Which of the two ran first depends on the seed, so that must not decide which one the finding is about.
-static bool other_leads(const emu_finding *finding, emu_access access, emu_access other_access) {
-    if (is_read(access) != is_read(other_access)) return is_read(access);
+static bool other_leads(const emu_finding *finding, emu_access_kind kind, emu_access_kind other_kind) {
+    if (is_read(kind) != is_read(other_kind)) return is_read(kind);
     if (finding->by.site != finding->other.site) return finding->other.site > finding->by.site;
     if (finding->by.block != finding->other.block) return finding->other.block < finding->by.block;
     return finding->other.thread < finding->by.thread;
@@ -46,7 +49,7 @@ static emu_finding finding_for(const emu_conflict *conflict) {
     const emu_span *span = conflict->span;
     const emu_clash *clash = conflict->clash;
     return (emu_finding){.kind = GH_DATA_RACE,
-                         .by = emu_transfer_witness(conflict->transfer, clash->lane),
+                         .by = emu_access_witness(conflict->access, clash->lane),
                          .identity = span->identity,
                          .space = span->space,
                          .offset = span->offset + start_of(clash) - span->at % EMU_PAGE_BYTES,
@@ -54,8 +57,8 @@ static emu_finding finding_for(const emu_conflict *conflict) {
                          .count = 1,
                          .word = word,
                          .other = clash->by,
-                         .action = action_names[conflict->visit->access],
-                         .other_action = action_names[clash->access]};
+                         .action = action_names[conflict->visit->kind],
+                         .other_action = action_names[clash->kind]};
 }
 
 // `context` is a conflict that lacks only its clash.
@@ -66,31 +69,31 @@ static void on_clash(void *context, const emu_visit *visit, const emu_clash *cla
     if (ruling == EMU_EXEMPT) return;
     emu_finding finding = finding_for(conflict);
     finding.is_doubt = ruling == EMU_DOUBTFUL;
-    if (other_leads(&finding, visit->access, clash->access)) {
+    if (other_leads(&finding, visit->kind, clash->kind)) {
         finding.other = finding.by;
         finding.other_action = finding.action;
         finding.by = clash->by;
-        finding.action = action_names[clash->access];
+        finding.action = action_names[clash->kind];
     }
     emu_findings_add(&visit->warp->worker->findings, &finding);
 }
 
 static void check_copies_in_flight(emu_conflict conflict) {
-    const emu_transfer *transfer = conflict.transfer;
+    const emu_access *access = conflict.access;
     const emu_span *span = conflict.span;
-    uint32_t step = GH_MIN(transfer->size, sizeof(uint32_t));
+    uint32_t step = GH_MIN(access->size, sizeof(uint32_t));
     for (uint32_t start = 0; start < span->length; start += step) {
-        emu_clash clash = {.access = EMU_WRITE,
-                           .lane = span->lane + start / transfer->size,
+        emu_clash clash = {.kind = EMU_WRITE,
+                           .lane = span->lane + start / access->size,
                            .at = (span->at + start) % EMU_PAGE_BYTES,
                            .length = GH_MIN(step, span->length - start),
                            .size = step};
         conflict.clash = &clash;
-        if (!emu_watch_copy_at(transfer->warp->block, span->at + start, &clash.by)) continue;
+        if (!emu_watch_copy_at(access->warp->block, span->at + start, &clash.by)) continue;
         if (emu_is_exempt_from_copy(&conflict)) continue;
         emu_finding finding = finding_for(&conflict);
         finding.other_action = in_flight;
-        emu_findings_add(&transfer->warp->worker->findings, &finding);
+        emu_findings_add(&access->warp->worker->findings, &finding);
     }
 }
 
@@ -102,9 +105,9 @@ static emu_shadow *global_shadow(emu_worker *worker, const emu_span *span) {
     return span->page->shadow;
 }
 
-static emu_access access_of(const emu_transfer *transfer, const emu_span *span) {
-    if (!(transfer->ordering & EMU_BLOCK_ONLY) || !span->page) return transfer->access;
-    return transfer->update ? EMU_BLOCK_UPDATE : transfer->stored ? EMU_BLOCK_WRITE : EMU_BLOCK_READ;
+static emu_access_kind access_of(const emu_access *access, const emu_span *span) {
+    if (!(access->ordering & EMU_BLOCK_ONLY) || !span->page) return access->kind;
+    return access->update ? EMU_BLOCK_UPDATE : access->stored ? EMU_BLOCK_WRITE : EMU_BLOCK_READ;
 }
 
 // Only fences and releases can order two readers of global memory before a write and leave out a third.
@@ -113,37 +116,39 @@ static emu_extras *global_extras(emu_worker *worker) {
     return program->order_matters && program->traits & EMU_HAS_RELEASES ? &worker->extras : NULL;
 }
 
-static inline emu_visit visit_for(const emu_transfer *transfer, const emu_span *span) {
-    emu_warp *warp = transfer->warp;
+static inline emu_visit visit_for(const emu_access *access, const emu_span *span) {
+    emu_warp *warp = access->warp;
     return (emu_visit){.warp = warp,
                        .arena = span->page ? warp->worker->arena : &warp->block->watch.arena,
-                       .shadow = span->page ? global_shadow(warp->worker, span) : emu_watch_admit(transfer, span),
+                       .shadow = span->page ? global_shadow(warp->worker, span) : emu_watch_admit(access, span),
                        .extras = span->page ? global_extras(warp->worker) : &warp->block->watch.extras,
-                       .access = access_of(transfer, span),
-                       .site = emu_user_site(warp, warp->frame, transfer->instruction),
+                       .kind = access_of(access, span),
+                       .site = emu_user_site(warp, warp->frame, access->instruction),
                        .lane = span->lane,
-                       .size = transfer->size,
+                       .size = access->size,
                        .begin = span->at % EMU_PAGE_BYTES,
                        .end = span->at % EMU_PAGE_BYTES + span->length};
 }
 
-void emu_race_observe(const emu_transfer *transfer, const emu_span *span) {
-    emu_warp *warp = transfer->warp;
-    emu_visit visit = visit_for(transfer, span);
-    emu_conflict conflict = {transfer, span, &visit, NULL};
-    if (span->page && visit.access != EMU_UPDATE) {
-        atomic_store_explicit(&span->page->is_tallied, false, memory_order_relaxed);
+void emu_race_observe(const emu_access *access, const emu_span *span) {
+    emu_warp *warp = access->warp;
+    emu_visit visit = visit_for(access, span);
+    emu_conflict conflict = {access, span, &visit, NULL};
+    GH_ASSERT(visit.end <= EMU_PAGE_BYTES && (span->page || !warp->block->watch.deferred.count));
+    GH_ASSERT(!span->page || !warp->worker->launch->is_parallel || span->page->locked);
+    if (span->page && visit.kind != EMU_UPDATE) {
+        atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
     }
-    if (transfer->ordering & EMU_READS_FLAG) emu_note_flags(warp->worker->launch, span);
-    unsigned rivals = visit.shadow->accesses & emu_rivals_of(visit.access);
+    if (access->ordering & EMU_READS_FLAG) emu_note_flags(warp->worker->launch, span);
+    unsigned rivals = visit.shadow->kinds & emu_rivals_of(visit.kind);
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &conflict);
     }
     if (!span->page && warp->block->watch.in_flight_count) check_copies_in_flight(conflict);
-    if (transfer->is_async) {
-        emu_watch_start_copy(transfer, span);
+    if (access->is_async) {
+        emu_watch_start_copy(access, span);
     } else {
-        emu_shadow_record(&visit, transfer->update && transfer->ordering & EMU_OBSERVES);
+        emu_shadow_record(&visit, access->update && access->ordering & EMU_OBSERVES);
     }
 }
 
@@ -166,10 +171,10 @@ static void on_stale_read(void *context, const emu_visit *visit, const emu_clash
 }
 
 // A write that is not ordered before the read is a race, and is reported as that.
-void emu_race_check_read_only(const emu_transfer *transfer, const emu_span *span) {
+void emu_race_check_read_only(const emu_access *access, const emu_span *span) {
     const emu_shadow *shadow = span->page->shadow;
-    unsigned writes = shadow ? shadow->accesses & EMU_WRITE_KINDS : 0;
+    unsigned writes = shadow ? shadow->kinds & EMU_WRITE_KINDS : 0;
     if (!writes) return;
-    emu_visit visit = visit_for(transfer, span);
-    emu_shadow_find_ordered(&visit, writes, on_stale_read, &(emu_conflict){transfer, span, &visit, NULL});
+    emu_visit visit = visit_for(access, span);
+    emu_shadow_find_ordered(&visit, writes, on_stale_read, &(emu_conflict){access, span, &visit, NULL});
 }

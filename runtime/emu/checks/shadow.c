@@ -1,4 +1,5 @@
 #include "runtime/emu/checks/shadow.h"
+#include "runtime/emu/checks/order.h"
 
 // A record, from its lowest bit: 0; the log of a lane's size; the thread that has the cell's first byte; the site; the
 // time, counted from 1; the block. A split cell is the address of its parts, plus 1.
@@ -39,7 +40,7 @@ void emu_race_begin_launch(emu_launch *launch) {
     launch->records = (emu_record_layout){
         .time_shift = (uint8_t)time_shift,
         .block_shift = (uint8_t)(64 - block_bits),
-        .view_levels = (uint8_t)(bits_for(EMU_MAX_THREADS) + (launch->program->order_matters ? block_bits : 0)),
+        .clock_levels = (uint8_t)(bits_for(EMU_MAX_THREADS) + (launch->program->order_matters ? block_bits : 0)),
         .last_time = (UINT64_C(1) << (64 - block_bits - time_shift)) - 2};
 }
 
@@ -153,7 +154,7 @@ static bool is_global(const emu_visit *visit) { return visit->arena == visit->wa
 
 typedef struct search {
     visitor visitor;
-    emu_access kind;
+    emu_access_kind kind;
     emu_clash_handler *handler;
     void *context;
     bool finds_ordered;
@@ -199,7 +200,7 @@ static void search_extras(const search *s, emu_extra **link) {
         emu_extra *extra = *link;
         piece p = piece_of(extra->begin, extra->end - extra->begin, visit->begin, visit->end);
         if (p.begin < p.end) list_clashes(s, extra->record, p);
-        if (visit->access != EMU_WRITE || p.begin != extra->begin || p.end != extra->end) {
+        if (visit->kind != EMU_WRITE || p.begin != extra->begin || p.end != extra->end) {
             link = &extra->next;
             continue;
         }
@@ -237,7 +238,7 @@ void emu_shadow_find_ordered(const emu_visit *visit, unsigned kinds, emu_clash_h
     }
 }
 
-bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, unsigned lane) {
+bool emu_shadow_follows(const emu_visit *visit, emu_access_kind kind, uint32_t at, unsigned lane) {
     visitor v = visitor_for(visit);
     for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
         emu_cell cell = visit->shadow->planes[kind][i][at / EMU_SECTOR_BYTES];
@@ -250,7 +251,7 @@ bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, un
 }
 
 static inline emu_cell *plane_for(const visitor *v, int number) {
-    emu_cell **plane = &v->visit->shadow->planes[v->visit->access][number];
+    emu_cell **plane = &v->visit->shadow->planes[v->visit->kind][number];
     if (!*plane) *plane = gh_arena_alloc(v->visit->arena, EMU_SECTORS * sizeof **plane);
     return *plane;
 }
@@ -264,7 +265,7 @@ static void split(const visitor *v, emu_cell *cell, uint32_t size) {
 static void keep_extra(const visitor *v, emu_cell record, piece p) {
     const emu_visit *visit = v->visit;
     emu_extras *extras = visit->extras;
-    if (!extras || visit->access != EMU_READ) return;
+    if (!extras || visit->kind != EMU_READ) return;
     if (!extras->spare && extras->count == MAX_EXTRAS) {
         extras->overflowed = true;
         return;
@@ -317,8 +318,8 @@ static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint
 }
 
 // The first sector from `at` on that the visit may have to change: others have two other blocks on record already.
-static inline uint32_t pass_crowded_sectors(const visitor *v, uint32_t at) {
-    emu_cell *const *planes = v->visit->shadow->planes[v->visit->access];
+static inline uint32_t pass_full_sectors(const visitor *v, uint32_t at) {
+    emu_cell *const *planes = v->visit->shadow->planes[v->visit->kind];
     bool keeps_extras = v->visit->extras && !v->visit->extras->overflowed;
     if (!planes[1] || keeps_extras || !v->knows_only_barriers || !v->visit->warp->takes_shortcuts) return at;
     for (; at < v->visit->end; at = (at | (EMU_SECTOR_BYTES - 1)) + 1) {
@@ -332,10 +333,10 @@ static inline uint32_t pass_crowded_sectors(const visitor *v, uint32_t at) {
 
 static inline void record(const emu_visit *visit) {
     visitor v = visitor_for(visit);
-    visit->shadow->accesses |= 1U << visit->access;
+    visit->shadow->kinds |= 1U << visit->kind;
     emu_cell *cells = plane_for(&v, 0);
     uint32_t begin = pass_plain_sectors(&v, cells, true);
-    if (begin < visit->end) begin = pass_crowded_sectors(&v, begin);
+    if (begin < visit->end) begin = pass_full_sectors(&v, begin);
     if (begin < visit->end) record_cells(&v, cells, 0, EMU_SECTOR_BYTES, begin, visit->end, 0);
 }
 
@@ -343,14 +344,14 @@ static inline void record(const emu_visit *visit) {
 static void supersede(const emu_visit *visit) {
     visitor v = visitor_for(visit);
     v.supersedes = true;
-    visit->shadow->accesses |= 1U << visit->access;
-    for (int i = 0; i < 2 && (!i || visit->shadow->planes[visit->access][i]); i++) {
+    visit->shadow->kinds |= 1U << visit->kind;
+    for (int i = 0; i < 2 && (!i || visit->shadow->planes[visit->kind][i]); i++) {
         record_cells(&v, plane_for(&v, i), 0, EMU_SECTOR_BYTES, visit->begin, visit->end, 0);
     }
 }
 
-static void record_as(emu_visit visit, emu_access kind) {
-    visit.access = kind;
+static void record_as(emu_visit visit, emu_access_kind kind) {
+    visit.kind = kind;
     record(&visit);
 }
 
@@ -375,7 +376,7 @@ static bool erase_cells(const visitor *v, emu_cell *cells, uint32_t first, uint3
 static bool erase(const emu_visit *visit, unsigned kinds) {
     visitor v = visitor_for(visit);
     bool has_erased = false;
-    EMU_EACH_OF (kind, kinds & visit->shadow->accesses) {
+    EMU_EACH_OF (kind, kinds & visit->shadow->kinds) {
         for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
             has_erased |=
                 erase_cells(&v, visit->shadow->planes[kind][i], 0, EMU_SECTOR_BYTES, visit->begin, visit->end);
@@ -398,11 +399,11 @@ static void outdate_sightings(const emu_visit *visit, bool observes) {
 }
 
 void emu_shadow_record(const emu_visit *visit, bool observes) {
-    unsigned present = visit->shadow->accesses;
-    if (emu_is_among(visit->access, EMU_STRONG_WRITE_KINDS)) {
-        unsigned outdated = 1U << EMU_SIGHTING | (observes ? EMU_STRONG_WRITE_KINDS & ~(1U << visit->access) : 0);
+    unsigned present = visit->shadow->kinds;
+    if (emu_is_among(visit->kind, EMU_STRONG_WRITE_KINDS)) {
+        unsigned outdated = 1U << EMU_SIGHTING | (observes ? EMU_STRONG_WRITE_KINDS & ~(1U << visit->kind) : 0);
         if (present & outdated) outdate_sightings(visit, observes);
-    } else if (present & EMU_STRONG_WRITE_KINDS && !emu_is_among(visit->access, EMU_WEAK_KINDS)) {
+    } else if (present & EMU_STRONG_WRITE_KINDS && !emu_is_among(visit->kind, EMU_WEAK_KINDS)) {
         record_as(*visit, EMU_SIGHTING);
     }
     if (observes) {
@@ -419,7 +420,7 @@ static uint32_t covered_bytes(emu_cell cell, uint32_t size) {
     return bits;
 }
 
-void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bits) {
+void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_t *bits) {
     const emu_cell *cells = shadow->planes[kind][0];
     uint32_t any = 0;
     if (!cells) return;

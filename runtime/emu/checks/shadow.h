@@ -16,7 +16,7 @@ enum { EMU_SECTOR_BYTES = 32, EMU_SECTORS = EMU_PAGE_BYTES / EMU_SECTOR_BYTES };
 typedef uint64_t emu_cell;
 
 typedef struct emu_shadow {
-    unsigned accesses; // a bit for each kind that has a plane
+    unsigned kinds; // a bit for each kind that has a plane
     emu_cell *planes[EMU_ACCESS_KINDS][2];
     struct emu_extra **extras; // a list for each sector
 } emu_shadow;
@@ -27,7 +27,7 @@ typedef struct emu_visit {
     gh_arena *arena;
     emu_extras *extras; // NULL where none are kept
     emu_shadow *shadow;
-    emu_access access;
+    emu_access_kind kind;
     uint32_t site;
     unsigned lane;
     uint32_t size; // of each lane's part
@@ -36,7 +36,7 @@ typedef struct emu_visit {
 
 // The bytes [at, at + length), which one lane of the visit and one earlier access have in common.
 typedef struct emu_clash {
-    emu_access access;
+    emu_access_kind kind;
     emu_witness by;
     unsigned lane;
     uint32_t at, length;
@@ -47,10 +47,10 @@ typedef struct emu_clash {
 typedef void emu_clash_handler(void *context, const emu_visit *visit, const emu_clash *clash);
 
 // A bit for each kind of access that can race with this one, or make it doubtful.
-static inline unsigned emu_rivals_of(emu_access access) {
+static inline unsigned emu_rivals_of(emu_access_kind kind) {
     const unsigned unsafe = EMU_WEAK_KINDS | EMU_VOLATILE_KINDS | EMU_BLOCK_KINDS;
-    unsigned conflicting = EMU_WRITE_KINDS | (emu_is_among(access, EMU_LOAD_KINDS) ? 0 : EMU_LOAD_KINDS);
-    return emu_is_among(access, unsafe) ? conflicting : conflicting & unsafe;
+    unsigned conflicting = EMU_WRITE_KINDS | (emu_is_among(kind, EMU_LOAD_KINDS) ? 0 : EMU_LOAD_KINDS);
+    return emu_is_among(kind, unsafe) ? conflicting : conflicting & unsafe;
 }
 
 static inline emu_shadow *emu_shadow_create(gh_arena *arena) { return gh_arena_alloc(arena, sizeof(emu_shadow)); }
@@ -60,8 +60,8 @@ static inline bool emu_is_split(emu_cell cell) { return cell & 1; }
 static inline emu_cell *emu_parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
 
 // Whether every word of an aligned access has had accesses of that kind from two blocks.
-static inline bool emu_shadow_is_crowded(const emu_shadow *shadow, const emu_record_layout *layout, emu_access kind,
-                                         uint32_t at, uint32_t size) {
+static inline bool emu_shadow_has_two_blocks(const emu_shadow *shadow, const emu_record_layout *layout,
+                                             emu_access_kind kind, uint32_t at, uint32_t size) {
     if (!shadow->planes[kind][1]) return false;
     emu_cell first = shadow->planes[kind][0][at / EMU_SECTOR_BYTES],
              second = shadow->planes[kind][1][at / EMU_SECTOR_BYTES];
@@ -78,8 +78,10 @@ void emu_shadow_find_clashes(const emu_visit *visit, unsigned kinds, emu_clash_h
 // The same for those that are.
 void emu_shadow_find_ordered(const emu_visit *visit, unsigned kinds, emu_clash_handler *handler, void *context);
 // Whether an access of that kind to byte `at` is ordered before the lane's.
-bool emu_shadow_follows(const emu_visit *visit, emu_access kind, uint32_t at, unsigned lane);
+bool emu_shadow_follows(const emu_visit *visit, emu_access_kind kind, uint32_t at, unsigned lane);
 // `observes` says that an update's thread learns the old value.
 void emu_shadow_record(const emu_visit *visit, bool observes);
 // Sets a bit in `bits`, one word a sector, for each byte that has had such an access.
-void emu_shadow_coverage(const emu_shadow *shadow, emu_access kind, uint32_t *bits);
+void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_t *bits);
+
+void emu_race_begin_launch(emu_launch *launch);

@@ -1,6 +1,7 @@
 // The race check's view of a block's shared memory. A barrier of the whole block orders everything before it, and
 // between two barriers most words are only read, or written just once. So an access first only stamps its words. It is
 // recorded in the shadow later, and only if some word turns out to have had two accesses that could race.
+#include "runtime/emu/checks/shared_watch.h"
 #include "runtime/emu/checks/shadow.h"
 
 enum { WORD_BYTES = 4, MAX_DEFERRED = 4096, MAX_COMPARED = 24, THREAD_BITS = 10 };
@@ -10,11 +11,11 @@ static uint32_t word_count(const emu_block *block) { return block->worker->launc
 static uint32_t page_count(const emu_block *block) { return block->worker->launch->shared_bytes / EMU_PAGE_BYTES + 1; }
 
 // A stamp left from 255 phases ago only costs a closer look.
-static uint8_t *stamps_for(emu_block *block, emu_access access) {
+static uint8_t *stamps_for(emu_block *block, emu_access_kind kind) {
     emu_shared_watch *watch = &block->watch;
-    if (!watch->stamps[access]) watch->stamps[access] = emu_alloc_lanes(word_count(block));
-    watch->accesses |= 1U << access;
-    return watch->stamps[access];
+    if (!watch->stamps[kind]) watch->stamps[kind] = emu_alloc_lanes(word_count(block));
+    watch->kinds |= 1U << kind;
+    return watch->stamps[kind];
 }
 
 static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
@@ -27,7 +28,7 @@ static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
 
 // Stamps the lanes' words if `sets`, and returns whether any had the stamp already if `tests`.
 GH_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
-                            bool tests, bool sets) {
+                           bool tests, bool sets) {
     bool found = false;
     EMU_EACH_OF (lane, lanes) {
         uint8_t *stamp = stamps + at[lane] / WORD_BYTES;
@@ -37,10 +38,10 @@ GH_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, e
     return found;
 }
 
-GH_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *access, bool tests, bool sets) {
-    const uint32_t *at = access->at, size = access->size;
-    emu_lanes lanes = access->lanes;
-    if (access->is_dense) {
+GH_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *item, bool tests, bool sets) {
+    const uint32_t *at = item->at, size = item->size;
+    emu_lanes lanes = item->lanes;
+    if (item->is_dense) {
         uint32_t first = at[emu_first_lane(lanes)] / WORD_BYTES,
                  count = (at[emu_last_lane(lanes)] + size - 1) / WORD_BYTES + 1 - first;
         bool found = tests && memchr(stamps + first, phase, count);
@@ -53,8 +54,8 @@ GH_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *a
     return stamp_words(stamps, phase, at, lanes, size / WORD_BYTES, tests, sets);
 }
 
-static void stamp(emu_block *block, const emu_deferred *access) {
-    stamp_lanes(stamps_for(block, access->access), block->watch.phase, access, false, true);
+static void stamp(emu_block *block, const emu_deferred *item) {
+    stamp_lanes(stamps_for(block, item->kind), block->watch.phase, item, false, true);
 }
 
 // Accesses are stamped only once another has come that could race with them.
@@ -67,39 +68,39 @@ static void stamp_deferred(emu_block *block) {
 }
 
 // How many lanes in a row, from `lane` on, have consecutive bytes of one page.
-static unsigned run_from(const emu_deferred *access, emu_lanes left, unsigned lane) {
+static unsigned run_from(const emu_deferred *item, emu_lanes left, unsigned lane) {
     unsigned end = lane + 1;
-    if (access->is_dense && access->at[lane] / EMU_PAGE_BYTES == access->at[emu_last_lane(left)] / EMU_PAGE_BYTES) {
+    if (item->is_dense && item->at[lane] / EMU_PAGE_BYTES == item->at[emu_last_lane(left)] / EMU_PAGE_BYTES) {
         return emu_last_lane(left) + 1 - lane;
     }
-    while (end < EMU_LANES && left >> end & 1 && access->at[end] == access->at[end - 1] + access->size &&
-           access->at[end] % EMU_PAGE_BYTES) {
+    while (end < EMU_LANES && left >> end & 1 && item->at[end] == item->at[end - 1] + item->size &&
+           item->at[end] % EMU_PAGE_BYTES) {
         end++;
     }
     return end - lane;
 }
 
-static void record(emu_block *block, const emu_deferred *access) {
-    emu_visit visit = {.warp = &block->warps[access->warp],
+static void record(emu_block *block, const emu_deferred *item) {
+    emu_visit visit = {.warp = &block->warps[item->warp],
                        .arena = &block->watch.arena,
                        .extras = &block->watch.extras,
-                       .access = access->access,
-                       .site = access->site,
-                       .size = access->size};
-    for (emu_lanes left = access->lanes; left;) {
+                       .kind = item->kind,
+                       .site = item->site,
+                       .size = item->size};
+    for (emu_lanes left = item->lanes; left;) {
         visit.lane = emu_first_lane(left);
-        unsigned count = run_from(access, left, visit.lane);
-        visit.shadow = shadow_at(block, access->at[visit.lane]);
-        visit.begin = access->at[visit.lane] % EMU_PAGE_BYTES;
+        unsigned count = run_from(item, left, visit.lane);
+        visit.shadow = shadow_at(block, item->at[visit.lane]);
+        visit.begin = item->at[visit.lane] % EMU_PAGE_BYTES;
         visit.end = visit.begin + count * visit.size;
-        emu_shadow_record(&visit, access->supersedes);
+        emu_shadow_record(&visit, item->supersedes);
         left &= ~emu_lane_range(visit.lane, count);
     }
 }
 
 void emu_watch_flush(emu_block *block) {
     stamp_deferred(block);
-    GH_EACH (access, &block->watch.deferred) record(block, access);
+    GH_EACH (item, &block->watch.deferred) record(block, item);
     block->watch.deferred.count = block->watch.stamped = block->watch.unstamped = 0;
 }
 
@@ -111,54 +112,54 @@ static emu_deferred *next_deferred(emu_block *block) {
     return &watch->deferred.items[watch->deferred.count];
 }
 
-static void count_deferred(emu_shared_watch *watch, emu_access access) {
+static void count_deferred(emu_shared_watch *watch, emu_access_kind kind) {
     watch->deferred.count++;
-    watch->accesses |= 1U << access;
-    watch->unstamped |= 1U << access;
+    watch->kinds |= 1U << kind;
+    watch->unstamped |= 1U << kind;
 }
 
-static bool meets_copy(const emu_shared_watch *watch, const emu_deferred *access) {
+static bool meets_copy(const emu_shared_watch *watch, const emu_deferred *item) {
     uint32_t any = 0;
-    EMU_EACH_OF (lane, access->lanes) {
-        const uint32_t *tags = watch->in_flight + access->at[lane] / WORD_BYTES;
-        any |= access->size == 4 * WORD_BYTES ? tags[0] | tags[1] | tags[2] | tags[3]
-                                              : tags[0] | tags[(access->size - 1) / WORD_BYTES];
+    EMU_EACH_OF (lane, item->lanes) {
+        const uint32_t *tags = watch->in_flight + item->at[lane] / WORD_BYTES;
+        any |= item->size == 4 * WORD_BYTES ? tags[0] | tags[1] | tags[2] | tags[3]
+                                            : tags[0] | tags[(item->size - 1) / WORD_BYTES];
     }
-    return any || access->size > 4 * WORD_BYTES;
+    return any || item->size > 4 * WORD_BYTES;
 }
 
 // The place that lane 0 of a dense access has, or would have.
-static uint32_t lane_0_place(const emu_deferred *access) {
-    return access->lowest - emu_first_lane(access->lanes) * access->size;
+static uint32_t lane_0_place(const emu_deferred *item) {
+    return item->lowest - emu_first_lane(item->lanes) * item->size;
 }
 
 // While a phase has had few accesses, and all are deferred, it is quickest to look at each. That also sees past a
 // thread that comes back to its own element.
-static bool is_apart_from_all(const emu_shared_watch *watch, const emu_deferred *access) {
-    if (!access->is_dense || watch->deferred.count > MAX_COMPARED || watch->arena.chunks_used) return false;
-    unsigned rivals = emu_rivals_of(access->access);
+static bool is_apart_from_all(const emu_shared_watch *watch, const emu_deferred *item) {
+    if (!item->is_dense || watch->deferred.count > MAX_COMPARED || watch->arena.chunks_used) return false;
+    unsigned rivals = emu_rivals_of(item->kind);
     GH_EACH (other, &watch->deferred) {
-        if (!(rivals >> other->access & 1) || other->end <= access->lowest || access->end <= other->lowest) continue;
-        if (!other->is_dense || other->warp != access->warp || other->size != access->size ||
-            lane_0_place(other) != lane_0_place(access))
+        if (!(rivals >> other->kind & 1) || other->end <= item->lowest || item->end <= other->lowest) continue;
+        if (!other->is_dense || other->warp != item->warp || other->size != item->size ||
+            lane_0_place(other) != lane_0_place(item))
             return false;
     }
     return true;
 }
 
-static bool might_race(emu_block *block, emu_deferred *access) {
+static bool might_race(emu_block *block, emu_deferred *item) {
     emu_shared_watch *watch = &block->watch;
-    unsigned rivals = watch->accesses & emu_rivals_of(access->access) & ~(1U << access->access);
-    if (watch->in_flight_count && meets_copy(watch, access)) return true;
-    if (is_apart_from_all(watch, access)) return false;
-    if (emu_rivals_of(access->access) & watch->unstamped) stamp_deferred(block);
+    unsigned rivals = watch->kinds & emu_rivals_of(item->kind) & ~(1U << item->kind);
+    if (watch->in_flight_count && meets_copy(watch, item)) return true;
+    if (is_apart_from_all(watch, item)) return false;
+    if (emu_rivals_of(item->kind) & watch->unstamped) stamp_deferred(block);
     EMU_EACH_OF (rival, rivals) {
-        if (stamp_lanes(watch->stamps[rival], watch->phase, access, true, false)) return true;
+        if (stamp_lanes(watch->stamps[rival], watch->phase, item, true, false)) return true;
     }
-    if (!emu_is_among(access->access, emu_rivals_of(access->access))) return false;
+    if (!emu_is_among(item->kind, emu_rivals_of(item->kind))) return false;
     // Its own lanes may meet, so it leaves its stamps as it goes.
-    access->is_stamped = true;
-    return stamp_lanes(stamps_for(block, access->access), watch->phase, access, true, true);
+    item->is_stamped = true;
+    return stamp_lanes(stamps_for(block, item->kind), watch->phase, item, true, true);
 }
 
 static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
@@ -181,45 +182,45 @@ static void put_in_flight(emu_block *block, emu_deferred *copy, emu_lanes lanes)
     copy->lanes |= lanes;
 }
 
-bool emu_watch_defers(const emu_transfer *transfer, const emu_places *places) {
-    emu_warp *warp = transfer->warp;
+bool emu_watch_defers(const emu_access *access, const emu_places *places) {
+    emu_warp *warp = access->warp;
     emu_shared_watch *watch = &warp->block->watch;
-    emu_deferred *access = transfer->is_async ? transfer->context : next_deferred(warp->block);
-    memcpy(access->at, places->at, sizeof access->at);
-    access->lanes = transfer->lanes;
-    access->site = emu_user_site(warp, warp->frame, transfer->instruction);
-    access->warp = (uint8_t)warp->index;
-    access->access = (uint8_t)transfer->access;
-    access->size = (uint8_t)transfer->size;
-    access->supersedes = transfer->access == EMU_UPDATE && transfer->ordering & EMU_OBSERVES;
-    access->is_dense = places->is_dense;
-    access->is_stamped = false;
-    access->lowest = places->lowest;
-    access->end = places->end;
-    bool is_safe = !might_race(warp->block, access);
-    if (transfer->is_async) {
-        access->lanes = 0;
-        access->is_dense = false;
-        if (is_safe) put_in_flight(warp->block, access, transfer->lanes);
+    emu_deferred *item = access->is_async ? access->context : next_deferred(warp->block);
+    memcpy(item->at, places->at, sizeof item->at);
+    item->lanes = access->lanes;
+    item->site = emu_user_site(warp, warp->frame, access->instruction);
+    item->warp = (uint8_t)warp->index;
+    item->kind = (uint8_t)access->kind;
+    item->size = (uint8_t)access->size;
+    item->supersedes = access->kind == EMU_UPDATE && access->ordering & EMU_OBSERVES;
+    item->is_dense = places->is_dense;
+    item->is_stamped = false;
+    item->lowest = places->lowest;
+    item->end = places->end;
+    bool is_safe = !might_race(warp->block, item);
+    if (access->is_async) {
+        item->lanes = 0;
+        item->is_dense = false;
+        if (is_safe) put_in_flight(warp->block, item, access->lanes);
     } else if (is_safe) {
-        count_deferred(watch, access->access);
+        count_deferred(watch, item->kind);
     }
     return is_safe;
 }
 
-emu_shadow *emu_watch_admit(const emu_transfer *transfer, const emu_span *span) {
-    emu_block *block = transfer->warp->block;
+emu_shadow *emu_watch_admit(const emu_access *access, const emu_span *span) {
+    emu_block *block = access->warp->block;
     uint32_t first = span->at / WORD_BYTES, last = (span->at + span->length - 1) / WORD_BYTES;
     if (block->watch.deferred.count) emu_watch_flush(block);
-    memset(stamps_for(block, transfer->access) + first, block->watch.phase, last - first + 1);
+    memset(stamps_for(block, access->kind) + first, block->watch.phase, last - first + 1);
     return shadow_at(block, span->at);
 }
 
 void emu_watch_reset(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
-    if (!watch->accesses) return;
+    if (!watch->kinds) return;
     watch->phase = watch->phase % UINT8_MAX + 1;
-    watch->accesses = watch->unstamped = 0;
+    watch->kinds = watch->unstamped = 0;
     watch->deferred.count = watch->stamped = 0;
     if (!watch->arena.chunks_used) return;
     memset(watch->shadows, 0, page_count(block) * sizeof *watch->shadows);
@@ -235,10 +236,10 @@ void emu_watch_free(emu_shared_watch *watch) {
     free(watch->in_flight);
 }
 
-void emu_watch_start_copy(const emu_transfer *transfer, const emu_span *span) {
-    emu_deferred *copy = transfer->context;
-    for (unsigned i = 0; i < span->count; i++) copy->at[span->lane + i] = span->at + i * transfer->size;
-    put_in_flight(transfer->warp->block, copy, emu_lane_range(span->lane, span->count));
+void emu_watch_start_copy(const emu_access *access, const emu_span *span) {
+    emu_deferred *copy = access->context;
+    for (unsigned i = 0; i < span->count; i++) copy->at[span->lane + i] = span->at + i * access->size;
+    put_in_flight(access->warp->block, copy, emu_lane_range(span->lane, span->count));
 }
 
 void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {

@@ -1,7 +1,9 @@
 // Misused barriers and masks, and blocks that can make no progress.
+#include "runtime/emu/checks/sync.h"
 #include "runtime/base/paths.h"
 #include "runtime/base/rng.h"
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/findings.h"
+#include "runtime/emu/machine/stop.h"
 
 enum { MAX_GROUPS_LISTED = 12, MAX_RANGES_LISTED = 4 };
 

@@ -1,5 +1,5 @@
-// Adding instructions to the routine that is being decoded, and the registers that stand for parameters.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/operands.h"
 
 enum { MAX_PARAMETER_BYTES = 1 << 15 };
 

@@ -1,5 +1,4 @@
-// Taking an instruction's modifiers, and refusing it.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/decode/modifiers.h"
 
 GH_PRINTF(3, 0) static void refuse_as(gh_kind kind, emu_decoder *decoder, const char *format, va_list arguments) {
     if (emu_refused(decoder)) return;

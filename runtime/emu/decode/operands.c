@@ -1,5 +1,9 @@
-// Turning operands as they are written into registers and constants.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/parts.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/decode/special.h"
+#include "runtime/emu/machine/frame.h"
 
 static const ptx_operand sink = {.kind = PTX_OPERAND_SINK};
 
@@ -169,6 +173,7 @@ emu_operand emu_read_address(emu_decoder *decoder, const ptx_operand *text, ptx_
 void emu_add_source(emu_decoder *decoder, emu_operand operand) { GH_PUSH(&decoder->operands, operand); }
 
 void emu_add_result(emu_decoder *decoder, emu_operand operand) {
+    GH_ASSERT(decoder->operands.count == decoder->instruction.result_count);
     GH_PUSH(&decoder->operands, operand);
     decoder->instruction.result_count++;
 }

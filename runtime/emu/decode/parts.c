@@ -1,5 +1,4 @@
-// The routines and shared variables of a program, each added when an instruction first names it.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/decode/parts.h"
 #include "runtime/emu/decode/shared_layout.h"
 
 enum { RESERVED_SHARED_BYTES = 1024, MAX_SHARED_BYTES = 1 << 20 };

@@ -1,5 +1,7 @@
-// The instructions that decoding itself needs: moves, conversions between widths, and bringing a warp together.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/access/compute.h"
+#include "runtime/emu/checks/sync.h"
+#include "runtime/emu/decode/emit.h"
 
 EMU_VECTORISED(move_32) {
     uint32_t *d = operand[0];
@@ -7,9 +9,9 @@ EMU_VECTORISED(move_32) {
     EMU_EACH_LANE (i) d[i] = a[i];
 }
 
-// Adds the form's base, which is 0 in a plain move.
+// Adds the modifiers' base, which is 0 in a plain move.
 EMU_VECTORISED(move_64) {
-    uint64_t *d = operand[0], base = (uint64_t)form->detail[0] << 32;
+    uint64_t *d = operand[0], base = (uint64_t)modifiers->detail[0] << 32;
     const uint64_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = a[i] + base;
 }
@@ -27,7 +29,7 @@ EMU_VECTORISED(narrow) {
 }
 
 EMU_VECTORISED(extend) {
-    uint64_t *d = operand[0], sign = form->detail[0];
+    uint64_t *d = operand[0], sign = modifiers->detail[0];
     const uint32_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = (a[i] ^ sign) - sign;
 }
@@ -44,9 +46,9 @@ EMU_VECTORISED(fill_64) {
 
 // In these four, `mode` parts make up the whole, and each has `detail[0]` bits.
 EMU_VECTORISED(pack_32) {
-    uint32_t *d = operand[0], bits = form->detail[0], mask = UINT32_MAX >> (32 - bits);
+    uint32_t *d = operand[0], bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
     _Alignas(64) uint32_t whole[EMU_LANES] = {0};
-    for (unsigned part = 0; part < form->mode; part++) {
+    for (unsigned part = 0; part < modifiers->mode; part++) {
         const uint32_t *a = operand[1 + part];
         EMU_EACH_LANE (i) whole[i] |= (a[i] & mask) << part * bits;
     }
@@ -55,49 +57,49 @@ EMU_VECTORISED(pack_32) {
 
 EMU_VECTORISED(pack_64) {
     uint64_t *d = operand[0];
-    uint32_t bits = form->detail[0], mask = UINT32_MAX >> (32 - bits);
-    for (unsigned part = 0; part < form->mode; part++) {
+    uint32_t bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
+    for (unsigned part = 0; part < modifiers->mode; part++) {
         const uint32_t *a = operand[1 + part];
         EMU_EACH_LANE (i) d[i] = (part ? d[i] : 0) | (uint64_t)(a[i] & mask) << part * bits;
     }
 }
 
 EMU_VECTORISED(unpack_32) {
-    const uint32_t *a = operand[form->mode];
-    uint32_t bits = form->detail[0], mask = UINT32_MAX >> (32 - bits);
-    for (unsigned part = 0; part < form->mode; part++) {
+    const uint32_t *a = operand[modifiers->mode];
+    uint32_t bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
+    for (unsigned part = 0; part < modifiers->mode; part++) {
         uint32_t *d = operand[part];
         EMU_EACH_LANE (i) d[i] = a[i] >> part * bits & mask;
     }
 }
 
 EMU_VECTORISED(unpack_64) {
-    const uint64_t *a = operand[form->mode];
-    uint32_t bits = form->detail[0], mask = UINT32_MAX >> (32 - bits);
-    for (unsigned part = 0; part < form->mode; part++) {
+    const uint64_t *a = operand[modifiers->mode];
+    uint32_t bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
+    for (unsigned part = 0; part < modifiers->mode; part++) {
         uint32_t *d = operand[part];
         EMU_EACH_LANE (i) d[i] = (uint32_t)(a[i] >> part * bits) & mask;
     }
 }
 
 // In these two, the field has `detail[0]` bits and starts at bit `detail[1]`.
-static void extract(const emu_form *form, void *const *operand, GH_UNUSED emu_lanes active) {
-    uint32_t *d = operand[0], mask = (UINT32_C(1) << form->detail[0]) - 1, start = form->detail[1];
-    uint32_t sign = ptx_type_is_signed(form->type) ? mask / 2 + 1 : 0;
+static void extract(const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active) {
+    uint32_t *d = operand[0], mask = (UINT32_C(1) << modifiers->detail[0]) - 1, start = modifiers->detail[1];
+    uint32_t sign = ptx_type_is_signed(modifiers->type) ? mask / 2 + 1 : 0;
     const uint32_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = ((a[i] >> start & mask) ^ sign) - sign;
 }
 
-static void insert(const emu_form *form, void *const *operand, GH_UNUSED emu_lanes active) {
-    uint32_t *d = operand[0], start = form->detail[1], mask = ((UINT32_C(1) << form->detail[0]) - 1) << start;
+static void insert(const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active) {
+    uint32_t *d = operand[0], start = modifiers->detail[1], mask = ((UINT32_C(1) << modifiers->detail[0]) - 1) << start;
     const uint32_t *word = operand[1], *field = operand[2];
     EMU_EACH_LANE (i) d[i] = (word[i] & ~mask) | (field[i] << start & mask);
 }
 
-static emu_instruction mover(emu_handler *handler, uint32_t results, uint32_t sources, emu_form form) {
+static emu_instruction mover(emu_handler *handler, uint32_t results, uint32_t sources, emu_modifiers modifiers) {
     return (emu_instruction){.compute = handler,
                              .moves_bits = true,
-                             .form = form,
+                             .modifiers = modifiers,
                              .result_count = results,
                              .operand_count = results + sources};
 }
@@ -108,7 +110,7 @@ static emu_instruction as_copy(emu_instruction instruction, bool is_copy) {
 }
 
 emu_instruction emu_move(const emu_decoder *decoder, unsigned bits) {
-    return as_copy(mover((bits == 64 ? move_64 : move_32)[emu_level(decoder)], 1, 1, (emu_form){0}), bits >= 32);
+    return as_copy(mover((bits == 64 ? move_64 : move_32)[emu_level(decoder)], 1, 1, (emu_modifiers){0}), bits >= 32);
 }
 
 emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits) {
@@ -122,21 +124,23 @@ emu_instruction emu_negation(const emu_decoder *decoder) {
 }
 
 emu_instruction emu_narrowing(const emu_decoder *decoder) {
-    return mover(narrow[emu_level(decoder)], 1, 1, (emu_form){0});
+    return mover(narrow[emu_level(decoder)], 1, 1, (emu_modifiers){0});
 }
 
 emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed) {
-    return mover(extend[emu_level(decoder)], 1, 1, (emu_form){.detail = {is_signed ? UINT32_C(1) << 31 : 0}});
+    return mover(extend[emu_level(decoder)], 1, 1, (emu_modifiers){.detail = {is_signed ? UINT32_C(1) << 31 : 0}});
 }
 
 emu_instruction emu_packing(const emu_decoder *decoder, unsigned bits, unsigned parts) {
-    emu_form form = {.mode = (uint8_t)parts, .detail = {bits / parts}};
-    return as_copy(mover((bits == 64 ? pack_64 : pack_32)[emu_level(decoder)], 1, parts, form), bits / parts == 32);
+    emu_modifiers modifiers = {.mode = (uint8_t)parts, .detail = {bits / parts}};
+    return as_copy(mover((bits == 64 ? pack_64 : pack_32)[emu_level(decoder)], 1, parts, modifiers),
+                   bits / parts == 32);
 }
 
 emu_instruction emu_unpacking(const emu_decoder *decoder, unsigned bits, unsigned parts) {
-    emu_form form = {.mode = (uint8_t)parts, .detail = {bits / parts}};
-    return as_copy(mover((bits == 64 ? unpack_64 : unpack_32)[emu_level(decoder)], parts, 1, form), bits / parts == 32);
+    emu_modifiers modifiers = {.mode = (uint8_t)parts, .detail = {bits / parts}};
+    return as_copy(mover((bits == 64 ? unpack_64 : unpack_32)[emu_level(decoder)], parts, 1, modifiers),
+                   bits / parts == 32);
 }
 
 emu_instruction emu_halving(const emu_decoder *decoder) { return emu_unpacking(decoder, 64, 2); }
@@ -151,7 +155,7 @@ void emu_set_uniform(emu_warp *warp, emu_operand to, uint64_t value, emu_lanes l
 }
 
 static bool take_local_address(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    uint64_t address = emu_variable_address(warp->frame->first_local + instruction->form.detail[0]);
+    uint64_t address = emu_variable_address(warp->frame->first_local + instruction->modifiers.detail[0]);
     emu_set_uniform(warp, instruction->operands[0], address + (uint64_t)instruction->displacement, lanes);
     return true;
 }
@@ -159,7 +163,7 @@ static bool take_local_address(emu_warp *warp, const emu_instruction *instructio
 emu_instruction emu_local_address(uint32_t number, int64_t offset) {
     return (emu_instruction){.act = take_local_address,
                              .effect = EMU_LOCAL_ADDRESS,
-                             .form.detail = {number},
+                             .modifiers.detail = {number},
                              .displacement = offset,
                              .result_count = 1,
                              .operand_count = 1};
@@ -169,7 +173,7 @@ void emu_emit_parameter_read(emu_decoder *decoder, emu_operand to, ptx_type type
                              uint64_t offset) {
     emu_operand operands[] = {to, emu_parameter_word(decoder, from, offset),
                               emu_parameter_word(decoder, from, offset + 4)};
-    emu_form field = {.type = type, .detail = {to.bits, offset % 4 * 8}};
+    emu_modifiers field = {.type = type, .detail = {to.bits, offset % 4 * 8}};
     emu_emit_guarded(decoder,
                      to.bits == 64   ? emu_packing(decoder, 64, 2)
                      : to.bits == 32 ? emu_move(decoder, 32)
@@ -185,13 +189,13 @@ void emu_emit_parameter_write(emu_decoder *decoder, const ptx_variable *to, uint
     } else if (from.bits == 32) {
         emu_emit_guarded(decoder, emu_move(decoder, 32), (emu_operand[]){word, from});
     } else {
-        emu_emit_guarded(decoder, mover(insert, 1, 2, (emu_form){.detail = {from.bits, offset % 4 * 8}}),
+        emu_emit_guarded(decoder, mover(insert, 1, 2, (emu_modifiers){.detail = {from.bits, offset % 4 * 8}}),
                          (emu_operand[]){word, word, from});
     }
 }
 
 void emu_computes_rebasing(emu_decoder *decoder, uint64_t base) {
-    decoder->instruction.form.detail[0] = (uint32_t)(base >> 32);
+    decoder->instruction.modifiers.detail[0] = (uint32_t)(base >> 32);
     decoder->instruction.compute = move_64[emu_level(decoder)];
 }
 

@@ -1,6 +1,7 @@
 // As observed in ptxas 13.0's machine code: the kernel's own variables come first and then the others, each group in
 // the order of declaration, and each variable at the next multiple of its alignment. Unused ones take no room.
 #include "runtime/emu/decode/shared_layout.h"
+#include "runtime/emu/decode/decode.h"
 
 typedef struct reached {
     gh_map seen; // by the address of a function or variable

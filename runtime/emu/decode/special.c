@@ -1,5 +1,7 @@
-// Special registers. Every cluster has one block.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/decode/special.h"
+#include "runtime/emu/decode/parts.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/machine/machine.h"
 
 typedef enum special {
     CONSTANT,
@@ -101,7 +103,8 @@ static uint64_t uniform_value(emu_warp *warp, const special_modifiers *own) {
 }
 
 static bool read_uniform(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    emu_set_uniform(warp, instruction->operands[0], uniform_value(warp, EMU_OWN_MODIFIERS(const special_modifiers, instruction)), lanes);
+    emu_set_uniform(warp, instruction->operands[0],
+                    uniform_value(warp, EMU_OWN_MODIFIERS(const special_modifiers, instruction)), lanes);
     return true;
 }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "runtime/base/arena.h"
-#include "runtime/emu/checks/clock.h"
+
 #include "runtime/emu/lanes.h"
 #include "runtime/emu/memory/memory.h"
+
+typedef struct emu_clock emu_clock;
 
 // A thread at a line.
 typedef struct emu_witness {
@@ -13,7 +15,7 @@ typedef struct emu_witness {
 } emu_witness;
 
 // All but plain reads and writes are strong, in the words of the PTX memory model.
-typedef enum emu_access {
+typedef enum emu_access_kind {
     EMU_READ,
     EMU_WRITE,
     EMU_STRONG_READ,
@@ -28,7 +30,7 @@ typedef enum emu_access {
     EMU_SIGHTING,      // a strong read that has seen the latest strong write
     EMU_RETIRED_WRITE, // a strong store for which a later update stands; the footprint still needs it
     EMU_ACCESS_KINDS
-} emu_access;
+} emu_access_kind;
 
 // Sets of those, with a bit for each.
 enum {
@@ -42,15 +44,15 @@ enum {
     EMU_STRONG_WRITE_KINDS = EMU_WRITE_KINDS & ~EMU_WEAK_KINDS,
 };
 
-static inline bool emu_is_among(emu_access access, unsigned kinds) { return kinds >> access & 1; }
+static inline bool emu_is_among(emu_access_kind kind, unsigned kinds) { return kinds >> kind & 1; }
 
 typedef enum emu_scope { EMU_BLOCK_SCOPE, EMU_DEVICE_SCOPE, EMU_SCOPES } emu_scope;
 
 // What a thread has learnt of the accesses of others.
 typedef struct emu_knowledge {
-    emu_view *before;             // those that are ordered before its next one
-    emu_view *fenced[EMU_SCOPES]; // those that its next strong write releases
-    emu_view *seen[EMU_SCOPES];   // those that its next fence acquires
+    emu_clock *before;             // those that are ordered before its next one
+    emu_clock *fenced[EMU_SCOPES]; // those that its next strong write releases
+    emu_clock *seen[EMU_SCOPES];   // those that its next fence acquires
 } emu_knowledge;
 
 // A block's clock advances at each event that gives order. An access bears the time at which it was made.
@@ -76,7 +78,7 @@ typedef struct emu_warp_order {
 // Where the fields of a record of an access lie. They are as wide as the launch needs, and the time has the rest.
 typedef struct emu_record_layout {
     uint8_t time_shift, block_shift;
-    uint8_t view_levels;
+    uint8_t clock_levels;
     uint64_t last_time;
 } emu_record_layout;
 
@@ -86,7 +88,7 @@ typedef struct emu_deferred {
     uint32_t lowest, end; // they bound the bytes
     emu_lanes lanes;
     uint32_t site;
-    uint8_t warp, access, size;
+    uint8_t warp, kind, size;
     bool supersedes, is_dense, is_stamped;
 } emu_deferred;
 
@@ -112,7 +114,7 @@ typedef struct emu_extras {
 typedef struct emu_shared_watch {
     uint8_t *stamps[EMU_ACCESS_KINDS]; // by word: the phase in which it last had such an access
     uint8_t phase;                     // never 0
-    unsigned accesses;                 // a bit for each kind that this phase has had
+    unsigned kinds;                    // a bit for each kind that this phase has had
     GH_VEC(emu_deferred) deferred;
     size_t stamped;              // the deferred from here on may have left no stamps yet
     unsigned unstamped;          // a bit for each kind among them

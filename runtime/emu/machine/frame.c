@@ -1,4 +1,5 @@
 #include "runtime/emu/machine/frame.h"
+#include "runtime/emu/machine/machine.h"
 
 #include "runtime/base/rng.h"
 

@@ -1,6 +1,7 @@
 // One call of a routine by some lanes of a warp: its registers, their definedness, and its local memory.
 #pragma once
 
+#include "runtime/emu/memory/image.h"
 #include "runtime/emu/program.h"
 
 enum { EMU_MAX_READINGS = 4 };

@@ -1,7 +1,13 @@
-// A running launch: the host threads that work on it, its blocks, and their warps.
+// The state of a running launch: its workers, which are host threads, their blocks, and those blocks' warps.
 //
 // A warp's lanes move in strands, which are groups at the same instruction of the same frame. One strand runs and the
-// others are parked. The warp always takes up the ready strand that is furthest behind, so that strands merge again.
+// others are parked. The warp always takes up the ready strand that is furthest behind, so divergent lanes reconverge
+// as early as they can. A frame (frame.h) is one call of a routine, with its registers and local memory.
+//
+// Invariants:
+// - A strand has at least one lane. Its lanes are live, and in no other strand.
+// - A frame lasts while any lane is in it, or in a frame that it called.
+// - Only a worker's own thread touches it and its blocks. What they share in the launch is atomic or under its mutex.
 #pragma once
 
 #include "runtime/emu/machine/check_state.h"
@@ -59,7 +65,7 @@ typedef struct emu_barrier {
     emu_witness aligned;   // the first to come to an aligned barrier for the whole block,
     uint64_t aligned_path; // and by which calls; 0 if none has come
     bool reduces;
-    bool has_passers;      // some lanes arrived without waiting,
+    bool has_arrive_only;  // some lanes arrived without waiting,
     emu_knowledge arrived; // having done this
 } emu_barrier;
 
@@ -89,12 +95,12 @@ struct emu_worker {
     _Alignas(64) uint64_t scratch[EMU_MAX_OPERANDS][EMU_LANES];
     emu_launch *launch;
     emu_frame_pool frames;
-    struct emu_tally *tally; // NULL until it is needed
-    uint64_t changes;        // counts what might end another thread's wait
-    uint64_t strand_runs;    // counts the times that a strand has been taken up
-    uint32_t turns_given;    // before releases
+    struct emu_sum_cache *sum_cache; // NULL until it is needed
+    uint64_t changes;                // counts what might end another thread's wait
+    uint64_t strand_runs;            // counts the times that a strand has been taken up
+    uint32_t turns_given;            // before releases
     bool has_polled;
-    bool wants_company; // a warp would have other blocks see its release
+    bool wants_more_blocks; // a warp is about to release again, so other blocks should run first
     bool stopped;
     emu_findings findings;
     emu_mark_cache mark_cache;
@@ -150,43 +156,9 @@ enum { EMU_MULTIPROCESSORS = 108 };
 
 static inline emu_machine *emu_machine_of(gh_backend *backend) { return (emu_machine *)backend; }
 
-GH_MUST_USE gh_status emu_launch_run(emu_machine *machine, const gh_launch *request);
-// Runs blocks until none is left. `tick` is called between turns, and may be NULL.
-void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *context);
-// How many blocks of the launch a GPU would hold at once.
-uint64_t emu_resident_limit(const emu_launch *launch);
-// Ends the launch with a fault or a finding, which it takes. Returns false, for an action to pass on.
-bool emu_stop(emu_block *block, gh_report *report);
-// The same, with the place of one lane.
-bool emu_stop_at(emu_warp *warp, const emu_instruction *instruction, unsigned lane, gh_report *report);
-
-emu_block *emu_block_create(emu_worker *worker);
-void emu_block_destroy(emu_block *block);
-void emu_block_start(emu_block *block, uint64_t position);
-// Runs until the block ends, or pauses to let others run.
-void emu_block_run(emu_block *block);
-// Changes if anything but memory does.
-uint64_t emu_block_hash(const emu_block *block);
-// A thread that has not finished; one that is running, if any is.
-emu_witness emu_block_witness(const emu_block *block);
-
-void emu_warp_start(emu_warp *warp, emu_lanes lanes);
-uint64_t emu_warp_hash(const emu_warp *warp);
-// Gives the lanes a frame, and parks them at its start. Returns NULL if that ended the launch.
-emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes);
-// Runs until every strand waits, or the warp has used up its budget.
-void emu_warp_run(emu_warp *warp);
-// Before lanes release for a second time, other threads get a turn. Otherwise those would only ever acquire the later
-// release, which orders more than they can rely on. Returns true if it has parked the lanes, to try again.
-bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
-// Tells the scheduler that a lane has read `value` from a place that another thread may change.
-void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t address, uint64_t value);
-
-// Runs an instruction's handler, and its flow if needed.
-void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, emu_lanes lanes);
-
 // Merges with a strand that differs only in its lanes.
 static inline void emu_park(emu_warp *warp, emu_strand strand) {
+    GH_ASSERT(strand.lanes && !(strand.lanes & ~warp->live) && !(strand.lanes & ~strand.frame->lanes));
     for (emu_strand *other = warp->strands; other < warp->strands + warp->strand_count; other++) {
         if (other->at == strand.at && other->frame == strand.frame && other->wait == strand.wait &&
             other->barrier == strand.barrier) {
@@ -194,6 +166,7 @@ static inline void emu_park(emu_warp *warp, emu_strand strand) {
             return;
         }
     }
+    GH_ASSERT(warp->strand_count < EMU_LANES);
     warp->strands[warp->strand_count++] = strand;
 }
 
@@ -235,6 +208,7 @@ static inline emu_witness emu_strand_witness(const emu_warp *warp, const emu_str
     return emu_witness_in(warp, strand->frame, strand->at, emu_first_lane(strand->lanes));
 }
 
-// Sets the report's file, line, block and thread, and returns it.
-gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report);
-void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]);
+// The masks of a strand that waits at a collective instruction, which are its last operand.
+static inline const uint32_t *emu_collective_masks(const emu_strand *strand) {
+    return emu_lanes_of(strand->frame, strand->at->operands[strand->at->operand_count - 1]);
+}

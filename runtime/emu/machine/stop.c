@@ -1,5 +1,4 @@
-// Ending a launch, and saying where in it something happened.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/machine/stop.h"
 
 bool emu_stop(emu_block *block, gh_report *report) {
     emu_launch *launch = block->worker->launch;

@@ -1,6 +1,5 @@
-// What an instruction tells the scheduler: that its lanes are waiting for others, or should let others go first.
+#include "runtime/emu/machine/strands.h"
 #include "runtime/base/rng.h"
-#include "runtime/emu/isa/effects/effects.h"
 
 enum {
     TURNS_BEFORE_RELEASE = 2, // one to start other blocks, and one for them to run
@@ -15,7 +14,7 @@ void emu_note_poll(emu_warp *warp, const emu_instruction *instruction, uint64_t 
     *remembered = place ^ value;
 }
 
-bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+bool emu_yields_before_release(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_worker *worker = warp->worker;
     if (!(warp->released & lanes) || warp->turns_given == TURNS_BEFORE_RELEASE ||
         worker->turns_given == MAX_TURNS_GIVEN) {
@@ -26,7 +25,7 @@ bool emu_gives_way(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     warp->turns_given++;
     worker->turns_given++;
     worker->changes++;
-    worker->wants_company = warp->block->paused = true;
+    worker->wants_more_blocks = warp->block->paused = true;
     emu_wait_at(warp, instruction, lanes, EMU_YIELDED, 0);
     return true;
 }

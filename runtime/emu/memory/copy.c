@@ -1,8 +1,7 @@
-// Copies and poisoning, a page at a time. Definedness travels with the bytes.
 #include <inttypes.h>
 
 #include "runtime/base/paths.h"
-#include "runtime/emu/memory/memory.h"
+#include "runtime/emu/memory/copy.h"
 
 // A place in device memory.
 typedef struct cursor {
@@ -77,8 +76,11 @@ static bool read_marks(const cursor *from, uint32_t size, emu_mark *out) {
     int64_t in_data = from->offset < 0 ? 0 : GH_MIN((int64_t)from->allocation->bytes - from->offset, (int64_t)size);
     if (!from->memory->tracks_definedness || in_data <= 0 || (page && !page->marks)) return false;
     emu_set_marks(out, size, EMU_DEFINED);
-    if (page) memcpy(out, page->marks + place_in_page(from), (size_t)in_data * sizeof *out);
-    if (!page) emu_set_marks(out, (size_t)in_data, EMU_UNWRITTEN);
+    if (page) {
+        memcpy(out, page->marks + place_in_page(from), (size_t)in_data * sizeof *out);
+    } else {
+        emu_set_marks(out, (size_t)in_data, EMU_UNWRITTEN);
+    }
     return emu_count_undefined(out, size) > 0;
 }
 
@@ -137,8 +139,11 @@ static void copy_to_host(gh_endpoint to, cursor from, uint64_t bytes) {
     for (uint64_t done = 0, size; done < bytes; done += size, from.offset += (int64_t)size) {
         size = piece_size(&from, bytes - done);
         const emu_page *page = touched_page(&from);
-        if (page) memcpy((uint8_t *)to.host + done, page->bytes + place_in_page(&from), size);
-        if (!page) memset((uint8_t *)to.host + done, EMU_POISON, size);
+        if (page) {
+            memcpy((uint8_t *)to.host + done, page->bytes + place_in_page(&from), size);
+        } else {
+            memset((uint8_t *)to.host + done, EMU_POISON, size);
+        }
         if (!to.marks || !read_marks(&from, (uint32_t)size, marks)) continue;
         emu_mark mark = write_host_marks(to.marks, to.offset + done, marks, (uint32_t)size);
         if (!first) first = mark;

@@ -1,6 +1,7 @@
 #include "runtime/emu/memory/image.h"
-
+#include "runtime/emu/memory/copy.h"
 #include "runtime/emu/program.h"
+
 #include "runtime/ptx/demangle.h"
 
 typedef GH_VEC(const ptx_variable *) variable_list;

@@ -68,6 +68,7 @@ gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, 
 void emu_page_discard(emu_memory *memory, const emu_allocation *allocation, int64_t offset) {
     emu_page *page = emu_existing_page(allocation, offset);
     if (!page || !page->bytes) return;
+    GH_ASSERT(!page->shadow && !page->locked);
     memory->host_bytes -= emu_page_length(allocation, offset);
     free(page->bytes);
     free(page->marks);
@@ -85,6 +86,7 @@ void emu_page_mark(emu_page *page, uint32_t at, uint32_t count, const emu_mark *
     } else {
         emu_set_marks(page->marks + at, count, EMU_DEFINED);
     }
+    GH_ASSERT(page->undefined == emu_count_undefined(page->marks, page->marked));
     if (page->undefined) return;
     free(page->marks);
     page->marks = NULL;
@@ -143,6 +145,7 @@ static void enter(emu_memory *memory, emu_allocation *allocation) {
     uint64_t window = emu_window_of(allocation->address);
     emu_window_table **table = &memory->tables[window / EMU_WINDOWS_PER_TABLE];
     if (!*table) *table = GH_NEW(emu_window_table);
+    GH_ASSERT(!(*table)->allocations[window % EMU_WINDOWS_PER_TABLE] && allocation->address % EMU_PAGE_BYTES == 0);
     (*table)->allocations[window % EMU_WINDOWS_PER_TABLE] = allocation;
     (*table)->count++;
 }

@@ -1,8 +1,18 @@
-// The devices' memory: one address space, in which each allocation lies in the middle of a window of its own. A stray
-// pointer therefore names its buffer at any distance. Pages exist only once they have been touched.
+// The devices' memory.
+//
+// There is one address space, cut into windows of 1 TiB. Each allocation lies in the middle of a window of its own, so
+// a stray pointer names its buffer at any distance. Pages exist only once they have been touched, and carry a mark for
+// each undefined byte (origins.h).
+//
+// Invariants:
+// - A window holds at most one allocation or slice, and is used again only after all others have been.
+// - An allocation's data starts a page. Offsets from `lowest` to `limit` are mapped.
+// - A page has marks exactly while `undefined` counts some, and a shadow only during a launch.
+// - Allocations come and go only between launches. During one, a page's lock guards its bytes, marks and shadow.
 #pragma once
 
 #include "runtime/backend.h"
+#include "runtime/base/assert.h"
 #include "runtime/emu/memory/origins.h"
 
 enum { EMU_DEVICES = 2, EMU_PAGE_BYTES = 4096, EMU_PAGES_PER_LEAF = 512, EMU_POISON = 0xFF };
@@ -30,14 +40,31 @@ static inline int64_t emu_window_offset(uint64_t address) {
     return (int64_t)(address - emu_window_middle(emu_window_of(address)));
 }
 
+// What turns an address in `space` into a generic one.
+static inline uint64_t emu_generic_base(ptx_space space) {
+    if (space == PTX_SHARED) return emu_window_middle(EMU_SHARED_WINDOW);
+    if (space == PTX_LOCAL) return emu_window_middle(EMU_LOCAL_WINDOW);
+    return space == PTX_PARAM ? emu_window_middle(EMU_PARAM_WINDOW) : 0;
+}
+
+// The space of a generic address, with constant memory counted as global.
+static inline ptx_space emu_space_of(uint64_t address) {
+    switch (emu_window_of(address)) {
+    case EMU_SHARED_WINDOW: return PTX_SHARED;
+    case EMU_LOCAL_WINDOW: return PTX_LOCAL;
+    case EMU_PARAM_WINDOW: return PTX_PARAM;
+    default: return PTX_GLOBAL;
+    }
+}
+
 // All zeros is a page that nothing has touched: every byte is EMU_POISON and unwritten.
 typedef struct emu_page {
     uint8_t *bytes;
     emu_mark *marks;           // for the first `marked` bytes, which leaves out a zone; NULL if all are defined
     struct emu_shadow *shadow; // the running launch's accesses
     uint16_t marked, undefined;
-    atomic_bool locked;     // held for each access while a launch has several threads
-    atomic_bool is_tallied; // see tally.h; any access but an atomic update ends that
+    atomic_bool locked;          // held for each access while a launch has several threads
+    atomic_bool has_cached_sums; // see access/sum_cache.h; any access but an atomic update ends that
 } emu_page;
 
 typedef struct emu_allocation {
@@ -137,7 +164,3 @@ void emu_page_discard(emu_memory *memory, const emu_allocation *allocation, int6
 uint32_t emu_page_length(const emu_allocation *allocation, int64_t offset);
 // Sets the marks of `count` bytes of a committed page; NULL defines them. Bytes of a zone are left out.
 void emu_page_mark(emu_page *page, uint32_t at, uint32_t count, const emu_mark *marks);
-
-// The backend's calls of the same names.
-GH_MUST_USE gh_status emu_poison(emu_memory *memory, uint64_t address, uint64_t bytes);
-GH_MUST_USE gh_status emu_copy(emu_memory *memory, gh_endpoint to, gh_endpoint from, uint64_t bytes);

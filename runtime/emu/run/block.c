@@ -1,6 +1,12 @@
-// Running a block: its warps take turns, in an order that the seed decides.
+#include "runtime/emu/run/block.h"
 #include "runtime/base/rng.h"
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/checks/shared_watch.h"
+#include "runtime/emu/checks/sync.h"
+#include "runtime/emu/isa/effects/async.h"
+#include "runtime/emu/isa/effects/barrier.h"
+#include "runtime/emu/machine/stop.h"
+#include "runtime/emu/run/warp.h"
 
 enum {
     PASSES_PER_TURN = 256,

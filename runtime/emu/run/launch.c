@@ -1,11 +1,16 @@
-// A launch from start to end: setting it up, spreading it over host threads, and reporting what it found.
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <time.h>
 
 #include "runtime/base/interrupt.h"
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/findings.h"
+#include "runtime/emu/checks/footprint.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/checks/shadow.h"
+#include "runtime/emu/memory/copy.h"
+#include "runtime/emu/run/launch.h"
+#include "runtime/emu/run/worker.h"
 
 enum { MAX_BATCH = 64, BATCHES_PER_THREAD = 16, GRID_WORKSPACE_BYTES = 8, ARENA_BYTES_KEPT = 16 << 20 };
 
@@ -17,12 +22,12 @@ typedef struct helper {
 } helper;
 
 // The calling thread's view of the launch. It starts alone, since most launches end before a thread could start.
-typedef struct crew {
+typedef struct thread_pool {
     emu_launch *launch;
     GH_VEC(helper) helpers;
     bool wants_help, has_shown_progress;
     double started, next_progress;
-} crew;
+} thread_pool;
 
 static emu_worker *create_worker(emu_launch *launch, size_t number) {
     emu_worker *worker = emu_alloc_lanes(sizeof *worker);
@@ -46,51 +51,52 @@ static void *help(void *worker) {
     return NULL;
 }
 
-static void start_helpers(crew *team) {
-    emu_launch *launch = team->launch;
+static void start_helpers(thread_pool *pool) {
+    emu_launch *launch = pool->launch;
     uint64_t claimed = GH_MIN(launch->next_position, launch->block_count);
     uint64_t wanted = GH_MIN((uint64_t)launch->machine->threads - 1, (launch->block_count - claimed) / launch->batch);
+    GH_ASSERT(!launch->program->order_matters);
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
-    team->wants_help = false;
+    pool->wants_help = false;
     launch->is_parallel = wanted > 0;
-    while (team->helpers.count < wanted) {
-        helper added = {.worker = create_worker(launch, team->helpers.count + 1)};
+    while (pool->helpers.count < wanted) {
+        helper added = {.worker = create_worker(launch, pool->helpers.count + 1)};
         if (pthread_create(&added.thread, NULL, help, added.worker)) {
             destroy_worker(added.worker);
             break;
         }
-        GH_PUSH(&team->helpers, added);
+        GH_PUSH(&pool->helpers, added);
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-static void show_progress(crew *team, uint64_t done) {
-    const gh_launch_observer *observer = team->launch->request->observer;
-    if (observer && observer->progress) observer->progress(observer->context, done, team->launch->block_count);
-    team->has_shown_progress = true;
+static void show_progress(thread_pool *pool, uint64_t done) {
+    const gh_launch_observer *observer = pool->launch->request->observer;
+    if (observer && observer->progress) observer->progress(observer->context, done, pool->launch->block_count);
+    pool->has_shown_progress = true;
 }
 
 static void tick(void *context) {
-    crew *team = context;
-    const emu_launch *launch = team->launch;
-    double elapsed = gh_now() - team->started;
-    if (team->wants_help && elapsed > SECONDS_BEFORE_HELP) start_helpers(team);
-    if (elapsed < team->next_progress) return;
-    team->next_progress = elapsed + SECONDS_BETWEEN_PROGRESS;
+    thread_pool *pool = context;
+    const emu_launch *launch = pool->launch;
+    double elapsed = gh_now() - pool->started;
+    if (pool->wants_help && elapsed > SECONDS_BEFORE_HELP) start_helpers(pool);
+    if (elapsed < pool->next_progress) return;
+    pool->next_progress = elapsed + SECONDS_BETWEEN_PROGRESS;
     uint64_t claimed = launch->next_position - launch->batch;
-    show_progress(team, GH_MIN(claimed, launch->block_count - 1));
+    show_progress(pool, GH_MIN(claimed, launch->block_count - 1));
 }
 
 // The last blocks may be a helper's, and long.
-static void join(crew *team, pthread_t thread) {
+static void join(thread_pool *pool, pthread_t thread) {
     for (;;) {
         struct timespec deadline;
         clock_gettime(CLOCK_REALTIME, &deadline);
         deadline.tv_sec++;
         if (pthread_timedjoin_np(thread, NULL, &deadline) != ETIMEDOUT) return;
-        show_progress(team, team->launch->block_count - 1);
+        show_progress(pool, pool->launch->block_count - 1);
     }
 }
 
@@ -100,21 +106,21 @@ static void absorb(emu_worker *into, emu_worker *from) {
 }
 
 static void run_workers(emu_launch *launch) {
-    crew team = {.launch = launch,
-                 .wants_help = launch->machine->threads > 1 && !launch->program->order_matters,
-                 .started = gh_now(),
-                 .next_progress = SECONDS_BEFORE_PROGRESS};
+    thread_pool pool = {.launch = launch,
+                        .wants_help = launch->machine->threads > 1 && !launch->program->order_matters,
+                        .started = gh_now(),
+                        .next_progress = SECONDS_BEFORE_PROGRESS};
     emu_worker *worker = create_worker(launch, 0);
-    emu_worker_run(worker, tick, &team);
-    GH_EACH (other, &team.helpers) {
-        join(&team, other->thread);
+    emu_worker_run(worker, tick, &pool);
+    GH_EACH (other, &pool.helpers) {
+        join(&pool, other->thread);
         absorb(worker, other->worker);
     }
-    if (team.has_shown_progress) show_progress(&team, launch->block_count);
+    if (pool.has_shown_progress) show_progress(&pool, launch->block_count);
     emu_findings_report(&worker->findings, launch);
     emu_footprint_report(worker);
-    GH_EACH (other, &team.helpers) destroy_worker(other->worker);
-    GH_VEC_FREE(&team.helpers);
+    GH_EACH (other, &pool.helpers) destroy_worker(other->worker);
+    GH_VEC_FREE(&pool.helpers);
     destroy_worker(worker);
 }
 

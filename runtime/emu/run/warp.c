@@ -1,7 +1,11 @@
-// Running a warp: which strand goes next, and the interpreter's loop.
+#include "runtime/emu/run/warp.h"
 #include "runtime/base/rng.h"
-#include "runtime/emu/isa/effects/effects.h"
-#include "runtime/emu/checks/values.h"
+#include "runtime/emu/access/compute.h"
+#include "runtime/emu/checks/arithmetic.h"
+#include "runtime/emu/checks/choice.h"
+#include "runtime/emu/isa/effects/barrier.h"
+#include "runtime/emu/isa/effects/collective.h"
+#include "runtime/emu/isa/effects/control.h"
 
 enum {
     BUDGET = 1024,
@@ -32,13 +36,13 @@ static bool is_clean(const emu_frame *frame, const emu_operand *operands) {
 }
 
 GH_INLINE void compute_quickly(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
-                                emu_lanes lanes, bool is_divergent) {
+                               emu_lanes lanes, bool is_divergent) {
     const emu_operand *operands = instruction->operands;
     bool is_partial = is_divergent && !operands[0].is_transient;
     void *values[EMU_QUICK_OPERANDS] = {is_partial ? warp->worker->scratch[0] : emu_lanes_of(frame, operands[0]),
                                         emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[2]),
                                         emu_lanes_of(frame, operands[3])};
-    instruction->compute(&instruction->form, values, lanes);
+    instruction->compute(&instruction->modifiers, values, lanes);
     if (is_partial) emu_write_lanes(frame, operands[0], values[0], lanes);
 }
 
@@ -105,7 +109,7 @@ static const emu_instruction *run_warily(emu_warp *warp, const emu_instruction *
 }
 
 GH_INLINE const emu_instruction *run_plainly(emu_warp *warp, const emu_instruction *instruction,
-                                              const emu_instruction **meeting) {
+                                             const emu_instruction **meeting) {
     instruction = run_quick(warp, instruction, false);
     emu_lanes lanes = guarded_lanes(warp, instruction);
     if (instruction->kind == EMU_BRANCH) return branch(warp, instruction, lanes, meeting);
@@ -184,11 +188,21 @@ static bool end_yields(emu_warp *warp) {
     return any;
 }
 
+static bool has_each_lane_once(const emu_warp *warp) {
+    emu_lanes seen = 0;
+    for (uint32_t i = 0; i < warp->strand_count; i++) {
+        if (seen & warp->strands[i].lanes) return false;
+        seen |= warp->strands[i].lanes;
+    }
+    return seen == warp->live;
+}
+
 void emu_warp_run(emu_warp *warp) {
     emu_block *block = warp->block;
     uint32_t bit = UINT32_C(1) << warp->index;
     warp->is_resting = false;
     while (!warp->worker->stopped && !warp->is_resting) {
+        GH_ASSERT(has_each_lane_once(warp));
         const emu_strand *strand = next_strand(warp);
         if (strand)
             run_strand(warp, strand->frame, strand->at);

@@ -1,16 +1,19 @@
 // One host thread's share of a launch. It runs one block at a time, unless that block waits for others: then it starts
 // more, as a GPU would have, and they take turns.
+#include "runtime/emu/run/worker.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
-#include "runtime/emu/checks/checks.h"
 #include "runtime/emu/access/sum_cache.h"
+#include "runtime/emu/checks/sync.h"
+#include "runtime/emu/machine/stop.h"
+#include "runtime/emu/run/block.h"
 
 enum {
     THREADS_PER_MULTIPROCESSOR = 2048,
     BLOCKS_PER_MULTIPROCESSOR = 32,
     ROUNDS_BEFORE_MORE_BLOCKS = 64,
     ROUNDS_BEFORE_HASHING = 8,
-    COMPANY = 8, // blocks
+    BLOCKS_FOR_RELEASE = 8, // that are started to see a release
 };
 
 typedef struct schedule {
@@ -70,6 +73,7 @@ static void respond_to_stall(schedule *plan, bool is_spinning) {
 
 static void take_turn(emu_block *block) {
     emu_worker *worker = block->worker;
+    GH_ASSERT(block->live_warps && !(block->runnable_warps & ~block->live_warps));
     if (block->position > worker->launch->stop_position) worker->stopped = true;
     if (worker->stopped) return;
     emu_block_run(block);
@@ -85,7 +89,7 @@ static void run_round(schedule *plan) {
     uint64_t changes = worker->changes;
     size_t kept = 0;
     bool is_spinning = false;
-    worker->has_polled = worker->wants_company = false;
+    worker->has_polled = worker->wants_more_blocks = false;
     for (size_t i = 0; i < plan->resident; i++) {
         emu_block *block = plan->blocks.items[i];
         take_turn(block);
@@ -98,8 +102,8 @@ static void run_round(schedule *plan) {
     plan->resident = kept;
     plan->fruitless_rounds = is_stalled ? plan->fruitless_rounds + 1 : 0;
     plan->idle_rounds = is_stalled && changes == worker->changes ? plan->idle_rounds + 1 : 0;
-    if (worker->wants_company && worker->launch->program->order_matters) {
-        while (plan->resident < COMPANY && start_block(plan)) continue;
+    if (worker->wants_more_blocks && worker->launch->program->order_matters) {
+        while (plan->resident < BLOCKS_FOR_RELEASE && start_block(plan)) continue;
     }
     if (is_stalled && !worker->stopped) respond_to_stall(plan, is_spinning);
 }
@@ -110,7 +114,7 @@ void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *conte
         run_round(&plan);
         if (tick) tick(context);
     }
-    emu_tally_finish(worker);
+    emu_sum_cache_finish(worker);
     GH_EACH (block, &plan.blocks) emu_block_destroy(*block);
     GH_VEC_FREE(&plan.blocks);
 }

@@ -1,6 +1,8 @@
-// Building a program: a kernel, and every routine that it may call.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/translate/build.h"
+#include "runtime/emu/decode/parts.h"
 #include "runtime/emu/decode/shared_layout.h"
+#include "runtime/emu/translate/offsets.h"
+#include "runtime/emu/translate/routine.h"
 
 enum { MAX_ARGUMENT_BYTES = 1 << 20 };
 

@@ -1,4 +1,5 @@
 #include "runtime/emu/translate/graph.h"
+#include "runtime/emu/translate/translate.h"
 
 // The number of the block that each instruction lies in.
 static uint32_t *number_blocks(const emu_code *code) {

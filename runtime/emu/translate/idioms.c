@@ -3,8 +3,10 @@
 // Each is a backward slice: all the instructions that a condition or a result depends on, in any order of execution. A
 // slice ends at a load, whose address is of no interest. The code has been laid out, so a loop is the range from a
 // backward branch's target to that branch, and a forward branch controls the instructions that it may skip.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/translate/idioms.h"
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/isa/effects/load_store.h"
+#include "runtime/emu/translate/postponed.h"
 
 enum { NONE = -1, MAX_INVARIANT_DEPTH = 64 };
 
@@ -82,11 +84,12 @@ static void complete_slice(slicer *s, range within) {
         bool reads = instruction->effect == EMU_LOAD || instruction->effect == EMU_ATOMIC;
         if (instruction->guarded) add_definitions(s, instruction->guard);
         if (holds(within, s->controller[at])) add(s, s->controller[at]);
-        for (uint32_t k = instruction->result_count + (instruction->effect == EMU_STORE); k < instruction->operand_count; k++) {
+        for (uint32_t k = instruction->result_count + (instruction->effect == EMU_STORE);
+             k < instruction->operand_count; k++) {
             if (!reads) add_definitions(s, instruction->operands[k]);
         }
-        if (instruction->effect == EMU_LOAD && instruction->memory.space == PTX_SHARED && !instruction->memory.ordering &&
-            !has_shared) {
+        if (instruction->effect == EMU_LOAD && instruction->memory.space == PTX_SHARED &&
+            !instruction->memory.ordering && !has_shared) {
             has_shared = true;
             add_shared_stores(s, within);
         }
@@ -141,7 +144,8 @@ static bool may_be_global(const emu_instruction *access) {
 
 static bool stores_globally(const slicer *s, range loop) {
     for (int32_t at = loop.first; at <= loop.last; at++) {
-        if ((s->code[at].effect == EMU_STORE || s->code[at].effect == EMU_ATOMIC) && may_be_global(&s->code[at])) return true;
+        if ((s->code[at].effect == EMU_STORE || s->code[at].effect == EMU_ATOMIC) && may_be_global(&s->code[at]))
+            return true;
     }
     return false;
 }
@@ -193,7 +197,8 @@ static void find_polls_of(slicer *s, range loop) {
         emu_instruction *instruction = &s->code[*at];
         if (!holds(loop, *at) || !can_poll(s, loop, instruction)) continue;
         instruction->idioms |= EMU_POLLS;
-        bool is_strong = instruction->effect == EMU_ATOMIC || (instruction->effect == EMU_LOAD && instruction->memory.ordering);
+        bool is_strong =
+            instruction->effect == EMU_ATOMIC || (instruction->effect == EMU_LOAD && instruction->memory.ordering);
         if (is_strong) mark_first_turn(s, loop, instruction);
     }
 }

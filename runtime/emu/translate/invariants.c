@@ -1,6 +1,6 @@
 // A register that is only ever given one value, the same in every thread of a launch, becomes a constant. Most kernels
 // start by loading a handful of those, in every warp.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/translate/invariants.h"
 
 typedef struct usage {
     uint32_t writes;

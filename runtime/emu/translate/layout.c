@@ -1,6 +1,6 @@
 // A warp always runs the lanes that are furthest behind. They meet the others again as early as possible if every block
 // comes after all that lead to it, and a loop's blocks come before its exits. Compilers promise neither.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/translate/layout.h"
 #include "runtime/emu/translate/graph.h"
 
 typedef struct node {

@@ -1,5 +1,4 @@
-// What checks/arithmetic.c needs to know before a launch.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/translate/offsets.h"
 #include "runtime/ptx/demangle.h"
 
 enum { MAX_PASSES = 16 };

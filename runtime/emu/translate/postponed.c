@@ -4,7 +4,7 @@
 //
 // This works within a stretch of code that neither branches nor gives order. Each load there gets a number, and each
 // register the set of the loads that it depends on.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/translate/postponed.h"
 #include "runtime/emu/checks/exemptions.h"
 
 typedef uint64_t load_set;

@@ -1,5 +1,5 @@
 // Stores to a routine's own local memory, which its caller cannot see. A debug build keeps small objects there.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/translate/private.h"
 
 typedef struct pointer {
     uint32_t writes;

@@ -1,5 +1,5 @@
 // Register allocation. PTX names thousands of registers, of which few are live at once; those few stay in the cache.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/translate/registers.h"
 #include "runtime/emu/translate/graph.h"
 
 // A block that reads a register before it writes it, or one that overwrites it. Each register has a chain of them.
@@ -65,8 +65,11 @@ static void find_lifetime(allocator *a, uint32_t number) {
     lifetime *life = &a->registers[number];
     for (uint32_t i = life->latest_event; i; i = a->events.items[i - 1].previous) {
         const event *seen = &a->events.items[i - 1];
-        if (seen->overwrites) a->overwrites[seen->block] = number + 1;
-        if (!seen->overwrites) make_live_on_entry(a, number, seen->block);
+        if (seen->overwrites) {
+            a->overwrites[seen->block] = number + 1;
+        } else {
+            make_live_on_entry(a, number, seen->block);
+        }
     }
     while (a->work.count) {
         const emu_basic_block *block = &a->graph.items[a->work.items[--a->work.count]];

@@ -1,5 +1,19 @@
-// Decoding one function.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/translate/routine.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/control.h"
+#include "runtime/emu/isa/effects/load_store.h"
+#include "runtime/emu/translate/graph.h"
+#include "runtime/emu/translate/idioms.h"
+#include "runtime/emu/translate/invariants.h"
+#include "runtime/emu/translate/layout.h"
+#include "runtime/emu/translate/offsets.h"
+#include "runtime/emu/translate/private.h"
+#include "runtime/emu/translate/registers.h"
+#include "runtime/emu/translate/sites.h"
+#include "runtime/emu/translate/table.h"
 
 enum { MAX_SLOTS = 1 << 17, MOVES_FOLLOWED = 4 };
 
@@ -113,7 +127,7 @@ static void decode_instruction(emu_decoder *decoder, const ptx_instruction *text
         return;
     }
     decoder->taken_modifiers = (UINT32_C(1) << found->modifiers) - 1;
-    found->row->decode(decoder, &decoder->instruction.form);
+    found->row->decode(decoder, &decoder->instruction.modifiers);
     refuse_leftovers(decoder);
     end_instruction(decoder);
 }
@@ -152,10 +166,20 @@ static void decode_body(emu_decoder *decoder) {
     free(starts);
 }
 
+static bool branches_stay_inside(const emu_code *code) {
+    GH_EACH (at, code) {
+        if (at->kind != EMU_BRANCH) continue;
+        size_t position = (size_t)(at - code->items);
+        if (position + (size_t)at->taken >= code->count || position + (size_t)at->next >= code->count) return false;
+    }
+    return emu_ends_block(&code->items[code->count - 1]);
+}
+
 static void finish(emu_decoder *decoder) {
     emu_routine *routine = decoder->routine;
     emu_fold_invariants(routine, decoder->register_count);
     emu_lay_out(routine);
+    GH_ASSERT(branches_stay_inside(&routine->code));
     GH_RESERVE(&routine->operands, 1);
     GH_EACH (instruction, &routine->code) instruction->operands = routine->operands.items + instruction->first_operand;
     emu_find_idioms(decoder);

@@ -1,5 +1,4 @@
-// Which line of the user's source an instruction stands for.
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/translate/sites.h"
 
 static emu_site site_at(const ptx_location *location, bool is_library) {
     return (emu_site){gh_intern(location->file->path), (int)location->line, is_library, false, location->inlined_at};

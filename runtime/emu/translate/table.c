@@ -1,5 +1,12 @@
-// The instruction table, gathered from the files that hold its rows.
+#include "runtime/emu/translate/table.h"
 #include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/isa/values/values.h"
+
+static const emu_opcode_group *const value_groups[] = {
+    &emu_integer_group,     &emu_multiply_group, &emu_carry_group,  &emu_float_group,
+    &emu_approximate_group, &emu_compare_group,  &emu_logic_group,  &emu_field_group,
+    &emu_convert_group,     &emu_video_group,    &emu_matrix_group, NULL,
+};
 
 static const emu_opcode_group *const action_groups[] = {
     &emu_move_opcodes,          &emu_memory_opcodes,
@@ -9,7 +16,7 @@ static const emu_opcode_group *const action_groups[] = {
     &emu_collective_opcodes,    NULL,
 };
 
-static const emu_opcode_group *const *const group_lists[] = {emu_value_groups, action_groups};
+static const emu_opcode_group *const *const group_lists[] = {value_groups, action_groups};
 
 // How many modifiers the row's name includes; -1 if the spelling does not start with it.
 static int match(const emu_opcode *row, const char *spelling) {

@@ -1,6 +1,7 @@
 // The emulator's memory, as the stand-in uses it. Its backend table cannot map at a chosen address, so this one file
 // looks inside.
 #include "runtime/emu/machine/machine.h"
+#include "runtime/emu/memory/copy.h"
 #include "spec/standin/cudart/internal.h"
 
 // Garbage stops after a while, so that a huge buffer stays sparse.

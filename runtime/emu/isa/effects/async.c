@@ -1,5 +1,10 @@
 // cp.async. The bytes move at once, but for the race check a copy is in flight until it has been waited for.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/isa/effects/async.h"
+#include "runtime/emu/checks/findings.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/shared_watch.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
 
 typedef struct copy_modifiers {
     uint8_t size;
@@ -32,10 +37,10 @@ static emu_copies *copies_of(emu_warp *warp) {
     return warp->copies;
 }
 
-static bool read_lanes(emu_transfer *transfer, emu_lanes lanes, uint32_t length) {
-    transfer->lanes = lanes;
-    transfer->length = length;
-    return emu_transfer_run(transfer);
+static bool read_lanes(emu_access *access, emu_lanes lanes, uint32_t length) {
+    access->lanes = lanes;
+    access->length = length;
+    return emu_access_run(access);
 }
 
 static gh_report *word_excess(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
@@ -65,34 +70,34 @@ static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_
         if (length > size && !(undefined >> lane & 1)) report_excess(warp, instruction, lane, length);
         if (length) *(length >= size ? &whole : &partial) |= emu_lane_bit(lane);
     }
-    emu_transfer transfer;
-    emu_transfer_begin(&transfer, warp, instruction, whole | partial, instruction->operands[1],
-                       modifiers_of(instruction).source_displacement);
-    emu_transfer_shape(&transfer, PTX_GLOBAL, EMU_READ, size);
+    emu_access access;
+    emu_access_begin(&access, warp, instruction, whole | partial, instruction->operands[1],
+                     modifiers_of(instruction).source_displacement);
+    emu_access_shape(&access, PTX_GLOBAL, EMU_READ, size);
     emu_payload_init(payload);
     if (whole != lanes) memset(payload->bytes, 0, size * EMU_LANES);
-    transfer.loaded = payload;
+    access.loaded = payload;
     EMU_EACH_OF (lane, partial) {
-        if (!read_lanes(&transfer, emu_lane_bit(lane), amounts[lane])) return false;
+        if (!read_lanes(&access, emu_lane_bit(lane), amounts[lane])) return false;
     }
-    return read_lanes(&transfer, whole, size);
+    return read_lanes(&access, whole, size);
 }
 
 static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_payload payload;
-    emu_transfer transfer;
+    emu_access access;
     if (!read_source(warp, instruction, lanes, &payload)) return false;
     pending started = {.copy = {.end = UINT32_MAX,
                                 .site = emu_user_site(warp, warp->frame, instruction),
                                 .warp = (uint8_t)warp->index,
-                                .access = EMU_WRITE,
+                                .kind = EMU_WRITE,
                                 .size = modifiers_of(instruction).size}};
-    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
-    emu_transfer_shape(&transfer, PTX_SHARED, EMU_WRITE, modifiers_of(instruction).size);
-    transfer.stored = &payload;
-    transfer.is_async = true;
-    transfer.context = &started.copy;
-    bool goes_on = emu_transfer_run(&transfer);
+    emu_access_begin(&access, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
+    emu_access_shape(&access, PTX_SHARED, EMU_WRITE, modifiers_of(instruction).size);
+    access.stored = &payload;
+    access.is_async = true;
+    access.context = &started.copy;
+    bool goes_on = emu_access_run(&access);
     if (started.copy.lanes) {
         memcpy(started.groups, copies_of(warp)->committed, sizeof started.groups);
         GH_PUSH(&warp->copies->list, started);
@@ -133,7 +138,7 @@ static bool wait_for_groups(emu_warp *warp, const emu_instruction *instruction, 
     return true;
 }
 
-void emu_entrust_copies(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool phase) {
+void emu_tie_copies(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool phase) {
     emu_copies *copies = copies_of(warp);
     for (size_t i = copies->list.count; i--;) {
         pending tied = copies->list.items[i];
@@ -147,7 +152,7 @@ void emu_entrust_copies(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool
     drop_landed(copies);
 }
 
-void emu_land_entrusted_copies(emu_block *block, uint32_t mbarrier, bool phase) {
+void emu_land_tied_copies(emu_block *block, uint32_t mbarrier, bool phase) {
     for (uint32_t i = 0; block->watch.in_flight_count && i < block->worker->launch->warp_count; i++) {
         emu_copies *copies = copies_of(&block->warps[i]);
         GH_EACH (item, &copies->list) {
@@ -170,7 +175,7 @@ static bool is_predicate(const emu_decoder *decoder, const ptx_operand *text) {
     return text->kind == PTX_OPERAND_REGISTER && decoder->function->registers[text->reg].type == PTX_PRED;
 }
 
-static void decode_copy(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_copy(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     if (emu_take(decoder, "bulk")) emu_refuse(decoder, "bulk and tensor copies are not supported");
     bool has_policy = emu_take_cache_hints(decoder);
     ptx_space to = emu_take_space(decoder), from = emu_take_space(decoder);
@@ -190,14 +195,14 @@ static void decode_copy(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_acts(decoder, copy);
 }
 
-static void decode_commit(emu_decoder *decoder, GH_UNUSED emu_form *form) { emu_acts(decoder, commit); }
+static void decode_commit(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) { emu_acts(decoder, commit); }
 
-static void decode_wait_group(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_wait_group(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     EMU_OWN_MODIFIERS(wait_modifiers, &decoder->instruction)->groups_left = (uint32_t)emu_literal(decoder);
     emu_acts(decoder, wait_for_groups);
 }
 
-static void decode_wait_all(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_wait_all(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     EMU_OWN_MODIFIERS(wait_modifiers, &decoder->instruction)->commits = true;
     emu_acts(decoder, wait_for_groups);
 }

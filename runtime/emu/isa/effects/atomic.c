@@ -2,9 +2,15 @@
 #include <math.h>
 
 #include "runtime/data/minifloat.h"
-#include "runtime/emu/isa/effects/effects.h"
-#include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/access/payload.h"
 #include "runtime/emu/access/sum_cache.h"
+#include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/locks.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/isa/effects/load_store.h"
 
 #define OPERATIONS "add min max inc dec and or xor exch cas"
 typedef enum operation { ADD = 1, MIN, MAX, INC, DEC, AND, OR, XOR, EXCH, CAS } operation;
@@ -58,14 +64,14 @@ static uint64_t combine(operation op, ptx_type type, uint64_t old, uint64_t valu
 }
 
 // `context` holds what a compare-and-swap expects.
-static bool update_lane(emu_transfer *transfer, unsigned lane, uint8_t *bytes, ptx_space space) {
-    const emu_memory_modifiers *memory = &transfer->instruction->memory;
-    const uint8_t *values = transfer->stored->bytes + lane * transfer->size;
-    const emu_payload *expected = transfer->context;
+static bool update_lane(emu_access *access, unsigned lane, uint8_t *bytes, ptx_space space) {
+    const emu_memory_modifiers *memory = &access->instruction->memory;
+    const uint8_t *values = access->stored->bytes + lane * access->size;
+    const emu_payload *expected = access->context;
     unsigned size = ptx_type_size(memory->type);
     if (memory->operation == CAS && memcmp(bytes, expected->bytes + lane * size, size)) return false;
     bool changed = false;
-    for (unsigned at = 0; at < transfer->size; at += size) {
+    for (unsigned at = 0; at < access->size; at += size) {
         uint64_t old = 0, value = 0;
         memcpy(&old, bytes + at, size);
         memcpy(&value, values + at, size);
@@ -76,19 +82,19 @@ static bool update_lane(emu_transfer *transfer, unsigned lane, uint8_t *bytes, p
     return changed;
 }
 
-static bool update_any(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
+static bool update_any(emu_access *access, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
     bool changed = false;
     EMU_EACH_OF (lane, lanes) {
-        memcpy(transfer->loaded->bytes + lane * transfer->size, bytes + at[lane], transfer->size);
-        changed |= update_lane(transfer, lane, bytes + at[lane], space);
+        memcpy(access->loaded->bytes + lane * access->size, bytes + at[lane], access->size);
+        changed |= update_lane(access, lane, bytes + at[lane], space);
     }
     return changed;
 }
 
-GH_INLINE bool add_words(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space,
+GH_INLINE bool add_words(emu_access *access, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space,
                          bool is_float) {
-    uint32_t *loaded = (uint32_t *)transfer->loaded->bytes, changed = 0;
-    const uint32_t *values = (const uint32_t *)transfer->stored->bytes;
+    uint32_t *loaded = (uint32_t *)access->loaded->bytes, changed = 0;
+    const uint32_t *values = (const uint32_t *)access->stored->bytes;
     EMU_EACH_OF (lane, lanes) {
         uint32_t *word = (uint32_t *)(bytes + at[lane]), old = *word;
         uint32_t sum = is_float ? add_f32(old, values[lane], space) : old + values[lane];
@@ -99,13 +105,12 @@ GH_INLINE bool add_words(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes
     return changed;
 }
 
-static bool update_counter(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at,
-                           ptx_space space) {
-    return add_words(transfer, lanes, bytes, at, space, false);
+static bool update_counter(emu_access *access, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
+    return add_words(access, lanes, bytes, at, space, false);
 }
 
-static bool update_sum(emu_transfer *transfer, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
-    return add_words(transfer, lanes, bytes, at, space, true);
+static bool update_sum(emu_access *access, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
+    return add_words(access, lanes, bytes, at, space, true);
 }
 
 static emu_updater *updater_for(const emu_memory_modifiers *memory, unsigned count) {
@@ -120,32 +125,32 @@ static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     const emu_memory_modifiers *memory = &instruction->memory;
     const emu_operand *address = instruction->operands + instruction->result_count;
     unsigned count = memory->count, size = address[1].bits / 8;
-    emu_transfer transfer;
+    emu_access access;
     emu_payload old, values, expected;
-    emu_transfer_begin(&transfer, warp, instruction, lanes, *address, instruction->displacement);
-    emu_transfer_shape(&transfer, memory->space, EMU_UPDATE, count * size);
+    emu_access_begin(&access, warp, instruction, lanes, *address, instruction->displacement);
+    emu_access_shape(&access, memory->space, EMU_UPDATE, count * size);
     emu_payload_init(&old);
     emu_payload_gather(&values, warp->frame, address + 1 + (memory->operation == CAS), count, size, lanes);
     if (memory->operation == CAS) {
         emu_require_defined(warp, instruction, address[1], lanes, "decides a compare-and-swap");
         emu_payload_gather(&expected, warp->frame, address + 1, 1, size, lanes);
     }
-    transfer.ordering = memory->ordering;
-    transfer.loaded = &old;
-    transfer.stored = &values;
-    transfer.update = updater_for(memory, count);
-    transfer.context = &expected;
-    if (transfer.update == update_counter && !instruction->result_count && emu_tally_add(&transfer)) return true;
+    access.ordering = memory->ordering;
+    access.loaded = &old;
+    access.stored = &values;
+    access.update = updater_for(memory, count);
+    access.context = &expected;
+    if (access.update == update_counter && !instruction->result_count && emu_sum_cache_add(&access)) return true;
     // Adding 0 only polls.
     if (emu_ticket_acquires(warp, instruction) && emu_value(warp->frame, address[1], emu_first_lane(lanes))) {
-        transfer.ordering |= EMU_ACQUIRES;
+        access.ordering |= EMU_ACQUIRES;
     }
-    transfer.ordering |= emu_flag_reading(warp, instruction);
-    if (emu_order_gives_way(&transfer) || !emu_transfer_run(&transfer)) return false;
+    access.ordering |= emu_flag_reading(warp, instruction);
+    if (emu_order_yields(&access) || !emu_access_run(&access)) return false;
     emu_locks_note_acquire(warp, lanes, memory->ordering);
-    if (memory->operation == CAS && warp->checks & GH_CHECK_RACE) emu_locks_note_swap(&transfer, &expected);
+    if (memory->operation == CAS && warp->checks & GH_CHECK_RACE) emu_locks_note_swap(&access, &expected);
     if (!instruction->result_count) return true;
-    emu_note_transfer_poll(&transfer);
+    emu_note_access_poll(&access);
     emu_payload_scatter(&old, warp->frame, instruction->operands, count, memory->type, lanes);
     return true;
 }
@@ -201,11 +206,11 @@ static void decode_update(emu_decoder *decoder, emu_memory_modifiers *memory, bo
     emu_acts(decoder, update);
 }
 
-static void decode_red(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_red(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decode_update(decoder, &decoder->instruction.memory, false);
 }
 
-static void decode_atom(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_atom(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     bool has_result = !emu_next_operand(decoder) || is_used(decoder, emu_next_operand(decoder));
     if (!has_result) emu_take_operand(decoder);
     decode_update(decoder, &decoder->instruction.memory, has_result);
@@ -216,7 +221,7 @@ static bool fence(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     return true;
 }
 
-static void decode_fence(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_fence(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_memory_modifiers *memory = &decoder->instruction.memory;
     unsigned choice = emu_take_choice(decoder, "acquire release sc acq_rel");
     emu_take(decoder, "mbarrier_init");
@@ -226,7 +231,7 @@ static void decode_fence(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_acts(decoder, fence);
 }
 
-static void decode_proxy_fence(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_proxy_fence(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     while (emu_take_choice(decoder, "alias async global shared::cta shared::cluster")) continue;
     decoder->is_expanded = true;
 }

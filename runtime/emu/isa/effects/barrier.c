@@ -1,5 +1,11 @@
 // The block's sixteen barriers. A warp arrives once all its live lanes are there, and then counts as 32 threads.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/isa/effects/barrier.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/checks/sync.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/isa/effects/cluster_barrier.h"
+#include "runtime/emu/machine/stop.h"
 
 // The operands are any result, the number, the count (0 for all), and any predicate.
 typedef enum operation { SYNC = 1, ARRIVE, POPULATION, ALL, ANY } operation;
@@ -93,7 +99,7 @@ static emu_lanes held_lanes(const emu_warp *warp) {
 static void give_order(emu_block *block, emu_barrier *barrier) {
     // A counted barrier does not stand for warps that have exited.
     uint32_t everyone = barrier->threads ? emu_lane_range(0, block->worker->launch->warp_count) : block->live_warps;
-    if (barrier->held_warps == everyone && !barrier->has_passers) {
+    if (barrier->held_warps == everyone && !barrier->has_arrive_only) {
         emu_order_block_barrier(block);
         return;
     }
@@ -131,7 +137,7 @@ bool emu_settle_barrier(emu_warp *warp) {
     bool passes = false;
     for (emu_strand *strand = warp->strands; strand < end; strand++) {
         if (modifiers_of(strand->at).operation == ARRIVE) {
-            passes = barrier->has_passers = true;
+            passes = barrier->has_arrive_only = true;
             emu_wake(warp, strand);
         } else {
             strand->wait = EMU_HELD;
@@ -167,7 +173,7 @@ bool emu_barriers_count_exits(emu_block *block) {
     return false;
 }
 
-static void decode_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_barrier(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     barrier_modifiers *own = EMU_OWN_MODIFIERS(barrier_modifiers, &decoder->instruction);
     emu_take(decoder, "cta");
     own->is_aligned = emu_take(decoder, "aligned") || !strcmp(decoder->text->spelling->opcode, "bar");
@@ -179,8 +185,11 @@ static void decode_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
         emu_result(decoder, emu_take_type(decoder, EMU_TYPE(own->operation == POPULATION ? PTX_U32 : PTX_PRED)));
     emu_source(decoder, PTX_U32);
     bool has_count = own->operation == ARRIVE || decoder->text->operand_count > (is_reduction ? 3 : 1);
-    if (has_count) emu_source(decoder, PTX_U32);
-    if (!has_count) emu_add_source(decoder, emu_constant(decoder, 0, 32));
+    if (has_count) {
+        emu_source(decoder, PTX_U32);
+    } else {
+        emu_add_source(decoder, emu_constant(decoder, 0, 32));
+    }
     if (is_reduction) emu_source(decoder, PTX_PRED);
     emu_acts(decoder, reach_barrier);
 }

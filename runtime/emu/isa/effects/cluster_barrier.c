@@ -1,5 +1,7 @@
 // barrier.cluster, for clusters of one block. A phase completes once every thread that has not exited has arrived.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/isa/effects/cluster_barrier.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/machine/stop.h"
 
 enum { ORDER_KEY = 0 }; // among the addresses of mbarriers, which are never 0
 
@@ -37,7 +39,7 @@ static bool wait_for_phase(emu_warp *warp, const emu_instruction *instruction, e
     return true;
 }
 
-void emu_decode_cluster_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+void emu_decode_cluster_barrier(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     unsigned choice = emu_take_choice(decoder, "arrive wait");
     emu_take(decoder, "aligned");
     if (emu_take_choice(decoder, "relaxed release acquire") != 1) decoder->instruction.memory.ordering = EMU_RELEASES;

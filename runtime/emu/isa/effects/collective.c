@@ -3,7 +3,14 @@
 #include <math.h>
 
 #include "runtime/data/minifloat.h"
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/access/compute.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/checks/sync.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/collective.h"
 
 enum { MAX_COLLECTIVE_OPERANDS = 7 };
 
@@ -14,9 +21,10 @@ static emu_lanes group_of(const uint32_t *masks, unsigned lane, emu_lanes active
 enum { UP = 1, DOWN, BUTTERFLY, INDEX };
 
 // The operands are d, p, whether the source lane is absent, a, b, c and the mask.
-GH_INLINE void find_sources(const emu_form *form, void *const *operand, uint32_t *source, uint32_t *in_range) {
+GH_INLINE void find_sources(const emu_modifiers *modifiers, void *const *operand, uint32_t *source,
+                            uint32_t *in_range) {
     const uint32_t *b = operand[4], *c = operand[5];
-    uint32_t mode = form->mode;
+    uint32_t mode = modifiers->mode;
     EMU_EACH_LANE (i) {
         int32_t lane = (int32_t)i, step = b[i] & 31, segment = c[i] >> 8 & 31;
         int32_t last = (lane & segment) | (int32_t)(c[i] & 31 & ~(uint32_t)segment);
@@ -32,15 +40,16 @@ GH_INLINE void find_sources(const emu_form *form, void *const *operand, uint32_t
 EMU_VECTORISED(shuffle) {
     uint32_t *d = operand[0], *absent = operand[2], source[EMU_LANES];
     const uint32_t *a = operand[3], *masks = operand[6];
-    find_sources(form, operand, source, operand[1]);
+    find_sources(modifiers, operand, source, operand[1]);
     EMU_EACH_LANE (i) absent[i] = ~(masks[i] & active) >> source[i] & 1;
     EMU_EACH_LANE (i) d[i] = a[source[i]] & (absent[i] - 1);
 }
 
-static void shuffle_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active) {
+static void shuffle_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined,
+                         emu_lanes active) {
     uint32_t *d = undefined[0], *p = undefined[1], source[EMU_LANES], in_range[EMU_LANES];
     const uint32_t *a = undefined[3], *b = undefined[4], *c = undefined[5];
-    find_sources(form, operand, source, in_range);
+    find_sources(modifiers, operand, source, in_range);
     EMU_EACH_OF (i, active) {
         p[i] = b[i] & 0x1F || c[i] & 0x1F1F;
         d[i] = p[i] ? UINT32_MAX : a[source[i]];
@@ -49,8 +58,8 @@ static void shuffle_flow(const emu_form *form, void *const *operand, void *const
 
 enum { ALL = 1, ANY, UNIFORM, BALLOT };
 
-static void vote(const emu_form *form, void *const *operand, emu_lanes active) {
-    uint32_t *d = operand[0], mode = form->mode;
+static void vote(const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
+    uint32_t *d = operand[0], mode = modifiers->mode;
     const uint32_t *masks = operand[2];
     emu_lanes ayes = emu_true_lanes(operand[1]);
     EMU_EACH_LANE (i) {
@@ -63,55 +72,58 @@ static void vote(const emu_form *form, void *const *operand, emu_lanes active) {
 }
 
 // One defined vote can decide `all` and `any`.
-static void vote_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active) {
+static void vote_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined, emu_lanes active) {
     uint32_t *d = undefined[0];
     emu_lanes unknown = emu_true_lanes(undefined[1]), ayes = emu_true_lanes(operand[1]);
-    emu_lanes decisive = ~unknown & (form->mode == ALL ? ~ayes : form->mode == ANY ? ayes : 0);
+    emu_lanes decisive = ~unknown & (modifiers->mode == ALL ? ~ayes : modifiers->mode == ANY ? ayes : 0);
     EMU_EACH_OF (i, active) {
         emu_lanes group = group_of(operand[2], i, active);
-        d[i] = form->mode == BALLOT ? unknown & group : unknown & group && !(decisive & group);
+        d[i] = modifiers->mode == BALLOT ? unknown & group : unknown & group && !(decisive & group);
     }
 }
 
 // In these, `detail[0]` is the number of results, and the value follows them.
-static uint64_t value_of(const emu_form *form, void *const *operand, unsigned lane) {
-    return emu_get_lane(operand[form->detail[0]], (emu_operand){.bits = form->type == PTX_B64 ? 64 : 32}, lane);
+static uint64_t value_of(const emu_modifiers *modifiers, void *const *operand, unsigned lane) {
+    return emu_get_lane(operand[modifiers->detail[0]], (emu_operand){.bits = modifiers->type == PTX_B64 ? 64 : 32},
+                        lane);
 }
 
-static void group_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active) {
+static void group_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined, emu_lanes active) {
     emu_lanes unknown = 0;
-    EMU_EACH_OF (i, active) unknown |= value_of(form, undefined, i) ? emu_lane_bit(i) : 0;
+    EMU_EACH_OF (i, active) unknown |= value_of(modifiers, undefined, i) ? emu_lane_bit(i) : 0;
     EMU_EACH_OF (i, active) {
-        if (!(unknown & group_of(operand[form->detail[0] + 1], i, active))) continue;
-        for (unsigned result = 0; result < form->detail[0]; result++) ((uint32_t *)undefined[result])[i] = UINT32_MAX;
+        if (!(unknown & group_of(operand[modifiers->detail[0] + 1], i, active))) continue;
+        for (unsigned result = 0; result < modifiers->detail[0]; result++)
+            ((uint32_t *)undefined[result])[i] = UINT32_MAX;
     }
 }
 
-static void match(const emu_form *form, void *const *operand, emu_lanes active) {
+static void match(const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
     uint32_t *d = operand[0], *p = operand[1];
     EMU_EACH_OF (i, active) {
         emu_lanes group = group_of(operand[3], i, active), same = 0;
-        EMU_EACH_OF (k, group) same |= value_of(form, operand, k) == value_of(form, operand, i) ? emu_lane_bit(k) : 0;
+        EMU_EACH_OF (k, group)
+            same |= value_of(modifiers, operand, k) == value_of(modifiers, operand, i) ? emu_lane_bit(k) : 0;
         p[i] = same == group;
-        d[i] = form->mode == ANY || same == group ? same : 0;
+        d[i] = modifiers->mode == ANY || same == group ? same : 0;
     }
 }
 
 enum { ADD = 1, MIN, MAX, AND, OR, XOR };
 enum { ABSOLUTE = 1, KEEPS_NAN = 2 };
 
-static uint32_t combine_floats(const emu_form *form, uint32_t a_bits, uint32_t b_bits) {
-    uint32_t mask = form->flags & ABSOLUTE ? INT32_MAX : UINT32_MAX;
+static uint32_t combine_floats(const emu_modifiers *modifiers, uint32_t a_bits, uint32_t b_bits) {
+    uint32_t mask = modifiers->flags & ABSOLUTE ? INT32_MAX : UINT32_MAX;
     float a = gh_float_from_bits(a_bits & mask), b = gh_float_from_bits(b_bits & mask);
-    if (form->flags & KEEPS_NAN ? isnan(a) || isnan(b) : isnan(a) && isnan(b)) return INT32_MAX;
-    if (a == b) return (form->mode == MIN ? a_bits | b_bits : a_bits & b_bits) & mask;
-    return gh_float_bits(form->mode == MIN ? fminf(a, b) : fmaxf(a, b));
+    if (modifiers->flags & KEEPS_NAN ? isnan(a) || isnan(b) : isnan(a) && isnan(b)) return INT32_MAX;
+    if (a == b) return (modifiers->mode == MIN ? a_bits | b_bits : a_bits & b_bits) & mask;
+    return gh_float_bits(modifiers->mode == MIN ? fminf(a, b) : fmaxf(a, b));
 }
 
-static uint32_t combine(const emu_form *form, uint32_t a, uint32_t b) {
-    uint32_t sign = form->type == PTX_S32 ? UINT32_C(1) << 31 : 0;
-    if (form->type == PTX_F32) return combine_floats(form, a, b);
-    switch (form->mode) {
+static uint32_t combine(const emu_modifiers *modifiers, uint32_t a, uint32_t b) {
+    uint32_t sign = modifiers->type == PTX_S32 ? UINT32_C(1) << 31 : 0;
+    if (modifiers->type == PTX_F32) return combine_floats(modifiers, a, b);
+    switch (modifiers->mode) {
     case ADD: return a + b;
     case MIN: return (a ^ sign) < (b ^ sign) ? a : b;
     case MAX: return (a ^ sign) > (b ^ sign) ? a : b;
@@ -121,18 +133,18 @@ static uint32_t combine(const emu_form *form, uint32_t a, uint32_t b) {
     }
 }
 
-static void reduce(const emu_form *form, void *const *operand, emu_lanes active) {
+static void reduce(const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1];
     for (emu_lanes left = active, group; left; left &= ~group) {
         group = group_of(operand[2], emu_first_lane(left), active);
-        uint32_t result = form->mode == ADD || form->mode == XOR ? 0 : a[emu_first_lane(group)];
-        EMU_EACH_OF (i, group) result = combine(form, result, a[i]);
+        uint32_t result = modifiers->mode == ADD || modifiers->mode == XOR ? 0 : a[emu_first_lane(group)];
+        EMU_EACH_OF (i, group) result = combine(modifiers, result, a[i]);
         EMU_EACH_OF (i, group) d[i] = result;
     }
 }
 
-static void elect(GH_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
+static void elect(GH_UNUSED const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
     uint32_t *d = operand[0], *p = operand[1];
     EMU_EACH_OF (i, active) {
         d[i] = emu_first_lane(group_of(operand[2], i, active));
@@ -268,7 +280,7 @@ static bool read_active_lanes(emu_warp *warp, const emu_instruction *instruction
     return true;
 }
 
-static void decode_activemask(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_activemask(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_result(decoder, emu_take_type(decoder, EMU_TYPE(PTX_B32)));
     emu_acts(decoder, read_active_lanes);
 }
@@ -303,8 +315,8 @@ static void add_result_pair(emu_decoder *decoder) {
     if (!emu_result_and_predicate(decoder, PTX_B32)) emu_add_result(decoder, emu_temporary(decoder, 1));
 }
 
-static void decode_shfl(emu_decoder *decoder, emu_form *form) {
-    form->mode = take_mode(decoder, "up down bfly idx");
+static void decode_shfl(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = take_mode(decoder, "up down bfly idx");
     emu_take_type(decoder, EMU_TYPE(PTX_B32));
     add_result_pair(decoder);
     emu_add_result(decoder, emu_temporary(decoder, 1));
@@ -312,40 +324,41 @@ static void decode_shfl(emu_decoder *decoder, emu_form *form) {
     finish_collective(decoder, shuffle[emu_level(decoder)], shuffle_flow);
 }
 
-static void decode_vote(emu_decoder *decoder, emu_form *form) {
-    form->mode = take_mode(decoder, "all any uni ballot");
-    emu_result(decoder, emu_take_type(decoder, EMU_TYPE(form->mode == BALLOT ? PTX_B32 : PTX_PRED)));
+static void decode_vote(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = take_mode(decoder, "all any uni ballot");
+    emu_result(decoder, emu_take_type(decoder, EMU_TYPE(modifiers->mode == BALLOT ? PTX_B32 : PTX_PRED)));
     emu_source(decoder, PTX_PRED);
     finish_collective(decoder, vote, vote_flow);
 }
 
-static void decode_match(emu_decoder *decoder, emu_form *form) {
-    form->mode = take_mode(decoder, "all any");
-    form->type = emu_take_type(decoder, EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64));
-    form->detail[0] = 2;
+static void decode_match(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = take_mode(decoder, "all any");
+    modifiers->type = emu_take_type(decoder, EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64));
+    modifiers->detail[0] = 2;
     add_result_pair(decoder);
-    emu_source(decoder, form->type);
+    emu_source(decoder, modifiers->type);
     finish_collective(decoder, match, group_flow);
 }
 
-static void decode_redux(emu_decoder *decoder, emu_form *form) {
-    form->mode = take_mode(decoder, "add min max and or xor");
-    emu_types types = form->mode >= AND ? EMU_TYPE(PTX_B32) : EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32);
-    form->type = emu_take_type(decoder, types | (form->mode == MIN || form->mode == MAX ? EMU_TYPE(PTX_F32) : 0));
-    if (form->type == PTX_F32)
-        form->flags = (emu_take(decoder, "abs") ? ABSOLUTE : 0) | (emu_take(decoder, "NaN") ? KEEPS_NAN : 0);
-    form->detail[0] = 1;
-    emu_result(decoder, form->type);
-    emu_source(decoder, form->type);
+static void decode_redux(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = take_mode(decoder, "add min max and or xor");
+    emu_types types = modifiers->mode >= AND ? EMU_TYPE(PTX_B32) : EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32);
+    modifiers->type =
+        emu_take_type(decoder, types | (modifiers->mode == MIN || modifiers->mode == MAX ? EMU_TYPE(PTX_F32) : 0));
+    if (modifiers->type == PTX_F32)
+        modifiers->flags = (emu_take(decoder, "abs") ? ABSOLUTE : 0) | (emu_take(decoder, "NaN") ? KEEPS_NAN : 0);
+    modifiers->detail[0] = 1;
+    emu_result(decoder, modifiers->type);
+    emu_source(decoder, modifiers->type);
     finish_collective(decoder, reduce, group_flow);
 }
 
-static void decode_elect(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_elect(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     add_result_pair(decoder);
     finish_collective(decoder, elect, NULL);
 }
 
-static void decode_warp_barrier(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_warp_barrier(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     finish_collective(decoder, NULL, NULL);
 }
 

@@ -1,7 +1,15 @@
 // Branches, calls, and the ways in which a thread ends.
 #include <inttypes.h>
 
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/parts.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/control.h"
+#include "runtime/emu/isa/effects/library.h"
+#include "runtime/emu/isa/effects/load_store.h"
+#include "runtime/emu/machine/stop.h"
 
 bool emu_do_nothing(GH_UNUSED emu_warp *warp, GH_UNUSED const emu_instruction *instruction, GH_UNUSED emu_lanes lanes) {
     return true;
@@ -14,7 +22,7 @@ static int32_t position_of(emu_decoder *decoder, const ptx_operand *target) {
     return 0;
 }
 
-static void decode_bra(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_bra(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_take(decoder, "uni");
     decoder->instruction.kind = EMU_BRANCH;
     decoder->instruction.taken = position_of(decoder, emu_take_operand(decoder));
@@ -31,20 +39,20 @@ static bool trap(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     return emu_stop_at(warp, instruction, emu_first_lane(lanes), gh_fail(GH_TRAP, "%s", cause));
 }
 
-static void decode_trap(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_trap(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decoder->instruction.is_final = true;
     emu_acts(decoder, trap);
 }
 
 // Whether the index is `detail[0]`, and the guard is not `detail[1]`.
-static void is_case(const emu_form *form, void *const *operand, GH_UNUSED emu_lanes active) {
-    uint32_t *d = operand[0], wanted = form->detail[0], negated = form->detail[1];
+static void is_case(const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active) {
+    uint32_t *d = operand[0], wanted = modifiers->detail[0], negated = modifiers->detail[1];
     const uint32_t *index = operand[1], *guard = operand[2];
     EMU_EACH_LANE (i) d[i] = (index[i] == wanted) & (guard[i] ^ negated);
 }
 
 // It becomes a chain of ordinary branches, ended by a trap.
-static void decode_brx(emu_decoder *decoder, emu_form *form) {
+static void decode_brx(emu_decoder *decoder, emu_modifiers *modifiers) {
     const emu_instruction *self = &decoder->instruction;
     emu_take(decoder, "uni");
     emu_operand index = emu_read(decoder, emu_take_operand(decoder), PTX_U32);
@@ -55,14 +63,14 @@ static void decode_brx(emu_decoder *decoder, emu_form *form) {
     for (uint32_t i = 0; !emu_refused(decoder) && i < list->label->target_count; i++) {
         emu_operand chosen = emu_temporary(decoder, 1);
         emu_instruction test = {
-            .compute = is_case, .form.detail = {i, self->guard_negated}, .result_count = 1, .operand_count = 3};
+            .compute = is_case, .modifiers.detail = {i, self->guard_negated}, .result_count = 1, .operand_count = 3};
         emu_instruction jump = {.kind = EMU_BRANCH, .guarded = true, .guard = chosen};
         jump.taken = position_of(decoder, &list->label->targets[i]);
         emu_emit(decoder, test, (emu_operand[]){chosen, index, guard});
         emu_emit(decoder, jump, NULL);
     }
     EMU_OWN_MODIFIERS(trap_modifiers, &decoder->instruction)->is_missing_target = true;
-    decode_trap(decoder, form);
+    decode_trap(decoder, modifiers);
 }
 
 static bool end_threads(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -73,7 +81,7 @@ static bool end_threads(emu_warp *warp, const emu_instruction *instruction, emu_
     return false;
 }
 
-static void decode_exit(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_exit(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decoder->instruction.is_final = true;
     emu_acts(decoder, end_threads);
 }
@@ -101,7 +109,7 @@ void emu_decode_return(emu_decoder *decoder) {
     emu_acts(decoder, function->is_kernel ? end_threads : return_to_caller);
 }
 
-static void decode_ret(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_ret(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_take(decoder, "uni");
     emu_decode_return(decoder);
 }
@@ -138,8 +146,11 @@ emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instr
     if (frame) link_frame(warp, frame, call);
     gh_report *refusal = refuse_frame(frame);
     if (refusal) {
-        if (call) emu_stop_at(warp, call, emu_first_lane(lanes), refusal);
-        if (!call) emu_stop(warp->block, refusal);
+        if (call) {
+            emu_stop_at(warp, call, emu_first_lane(lanes), refusal);
+        } else {
+            emu_stop(warp->block, refusal);
+        }
         return NULL;
     }
     if (warp->checks & GH_CHECK_INIT) undefine_unset(warp, frame, lanes);
@@ -240,8 +251,11 @@ static void add_list(emu_decoder *decoder, const ptx_operand *list, const ptx_fu
             return;
         }
         bool is_variable = text->kind == PTX_OPERAND_VARIABLE && text->variable->space == PTX_PARAM;
-        if (is_variable) emu_list_parameter(decoder, text->variable, &decoder->operands);
-        if (!is_variable) add_value(decoder, text, formals[i], is_result);
+        if (is_variable) {
+            emu_list_parameter(decoder, text->variable, &decoder->operands);
+        } else {
+            add_value(decoder, text, formals[i], is_result);
+        }
     }
 }
 
@@ -275,7 +289,7 @@ static void choose_callee(emu_decoder *decoder, const ptx_function *callee) {
     if (!call->act) emu_refuse(decoder, "it calls %s, which the module does not define", callee->name);
 }
 
-static void decode_call(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_call(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_take(decoder, "uni");
     const ptx_operand *results = take_list(decoder), *target = emu_take_operand(decoder),
                       *arguments = take_list(decoder);
@@ -303,7 +317,7 @@ static bool pass_time(emu_warp *warp, const emu_instruction *instruction, emu_la
     return true;
 }
 
-static void decode_nanosleep(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_nanosleep(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_source(decoder, emu_take_type(decoder, EMU_TYPE(PTX_U32)));
     emu_acts(decoder, pass_time);
 }

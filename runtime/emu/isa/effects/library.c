@@ -1,9 +1,11 @@
-// The functions that the driver provides to kernels: vprintf and __assertfail.
 #include <locale.h>
 #include <stdio.h>
 
 #include "runtime/base/paths.h"
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/library.h"
+#include "runtime/emu/machine/stop.h"
 
 enum { MAX_STRING_BYTES = 1 << 20, MAX_FIELD_WIDTH = 1 << 12 };
 
@@ -28,19 +30,19 @@ static uint64_t argument(const caller *c, unsigned word, unsigned words) {
 
 // 0 once the launch has ended.
 static uint64_t read_memory(const caller *c, uint64_t address, uint32_t size) {
-    emu_transfer transfer;
+    emu_access access;
     emu_payload payload;
     uint64_t value = 0;
     if (c->warp->worker->stopped) return 0;
-    emu_transfer_begin(&transfer, c->warp, c->call, emu_lane_bit(c->lane),
-                       (emu_operand){.offset = 0, .bank = EMU_CONSTANTS, .bits = 32}, 0);
-    emu_transfer_shape(&transfer, PTX_GENERIC, EMU_READ, size);
+    emu_access_begin(&access, c->warp, c->call, emu_lane_bit(c->lane),
+                     (emu_operand){.offset = 0, .bank = EMU_CONSTANTS, .bits = 32}, 0);
+    emu_access_shape(&access, PTX_GENERIC, EMU_READ, size);
     emu_payload_init(&payload);
-    transfer.address[c->lane] = address;
-    transfer.loaded = &payload;
-    if (!emu_transfer_run(&transfer)) return 0;
+    access.address[c->lane] = address;
+    access.loaded = &payload;
+    if (!emu_access_run(&access)) return 0;
     if (payload.undefined)
-        emu_report_use(c->warp, emu_transfer_witness(&transfer, c->lane), payload.origins[c->lane], "is printed");
+        emu_report_use(c->warp, emu_access_witness(&access, c->lane), payload.origins[c->lane], "is printed");
     memcpy(&value, payload.bytes + c->lane * size, size);
     return value;
 }

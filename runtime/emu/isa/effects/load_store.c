@@ -1,12 +1,19 @@
 // Loads and stores.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/isa/effects/load_store.h"
+#include "runtime/emu/access/payload.h"
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/checks/locks.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/primitives.h"
 
-void emu_note_transfer_poll(const emu_transfer *transfer) {
-    unsigned lane = emu_first_lane(transfer->lanes);
+void emu_note_access_poll(const emu_access *access) {
+    unsigned lane = emu_first_lane(access->lanes);
     uint64_t value = 0;
-    memcpy(&value, transfer->loaded->bytes + lane * transfer->size, GH_MIN(transfer->size, sizeof value));
-    emu_note_poll(transfer->warp, transfer->instruction, transfer->address[lane], value);
+    memcpy(&value, access->loaded->bytes + lane * access->size, GH_MIN(access->size, sizeof value));
+    emu_note_poll(access->warp, access->instruction, access->address[lane], value);
 }
 
 unsigned emu_flag_reading(const emu_warp *warp, const emu_instruction *instruction) {
@@ -14,7 +21,7 @@ unsigned emu_flag_reading(const emu_warp *warp, const emu_instruction *instructi
     return matters && emu_idioms_of(warp, instruction) & EMU_POLLS ? EMU_READS_FLAG : 0;
 }
 
-static void postpone(emu_transfer *read) {
+static void postpone(emu_access *read) {
     emu_worker *worker = read->warp->worker;
     if (!worker->postponed) worker->postponed = gh_alloc(EMU_MAX_POSTPONED, sizeof *worker->postponed);
     emu_postponed *kept = &worker->postponed[__builtin_ctzll(emu_postponed_loads(read->instruction))];
@@ -23,28 +30,28 @@ static void postpone(emu_transfer *read) {
     kept->budget = read->warp->budget;
     kept->lanes = read->lanes;
     memcpy(kept->address, read->address, sizeof kept->address);
-    read->is_vetted = true;
+    read->is_race_checked = true;
 }
 
 static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_memory_modifiers *memory = &instruction->memory;
     unsigned count = instruction->result_count, size = instruction->operands[0].bits / 8;
-    emu_transfer transfer;
+    emu_access access;
     emu_payload payload;
-    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[count], instruction->displacement);
-    emu_transfer_shape(&transfer, memory->space, memory->kind, count * size);
+    emu_access_begin(&access, warp, instruction, lanes, instruction->operands[count], instruction->displacement);
+    emu_access_shape(&access, memory->space, memory->kind, count * size);
     emu_payload_aim(&payload, warp->frame, instruction->operands, count, size);
-    transfer.ordering = memory->ordering;
-    transfer.loaded = &payload;
-    transfer.is_read_only = memory->is_read_only;
+    access.ordering = memory->ordering;
+    access.loaded = &payload;
+    access.is_read_only = memory->is_read_only;
     if (memory->ordering || instruction->idioms & EMU_GUESSES) {
-        transfer.access = emu_load_counts_as(warp, instruction, memory->kind);
-        if (memory->ordering) transfer.ordering |= emu_flag_reading(warp, instruction);
+        access.kind = emu_load_counts_as(warp, instruction, memory->kind);
+        if (memory->ordering) access.ordering |= emu_flag_reading(warp, instruction);
         emu_locks_note_acquire(warp, lanes, memory->ordering);
     }
-    if (instruction->idioms & EMU_IS_POSTPONED && warp->checks & GH_CHECK_RACE) postpone(&transfer);
-    if (!emu_transfer_run(&transfer)) return false;
-    if (memory->ordering & EMU_OBSERVES || instruction->idioms & EMU_POLLS) emu_note_transfer_poll(&transfer);
+    if (instruction->idioms & EMU_IS_POSTPONED && warp->checks & GH_CHECK_RACE) postpone(&access);
+    if (!emu_access_run(&access)) return false;
+    if (memory->ordering & EMU_OBSERVES || instruction->idioms & EMU_POLLS) emu_note_access_poll(&access);
     if (payload.bytes == payload.storage || payload.undefined || warp->frame->undefined_slots) {
         emu_payload_scatter(&payload, warp->frame, instruction->operands, count, memory->type, lanes);
     }
@@ -54,14 +61,14 @@ static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
 // Shows the race check some lanes of a postponed load. Anything else wrong with that load has been reported.
 static bool read_again(emu_warp *warp, emu_postponed *kept, emu_lanes lanes) {
     const emu_instruction *instruction = kept->load;
-    emu_transfer read = {.warp = warp, .instruction = instruction, .lanes = lanes, .excused = lanes};
+    emu_access read = {.warp = warp, .instruction = instruction, .lanes = lanes, .reported = lanes};
     emu_payload unused;
     emu_payload_init(&unused);
     memcpy(read.address, kept->address, sizeof kept->address);
-    emu_transfer_shape(&read, PTX_GLOBAL, EMU_READ, instruction->result_count * instruction->operands[0].bits / 8);
+    emu_access_shape(&read, PTX_GLOBAL, EMU_READ, instruction->result_count * instruction->operands[0].bits / 8);
     read.loaded = &unused;
     kept->lanes &= ~lanes;
-    return emu_transfer_run(&read);
+    return emu_access_run(&read);
 }
 
 static bool read_postponed(emu_warp *warp, const emu_instruction *store, emu_lanes lanes) {
@@ -77,16 +84,16 @@ static bool read_postponed(emu_warp *warp, const emu_instruction *store, emu_lan
 static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_memory_modifiers *memory = &instruction->memory;
     unsigned count = instruction->operand_count - 1, size = instruction->operands[1].bits / 8;
-    emu_transfer transfer;
+    emu_access access;
     emu_payload payload;
-    emu_transfer_begin(&transfer, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
-    emu_transfer_shape(&transfer, memory->space, memory->kind, count * size);
+    emu_access_begin(&access, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
+    emu_access_shape(&access, memory->space, memory->kind, count * size);
     if (instruction->idioms & EMU_IS_POSTPONED && !read_postponed(warp, instruction, lanes)) return false;
     emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
-    transfer.ordering = memory->ordering;
-    transfer.stored = &payload;
-    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && memory->kind != EMU_STRONG_WRITE) emu_locks_note_store(&transfer);
-    return !emu_order_gives_way(&transfer) && emu_transfer_run(&transfer);
+    access.ordering = memory->ordering;
+    access.stored = &payload;
+    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && memory->kind != EMU_STRONG_WRITE) emu_locks_note_store(&access);
+    return !emu_order_yields(&access) && emu_access_run(&access);
 }
 
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
@@ -121,15 +128,15 @@ void emu_note_traits(emu_decoder *decoder, unsigned ordering) {
 }
 
 // What `ld` and `st` have in common.
-typedef struct access {
+typedef struct parsed {
     ptx_type type;
     unsigned count;
     const ptx_operand *values, *address;
     const ptx_variable *parameter; // if the address is a fixed place in one
     uint64_t offset;
-} access;
+} parsed;
 
-static void find_parameter(emu_decoder *decoder, access *a) {
+static void find_parameter(emu_decoder *decoder, parsed *a) {
     const ptx_operand *base =
         a->address->kind == PTX_OPERAND_ADDRESS && a->address->count == 1 ? a->address->items : NULL;
     if (!base || base->kind != PTX_OPERAND_VARIABLE || base->variable->space != PTX_PARAM) return;
@@ -143,7 +150,7 @@ static void find_parameter(emu_decoder *decoder, access *a) {
     }
 }
 
-static access decode_access(emu_decoder *decoder, bool is_store) {
+static parsed decode_access(emu_decoder *decoder, bool is_store) {
     emu_memory_modifiers *memory = &decoder->instruction.memory;
     decoder->instruction.effect = is_store ? EMU_STORE : EMU_LOAD;
     enum { WEAK = 1, VOLATILE, RELAXED, SYNCHRONISING };
@@ -164,7 +171,7 @@ static access decode_access(emu_decoder *decoder, bool is_store) {
         emu_note_traits(decoder, memory->ordering);
     }
     bool has_policy = emu_take_cache_hints(decoder);
-    access a = {.count = emu_take_vector(decoder)};
+    parsed a = {.count = emu_take_vector(decoder)};
     memory->type = a.type = emu_take_type(decoder, EMU_STORED_TYPES);
     if (a.count * ptx_type_size(a.type) > EMU_MAX_ACCESS_BYTES) emu_refuse(decoder, "the vector is too long");
     *(is_store ? &a.address : &a.values) = emu_take_operand(decoder);
@@ -174,11 +181,11 @@ static access decode_access(emu_decoder *decoder, bool is_store) {
     return a;
 }
 
-static bool is_kernel_argument(const emu_decoder *decoder, const access *a) {
+static bool is_kernel_argument(const emu_decoder *decoder, const parsed *a) {
     return decoder->function->is_kernel && a->parameter->role == PTX_PARAMETER;
 }
 
-static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to, uint64_t offset) {
+static void load_parameter(emu_decoder *decoder, const parsed *a, emu_operand to, uint64_t offset) {
     if (!is_kernel_argument(decoder, a)) {
         emu_emit_parameter_read(decoder, to, a->type, a->parameter, offset);
         return;
@@ -190,18 +197,21 @@ static void load_parameter(emu_decoder *decoder, const access *a, emu_operand to
 }
 
 // A debug build does not show which load a compare-and-swap starts from.
-static bool is_guess(const emu_decoder *decoder, const access *a) {
+static bool is_guess(const emu_decoder *decoder, const parsed *a) {
     return a->values->kind == PTX_OPERAND_REGISTER &&
            (decoder->facts[a->values->reg].is_compared || decoder->hides_swap);
 }
 
-static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_memory_modifiers *memory = &decoder->instruction.memory;
-    access a = decode_access(decoder, false);
+    parsed a = decode_access(decoder, false);
     for (unsigned i = 0; i < a.count; i++) {
         emu_operand to = emu_write(decoder, emu_element(decoder, a.values, i, a.count), a.type);
-        if (a.parameter) load_parameter(decoder, &a, to, a.offset + i * ptx_type_size(a.type));
-        if (!a.parameter) emu_add_result(decoder, to);
+        if (a.parameter) {
+            load_parameter(decoder, &a, to, a.offset + i * ptx_type_size(a.type));
+        } else {
+            emu_add_result(decoder, to);
+        }
     }
     decoder->is_expanded = a.parameter;
     if (a.parameter) return;
@@ -212,32 +222,35 @@ static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_form *form) {
     emu_acts(decoder, load);
 }
 
-static void decode_st(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_st(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_memory_modifiers *memory = &decoder->instruction.memory;
-    access a = decode_access(decoder, true);
+    parsed a = decode_access(decoder, true);
     if (a.parameter && is_kernel_argument(decoder, &a)) emu_refuse(decoder, "a kernel's parameters are read-only");
     if (!a.parameter)
         emu_add_source(decoder,
                        emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
     for (unsigned i = 0; i < a.count; i++) {
         emu_operand from = emu_read(decoder, emu_element(decoder, a.values, i, a.count), a.type);
-        if (a.parameter) emu_emit_parameter_write(decoder, a.parameter, a.offset + i * ptx_type_size(a.type), from);
-        if (!a.parameter) emu_add_source(decoder, from);
+        if (a.parameter) {
+            emu_emit_parameter_write(decoder, a.parameter, a.offset + i * ptx_type_size(a.type), from);
+        } else {
+            emu_add_source(decoder, from);
+        }
     }
     decoder->is_expanded = a.parameter;
     emu_acts(decoder, store);
 }
 
-void emu_decode_hint(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+void emu_decode_hint(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decoder->taken_modifiers = UINT32_MAX;
     while (emu_next_operand(decoder)) emu_take_operand(decoder);
     decoder->is_expanded = true;
 }
 
-static void decode_createpolicy(emu_decoder *decoder, emu_form *form) {
+static void decode_createpolicy(emu_decoder *decoder, emu_modifiers *modifiers) {
     emu_operand operands[] = {emu_write(decoder, emu_take_operand(decoder), PTX_B64), emu_constant(decoder, 0, 64)};
     emu_emit_guarded(decoder, emu_move(decoder, 64), operands);
-    emu_decode_hint(decoder, form);
+    emu_decode_hint(decoder, modifiers);
 }
 
 static const emu_opcode rows[] = {

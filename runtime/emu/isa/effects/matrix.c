@@ -1,6 +1,12 @@
 // Moving matrices between memory and the registers of a whole warp.
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/primitives.h"
 #include "runtime/emu/isa/effects/effects.h"
 #include "runtime/emu/isa/values/fragment.h"
+#include "runtime/emu/machine/stop.h"
 
 enum { TILE_BYTES = 1024, ROW_BYTES = 16, SIDE = 8, MAX_FRAGMENT_ALIGNMENT = 32 };
 
@@ -43,19 +49,19 @@ static void to_registers(const tile *t, emu_frame *frame, const emu_operand *ope
     }
 }
 
-// Each lane moves the transfer's size, and lane 0's part is at `start` in the tile.
-static bool run_on_tile(emu_transfer *transfer, tile *t, size_t start) {
-    size_t size = transfer->size;
+// Each lane moves the access's size, and lane 0's part is at `start` in the tile.
+static bool run_on_tile(emu_access *access, tile *t, size_t start) {
+    size_t size = access->size;
     emu_payload payload;
     emu_payload_init(&payload);
     payload.bytes = t->bytes + start;
-    *(transfer->access == EMU_READ ? (const emu_payload **)&transfer->loaded : &transfer->stored) = &payload;
-    EMU_EACH_OF (lane, transfer->stored && t->has_marks ? transfer->lanes : 0) {
+    *(access->kind == EMU_READ ? (const emu_payload **)&access->loaded : &access->stored) = &payload;
+    EMU_EACH_OF (lane, access->stored && t->has_marks ? access->lanes : 0) {
         memcpy(payload.marks + lane * size, t->marks + start + lane * size, size * sizeof(emu_mark));
         if (emu_count_undefined(payload.marks + lane * size, size)) payload.undefined |= emu_lane_bit(lane);
     }
-    if (!emu_transfer_run(transfer)) return false;
-    EMU_EACH_OF (lane, transfer->loaded ? payload.undefined : 0) {
+    if (!emu_access_run(access)) return false;
+    EMU_EACH_OF (lane, access->loaded ? payload.undefined : 0) {
         memcpy(marks_of(t) + start + lane * size, payload.marks + lane * size, size * sizeof(emu_mark));
     }
     return true;
@@ -97,15 +103,15 @@ static matrix_modifiers *own(emu_decoder *decoder) {
 
 static bool load_matrices(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     unsigned count = instruction->result_count;
-    emu_transfer transfer;
+    emu_access access;
     tile t;
     if (!emu_converges(warp, instruction, lanes)) return false;
-    emu_transfer_begin(&transfer, warp, instruction, lanes & emu_lane_range(0, count * SIDE),
-                       instruction->operands[count], instruction->displacement);
-    emu_transfer_shape(&transfer, modifiers_of(instruction).space, EMU_READ, ROW_BYTES);
+    emu_access_begin(&access, warp, instruction, lanes & emu_lane_range(0, count * SIDE), instruction->operands[count],
+                     instruction->displacement);
+    emu_access_shape(&access, modifiers_of(instruction).space, EMU_READ, ROW_BYTES);
     t.has_marks = false;
     if (lanes != EMU_ALL_LANES) memset(t.bytes, 0, sizeof t.bytes);
-    if (!run_on_tile(&transfer, &t, 0)) return false;
+    if (!run_on_tile(&access, &t, 0)) return false;
     if (modifiers_of(instruction).transposes) transpose(&t, count);
     to_registers(&t, warp->frame, instruction->operands, count, lanes);
     return true;
@@ -113,15 +119,15 @@ static bool load_matrices(emu_warp *warp, const emu_instruction *instruction, em
 
 static bool store_matrices(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     unsigned count = instruction->operand_count - 1;
-    emu_transfer transfer;
+    emu_access access;
     tile t;
     if (!emu_converges(warp, instruction, lanes)) return false;
     from_registers(&t, warp->frame, instruction->operands + 1, count, lanes);
     if (modifiers_of(instruction).transposes) transpose(&t, count);
-    emu_transfer_begin(&transfer, warp, instruction, lanes & emu_lane_range(0, count * SIDE), instruction->operands[0],
-                       instruction->displacement);
-    emu_transfer_shape(&transfer, modifiers_of(instruction).space, EMU_WRITE, ROW_BYTES);
-    return run_on_tile(&transfer, &t, 0);
+    emu_access_begin(&access, warp, instruction, lanes & emu_lane_range(0, count * SIDE), instruction->operands[0],
+                     instruction->displacement);
+    emu_access_shape(&access, modifiers_of(instruction).space, EMU_WRITE, ROW_BYTES);
+    return run_on_tile(&access, &t, 0);
 }
 
 static bool move_matrix(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -145,20 +151,20 @@ static unsigned take_matrix_modifiers(emu_decoder *decoder) {
     return choice ? 1U << (choice - 1) : 1;
 }
 
-static void decode_ldmatrix(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_ldmatrix(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_results(decoder, PTX_B32, take_matrix_modifiers(decoder));
     emu_address(decoder, own(decoder)->space);
     emu_acts(decoder, load_matrices);
 }
 
-static void decode_stmatrix(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_stmatrix(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     unsigned count = take_matrix_modifiers(decoder);
     emu_address(decoder, own(decoder)->space);
     emu_sources(decoder, PTX_B32, count);
     emu_acts(decoder, store_matrices);
 }
 
-static void decode_movmatrix(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_movmatrix(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     take_matrix_modifiers(decoder);
     emu_result(decoder, PTX_B32);
     emu_source(decoder, PTX_B32);
@@ -210,8 +216,11 @@ static void rearrange(const layout *l, tile *registers, tile *matrix, bool to_ma
             unsigned in_matrix =
                 (l->by_column ? column * l->line_length + row : row * l->line_length + column) * l->bits;
             unsigned in_registers = first_bit + lane * register_bits;
-            if (to_matrix) copy_element(matrix, in_matrix, registers, in_registers, l->bits);
-            if (!to_matrix) copy_element(registers, in_registers, matrix, in_matrix, l->bits);
+            if (to_matrix) {
+                copy_element(matrix, in_matrix, registers, in_registers, l->bits);
+            } else {
+                copy_element(registers, in_registers, matrix, in_matrix, l->bits);
+            }
         }
     }
 }
@@ -223,32 +232,32 @@ static unsigned alignment_of(const layout *l) {
 }
 
 // The lanes share out the matrix in equal pieces. They have all just met, which orders their earlier accesses.
-static bool transfer_matrix(emu_warp *warp, const emu_instruction *instruction, const layout *l, tile *matrix,
-                            emu_access access) {
+static bool access_matrix(emu_warp *warp, const emu_instruction *instruction, const layout *l, tile *matrix,
+                          emu_access_kind kind) {
     emu_operand address = instruction->operands[instruction->result_count],
                 stride = instruction->operands[instruction->operand_count - 1];
     unsigned first = emu_first_lane(warp->live), line_bytes = l->line_length * l->bits / 8,
              bytes = l->lines * line_bytes;
     unsigned size = GH_MIN(bytes / EMU_LANES, ROW_BYTES);
     int64_t stride_bytes = (int64_t)(int32_t)emu_value(warp->frame, stride, first) * l->bits / 8;
-    emu_transfer transfer;
+    emu_access access;
     emu_order_warp_barrier(warp, warp->live);
     emu_require_defined(warp, instruction, stride, warp->live, "is used as a stride");
-    emu_transfer_begin(&transfer, warp, instruction, warp->live, address, instruction->displacement);
-    emu_transfer_shape(&transfer, modifiers_of(instruction).space, access, size);
-    uint64_t base = transfer.address[first];
+    emu_access_begin(&access, warp, instruction, warp->live, address, instruction->displacement);
+    emu_access_shape(&access, modifiers_of(instruction).space, kind, size);
+    uint64_t base = access.address[first];
     // What is not even aligned for a piece gets the usual report, which names the buffer.
-    if (base % alignment_of(l) && !(base % size) && !transfer.excused) {
+    if (base % alignment_of(l) && !(base % size) && !access.reported) {
         return emu_stop_at(warp, instruction, first,
                            gh_fail(GH_MISALIGNED, "the matrix that wmma %s is not aligned to %u bytes",
-                                   access == EMU_READ ? "loads" : "stores", alignment_of(l)));
+                                   kind == EMU_READ ? "loads" : "stores", alignment_of(l)));
     }
     for (unsigned start = 0; start < bytes; start += size * EMU_LANES) {
         for (unsigned lane = 0, at = start; lane < EMU_LANES; lane++, at += size) {
-            transfer.address[lane] = base + (uint64_t)(at / line_bytes * stride_bytes) + at % line_bytes;
+            access.address[lane] = base + (uint64_t)(at / line_bytes * stride_bytes) + at % line_bytes;
         }
-        transfer.is_vetted = false;
-        if (!run_on_tile(&transfer, matrix, start)) return false;
+        access.is_race_checked = false;
+        if (!run_on_tile(&access, matrix, start)) return false;
     }
     return true;
 }
@@ -259,7 +268,7 @@ static bool load_fragment(emu_warp *warp, const emu_instruction *instruction, em
     if (!emu_converges(warp, instruction, lanes)) return false;
     memset(matrix.bytes, 0, sizeof matrix.bytes);
     matrix.has_marks = false;
-    if (!transfer_matrix(warp, instruction, &l, &matrix, EMU_READ)) return false;
+    if (!access_matrix(warp, instruction, &l, &matrix, EMU_READ)) return false;
     rearrange(&l, &registers, &matrix, false);
     to_registers(&registers, warp->frame, instruction->operands, instruction->result_count, lanes);
     return true;
@@ -271,7 +280,7 @@ static bool store_fragment(emu_warp *warp, const emu_instruction *instruction, e
     if (!emu_converges(warp, instruction, lanes)) return false;
     from_registers(&registers, warp->frame, instruction->operands + 1, instruction->operand_count - 2, lanes);
     rearrange(&l, &registers, &matrix, true);
-    return transfer_matrix(warp, instruction, &l, &matrix, EMU_WRITE);
+    return access_matrix(warp, instruction, &l, &matrix, EMU_WRITE);
 }
 
 static void decode_fragment(emu_decoder *decoder, bool is_store) {
@@ -298,9 +307,13 @@ static void decode_fragment(emu_decoder *decoder, bool is_store) {
     emu_acts(decoder, is_store ? store_fragment : load_fragment);
 }
 
-static void decode_wmma_load(emu_decoder *decoder, GH_UNUSED emu_form *form) { decode_fragment(decoder, false); }
+static void decode_wmma_load(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
+    decode_fragment(decoder, false);
+}
 
-static void decode_wmma_store(emu_decoder *decoder, GH_UNUSED emu_form *form) { decode_fragment(decoder, true); }
+static void decode_wmma_store(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
+    decode_fragment(decoder, true);
+}
 
 static const emu_opcode rows[] = {
     {"ldmatrix", decode_ldmatrix, "`m8n8`"},

@@ -1,5 +1,13 @@
 // Barriers that live in shared memory. The operands are any result, the address, and a number.
-#include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/access/payload.h"
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/mbarrier_rules.h"
+#include "runtime/emu/checks/order.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/async.h"
+#include "runtime/emu/isa/effects/load_store.h"
 
 // What the 8 bytes hold. The state that an arrival returns is a copy from just before it.
 typedef struct mbarrier {
@@ -40,64 +48,64 @@ static mbarrier mbarrier_from(const void *bytes) {
 }
 
 // The lanes that name the same mbarrier as the first of `lanes`.
-static emu_lanes neighbours(const emu_transfer *transfer, emu_lanes lanes) {
+static emu_lanes neighbours(const emu_access *access, emu_lanes lanes) {
     emu_lanes same = 0;
     EMU_EACH_OF (lane, lanes)
-        same |= transfer->address[lane] == transfer->address[emu_first_lane(lanes)] ? emu_lane_bit(lane) : 0;
+        same |= access->address[lane] == access->address[emu_first_lane(lanes)] ? emu_lane_bit(lane) : 0;
     return same;
 }
 
-static void begin(emu_transfer *transfer, emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
-                  emu_access access) {
+static void begin(emu_access *access, emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes,
+                  emu_access_kind kind) {
     const emu_operand *sources = instruction->operands + instruction->result_count;
-    emu_transfer_begin(transfer, warp, instruction, lanes, sources[0], instruction->displacement);
-    emu_transfer_shape(transfer, modifiers_of(instruction).space, access, sizeof(mbarrier));
+    emu_access_begin(access, warp, instruction, lanes, sources[0], instruction->displacement);
+    emu_access_shape(access, modifiers_of(instruction).space, kind, sizeof(mbarrier));
     emu_require_defined(warp, instruction, sources[1], lanes, "is given to an mbarrier");
 }
 
-static uint64_t number_for(const emu_transfer *transfer, unsigned lane) {
-    const emu_instruction *instruction = transfer->instruction;
-    return emu_value(transfer->warp->frame, instruction->operands[instruction->result_count + 1], lane);
+static uint64_t number_for(const emu_access *access, unsigned lane) {
+    const emu_instruction *instruction = access->instruction;
+    return emu_value(access->warp->frame, instruction->operands[instruction->result_count + 1], lane);
 }
 
-static bool run(emu_transfer *transfer) {
-    if (!emu_transfer_run(transfer) || transfer->warp->worker->stopped) return false;
-    EMU_EACH_OF (lane, transfer->loaded->undefined) {
-        emu_report_use(transfer->warp, emu_transfer_witness(transfer, lane), transfer->loaded->origins[lane],
+static bool run(emu_access *access) {
+    if (!emu_access_run(access) || access->warp->worker->stopped) return false;
+    EMU_EACH_OF (lane, access->loaded->undefined) {
+        emu_report_use(access->warp, emu_access_witness(access, lane), access->loaded->origins[lane],
                        "is used as an mbarrier");
     }
     return true;
 }
 
 static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    emu_transfer transfer;
+    emu_access access;
     emu_payload payload;
-    begin(&transfer, warp, instruction, lanes, EMU_WRITE);
+    begin(&access, warp, instruction, lanes, EMU_WRITE);
     emu_payload_init(&payload);
     EMU_EACH_OF (lane, lanes) {
-        mbarrier state = {.pending = number_for(&transfer, lane), .expected = number_for(&transfer, lane)};
+        mbarrier state = {.pending = number_for(&access, lane), .expected = number_for(&access, lane)};
         memcpy(payload.bytes + lane * sizeof state, &state, sizeof state);
         if (modifiers_of(instruction).flags & INVALIDATES) {
-            emu_mbarrier_note_inval(&transfer, lane);
-        } else if (!emu_mbarrier_check_init(&transfer, lane, (uint32_t)number_for(&transfer, lane))) {
+            emu_mbarrier_note_inval(&access, lane);
+        } else if (!emu_mbarrier_check_init(&access, lane, (uint32_t)number_for(&access, lane))) {
             return false;
         }
     }
-    transfer.stored = &payload;
-    return emu_transfer_run(&transfer);
+    access.stored = &payload;
+    return emu_access_run(&access);
 }
 
 // An mbarrier that nothing wrote is left to the check of undefined values, which says more about it.
-static bool check_valid(const emu_transfer *transfer, unsigned lane) {
-    return transfer->loaded->undefined >> lane & 1 || emu_mbarrier_check_valid(transfer, lane);
+static bool check_valid(const emu_access *access, unsigned lane) {
+    return access->loaded->undefined >> lane & 1 || emu_mbarrier_check_valid(access, lane);
 }
 
 // `context` collects the lanes that completed a phase.
-static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
+static void apply_lane(emu_access *access, unsigned lane, uint8_t *memory) {
     mbarrier state = mbarrier_from(memory);
-    memcpy(transfer->loaded->bytes + lane * sizeof state, &state, sizeof state);
-    unsigned flags = modifiers_of(transfer->instruction).flags;
-    uint32_t number = (uint32_t)number_for(transfer, lane);
+    memcpy(access->loaded->bytes + lane * sizeof state, &state, sizeof state);
+    unsigned flags = modifiers_of(access->instruction).flags;
+    uint32_t number = (uint32_t)number_for(access, lane);
     emu_mbarrier_step step = {.arrives = flags & ARRIVES,
                               .drops = flags & DROPS,
                               .must_not_complete = flags & MUST_NOT_COMPLETE,
@@ -110,42 +118,41 @@ static void apply_lane(emu_transfer *transfer, unsigned lane, uint8_t *memory) {
     if (step.drops) state.expected -= step.count;
     if (step.arrives) state.pending -= step.count;
     step.completes = !state.pending && !state.transactions;
-    if (transfer->warp->worker->stopped || !check_valid(transfer, lane)) return;
-    if (!emu_mbarrier_check_step(transfer, lane, &step)) return;
+    if (access->warp->worker->stopped || !check_valid(access, lane)) return;
+    if (!emu_mbarrier_check_step(access, lane, &step)) return;
     if (step.completes) {
         state.phase ^= 1;
         state.pending = state.expected;
-        *(emu_lanes *)transfer->context |= emu_lane_bit(lane);
+        *(emu_lanes *)access->context |= emu_lane_bit(lane);
     }
     memcpy(memory, &state, sizeof state);
 }
 
-static bool apply(emu_transfer *transfer, emu_lanes lanes, uint8_t *memory, const uint32_t *at,
-                  GH_UNUSED ptx_space space) {
-    EMU_EACH_OF (lane, lanes) apply_lane(transfer, lane, memory + at[lane]);
+static bool apply(emu_access *access, emu_lanes lanes, uint8_t *memory, const uint32_t *at, GH_UNUSED ptx_space space) {
+    EMU_EACH_OF (lane, lanes) apply_lane(access, lane, memory + at[lane]);
     return true;
 }
 
 static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     unsigned flags = modifiers_of(instruction).flags;
-    emu_transfer transfer;
+    emu_access access;
     emu_payload old, nothing;
     emu_lanes completed = 0;
-    begin(&transfer, warp, instruction, lanes, EMU_UPDATE);
+    begin(&access, warp, instruction, lanes, EMU_UPDATE);
     emu_payload_init(&old);
     emu_payload_init(&nothing);
-    transfer.loaded = &old;
-    transfer.stored = &nothing;
-    transfer.update = apply;
-    transfer.context = &completed;
-    if (!run(&transfer)) return false;
+    access.loaded = &old;
+    access.stored = &nothing;
+    access.update = apply;
+    access.context = &completed;
+    if (!run(&access)) return false;
     old.undefined = 0;
     for (emu_lanes left = lanes, same; left; left &= ~same) {
         unsigned first = emu_first_lane(left);
-        uint32_t address = (uint32_t)transfer.address[first];
-        same = neighbours(&transfer, left);
+        uint32_t address = (uint32_t)access.address[first];
+        same = neighbours(&access, left);
         if (flags & FOLLOWS_COPIES)
-            emu_entrust_copies(warp, same, address, mbarrier_from(old.bytes + first * sizeof(mbarrier)).phase);
+            emu_tie_copies(warp, same, address, mbarrier_from(old.bytes + first * sizeof(mbarrier)).phase);
         emu_order_phase_arrive(warp, same, address, flags & IS_RELAXED);
         if (completed & same) emu_order_phase_complete(warp->block, address);
     }
@@ -154,34 +161,34 @@ static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes
 }
 
 static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    emu_transfer transfer;
+    emu_access access;
     emu_payload now;
-    begin(&transfer, warp, instruction, lanes, EMU_STRONG_READ);
+    begin(&access, warp, instruction, lanes, EMU_STRONG_READ);
     emu_payload_init(&now);
-    transfer.loaded = &now;
-    if (!run(&transfer)) return false;
+    access.loaded = &now;
+    if (!run(&access)) return false;
     emu_lanes passed = 0;
     EMU_EACH_OF (lane, lanes) {
-        if (!check_valid(&transfer, lane)) return false;
-        uint64_t given = number_for(&transfer, lane);
+        if (!check_valid(&access, lane)) return false;
+        uint64_t given = number_for(&access, lane);
         bool awaited = modifiers_of(instruction).flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
         if (mbarrier_from(now.bytes + lane * sizeof(mbarrier)).phase != awaited) passed |= emu_lane_bit(lane);
     }
-    if (passed != lanes) emu_note_transfer_poll(&transfer);
+    if (passed != lanes) emu_note_access_poll(&access);
     for (emu_lanes left = passed, same; left; left &= ~same) {
         unsigned first = emu_first_lane(left);
-        uint32_t address = (uint32_t)transfer.address[first];
-        same = neighbours(&transfer, left);
-        emu_mbarrier_note_wait(&transfer, first);
+        uint32_t address = (uint32_t)access.address[first];
+        same = neighbours(&access, left);
+        emu_mbarrier_note_wait(&access, first);
         emu_order_phase_depart(warp, same, address, modifiers_of(instruction).flags & IS_RELAXED);
-        emu_land_entrusted_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
+        emu_land_tied_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
     }
     emu_set_uniform(warp, instruction->operands[0], 0, lanes);
     if (passed) emu_set_uniform(warp, instruction->operands[0], 1, passed);
     return true;
 }
 
-static void pending_count(GH_UNUSED const emu_form *form, void *const *operand, emu_lanes active) {
+static void pending_count(GH_UNUSED const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
     uint32_t *d = operand[0];
     EMU_EACH_OF (i, active) d[i] = mbarrier_from((const uint64_t *)operand[1] + i).pending;
 }
@@ -201,51 +208,51 @@ static void decode_sources(emu_decoder *decoder, ptx_type type, uint64_t usual, 
     emu_acts(decoder, action);
 }
 
-static void decode_init(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_init(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decode_sources(decoder, PTX_U32, 0, initialise);
 }
 
-static void decode_inval(emu_decoder *decoder, emu_form *form) {
+static void decode_inval(emu_decoder *decoder, emu_modifiers *modifiers) {
     own(decoder)->flags = INVALIDATES;
-    decode_init(decoder, form);
+    decode_init(decoder, modifiers);
 }
 
-static void decode_arrive(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_arrive(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     own(decoder)->flags |= ARRIVES | (emu_take(decoder, "expect_tx") ? EXPECTS_BYTES : 0);
     if (emu_take(decoder, "noComplete")) own(decoder)->flags |= MUST_NOT_COMPLETE;
     emu_result(decoder, PTX_B64);
     decode_sources(decoder, PTX_U32, 1, arrive);
 }
 
-static void decode_arrive_drop(emu_decoder *decoder, emu_form *form) {
+static void decode_arrive_drop(emu_decoder *decoder, emu_modifiers *modifiers) {
     own(decoder)->flags = DROPS;
-    decode_arrive(decoder, form);
+    decode_arrive(decoder, modifiers);
 }
 
-static void decode_expect(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_expect(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     own(decoder)->flags = EXPECTS_BYTES | IS_RELAXED;
     decode_sources(decoder, PTX_U32, 0, arrive);
 }
 
-static void decode_complete(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_complete(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     own(decoder)->flags = COMPLETES_BYTES | IS_RELAXED;
     decode_sources(decoder, PTX_U32, 0, arrive);
 }
 
 // The copies are done already, so without .noinc the count goes up and at once down again.
-static void decode_copy_arrive(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_copy_arrive(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     own(decoder)->flags = FOLLOWS_COPIES | (emu_take(decoder, "noinc") ? ARRIVES : 0);
     decode_sources(decoder, PTX_U32, 1, arrive);
 }
 
-static void decode_wait(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_wait(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     own(decoder)->flags = emu_take(decoder, "parity") ? BY_PARITY : 0;
     emu_result(decoder, PTX_PRED);
     decode_sources(decoder, own(decoder)->flags ? PTX_U32 : PTX_B64, 0, test);
     if (emu_next_operand(decoder)) emu_take_operand(decoder); // how long try_wait may sleep
 }
 
-static void decode_pending_count(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_pending_count(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_result(decoder, PTX_U32);
     emu_source(decoder, emu_take_type(decoder, EMU_TYPE(PTX_B64)));
     emu_computes(decoder, pending_count);

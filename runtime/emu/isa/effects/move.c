@@ -1,4 +1,10 @@
 // Moving bits between registers, and addresses between spaces.
+#include "runtime/emu/checks/init.h"
+#include "runtime/emu/decode/emit.h"
+#include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/decode/special.h"
 #include "runtime/emu/isa/effects/effects.h"
 
 static bool has_parts(const ptx_operand *text) { return text->kind == PTX_OPERAND_VECTOR && text->count > 1; }
@@ -41,7 +47,7 @@ static void emit_vector(emu_decoder *decoder, const ptx_operand *to, const ptx_o
     }
 }
 
-static void decode_mov(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_mov(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     unsigned count = emu_take_vector(decoder);
     ptx_type type = emu_take_type(decoder, EMU_STORED_TYPES | EMU_TYPE(PTX_PRED));
     const ptx_operand *to = emu_take_operand(decoder), *from = emu_take_operand(decoder);
@@ -69,7 +75,7 @@ static ptx_space take_address_space(emu_decoder *decoder) {
     return space == PTX_PARAM && !decoder->function->is_kernel ? PTX_LOCAL : space;
 }
 
-static void decode_cvta(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_cvta(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     bool is_from_generic = emu_take(decoder, "to");
     uint64_t base = emu_generic_base(take_address_space(decoder));
     emu_result(decoder, emu_take_type(decoder, EMU_TYPE(PTX_U64)));
@@ -96,7 +102,7 @@ static bool test_space(emu_warp *warp, const emu_instruction *instruction, emu_l
     return true;
 }
 
-static void decode_isspacep(emu_decoder *decoder, GH_UNUSED emu_form *form) {
+static void decode_isspacep(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decoder->instruction.memory.space = (uint8_t)take_address_space(decoder);
     emu_result(decoder, PTX_PRED);
     emu_source(decoder, PTX_U64);

@@ -1,5 +1,5 @@
 // Approximate functions. The hardware's last bits are not documented, so these give the true value, rounded.
-#include "runtime/emu/isa/values/values.h"
+#include "runtime/emu/isa/values/approximate.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
 
@@ -17,19 +17,19 @@ GH_INLINE float power_of_two(float x) {
 GH_INLINE float inverse_root(float x) { return (float)(1 / sqrt((double)x)); }
 
 // clang-format off
-EMU_UNARY(ex2_f32, uint32_t, uint32_t, emu_f32_result(power_of_two(emu_f32_source(a, form->flags)), form->flags))
-EMU_UNARY(rsqrt_f32, uint32_t, uint32_t, emu_f32_result(inverse_root(emu_f32_source(a, form->flags)), false))
+EMU_UNARY(ex2_f32, uint32_t, uint32_t, emu_f32_result(power_of_two(emu_f32_source(a, modifiers->flags)), modifiers->flags))
+EMU_UNARY(rsqrt_f32, uint32_t, uint32_t, emu_f32_result(inverse_root(emu_f32_source(a, modifiers->flags)), false))
 // clang-format on
 
 EMU_SCALAR(evaluate) {
-    double a = emu_real_source(form, in->a);
-    switch ((function)form->mode) {
-    case RSQRT: return emu_real_result(form, 1 / sqrt(a));
-    case SIN: return emu_real_result(form, sin(a));
-    case COS: return emu_real_result(form, cos(a));
-    case LG2: return emu_real_result(form, log2(a));
-    case EX2: return emu_real_result(form, exp2(a));
-    default: return emu_real_result(form, tanh(a));
+    double a = emu_real_source(modifiers, in->a);
+    switch ((function)modifiers->mode) {
+    case RSQRT: return emu_real_result(modifiers, 1 / sqrt(a));
+    case SIN: return emu_real_result(modifiers, sin(a));
+    case COS: return emu_real_result(modifiers, cos(a));
+    case LG2: return emu_real_result(modifiers, log2(a));
+    case EX2: return emu_real_result(modifiers, exp2(a));
+    default: return emu_real_result(modifiers, tanh(a));
     }
 }
 
@@ -40,47 +40,51 @@ static double upper_word(uint64_t bits) {
 
 // Only the upper 32 bits of the source count, and only those of the result are set.
 EMU_SCALAR(coarse_inverse) {
-    double a = upper_word(in->a), result = form->mode ? 1 / sqrt(a) : 1 / a;
+    double a = upper_word(in->a), result = modifiers->mode ? 1 / sqrt(a) : 1 / a;
     if (isnan(result)) return UINT64_C(0x7FFFFFFF00000000);
     return emu_double_bits(upper_word(emu_double_bits(result) + (UINT64_C(1) << 31)));
 }
 
 EMU_SCALAR_FLOW(coarse_flow) { return emu_all_if(undefined->a >> 32) << 32; }
 
-void emu_decode_coarse_f64(emu_decoder *decoder, emu_form *form, bool root) {
-    form->mode = root;
-    emu_declare_uniform(decoder, form, PTX_F64, 1);
+void emu_decode_coarse_f64(emu_decoder *decoder, emu_modifiers *modifiers, bool root) {
+    modifiers->mode = root;
+    emu_declare_uniform(decoder, modifiers, PTX_F64, 1);
     emu_computes(decoder, coarse_inverse);
     emu_flows(decoder, coarse_flow);
 }
 
-static void decode_function(emu_decoder *decoder, emu_form *form, function which, emu_types other_types) {
+static void decode_function(emu_decoder *decoder, emu_modifiers *modifiers, function which, emu_types other_types) {
     emu_require_choice(decoder, "approx");
-    ptx_type type = emu_take_real_type(decoder, form, EMU_TYPE(PTX_F32) | other_types);
+    ptx_type type = emu_take_real_type(decoder, modifiers, EMU_TYPE(PTX_F32) | other_types);
     if (type == PTX_F64 && emu_take(decoder, "ftz")) {
-        emu_decode_coarse_f64(decoder, form, true);
+        emu_decode_coarse_f64(decoder, modifiers, true);
         return;
     }
-    if (which == EX2 && form->type == PTX_BF16) form->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
-    form->mode = which;
-    emu_declare_uniform(decoder, form, type, 1);
+    if (which == EX2 && modifiers->type == PTX_BF16) modifiers->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
+    modifiers->mode = which;
+    emu_declare_uniform(decoder, modifiers, type, 1);
     emu_handler *const *fast = which == EX2 ? ex2_f32 : which == RSQRT ? rsqrt_f32 : NULL;
     emu_computes_either(decoder, type == PTX_F32 ? fast : NULL, evaluate);
 }
 
-static void decode_rsqrt(emu_decoder *decoder, emu_form *form) {
-    decode_function(decoder, form, RSQRT, EMU_TYPE(PTX_F64));
+static void decode_rsqrt(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_function(decoder, modifiers, RSQRT, EMU_TYPE(PTX_F64));
 }
 
-static void decode_sin(emu_decoder *decoder, emu_form *form) { decode_function(decoder, form, SIN, 0); }
+static void decode_sin(emu_decoder *decoder, emu_modifiers *modifiers) { decode_function(decoder, modifiers, SIN, 0); }
 
-static void decode_cos(emu_decoder *decoder, emu_form *form) { decode_function(decoder, form, COS, 0); }
+static void decode_cos(emu_decoder *decoder, emu_modifiers *modifiers) { decode_function(decoder, modifiers, COS, 0); }
 
-static void decode_lg2(emu_decoder *decoder, emu_form *form) { decode_function(decoder, form, LG2, 0); }
+static void decode_lg2(emu_decoder *decoder, emu_modifiers *modifiers) { decode_function(decoder, modifiers, LG2, 0); }
 
-static void decode_ex2(emu_decoder *decoder, emu_form *form) { decode_function(decoder, form, EX2, EMU_HALF_TYPES); }
+static void decode_ex2(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_function(decoder, modifiers, EX2, EMU_HALF_TYPES);
+}
 
-static void decode_tanh(emu_decoder *decoder, emu_form *form) { decode_function(decoder, form, TANH, EMU_HALF_TYPES); }
+static void decode_tanh(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_function(decoder, modifiers, TANH, EMU_HALF_TYPES);
+}
 
 static const emu_opcode rows[] = {
     {"rsqrt", decode_rsqrt, "f32, f64, `.ftz`"},

@@ -2,30 +2,31 @@
 //
 // The flag is kept as an adder leaves it: after a subtraction it is set if there was no borrow. Chains of one kind
 // behave as the manual says, and mixed ones as the assembler builds them.
-#include "runtime/emu/isa/values/values.h"
+#include "runtime/emu/isa/values/carry.h"
 #include "runtime/emu/isa/values/scalar.h"
 
 enum { TAKES_CARRY = 1, HIGH_PART = 2 };
 
 EMU_SCALAR(chained_sum) {
-    uint64_t left = in->a, right = form->mode == EMU_SUB ? ~in->b : in->b, carry = in->c;
-    if (form->mode == EMU_FMA) {
-        left = form->flags & HIGH_PART ? emu_high_product(in) : in->a * in->b;
+    uint64_t left = in->a, right = modifiers->mode == EMU_SUB ? ~in->b : in->b, carry = in->c;
+    if (modifiers->mode == EMU_FMA) {
+        left = modifiers->flags & HIGH_PART ? emu_high_product(in) : in->a * in->b;
         right = in->c;
         carry = in->d;
     }
-    if (!(form->flags & TAKES_CARRY)) carry = form->mode == EMU_SUB;
+    if (!(modifiers->flags & TAKES_CARRY)) carry = modifiers->mode == EMU_SUB;
     emu_u128 sum = (emu_u128)(left & emu_low_bits(in->bits)) + (right & emu_low_bits(in->bits)) + carry;
     in->second = (uint64_t)(sum >> in->bits);
     return (uint64_t)sum;
 }
 
-static void decode_link(emu_decoder *decoder, emu_form *form, emu_arithmetic operation, bool takes, bool leaves) {
+static void decode_link(emu_decoder *decoder, emu_modifiers *modifiers, emu_arithmetic operation, bool takes,
+                        bool leaves) {
     ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES | EMU_LONG_TYPES);
     unsigned source_count = operation == EMU_FMA ? 3 : 2;
-    form->mode = operation;
-    form->flags = takes ? TAKES_CARRY : 0;
-    if (operation == EMU_FMA && emu_require_choice(decoder, "lo hi")) form->flags |= HIGH_PART;
+    modifiers->mode = operation;
+    modifiers->flags = takes ? TAKES_CARRY : 0;
+    if (operation == EMU_FMA && emu_require_choice(decoder, "lo hi")) modifiers->flags |= HIGH_PART;
 
     emu_signature signature = {.results = {type, leaves ? PTX_PRED : PTX_NO_TYPE}};
     emu_result(decoder, type);
@@ -35,24 +36,24 @@ static void decode_link(emu_decoder *decoder, emu_form *form, emu_arithmetic ope
         emu_carry_source(decoder);
         signature.sources[source_count] = PTX_PRED;
     }
-    emu_set_signature(form, signature);
+    emu_set_signature(modifiers, signature);
     emu_computes(decoder, chained_sum);
 }
 
-void emu_decode_carry_out(emu_decoder *decoder, emu_form *form, emu_arithmetic operation) {
-    decode_link(decoder, form, operation, false, true);
+void emu_decode_carry_out(emu_decoder *decoder, emu_modifiers *modifiers, emu_arithmetic operation) {
+    decode_link(decoder, modifiers, operation, false, true);
 }
 
-static void decode_addc(emu_decoder *decoder, emu_form *form) {
-    decode_link(decoder, form, EMU_ADD, true, emu_take(decoder, "cc"));
+static void decode_addc(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_link(decoder, modifiers, EMU_ADD, true, emu_take(decoder, "cc"));
 }
 
-static void decode_subc(emu_decoder *decoder, emu_form *form) {
-    decode_link(decoder, form, EMU_SUB, true, emu_take(decoder, "cc"));
+static void decode_subc(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_link(decoder, modifiers, EMU_SUB, true, emu_take(decoder, "cc"));
 }
 
-static void decode_madc(emu_decoder *decoder, emu_form *form) {
-    decode_link(decoder, form, EMU_FMA, true, emu_take(decoder, "cc"));
+static void decode_madc(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_link(decoder, modifiers, EMU_FMA, true, emu_take(decoder, "cc"));
 }
 
 static const emu_opcode rows[] = {

@@ -1,7 +1,7 @@
 // Conversions between types.
-#include "runtime/emu/isa/values/values.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
+#include "runtime/emu/isa/values/values.h"
 
 #define F8_PAIR_TYPES (EMU_TYPE(PTX_E4M3X2) | EMU_TYPE(PTX_E5M2X2))
 #define SOURCE_TYPES \
@@ -14,10 +14,10 @@ GH_INLINE int32_t truncate_to_s32(float a) {
     return a >= 0x1p31F ? INT32_MAX : a <= -0x1p31F ? INT32_MIN : within;
 }
 
-// Between integers of at most 32 bits, where `form->mode` is the width that matters.
-GH_INLINE uint32_t resize(const emu_form *form, uint32_t a) {
-    uint32_t sign = (uint32_t)(form->source_type >= PTX_S8) << (form->mode - 1);
-    return ((a & UINT32_MAX >> (32 - form->mode)) ^ sign) - sign;
+// Between integers of at most 32 bits, where `modifiers->mode` is the width that matters.
+GH_INLINE uint32_t resize(const emu_modifiers *modifiers, uint32_t a) {
+    uint32_t sign = (uint32_t)(modifiers->source_type >= PTX_S8) << (modifiers->mode - 1);
+    return ((a & UINT32_MAX >> (32 - modifiers->mode)) ^ sign) - sign;
 }
 
 GH_INLINE uint32_t saturate_f32(uint32_t bits, bool flush) {
@@ -35,22 +35,22 @@ GH_INLINE uint32_t round_to_tf32(uint32_t a) {
 EMU_UNARY(widen_signed, int64_t, int32_t, a)
 EMU_UNARY(widen_unsigned, uint64_t, uint32_t, a)
 EMU_UNARY(narrow_long, uint32_t, uint64_t, a)
-EMU_UNARY(resize_word, uint32_t, uint32_t, resize(form, a))
+EMU_UNARY(resize_word, uint32_t, uint32_t, resize(modifiers, a))
 EMU_UNARY(f32_from_s32, float, int32_t, a)
 EMU_UNARY(f32_from_u32, float, uint32_t, a)
 EMU_UNARY(s32_from_f32, int32_t, float, truncate_to_s32(a))
 EMU_UNARY(s32_nearest_f32, int32_t, float, truncate_to_s32(rintf(a)))
 EMU_UNARY(f32_nearest, uint32_t, float, emu_f32_result(rintf(a), false))
 EMU_UNARY(f32_truncated, uint32_t, float, emu_f32_result(truncf(a), false))
-EMU_UNARY(f64_from_f32, double, uint32_t, emu_f32_source(a, form->flags))
-EMU_UNARY(f32_from_f64, uint32_t, double, emu_f32_result((float)a, form->flags))
+EMU_UNARY(f64_from_f32, double, uint32_t, emu_f32_source(a, modifiers->flags))
+EMU_UNARY(f32_from_f64, uint32_t, double, emu_f32_result((float)a, modifiers->flags))
 EMU_UNARY(f32_from_f16, uint32_t, uint32_t, emu_f32_result(emu_half_value(a, false), false))
 EMU_UNARY(f32_from_bf16, uint32_t, uint32_t, a << 16)
 EMU_UNARY(f16_from_f32, uint32_t, float, emu_half_bits(a, false))
 EMU_UNARY(bf16_from_f32, uint32_t, float, emu_half_bits(a, true))
 EMU_BINARY(f16x2_from_f32, uint32_t, float, float, emu_half_bits(a, false) << 16 | emu_half_bits(b, false))
 EMU_BINARY(bf16x2_from_f32, uint32_t, float, float, emu_half_bits(a, true) << 16 | emu_half_bits(b, true))
-EMU_UNARY(f32_saturated, uint32_t, uint32_t, saturate_f32(a, form->flags & EMU_FTZ))
+EMU_UNARY(f32_saturated, uint32_t, uint32_t, saturate_f32(a, modifiers->flags & EMU_FTZ))
 EMU_UNARY(tf32_from_f32, uint32_t, uint32_t, round_to_tf32(a))
 // clang-format on
 
@@ -77,69 +77,70 @@ static const struct fast_conversion {
     {PTX_TF32, PTX_F32, GH_ROUND_NEAREST_AWAY, 0, 0, tf32_from_f32},
 };
 
-static emu_handler *const *fast_conversion(const emu_form *form, ptx_type to, ptx_type from) {
+static emu_handler *const *fast_conversion(const emu_modifiers *modifiers, ptx_type to, ptx_type from) {
     for (const struct fast_conversion *c = fast_conversions; c < fast_conversions + GH_COUNT(fast_conversions); c++)
-        if (c->to == to && c->from == from && c->rounding == form->rounding &&
-            (form->flags & ~c->optional_flags) == c->flags)
+        if (c->to == to && c->from == from && c->rounding == modifiers->rounding &&
+            (modifiers->flags & ~c->optional_flags) == c->flags)
             return c->handlers;
     return NULL;
 }
 
 EMU_SCALAR(between_integers) {
-    if (!(form->flags & EMU_SAT)) return in->a;
+    if (!(modifiers->flags & EMU_SAT)) return in->a;
     emu_s128 value = in->is_signed ? (emu_s128)(int64_t)in->a : (emu_s128)in->a;
-    return (uint64_t)emu_clamp(value, ptx_type_bits(form->type), ptx_type_is_signed(form->type));
+    return (uint64_t)emu_clamp(value, ptx_type_bits(modifiers->type), ptx_type_is_signed(modifiers->type));
 }
 
-EMU_SCALAR_FLOW(between_integers_flow) { return form->flags & EMU_SAT ? UINT64_MAX : undefined->a; }
+EMU_SCALAR_FLOW(between_integers_flow) { return modifiers->flags & EMU_SAT ? UINT64_MAX : undefined->a; }
 
-static emu_handler *const *fast_between_integers(emu_form *form, ptx_type to, ptx_type from) {
+static emu_handler *const *fast_between_integers(emu_modifiers *modifiers, ptx_type to, ptx_type from) {
     unsigned to_bits = ptx_type_bits(to), from_bits = ptx_type_bits(from);
     if (to_bits == 64 && from_bits == 32) return from == PTX_S32 ? widen_signed : widen_unsigned;
     if (to_bits == 32 && from_bits == 64) return narrow_long;
     if (to_bits == 64 || from_bits == 64 || (to_bits < 32 && ptx_type_is_signed(to) != ptx_type_is_signed(from)))
         return NULL;
-    form->mode = (uint8_t)GH_MIN(to_bits, from_bits);
+    modifiers->mode = (uint8_t)GH_MIN(to_bits, from_bits);
     return resize_word;
 }
 
-static void decode_between_integers(emu_decoder *decoder, emu_form *form, ptx_type to, ptx_type from) {
-    emu_declare(decoder, form, (emu_signature){{to}, {from}});
-    emu_computes_either(decoder, form->flags ? NULL : fast_between_integers(form, to, from), between_integers);
+static void decode_between_integers(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type to, ptx_type from) {
+    emu_declare(decoder, modifiers, (emu_signature){{to}, {from}});
+    emu_computes_either(decoder, modifiers->flags ? NULL : fast_between_integers(modifiers, to, from),
+                        between_integers);
     emu_flows(decoder, between_integers_flow);
-    if (!form->flags && ptx_type_bits(to) >= ptx_type_bits(from)) emu_plays(decoder, EMU_COPY, from);
+    if (!modifiers->flags && ptx_type_bits(to) >= ptx_type_bits(from)) emu_plays(decoder, EMU_COPY, from);
 }
 
 EMU_SCALAR(from_integer) {
     bool negative = in->is_signed && (int64_t)in->a < 0;
     uint64_t size = negative ? -in->a : in->a;
     // Bits that a double cannot hold are folded into one, so that only the final rounding loses anything.
-    if (form->type != PTX_F64 && size >> 53) size = (size & ~UINT64_C(0x7FF)) | (size & 0x7FF ? 0x800 : 0);
+    if (modifiers->type != PTX_F64 && size >> 53) size = (size & ~UINT64_C(0x7FF)) | (size & 0x7FF ? 0x800 : 0);
     double high = (double)(int64_t)(size >> 32) * 0x1p32, low = (double)(int64_t)(size & UINT32_MAX);
-    return emu_real_result(form, negative ? -high - low : high + low);
+    return emu_real_result(modifiers, negative ? -high - low : high + low);
 }
 
 EMU_SCALAR(to_integer) {
-    unsigned bits = ptx_type_bits(form->type);
-    double value = nearbyint(emu_real_source(form, in->a));
-    if (isnan(value)) return bits == 64 || form->source_type == PTX_F64 ? UINT64_C(1) << (bits - 1) : 0;
+    unsigned bits = ptx_type_bits(modifiers->type);
+    double value = nearbyint(emu_real_source(modifiers, in->a));
+    if (isnan(value)) return bits == 64 || modifiers->source_type == PTX_F64 ? UINT64_C(1) << (bits - 1) : 0;
     emu_s128 whole = fabs(value) < 0x1p63 ? (int64_t)value : (emu_s128)copysign(GH_MIN(fabs(value), 0x1p64), value);
-    return (uint64_t)emu_clamp(whole, bits, ptx_type_is_signed(form->type));
+    return (uint64_t)emu_clamp(whole, bits, ptx_type_is_signed(modifiers->type));
 }
 
 EMU_SCALAR(between_floats) {
-    double value = emu_real_source(form, in->a);
-    return emu_real_result(form, form->flags & TO_INTEGRAL ? nearbyint(value) : value);
+    double value = emu_real_source(modifiers, in->a);
+    return emu_real_result(modifiers, modifiers->flags & TO_INTEGRAL ? nearbyint(value) : value);
 }
 
 // a goes to the upper half.
 EMU_SCALAR(pair_of_floats) {
-    return emu_real_result(form, emu_real_source(form, in->a)) << ptx_type_bits(form->type) |
-           emu_real_result(form, emu_real_source(form, in->b));
+    return emu_real_result(modifiers, emu_real_source(modifiers, in->a)) << ptx_type_bits(modifiers->type) |
+           emu_real_result(modifiers, emu_real_source(modifiers, in->b));
 }
 
 EMU_SCALAR_FLOW(pair_flow) {
-    uint64_t half = emu_low_bits(ptx_type_bits(form->type));
+    uint64_t half = emu_low_bits(ptx_type_bits(modifiers->type));
     return (undefined->a ? ~half : 0) | (undefined->b ? half : 0);
 }
 
@@ -147,80 +148,81 @@ static bool may_omit_rounding(ptx_type to, ptx_type from) {
     return ptx_type_is_float(from) && to != PTX_TF32 && ptx_type_bits(to) >= ptx_type_bits(from);
 }
 
-static void take_float_rounding(emu_decoder *decoder, emu_form *form) {
-    ptx_type to = form->type, from = form->source_type;
+static void take_float_rounding(emu_decoder *decoder, emu_modifiers *modifiers) {
+    ptx_type to = modifiers->type, from = modifiers->source_type;
     unsigned place = to == from || !ptx_type_is_float(to) ? emu_take_choice(decoder, "rni rzi rmi rpi") : 0;
     if (place) {
-        form->rounding = (uint8_t)(place - 1);
-        form->flags |= TO_INTEGRAL;
+        modifiers->rounding = (uint8_t)(place - 1);
+        modifiers->flags |= TO_INTEGRAL;
     } else if (to == PTX_TF32 && emu_take(decoder, "rna")) {
-        form->rounding = GH_ROUND_NEAREST_AWAY;
-    } else if (!ptx_type_is_float(to) || (!emu_take_rounding(decoder, form) && !may_omit_rounding(to, from))) {
+        modifiers->rounding = GH_ROUND_NEAREST_AWAY;
+    } else if (!ptx_type_is_float(to) || (!emu_take_rounding(decoder, modifiers) && !may_omit_rounding(to, from))) {
         emu_reject(decoder, "it needs a rounding modifier that suits its types");
     }
 }
 
-static void take_float_modifiers(emu_decoder *decoder, emu_form *form) {
-    take_float_rounding(decoder, form);
-    uint32_t flushes =
-        (form->source_type == PTX_F32 ? EMU_FLUSH_SOURCES : 0) | (form->type == PTX_F32 ? EMU_FLUSH_RESULT : 0);
-    if (flushes) form->flags |= emu_take_flag(decoder, "ftz", flushes);
-    if (ptx_type_is_float(form->type) && !(EMU_TYPE(form->type) & EMU_REAL_TYPES))
-        form->flags |= emu_take_flag(decoder, "relu", EMU_RELU) | emu_take_flag(decoder, "satfinite", EMU_SATFINITE);
+static void take_float_modifiers(emu_decoder *decoder, emu_modifiers *modifiers) {
+    take_float_rounding(decoder, modifiers);
+    uint32_t flushes = (modifiers->source_type == PTX_F32 ? EMU_FLUSH_SOURCES : 0) |
+                       (modifiers->type == PTX_F32 ? EMU_FLUSH_RESULT : 0);
+    if (flushes) modifiers->flags |= emu_take_flag(decoder, "ftz", flushes);
+    if (ptx_type_is_float(modifiers->type) && !(EMU_TYPE(modifiers->type) & EMU_REAL_TYPES))
+        modifiers->flags |=
+            emu_take_flag(decoder, "relu", EMU_RELU) | emu_take_flag(decoder, "satfinite", EMU_SATFINITE);
 }
 
-static void decode_with_float(emu_decoder *decoder, emu_form *form, ptx_type to, ptx_type from) {
-    take_float_modifiers(decoder, form);
+static void decode_with_float(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type to, ptx_type from) {
+    take_float_modifiers(decoder, modifiers);
     emu_handler *general = !ptx_type_is_float(from) ? from_integer
                            : ptx_type_is_float(to)  ? between_floats
                                                     : to_integer;
     if (emu_is_packed(to) && from == PTX_F32) {
-        emu_declare(decoder, form, (emu_signature){{ptx_type_bits(to) == 32 ? PTX_B32 : PTX_B16}, {from, from}});
+        emu_declare(decoder, modifiers, (emu_signature){{ptx_type_bits(to) == 32 ? PTX_B32 : PTX_B16}, {from, from}});
         emu_flows(decoder, pair_flow);
         general = pair_of_floats;
     } else {
         if (emu_is_packed(to) != emu_is_packed(from)) emu_refuse(decoder, "only one of its types is packed");
-        emu_declare(decoder, form, (emu_signature){{to}, {from}});
+        emu_declare(decoder, modifiers, (emu_signature){{to}, {from}});
     }
-    emu_computes_either(decoder, fast_conversion(form, to, from), general);
+    emu_computes_either(decoder, fast_conversion(modifiers, to, from), general);
 }
 
-static void decode_cvt(emu_decoder *decoder, emu_form *form) {
+static void decode_cvt(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (emu_take(decoder, "rs")) emu_refuse(decoder, "stochastic rounding is not supported");
     ptx_type to = emu_take_type(decoder, SOURCE_TYPES | EMU_TYPE(PTX_TF32)),
              from = emu_take_type(decoder, SOURCE_TYPES);
-    form->type = emu_element_type(to);
-    form->source_type = emu_element_type(from);
-    form->flags = emu_take_flag(decoder, "sat", EMU_SAT);
+    modifiers->type = emu_element_type(to);
+    modifiers->source_type = emu_element_type(from);
+    modifiers->flags = emu_take_flag(decoder, "sat", EMU_SAT);
     if (ptx_type_is_float(to) || ptx_type_is_float(from))
-        decode_with_float(decoder, form, to, from);
+        decode_with_float(decoder, modifiers, to, from);
     else
-        decode_between_integers(decoder, form, to, from);
+        decode_between_integers(decoder, modifiers, to, from);
 }
 
-// `form->mode` is the width of a field, and `form->flags` says whether it is signed.
-static uint64_t pack_fields(const emu_form *form, uint64_t a, uint64_t b, uint64_t c) {
-    uint64_t field = emu_low_bits(form->mode);
-    return (c << form->mode | (a & field)) << form->mode | (b & field);
+// `modifiers->mode` is the width of a field, and `modifiers->flags` says whether it is signed.
+static uint64_t pack_fields(const emu_modifiers *modifiers, uint64_t a, uint64_t b, uint64_t c) {
+    uint64_t field = emu_low_bits(modifiers->mode);
+    return (c << modifiers->mode | (a & field)) << modifiers->mode | (b & field);
 }
 
 EMU_SCALAR(pack) {
-    return pack_fields(form, (uint64_t)emu_clamp((int64_t)in->a, form->mode, form->flags),
-                       (uint64_t)emu_clamp((int64_t)in->b, form->mode, form->flags), in->c);
+    return pack_fields(modifiers, (uint64_t)emu_clamp((int64_t)in->a, modifiers->mode, modifiers->flags),
+                       (uint64_t)emu_clamp((int64_t)in->b, modifiers->mode, modifiers->flags), in->c);
 }
 
 EMU_SCALAR_FLOW(pack_flow) {
-    return pack_fields(form, emu_all_if(undefined->a), emu_all_if(undefined->b), undefined->c);
+    return pack_fields(modifiers, emu_all_if(undefined->a), emu_all_if(undefined->b), undefined->c);
 }
 
-static void decode_pack(emu_decoder *decoder, emu_form *form) {
+static void decode_pack(emu_decoder *decoder, emu_modifiers *modifiers) {
     emu_require_choice(decoder, "sat");
     unsigned place = emu_require_choice(decoder, "u2 s2 u4 s4 u8 s8 u16 s16");
-    form->mode = (uint8_t)(2 << place / 2);
-    form->flags = place % 2;
+    modifiers->mode = (uint8_t)(2 << place / 2);
+    modifiers->flags = place % 2;
     ptx_type from = emu_take_type(decoder, EMU_TYPE(PTX_S32));
-    ptx_type rest = form->mode < 16 ? emu_take_type(decoder, EMU_TYPE(PTX_B32)) : PTX_NO_TYPE;
-    emu_declare(decoder, form, (emu_signature){{PTX_U32}, {from, from, rest}});
+    ptx_type rest = modifiers->mode < 16 ? emu_take_type(decoder, EMU_TYPE(PTX_B32)) : PTX_NO_TYPE;
+    emu_declare(decoder, modifiers, (emu_signature){{PTX_U32}, {from, from, rest}});
     emu_computes(decoder, pack);
     emu_flows(decoder, pack_flow);
 }

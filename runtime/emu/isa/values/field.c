@@ -1,7 +1,7 @@
 // Counting and finding bits, and moving fields of bits or bytes.
-#include "runtime/emu/isa/values/values.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/scalar.h"
+#include "runtime/emu/isa/values/values.h"
 
 #define WIDE_BIT_TYPES (EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64))
 
@@ -9,15 +9,15 @@ static const uint64_t not_found = UINT32_MAX;
 
 static unsigned significant_bits(uint64_t value) { return value ? 64 - (unsigned)__builtin_clzll(value) : 0; }
 
-static void decode_count(emu_decoder *decoder, emu_form *form, emu_types allowed, emu_handler *handler) {
-    emu_declare(decoder, form, (emu_signature){{PTX_U32}, {emu_take_type(decoder, allowed)}});
+static void decode_count(emu_decoder *decoder, emu_modifiers *modifiers, emu_types allowed, emu_handler *handler) {
+    emu_declare(decoder, modifiers, (emu_signature){{PTX_U32}, {emu_take_type(decoder, allowed)}});
     emu_computes(decoder, handler);
 }
 
 EMU_SCALAR(count_ones) { return (uint64_t)__builtin_popcountll(in->a); }
 
-static void decode_popc(emu_decoder *decoder, emu_form *form) {
-    decode_count(decoder, form, WIDE_BIT_TYPES, count_ones);
+static void decode_popc(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_count(decoder, modifiers, WIDE_BIT_TYPES, count_ones);
 }
 
 // Bits below the highest defined one that is found do not matter.
@@ -28,20 +28,20 @@ EMU_SCALAR_FLOW(highest_bit_flow) {
 
 EMU_SCALAR(count_leading_zeros) { return in->bits - significant_bits(in->a); }
 
-static void decode_clz(emu_decoder *decoder, emu_form *form) {
-    decode_count(decoder, form, WIDE_BIT_TYPES, count_leading_zeros);
+static void decode_clz(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_count(decoder, modifiers, WIDE_BIT_TYPES, count_leading_zeros);
     emu_flows(decoder, highest_bit_flow);
 }
 
 EMU_SCALAR(find_highest) {
     unsigned length = significant_bits(in->is_signed && (int64_t)in->a < 0 ? ~in->a : in->a);
     if (!length) return not_found;
-    return form->mode ? in->bits - length : length - 1;
+    return modifiers->mode ? in->bits - length : length - 1;
 }
 
-static void decode_bfind(emu_decoder *decoder, emu_form *form) {
-    form->mode = emu_take(decoder, "shiftamt");
-    decode_count(decoder, form, EMU_WORD_TYPES | EMU_LONG_TYPES, find_highest);
+static void decode_bfind(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = emu_take(decoder, "shiftamt");
+    decode_count(decoder, modifiers, EMU_WORD_TYPES | EMU_LONG_TYPES, find_highest);
     emu_flows(decoder, highest_bit_flow);
 }
 
@@ -53,9 +53,9 @@ EMU_SCALAR(find_nth) {
     return not_found;
 }
 
-static void decode_fns(emu_decoder *decoder, emu_form *form) {
+static void decode_fns(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_TYPE(PTX_B32));
-    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32, PTX_S32}});
+    emu_declare(decoder, modifiers, (emu_signature){{type}, {type, PTX_U32, PTX_S32}});
     emu_computes(decoder, find_nth);
 }
 
@@ -67,10 +67,10 @@ EMU_SCALAR(reverse) {
     return bits >> (64 - in->bits);
 }
 
-EMU_SCALAR_FLOW(reverse_flow) { return reverse_scalar(form, undefined); }
+EMU_SCALAR_FLOW(reverse_flow) { return reverse_scalar(modifiers, undefined); }
 
-static void decode_brev(emu_decoder *decoder, emu_form *form) {
-    emu_declare_uniform(decoder, form, emu_take_type(decoder, WIDE_BIT_TYPES), 1);
+static void decode_brev(emu_decoder *decoder, emu_modifiers *modifiers) {
+    emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, WIDE_BIT_TYPES), 1);
     emu_computes(decoder, reverse);
     emu_flows(decoder, reverse_flow);
 }
@@ -89,11 +89,11 @@ GH_INLINE uint32_t extract_word(uint32_t a, uint32_t start, uint32_t length) {
 
 EMU_TERNARY(bfe_u32, uint32_t, uint32_t, uint32_t, extract_word(a, b & 0xFF, c & 0xFF))
 
-EMU_SCALAR_FLOW(extract_flow) { return emu_flow_with_bits(form, in, undefined, extract_scalar, 1); }
+EMU_SCALAR_FLOW(extract_flow) { return emu_flow_with_bits(modifiers, in, undefined, extract_scalar, 1); }
 
-static void decode_bfe(emu_decoder *decoder, emu_form *form) {
+static void decode_bfe(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES | EMU_LONG_TYPES);
-    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32, PTX_U32}});
+    emu_declare(decoder, modifiers, (emu_signature){{type}, {type, PTX_U32, PTX_U32}});
     emu_computes_either(decoder, type == PTX_U32 ? bfe_u32 : NULL, extract);
     emu_flows(decoder, extract_flow);
 }
@@ -105,42 +105,44 @@ EMU_SCALAR(insert) {
     return (in->a << start & field) | (in->b & ~field);
 }
 
-EMU_SCALAR_FLOW(insert_flow) { return emu_flow_with_bits(form, in, undefined, insert_scalar, 2); }
+EMU_SCALAR_FLOW(insert_flow) { return emu_flow_with_bits(modifiers, in, undefined, insert_scalar, 2); }
 
-static void decode_bfi(emu_decoder *decoder, emu_form *form) {
+static void decode_bfi(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, WIDE_BIT_TYPES);
-    emu_declare(decoder, form, (emu_signature){{type}, {type, type, PTX_U32, PTX_U32}});
+    emu_declare(decoder, modifiers, (emu_signature){{type}, {type, type, PTX_U32, PTX_U32}});
     emu_computes(decoder, insert);
     emu_flows(decoder, insert_flow);
 }
 
-// `form->mode` says whether a count is clamped, rather than wrapped.
-static unsigned limited(const emu_form *form, uint64_t count) {
-    return (unsigned)(form->mode ? GH_MIN(count, 32U) : count & 31);
+// `modifiers->mode` says whether a count is clamped, rather than wrapped.
+static unsigned limited(const emu_modifiers *modifiers, uint64_t count) {
+    return (unsigned)(modifiers->mode ? GH_MIN(count, 32U) : count & 31);
 }
 
-EMU_SCALAR(extend) { return limited(form, in->b) ? emu_extend(in->a, limited(form, in->b), in->is_signed) : 0; }
+EMU_SCALAR(extend) {
+    return limited(modifiers, in->b) ? emu_extend(in->a, limited(modifiers, in->b), in->is_signed) : 0;
+}
 
-EMU_SCALAR_FLOW(extend_flow) { return emu_flow_with_bits(form, in, undefined, extend_scalar, 1); }
+EMU_SCALAR_FLOW(extend_flow) { return emu_flow_with_bits(modifiers, in, undefined, extend_scalar, 1); }
 
-static void decode_szext(emu_decoder *decoder, emu_form *form) {
-    form->mode = (uint8_t)emu_require_choice(decoder, "wrap clamp");
+static void decode_szext(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = (uint8_t)emu_require_choice(decoder, "wrap clamp");
     ptx_type type = emu_take_type(decoder, EMU_WORD_TYPES);
-    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32}});
+    emu_declare(decoder, modifiers, (emu_signature){{type}, {type, PTX_U32}});
     emu_computes(decoder, extend);
     emu_flows(decoder, extend_flow);
 }
 
-EMU_SCALAR(make_mask) { return emu_low_bits(limited(form, in->b)) << limited(form, in->a); }
+EMU_SCALAR(make_mask) { return emu_low_bits(limited(modifiers, in->b)) << limited(modifiers, in->a); }
 
-static void decode_bmsk(emu_decoder *decoder, emu_form *form) {
-    form->mode = (uint8_t)emu_require_choice(decoder, "wrap clamp");
-    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 2);
+static void decode_bmsk(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = (uint8_t)emu_require_choice(decoder, "wrap clamp");
+    emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 2);
     emu_computes(decoder, make_mask);
 }
 
 // A named mode stands for one of four controls, chosen by the lowest bits of c.
-static uint32_t permutation(const emu_form *form, uint64_t c) {
+static uint32_t permutation(const emu_modifiers *modifiers, uint64_t c) {
     static const uint16_t controls[][4] = {
         {0x3210, 0x4321, 0x5432, 0x6543}, // f4e
         {0x5670, 0x6701, 0x7012, 0x0123}, // b4e
@@ -149,7 +151,7 @@ static uint32_t permutation(const emu_form *form, uint64_t c) {
         {0x0000, 0x1110, 0x2210, 0x3210}, // ecr
         {0x1010, 0x3232, 0x1010, 0x3232}, // rc16
     };
-    return form->mode ? controls[form->mode - 1][c & 3] : (uint32_t)c;
+    return modifiers->mode ? controls[modifiers->mode - 1][c & 3] : (uint32_t)c;
 }
 
 GH_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t control) {
@@ -163,20 +165,20 @@ GH_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b, uint32_t control) {
 
 EMU_TERNARY(prmt_32, uint32_t, uint32_t, uint32_t, pick_bytes(a, b, c))
 
-EMU_SCALAR(permute) { return pick_bytes((uint32_t)in->a, (uint32_t)in->b, permutation(form, in->c)); }
+EMU_SCALAR(permute) { return pick_bytes((uint32_t)in->a, (uint32_t)in->b, permutation(modifiers, in->c)); }
 
 EMU_SCALAR_FLOW(permute_flow) {
-    if (form->mode && undefined->c & 3) return UINT64_MAX;
-    uint64_t mask = pick_bytes((uint32_t)undefined->a, (uint32_t)undefined->b, permutation(form, in->c));
-    for (unsigned i = 0; i < 4 && !form->mode; i++)
+    if (modifiers->mode && undefined->c & 3) return UINT64_MAX;
+    uint64_t mask = pick_bytes((uint32_t)undefined->a, (uint32_t)undefined->b, permutation(modifiers, in->c));
+    for (unsigned i = 0; i < 4 && !modifiers->mode; i++)
         if (undefined->c >> 4 * i & 0xF) mask |= UINT64_C(0xFF) << 8 * i;
     return mask;
 }
 
-static void decode_prmt(emu_decoder *decoder, emu_form *form) {
-    form->mode = (uint8_t)emu_take_choice(decoder, "f4e b4e rc8 ecl ecr rc16");
-    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
-    emu_computes_either(decoder, form->mode ? NULL : prmt_32, permute);
+static void decode_prmt(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = (uint8_t)emu_take_choice(decoder, "f4e b4e rc8 ecl ecr rc16");
+    emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
+    emu_computes_either(decoder, modifiers->mode ? NULL : prmt_32, permute);
     emu_flows(decoder, permute_flow);
 }
 

@@ -1,8 +1,7 @@
 #include "runtime/emu/isa/values/float_fast.h"
-
-#include "runtime/emu/isa/values/values.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
+#include "runtime/emu/isa/values/values.h"
 
 // A NaN loses to a number, and -0 is less than +0.
 GH_INLINE float extreme(float a, float b, bool least) {
@@ -40,8 +39,8 @@ GH_INLINE void run_f32(void *const *operand, emu_arithmetic operation, bool flus
     }
 }
 
-GH_INLINE void each_f32(const emu_form *form, void *const *operand, emu_arithmetic operation) {
-    if (form->flags & EMU_FTZ)
+GH_INLINE void each_f32(const emu_modifiers *modifiers, void *const *operand, emu_arithmetic operation) {
+    if (modifiers->flags & EMU_FTZ)
         run_f32(operand, operation, true);
     else
         run_f32(operand, operation, false);
@@ -75,26 +74,26 @@ GH_INLINE void run_halves(void *const *operand, emu_arithmetic operation, bool i
     memcpy(operand[0], d, sizeof d);
 }
 
-GH_INLINE void each_half(const emu_form *form, void *const *operand, emu_arithmetic operation) {
-    unsigned count = emu_is_packed(emu_signature_of(form).results[0]) ? 2 : 1;
-    if (form->type == PTX_BF16)
+GH_INLINE void each_half(const emu_modifiers *modifiers, void *const *operand, emu_arithmetic operation) {
+    unsigned count = emu_is_packed(emu_signature_of(modifiers).results[0]) ? 2 : 1;
+    if (modifiers->type == PTX_BF16)
         run_halves(operand, operation, true, count);
     else
         run_halves(operand, operation, false, count);
 }
 
 // clang-format off
-EMU_VECTORISED(add_f32) { each_f32(form, operand, EMU_ADD); }
-EMU_VECTORISED(sub_f32) { each_f32(form, operand, EMU_SUB); }
-EMU_VECTORISED(mul_f32) { each_f32(form, operand, EMU_MUL); }
-EMU_VECTORISED(fma_f32) { each_f32(form, operand, EMU_FMA); }
-EMU_VECTORISED(div_f32) { each_f32(form, operand, EMU_DIV); }
-EMU_VECTORISED(min_f32) { each_f32(form, operand, EMU_MIN); }
-EMU_VECTORISED(max_f32) { each_f32(form, operand, EMU_MAX); }
-EMU_VECTORISED(rcp_f32) { each_f32(form, operand, EMU_RCP); }
-EMU_VECTORISED(sqrt_f32) { each_f32(form, operand, EMU_SQRT); }
-EMU_UNARY(abs_f32, uint32_t, uint32_t, emu_flush_f32(a, form->flags) & ~EMU_F32_SIGN)
-EMU_UNARY(neg_f32, uint32_t, uint32_t, emu_flush_f32(a, form->flags) ^ EMU_F32_SIGN)
+EMU_VECTORISED(add_f32) { each_f32(modifiers, operand, EMU_ADD); }
+EMU_VECTORISED(sub_f32) { each_f32(modifiers, operand, EMU_SUB); }
+EMU_VECTORISED(mul_f32) { each_f32(modifiers, operand, EMU_MUL); }
+EMU_VECTORISED(fma_f32) { each_f32(modifiers, operand, EMU_FMA); }
+EMU_VECTORISED(div_f32) { each_f32(modifiers, operand, EMU_DIV); }
+EMU_VECTORISED(min_f32) { each_f32(modifiers, operand, EMU_MIN); }
+EMU_VECTORISED(max_f32) { each_f32(modifiers, operand, EMU_MAX); }
+EMU_VECTORISED(rcp_f32) { each_f32(modifiers, operand, EMU_RCP); }
+EMU_VECTORISED(sqrt_f32) { each_f32(modifiers, operand, EMU_SQRT); }
+EMU_UNARY(abs_f32, uint32_t, uint32_t, emu_flush_f32(a, modifiers->flags) & ~EMU_F32_SIGN)
+EMU_UNARY(neg_f32, uint32_t, uint32_t, emu_flush_f32(a, modifiers->flags) ^ EMU_F32_SIGN)
 
 EMU_BINARY(add_f64, double, double, double, a + b)
 EMU_BINARY(sub_f64, double, double, double, a - b)
@@ -102,20 +101,20 @@ EMU_BINARY(mul_f64, double, double, double, (a * b))
 EMU_BINARY(div_f64, double, double, double, a / b)
 EMU_TERNARY(fma_f64, double, double, double, fma(a, b, c))
 
-EMU_VECTORISED(add_half) { each_half(form, operand, EMU_ADD); }
-EMU_VECTORISED(sub_half) { each_half(form, operand, EMU_SUB); }
-EMU_VECTORISED(mul_half) { each_half(form, operand, EMU_MUL); }
-EMU_VECTORISED(fma_half) { each_half(form, operand, EMU_FMA); }
+EMU_VECTORISED(add_half) { each_half(modifiers, operand, EMU_ADD); }
+EMU_VECTORISED(sub_half) { each_half(modifiers, operand, EMU_SUB); }
+EMU_VECTORISED(mul_half) { each_half(modifiers, operand, EMU_MUL); }
+EMU_VECTORISED(fma_half) { each_half(modifiers, operand, EMU_FMA); }
 // clang-format on
 
 // The exponential function is built on fma.rm.
 EMU_VECTORISED(fma_f32_directed) {
-    emu_begin_rounding(form);
-    each_f32(form, operand, EMU_FMA);
-    emu_end_rounding(form);
+    emu_begin_rounding(modifiers);
+    each_f32(modifiers, operand, EMU_FMA);
+    emu_end_rounding(modifiers);
 }
 
-emu_handler *const *emu_fast_float(const emu_form *form, ptx_type type) {
+emu_handler *const *emu_fast_float(const emu_modifiers *modifiers, ptx_type type) {
     static emu_handler *const *const for_f32[] = {
         [EMU_ADD] = add_f32, [EMU_SUB] = sub_f32, [EMU_MUL] = mul_f32,  [EMU_FMA] = fma_f32,
         [EMU_DIV] = div_f32, [EMU_MIN] = min_f32, [EMU_MAX] = max_f32,  [EMU_ABS] = abs_f32,
@@ -125,10 +124,10 @@ emu_handler *const *emu_fast_float(const emu_form *form, ptx_type type) {
     static emu_handler *const *const for_half[GH_COUNT(for_f32)] = {
         [EMU_ADD] = add_half, [EMU_SUB] = sub_half, [EMU_MUL] = mul_half, [EMU_FMA] = fma_half};
 
-    if (type == PTX_F32 && !(form->flags & ~EMU_FTZ)) {
-        if (form->rounding == GH_ROUND_NEAREST_EVEN) return for_f32[form->mode];
-        return form->mode == EMU_FMA ? fma_f32_directed : NULL;
+    if (type == PTX_F32 && !(modifiers->flags & ~EMU_FTZ)) {
+        if (modifiers->rounding == GH_ROUND_NEAREST_EVEN) return for_f32[modifiers->mode];
+        return modifiers->mode == EMU_FMA ? fma_f32_directed : NULL;
     }
-    if (form->flags || form->rounding != GH_ROUND_NEAREST_EVEN || type == PTX_F32X2) return NULL;
-    return type == PTX_F64 ? for_f64[form->mode] : for_half[form->mode];
+    if (modifiers->flags || modifiers->rounding != GH_ROUND_NEAREST_EVEN || type == PTX_F32X2) return NULL;
+    return type == PTX_F64 ? for_f64[modifiers->mode] : for_half[modifiers->mode];
 }

@@ -3,7 +3,6 @@
 // Lane 4g + t holds row g of A, column g of B, and row g of C. One register of A or B covers 8 such rows or columns and
 // four lanes' worth of k; C comes in tiles of 8 by 8, of which a lane holds columns 2t and 2t + 1.
 #include "runtime/emu/isa/values/fragment.h"
-
 #include "runtime/emu/lanes.h"
 
 static bool has_shape(const emu_fragment *f, unsigned m, unsigned n, unsigned k) {

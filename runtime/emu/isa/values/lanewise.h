@@ -1,14 +1,14 @@
-// Vectorised handlers that are one expression of the sources a, b and c, and of `form`.
+// Vectorised handlers that are one expression of the sources a, b and c, and of `modifiers`.
 //
-// They work on a copy of the form, which the compiler then knows that storing a result cannot change.
+// They work on a copy of the modifiers, which the compiler then knows that storing a result cannot change.
 #pragma once
 
 #include "runtime/emu/operation.h"
 
 #define EMU_UNARY(name, result_type, a_type, expression) \
     EMU_VECTORISED(name) { \
-        const emu_form copy = *form; \
-        form = &copy; \
+        const emu_modifiers copy = *modifiers; \
+        modifiers = &copy; \
         void *results = operand[0]; \
         const a_type *as = operand[1]; \
         EMU_EACH_LANE (i) { \
@@ -19,8 +19,8 @@
 
 #define EMU_BINARY(name, result_type, a_type, b_type, expression) \
     EMU_VECTORISED(name) { \
-        const emu_form copy = *form; \
-        form = &copy; \
+        const emu_modifiers copy = *modifiers; \
+        modifiers = &copy; \
         void *results = operand[0]; \
         const a_type *as = operand[1]; \
         const b_type *bs = operand[2]; \
@@ -33,8 +33,8 @@
 
 #define EMU_TERNARY(name, result_type, ab_type, c_type, expression) \
     EMU_VECTORISED(name) { \
-        const emu_form copy = *form; \
-        form = &copy; \
+        const emu_modifiers copy = *modifiers; \
+        modifiers = &copy; \
         void *results = operand[0]; \
         const ab_type *as = operand[1], *bs = operand[2]; \
         const c_type *cs = operand[3]; \

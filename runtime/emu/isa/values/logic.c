@@ -1,9 +1,9 @@
 // Bitwise logic and shifts.
-#include "runtime/emu/isa/values/values.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/scalar.h"
+#include "runtime/emu/isa/values/values.h"
 
-// All logic is a truth table in `form->mode`, made by applying the operation to these.
+// All logic is a truth table in `modifiers->mode`, made by applying the operation to these.
 enum { TABLE_A = 0xF0, TABLE_B = 0xCC };
 
 enum { PREDICATE_OR = 1 };
@@ -37,59 +37,59 @@ static uint64_t look_up(unsigned table, uint64_t a, uint64_t b, uint64_t c) {
 }
 
 EMU_SCALAR(logic) {
-    uint64_t result = look_up(form->mode, in->a, in->b, in->c);
-    in->second = form->flags & PREDICATE_OR ? (uint32_t)result || in->d : (uint32_t)result && in->d;
+    uint64_t result = look_up(modifiers->mode, in->a, in->b, in->c);
+    in->second = modifiers->flags & PREDICATE_OR ? (uint32_t)result || in->d : (uint32_t)result && in->d;
     return result;
 }
 
 // A bit is undefined if changing the undefined bits of the sources could change it.
 EMU_SCALAR_FLOW(logic_flow) {
-    uint64_t result = look_up(form->mode, in->a, in->b, in->c), mask = 0;
+    uint64_t result = look_up(modifiers->mode, in->a, in->b, in->c), mask = 0;
     for (unsigned flips = 1; flips < (undefined->c ? 8U : 4U); flips++) {
         uint64_t a = flips & 1 ? undefined->a : 0, b = flips & 2 ? undefined->b : 0, c = flips & 4 ? undefined->c : 0;
-        mask |= result ^ look_up(form->mode, in->a ^ a, in->b ^ b, in->c ^ c);
+        mask |= result ^ look_up(modifiers->mode, in->a ^ a, in->b ^ b, in->c ^ c);
     }
     undefined->second = undefined->d || ((uint32_t)mask && !(uint32_t)(result & ~mask));
     return mask;
 }
 
 // `fast` holds the handlers for a predicate, and for 16, 32 and 64 bits.
-static void decode_logic(emu_decoder *decoder, emu_form *form, uint8_t table, unsigned source_count,
+static void decode_logic(emu_decoder *decoder, emu_modifiers *modifiers, uint8_t table, unsigned source_count,
                          emu_handler *const *const fast[4]) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES | EMU_TYPE(PTX_PRED));
-    form->mode = table;
-    emu_declare_uniform(decoder, form, type, source_count);
+    modifiers->mode = table;
+    emu_declare_uniform(decoder, modifiers, type, source_count);
     emu_computes_either(decoder, fast[type == PTX_PRED ? 0 : type - PTX_B8], logic);
     emu_flows(decoder, table == (TABLE_A ^ TABLE_B) && emu_has_twin_sources(decoder) ? emu_constant_flow : logic_flow);
     if (table == (TABLE_A | TABLE_B)) emu_plays(decoder, EMU_UNION, type);
 }
 
-static void decode_and(emu_decoder *decoder, emu_form *form) {
-    decode_logic(decoder, form, TABLE_A & TABLE_B, 2, (emu_handler *const *[]){and_32, and_16, and_32, and_64});
+static void decode_and(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_logic(decoder, modifiers, TABLE_A & TABLE_B, 2, (emu_handler *const *[]){and_32, and_16, and_32, and_64});
 }
 
-static void decode_or(emu_decoder *decoder, emu_form *form) {
-    decode_logic(decoder, form, TABLE_A | TABLE_B, 2, (emu_handler *const *[]){or_32, or_16, or_32, or_64});
+static void decode_or(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_logic(decoder, modifiers, TABLE_A | TABLE_B, 2, (emu_handler *const *[]){or_32, or_16, or_32, or_64});
 }
 
-static void decode_xor(emu_decoder *decoder, emu_form *form) {
-    decode_logic(decoder, form, TABLE_A ^ TABLE_B, 2, (emu_handler *const *[]){xor_32, NULL, xor_32, xor_64});
+static void decode_xor(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_logic(decoder, modifiers, TABLE_A ^ TABLE_B, 2, (emu_handler *const *[]){xor_32, NULL, xor_32, xor_64});
 }
 
-static void decode_not(emu_decoder *decoder, emu_form *form) {
-    decode_logic(decoder, form, (uint8_t)~TABLE_A, 1, (emu_handler *const *[]){not_predicate, NULL, not_32, NULL});
+static void decode_not(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_logic(decoder, modifiers, (uint8_t)~TABLE_A, 1, (emu_handler *const *[]){not_predicate, NULL, not_32, NULL});
 }
 
-static void decode_lop3(emu_decoder *decoder, emu_form *form) {
+static void decode_lop3(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_TYPE(PTX_B32));
     ptx_type predicate = emu_result_and_predicate(decoder, type) ? PTX_PRED : PTX_NO_TYPE;
-    if (predicate && emu_require_choice(decoder, "and or")) form->flags = PREDICATE_OR;
+    if (predicate && emu_require_choice(decoder, "and or")) modifiers->flags = PREDICATE_OR;
     for (int i = 0; i < 3; i++) emu_source(decoder, type);
     uint64_t table = emu_literal(decoder);
     if (table > UINT8_MAX) emu_refuse(decoder, "its table must be from 0 to 255");
     if (predicate) emu_source(decoder, predicate);
-    form->mode = (uint8_t)table;
-    emu_set_signature(form, (emu_signature){{type, predicate}, {type, type, type, predicate}});
+    modifiers->mode = (uint8_t)table;
+    emu_set_signature(modifiers, (emu_signature){{type, predicate}, {type, type, type, predicate}});
     emu_computes(decoder, logic);
     emu_flows(decoder, logic_flow);
 }
@@ -98,58 +98,58 @@ EMU_SCALAR(is_zero) { return !in->a; }
 
 EMU_SCALAR_FLOW(is_zero_flow) { return !(in->a & ~undefined->a); }
 
-static void decode_cnot(emu_decoder *decoder, emu_form *form) {
-    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_BIT_TYPES), 1);
+static void decode_cnot(emu_decoder *decoder, emu_modifiers *modifiers) {
+    emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_BIT_TYPES), 1);
     emu_computes(decoder, is_zero);
     emu_flows(decoder, is_zero_flow);
 }
 
 EMU_SCALAR(shift) {
-    if (form->mode == RIGHT && in->is_signed) return (uint64_t)((int64_t)in->a >> GH_MIN(in->b, 63U));
+    if (modifiers->mode == RIGHT && in->is_signed) return (uint64_t)((int64_t)in->a >> GH_MIN(in->b, 63U));
     if (in->b > 63) return 0;
-    return form->mode == RIGHT ? in->a >> in->b : in->a << in->b;
+    return modifiers->mode == RIGHT ? in->a >> in->b : in->a << in->b;
 }
 
-EMU_SCALAR_FLOW(shift_flow) { return emu_flow_with_bits(form, in, undefined, shift_scalar, 1); }
+EMU_SCALAR_FLOW(shift_flow) { return emu_flow_with_bits(modifiers, in, undefined, shift_scalar, 1); }
 
-static void declare_shift(emu_decoder *decoder, emu_form *form, ptx_type type, emu_handler *const *fast) {
-    emu_declare(decoder, form, (emu_signature){{type}, {type, PTX_U32}});
+static void declare_shift(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, emu_handler *const *fast) {
+    emu_declare(decoder, modifiers, (emu_signature){{type}, {type, PTX_U32}});
     emu_computes_either(decoder, fast, shift);
     emu_flows(decoder, shift_flow);
 }
 
-static void decode_shl(emu_decoder *decoder, emu_form *form) {
+static void decode_shl(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES);
-    form->mode = LEFT;
-    declare_shift(decoder, form, type, emu_by_width(type, shl_32, shl_64));
+    modifiers->mode = LEFT;
+    declare_shift(decoder, modifiers, type, emu_by_width(type, shl_32, shl_64));
     emu_plays(decoder, EMU_SHIFT, type);
 }
 
-static void decode_shr(emu_decoder *decoder, emu_form *form) {
+static void decode_shr(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES | EMU_INTEGER_TYPES);
-    form->mode = RIGHT;
-    declare_shift(decoder, form, type,
+    modifiers->mode = RIGHT;
+    declare_shift(decoder, modifiers, type,
                   ptx_type_is_signed(type) ? emu_by_width(type, shr_s32, shr_s64)
                                            : emu_by_width(type, shr_u32, shr_u64));
 }
 
-// `form->flags` says whether the count is clamped, rather than wrapped.
-GH_INLINE uint32_t funnel(const emu_form *form, uint32_t a, uint32_t b, uint32_t c) {
-    uint32_t count = form->flags ? GH_MIN(c, 32U) : c & 31;
-    return (uint32_t)(((uint64_t)b << 32 | a) >> (uint64_t)(form->mode == LEFT ? 32 - count : count));
+// `modifiers->flags` says whether the count is clamped, rather than wrapped.
+GH_INLINE uint32_t funnel(const emu_modifiers *modifiers, uint32_t a, uint32_t b, uint32_t c) {
+    uint32_t count = modifiers->flags ? GH_MIN(c, 32U) : c & 31;
+    return (uint32_t)(((uint64_t)b << 32 | a) >> (uint64_t)(modifiers->mode == LEFT ? 32 - count : count));
 }
 
-EMU_TERNARY(shf_32, uint32_t, uint32_t, uint32_t, funnel(form, a, b, c))
+EMU_TERNARY(shf_32, uint32_t, uint32_t, uint32_t, funnel(modifiers, a, b, c))
 
 EMU_SCALAR_FLOW(funnel_flow) {
-    if (form->flags ? undefined->c : undefined->c & 31) return UINT64_MAX;
-    return funnel(form, (uint32_t)undefined->a, (uint32_t)undefined->b, (uint32_t)in->c);
+    if (modifiers->flags ? undefined->c : undefined->c & 31) return UINT64_MAX;
+    return funnel(modifiers, (uint32_t)undefined->a, (uint32_t)undefined->b, (uint32_t)in->c);
 }
 
-static void decode_shf(emu_decoder *decoder, emu_form *form) {
-    form->mode = (uint8_t)emu_require_choice(decoder, "l r");
-    form->flags = emu_require_choice(decoder, "wrap clamp");
-    emu_declare_uniform(decoder, form, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
+static void decode_shf(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = (uint8_t)emu_require_choice(decoder, "l r");
+    modifiers->flags = emu_require_choice(decoder, "wrap clamp");
+    emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
     emu_computes(decoder, shf_32[emu_level(decoder)]);
     emu_flows(decoder, funnel_flow);
 }

@@ -3,27 +3,27 @@
 // Sums are kept in doubles, which hold every narrower product exactly, and are rounded once at the end. Hardware may
 // round sooner: the manual leaves that open.
 #include "runtime/emu/isa/values/fragment.h"
-#include "runtime/emu/isa/values/values.h"
 #include "runtime/emu/isa/values/real.h"
+#include "runtime/emu/isa/values/values.h"
 
 enum { MAX_ELEMENTS = 128, MAX_SUMS = 8 }; // of one lane: in A or B, and in C
 
 enum { COUNTS_DIFFERENCES = EMU_FIRST_OWN_FLAG };
 
-// Kept in `form->detail`. The form's `type` is D's, and its `source_type` is C's.
+// Kept in `modifiers->detail`. The form's `type` is D's, and its `source_type` is C's.
 typedef struct product {
     uint8_t m, n, depth; // k is four times the depth
     uint8_t a_type, b_type;
     uint8_t first_a, first_b, first_c; // among the operands
 } product;
 
-_Static_assert(sizeof(product) <= sizeof(((emu_form *)0)->detail), "a form holds a product");
+_Static_assert(sizeof(product) <= sizeof(((emu_modifiers *)0)->detail), "a form holds a product");
 
 typedef double lane_values[EMU_LANES];
 
-static product product_of(const emu_form *form) {
+static product product_of(const emu_modifiers *modifiers) {
     product p;
-    memcpy(&p, form->detail, sizeof p);
+    memcpy(&p, modifiers->detail, sizeof p);
     return p;
 }
 
@@ -68,39 +68,40 @@ GH_INLINE void accumulate(double *tile, const double *a, const double *b, bool d
     }
 }
 
-GH_INLINE void pack_tile(const emu_form *form, const double *tile, void *const *registers, unsigned number) {
-    if (form->type == PTX_F16) {
+GH_INLINE void pack_tile(const emu_modifiers *modifiers, const double *tile, void *const *registers, unsigned number) {
+    if (modifiers->type == PTX_F16) {
         uint32_t *d = registers[number];
         EMU_EACH_LANE (i)
-            d[i] = (uint32_t)(emu_real_result(form, tile[2 * i]) | emu_real_result(form, tile[2 * i + 1]) << 16);
+            d[i] =
+                (uint32_t)(emu_real_result(modifiers, tile[2 * i]) | emu_real_result(modifiers, tile[2 * i + 1]) << 16);
         return;
     }
     for (unsigned odd = 0; odd < 2; odd++) {
         void *d = registers[2 * number + odd];
-        if (form->type == PTX_F32) {
+        if (modifiers->type == PTX_F32) {
             EMU_EACH_LANE (i) ((uint32_t *)d)[i] = emu_f32_result((float)tile[2 * i + odd], false);
-        } else if (form->type == PTX_F64) {
+        } else if (modifiers->type == PTX_F64) {
             EMU_EACH_LANE (i) ((double *)d)[i] = tile[2 * i + odd];
         } else {
             EMU_EACH_LANE (i) {
                 int64_t sum = (int64_t)tile[2 * i + odd];
-                ((uint32_t *)d)[i] = (uint32_t)(form->flags & EMU_SATFINITE ? emu_clamp(sum, 32, true) : sum);
+                ((uint32_t *)d)[i] = (uint32_t)(modifiers->flags & EMU_SATFINITE ? emu_clamp(sum, 32, true) : sum);
             }
         }
     }
 }
 
 EMU_VECTORISED(multiply) {
-    product p = product_of(form);
+    product p = product_of(modifiers);
     emu_fragment a_layout = fragment_of(&p, 'a', p.a_type), b_layout = fragment_of(&p, 'b', p.b_type),
-                 c_layout = fragment_of(&p, 'c', form->source_type);
+                 c_layout = fragment_of(&p, 'c', modifiers->source_type);
     lane_values a[MAX_ELEMENTS], b[MAX_ELEMENTS / 2], c[MAX_SUMS] = {0};
     unpack(&a_layout, operand + p.first_a, a);
     unpack(&b_layout, operand + p.first_b, b);
     unpack(&c_layout, operand + p.first_c, c);
 
     unsigned packing = emu_fragment_packing(p.a_type), row_tiles = p.m / 8, depth = p.depth;
-    emu_begin_rounding(form);
+    emu_begin_rounding(modifiers);
     for (unsigned number = 0; number < row_tiles * (p.n / 8U); number++) {
         double tile[2 * EMU_LANES];
         EMU_EACH_LANE (i) {
@@ -110,14 +111,14 @@ EMU_VECTORISED(multiply) {
         for (unsigned j = 0; j < depth; j++) {
             const double *a_part = a[(j / packing * row_tiles + number % row_tiles) * packing + j % packing];
             const double *b_part = b[number / row_tiles * depth + j];
-            if (form->flags & COUNTS_DIFFERENCES)
+            if (modifiers->flags & COUNTS_DIFFERENCES)
                 accumulate(tile, a_part, b_part, true);
             else
                 accumulate(tile, a_part, b_part, false);
         }
-        pack_tile(form, tile, operand, number);
+        pack_tile(modifiers, tile, operand, number);
     }
-    emu_end_rounding(form);
+    emu_end_rounding(modifiers);
 }
 
 // The bits of a lane's element, within its register.
@@ -146,11 +147,11 @@ static uint32_t undefined_lines(const emu_fragment *fragment, void *const *undef
     return lines;
 }
 
-static void product_flow(const emu_form *form, GH_UNUSED void *const *operand, void *const *undefined,
+static void product_flow(const emu_modifiers *modifiers, GH_UNUSED void *const *operand, void *const *undefined,
                          emu_lanes active) {
-    product p = product_of(form);
+    product p = product_of(modifiers);
     emu_fragment a = fragment_of(&p, 'a', p.a_type), b = fragment_of(&p, 'b', p.b_type);
-    emu_fragment c = fragment_of(&p, 'c', form->source_type), d = fragment_of(&p, 'c', form->type);
+    emu_fragment c = fragment_of(&p, 'c', modifiers->source_type), d = fragment_of(&p, 'c', modifiers->type);
     uint32_t rows = undefined_lines(&a, undefined + p.first_a), columns = undefined_lines(&b, undefined + p.first_b);
     for (unsigned element = 0; element < emu_fragment_elements(&d); element++) {
         void *reg = undefined[element / emu_fragment_packing(d.type)];
@@ -194,13 +195,13 @@ static unsigned count_types(const ptx_spelling *spelling) {
 }
 
 // Without types for A and B, they are f16.
-static void take_types(emu_decoder *decoder, emu_form *form, product *p) {
+static void take_types(emu_decoder *decoder, emu_modifiers *modifiers, product *p) {
     bool implied = count_types(emu_instruction_text(decoder)->spelling) == 2;
-    form->type = emu_take_type(decoder, implied ? EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F32) : SUM_TYPES);
-    p->a_type = implied ? PTX_F16 : emu_take_type(decoder, factor_types(form->type));
+    modifiers->type = emu_take_type(decoder, implied ? EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F32) : SUM_TYPES);
+    p->a_type = implied ? PTX_F16 : emu_take_type(decoder, factor_types(modifiers->type));
     p->b_type = implied ? PTX_F16 : emu_take_type(decoder, partner_types(p->a_type));
-    form->source_type =
-        emu_take_type(decoder, p->a_type == PTX_F16 ? EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F32) : EMU_TYPE(form->type));
+    modifiers->source_type = emu_take_type(decoder, p->a_type == PTX_F16 ? EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F32)
+                                                                         : EMU_TYPE(modifiers->type));
 }
 
 static bool take_shape(emu_decoder *decoder, product *p) {
@@ -224,14 +225,14 @@ static bool take_shape(emu_decoder *decoder, product *p) {
     return false;
 }
 
-static void take_options(emu_decoder *decoder, emu_form *form, const product *p) {
+static void take_options(emu_decoder *decoder, emu_modifiers *modifiers, const product *p) {
     emu_require_choice(decoder, "sync");
     emu_take(decoder, "aligned");
-    if (form->type == PTX_F64) emu_take_rounding(decoder, form);
-    if (form->type == PTX_S32) form->flags |= emu_take_flag(decoder, "satfinite", EMU_SATFINITE);
+    if (modifiers->type == PTX_F64) emu_take_rounding(decoder, modifiers);
+    if (modifiers->type == PTX_S32) modifiers->flags |= emu_take_flag(decoder, "satfinite", EMU_SATFINITE);
     if (p->a_type != PTX_B1) return;
     emu_require_choice(decoder, "popc");
-    if (emu_require_choice(decoder, "and xor")) form->flags |= COUNTS_DIFFERENCES;
+    if (emu_require_choice(decoder, "and xor")) modifiers->flags |= COUNTS_DIFFERENCES;
 }
 
 // mma covers k in one or two steps, and in up to four for f64. It has no shapes wider than 8.
@@ -242,41 +243,42 @@ static unsigned mma_registers(const emu_fragment *f) {
     return emu_fragment_elements(f) / packing;
 }
 
-static void decode_product(emu_decoder *decoder, emu_form *form, unsigned (*registers_of)(const emu_fragment *)) {
+static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers,
+                           unsigned (*registers_of)(const emu_fragment *)) {
     product p = {0};
     bool valid = take_shape(decoder, &p);
-    take_types(decoder, form, &p);
-    take_options(decoder, form, &p);
-    const emu_fragment fragments[] = {fragment_of(&p, 'c', form->type), fragment_of(&p, 'a', p.a_type),
-                                      fragment_of(&p, 'b', p.b_type), fragment_of(&p, 'c', form->source_type)};
+    take_types(decoder, modifiers, &p);
+    take_options(decoder, modifiers, &p);
+    const emu_fragment fragments[] = {fragment_of(&p, 'c', modifiers->type), fragment_of(&p, 'a', p.a_type),
+                                      fragment_of(&p, 'b', p.b_type), fragment_of(&p, 'c', modifiers->source_type)};
     unsigned counts[GH_COUNT(fragments)];
     for (size_t i = 0; i < GH_COUNT(fragments); i++) valid &= (counts[i] = registers_of(&fragments[i])) > 0;
     if (!valid) emu_refuse(decoder, "this shape is not implemented for these types");
 
-    ptx_type word = form->type == PTX_F64 ? PTX_F64 : PTX_B32;
+    ptx_type word = modifiers->type == PTX_F64 ? PTX_F64 : PTX_B32;
     emu_results(decoder, word, counts[0]);
     for (size_t i = 1; i < GH_COUNT(fragments); i++) emu_sources(decoder, word, counts[i]);
     p.first_a = (uint8_t)counts[0];
     p.first_b = (uint8_t)(p.first_a + counts[1]);
     p.first_c = (uint8_t)(p.first_b + counts[2]);
-    memcpy(form->detail, &p, sizeof p);
+    memcpy(modifiers->detail, &p, sizeof p);
     emu_computes_across_warp(decoder, multiply[emu_level(decoder)]);
     emu_flows(decoder, product_flow);
 }
 
-static void decode_mma(emu_decoder *decoder, emu_form *form) {
+static void decode_mma(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (emu_take_choice(decoder, "sp sp::ordered_metadata block_scale"))
         emu_refuse(decoder, "sparse and scaled products are not implemented");
     if (emu_take_choice(decoder, "row col") != 1 || !emu_take(decoder, "col"))
         emu_refuse(decoder, "only .row.col is implemented");
-    decode_product(decoder, form, mma_registers);
+    decode_product(decoder, modifiers, mma_registers);
 }
 
 // A fragment is laid out alike whichever way its matrix lay in memory.
-static void decode_wmma(emu_decoder *decoder, emu_form *form) {
+static void decode_wmma(emu_decoder *decoder, emu_modifiers *modifiers) {
     emu_require_choice(decoder, "row col");
     emu_require_choice(decoder, "row col");
-    decode_product(decoder, form, emu_fragment_registers);
+    decode_product(decoder, modifiers, emu_fragment_registers);
 }
 
 static const emu_opcode rows[] = {

@@ -1,17 +1,19 @@
 // Integer products and dot products.
-#include "runtime/emu/isa/values/values.h"
+#include "runtime/emu/isa/values/carry.h"
+#include "runtime/emu/isa/values/float.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
 
-// The part of a product that is kept, in `form->mode`.
+// The part of a product that is kept, in `modifiers->mode`.
 enum { LOW, HIGH, WIDE };
 
 GH_INLINE uint32_t byte_of(uint32_t word, unsigned index, uint32_t sign) {
     return ((word >> 8 * index & 0xFF) ^ sign) - sign;
 }
 
-GH_INLINE uint32_t dot_of_bytes(const emu_form *form, uint32_t a, uint32_t b) {
-    uint32_t a_sign = form->type == PTX_S32 ? 0x80 : 0, b_sign = form->source_type == PTX_S32 ? 0x80 : 0, sum = 0;
+GH_INLINE uint32_t dot_of_bytes(const emu_modifiers *modifiers, uint32_t a, uint32_t b) {
+    uint32_t a_sign = modifiers->type == PTX_S32 ? 0x80 : 0, b_sign = modifiers->source_type == PTX_S32 ? 0x80 : 0,
+             sum = 0;
     for (unsigned i = 0; i < 4; i++) sum += byte_of(a, i, a_sign) * byte_of(b, i, b_sign);
     return sum;
 }
@@ -27,14 +29,16 @@ EMU_TERNARY(mad_32, uint32_t, uint32_t, uint32_t, (a * b) + c)
 EMU_TERNARY(mad_64, uint64_t, uint64_t, uint64_t, (a * b) + c)
 EMU_TERNARY(mad_wide_s32, uint64_t, int32_t, uint64_t, (uint64_t)((int64_t)a * b) + c)
 EMU_TERNARY(mad_wide_u32, uint64_t, uint32_t, uint64_t, (uint64_t)a * b + c)
-EMU_TERNARY(dot_4, uint32_t, uint32_t, uint32_t, dot_of_bytes(form, a, b) + c)
+EMU_TERNARY(dot_4, uint32_t, uint32_t, uint32_t, dot_of_bytes(modifiers, a, b) + c)
 // clang-format on
 
-static uint64_t add_to_product(const emu_form *form, uint64_t product, uint64_t c) {
-    return form->flags & EMU_SAT ? (uint64_t)emu_clamp((int64_t)(product + c), 32, true) : product + c;
+static uint64_t add_to_product(const emu_modifiers *modifiers, uint64_t product, uint64_t c) {
+    return modifiers->flags & EMU_SAT ? (uint64_t)emu_clamp((int64_t)(product + c), 32, true) : product + c;
 }
 
-EMU_SCALAR(product) { return add_to_product(form, form->mode == HIGH ? emu_high_product(in) : in->a * in->b, in->c); }
+EMU_SCALAR(product) {
+    return add_to_product(modifiers, modifiers->mode == HIGH ? emu_high_product(in) : in->a * in->b, in->c);
+}
 
 // A defined factor of zero decides the product, and a power of two only shifts the other's bits.
 static uint64_t scaled_flow(uint64_t undefined, uint64_t factor) {
@@ -46,7 +50,7 @@ EMU_SCALAR_FLOW(product_flow) {
     uint64_t either = undefined->a | undefined->b;
     uint64_t mask = undefined->a && undefined->b ? either | -either : scaled_flow(either, undefined->a ? in->b : in->a);
     bool has_zero = !(in->a | undefined->a) || !(in->b | undefined->b);
-    if (form->mode == HIGH) return emu_all_if((either && !has_zero) || undefined->c);
+    if (modifiers->mode == HIGH) return emu_all_if((either && !has_zero) || undefined->c);
     return emu_sum_flow(in->a * in->b, mask, in->c, undefined->c);
 }
 
@@ -58,97 +62,103 @@ static emu_handler *const *fast_product(ptx_type type, unsigned part, bool adds)
     return type == PTX_S32 ? mul_wide_s32 : mul_wide_u32;
 }
 
-static void declare_product(emu_decoder *decoder, emu_form *form, ptx_type type, bool adds) {
-    ptx_type result = form->mode == WIDE ? type + 1 : type;
-    if (adds && form->mode == HIGH && type == PTX_S32) form->flags = emu_take_flag(decoder, "sat", EMU_SAT);
-    emu_declare(decoder, form, (emu_signature){{result}, {type, type, adds ? result : PTX_NO_TYPE}});
+static void declare_product(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, bool adds) {
+    ptx_type result = modifiers->mode == WIDE ? type + 1 : type;
+    if (adds && modifiers->mode == HIGH && type == PTX_S32) modifiers->flags = emu_take_flag(decoder, "sat", EMU_SAT);
+    emu_declare(decoder, modifiers, (emu_signature){{result}, {type, type, adds ? result : PTX_NO_TYPE}});
 }
 
-static void decode_product(emu_decoder *decoder, emu_form *form, bool adds) {
-    form->mode = (uint8_t)emu_require_choice(decoder, "lo hi wide");
-    ptx_type type = emu_take_type(decoder, EMU_INTEGER_TYPES & ~(form->mode == WIDE ? EMU_LONG_TYPES : 0));
-    declare_product(decoder, form, type, adds);
-    emu_computes_either(decoder, fast_product(type, form->mode, adds), product);
+static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers, bool adds) {
+    modifiers->mode = (uint8_t)emu_require_choice(decoder, "lo hi wide");
+    ptx_type type = emu_take_type(decoder, EMU_INTEGER_TYPES & ~(modifiers->mode == WIDE ? EMU_LONG_TYPES : 0));
+    declare_product(decoder, modifiers, type, adds);
+    emu_computes_either(decoder, fast_product(type, modifiers->mode, adds), product);
     emu_flows(decoder, product_flow);
-    if (form->mode != HIGH) emu_plays(decoder, EMU_PRODUCT, type);
+    if (modifiers->mode != HIGH) emu_plays(decoder, EMU_PRODUCT, type);
 }
 
-static void decode_mul(emu_decoder *decoder, emu_form *form) {
+static void decode_mul(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (emu_names_float(decoder))
-        emu_decode_float(decoder, form, EMU_MUL);
+        emu_decode_float(decoder, modifiers, EMU_MUL);
     else
-        decode_product(decoder, form, false);
+        decode_product(decoder, modifiers, false);
 }
 
-static void decode_mad(emu_decoder *decoder, emu_form *form) {
+static void decode_mad(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (emu_names_float(decoder))
-        emu_decode_float(decoder, form, EMU_FMA);
+        emu_decode_float(decoder, modifiers, EMU_FMA);
     else if (emu_take(decoder, "cc"))
-        emu_decode_carry_out(decoder, form, EMU_FMA);
+        emu_decode_carry_out(decoder, modifiers, EMU_FMA);
     else
-        decode_product(decoder, form, true);
+        decode_product(decoder, modifiers, true);
 }
 
 EMU_SCALAR(product_24) {
     int64_t whole = (int64_t)(emu_extend(in->a, 24, in->is_signed) * emu_extend(in->b, 24, in->is_signed));
-    return add_to_product(form, (uint64_t)(form->mode == HIGH ? whole >> 16 : whole), in->c);
+    return add_to_product(modifiers, (uint64_t)(modifiers->mode == HIGH ? whole >> 16 : whole), in->c);
 }
 
 EMU_SCALAR_FLOW(product_24_flow) { return emu_all_if((undefined->a | undefined->b) & 0xFFFFFF || undefined->c); }
 
-static void decode_product_24(emu_decoder *decoder, emu_form *form, bool adds) {
-    form->mode = (uint8_t)emu_require_choice(decoder, "lo hi");
-    declare_product(decoder, form, emu_take_type(decoder, EMU_WORD_TYPES), adds);
+static void decode_product_24(emu_decoder *decoder, emu_modifiers *modifiers, bool adds) {
+    modifiers->mode = (uint8_t)emu_require_choice(decoder, "lo hi");
+    declare_product(decoder, modifiers, emu_take_type(decoder, EMU_WORD_TYPES), adds);
     emu_computes(decoder, product_24);
     emu_flows(decoder, product_24_flow);
 }
 
-static void decode_mul24(emu_decoder *decoder, emu_form *form) { decode_product_24(decoder, form, false); }
-
-static void decode_mad24(emu_decoder *decoder, emu_form *form) { decode_product_24(decoder, form, true); }
-
-// A form's `type` is a's and its `source_type` is b's. a has `count` parts, which meet as many bytes of b.
-static uint64_t part_of_a(const emu_form *form, uint64_t a, unsigned count, unsigned i) {
-    return emu_extend(a >> 32 / count * i, 32 / count, form->type == PTX_S32);
+static void decode_mul24(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_product_24(decoder, modifiers, false);
 }
 
-static uint64_t part_of_b(const emu_form *form, uint64_t b, unsigned i) {
-    return emu_extend(b >> 8 * (form->mode == HIGH ? i + 2 : i), 8, form->source_type == PTX_S32);
+static void decode_mad24(emu_decoder *decoder, emu_modifiers *modifiers) {
+    decode_product_24(decoder, modifiers, true);
+}
+
+// A form's `type` is a's and its `source_type` is b's. a has `count` parts, which meet as many bytes of b.
+static uint64_t part_of_a(const emu_modifiers *modifiers, uint64_t a, unsigned count, unsigned i) {
+    return emu_extend(a >> 32 / count * i, 32 / count, modifiers->type == PTX_S32);
+}
+
+static uint64_t part_of_b(const emu_modifiers *modifiers, uint64_t b, unsigned i) {
+    return emu_extend(b >> 8 * (modifiers->mode == HIGH ? i + 2 : i), 8, modifiers->source_type == PTX_S32);
 }
 
 EMU_SCALAR(dot_2) {
-    return in->c + part_of_a(form, in->a, 2, 0) * part_of_b(form, in->b, 0) +
-           part_of_a(form, in->a, 2, 1) * part_of_b(form, in->b, 1);
+    return in->c + part_of_a(modifiers, in->a, 2, 0) * part_of_b(modifiers, in->b, 0) +
+           part_of_a(modifiers, in->a, 2, 1) * part_of_b(modifiers, in->b, 1);
 }
 
-static uint64_t dot_flow(const emu_form *form, const emu_scalars *in, const emu_scalars *undefined, unsigned count) {
+static uint64_t dot_flow(const emu_modifiers *modifiers, const emu_scalars *in, const emu_scalars *undefined,
+                         unsigned count) {
     for (unsigned i = 0; i < count; i++) {
-        bool may_count = part_of_a(form, in->a | undefined->a, count, i) && part_of_b(form, in->b | undefined->b, i);
-        if (may_count && (part_of_a(form, undefined->a, count, i) || part_of_b(form, undefined->b, i)))
+        bool may_count =
+            part_of_a(modifiers, in->a | undefined->a, count, i) && part_of_b(modifiers, in->b | undefined->b, i);
+        if (may_count && (part_of_a(modifiers, undefined->a, count, i) || part_of_b(modifiers, undefined->b, i)))
             return UINT64_MAX;
     }
     return emu_all_if(undefined->c);
 }
 
-EMU_SCALAR_FLOW(dot_2_flow) { return dot_flow(form, in, undefined, 2); }
+EMU_SCALAR_FLOW(dot_2_flow) { return dot_flow(modifiers, in, undefined, 2); }
 
-EMU_SCALAR_FLOW(dot_4_flow) { return dot_flow(form, in, undefined, 4); }
+EMU_SCALAR_FLOW(dot_4_flow) { return dot_flow(modifiers, in, undefined, 4); }
 
-static void declare_dot(emu_decoder *decoder, emu_form *form) {
-    form->type = emu_take_type(decoder, EMU_WORD_TYPES);
-    form->source_type = emu_take_type(decoder, EMU_WORD_TYPES);
-    emu_declare_uniform(decoder, form, PTX_B32, 3);
+static void declare_dot(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->type = emu_take_type(decoder, EMU_WORD_TYPES);
+    modifiers->source_type = emu_take_type(decoder, EMU_WORD_TYPES);
+    emu_declare_uniform(decoder, modifiers, PTX_B32, 3);
 }
 
-static void decode_dp4a(emu_decoder *decoder, emu_form *form) {
-    declare_dot(decoder, form);
+static void decode_dp4a(emu_decoder *decoder, emu_modifiers *modifiers) {
+    declare_dot(decoder, modifiers);
     emu_computes(decoder, dot_4[emu_level(decoder)]);
     emu_flows(decoder, dot_4_flow);
 }
 
-static void decode_dp2a(emu_decoder *decoder, emu_form *form) {
-    form->mode = (uint8_t)emu_require_choice(decoder, "lo hi");
-    declare_dot(decoder, form);
+static void decode_dp2a(emu_decoder *decoder, emu_modifiers *modifiers) {
+    modifiers->mode = (uint8_t)emu_require_choice(decoder, "lo hi");
+    declare_dot(decoder, modifiers);
     emu_computes(decoder, dot_2);
     emu_flows(decoder, dot_2_flow);
 }

@@ -11,31 +11,32 @@ bool emu_names_float(const emu_decoder *decoder) {
     return false;
 }
 
-ptx_type emu_take_real_type(emu_decoder *decoder, emu_form *form, emu_types allowed) {
+ptx_type emu_take_real_type(emu_decoder *decoder, emu_modifiers *modifiers, emu_types allowed) {
     ptx_type type = emu_take_type(decoder, allowed);
-    form->type = form->source_type = emu_element_type(type);
-    if (form->type == PTX_F32 || form->type == PTX_F16) form->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
+    modifiers->type = modifiers->source_type = emu_element_type(type);
+    if (modifiers->type == PTX_F32 || modifiers->type == PTX_F16)
+        modifiers->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
     return type;
 }
 
-bool emu_take_rounding(emu_decoder *decoder, emu_form *form) {
+bool emu_take_rounding(emu_decoder *decoder, emu_modifiers *modifiers) {
     unsigned place = emu_take_choice(decoder, "rn rz rm rp");
-    if (place) form->rounding = (uint8_t)(place - 1);
+    if (place) modifiers->rounding = (uint8_t)(place - 1);
     return place;
 }
 
-static bool is_directed(const emu_form *form) {
-    return form->rounding >= GH_ROUND_TOWARD_ZERO && form->rounding <= GH_ROUND_UP;
+static bool is_directed(const emu_modifiers *modifiers) {
+    return modifiers->rounding >= GH_ROUND_TOWARD_ZERO && modifiers->rounding <= GH_ROUND_UP;
 }
 
-void emu_begin_rounding(const emu_form *form) {
+void emu_begin_rounding(const emu_modifiers *modifiers) {
     static const int modes[] = {
         [GH_ROUND_TOWARD_ZERO] = FE_TOWARDZERO, [GH_ROUND_DOWN] = FE_DOWNWARD, [GH_ROUND_UP] = FE_UPWARD};
-    if (is_directed(form)) fesetround(modes[form->rounding]);
+    if (is_directed(modifiers)) fesetround(modes[modifiers->rounding]);
 }
 
-void emu_end_rounding(const emu_form *form) {
-    if (is_directed(form)) fesetround(FE_TONEAREST);
+void emu_end_rounding(const emu_modifiers *modifiers) {
+    if (is_directed(modifiers)) fesetround(FE_TONEAREST);
 }
 
 static gh_type minifloat_type(ptx_type type) {
@@ -59,23 +60,24 @@ double emu_real_value(ptx_type type, uint64_t bits) {
     }
 }
 
-double emu_real_source(const emu_form *form, uint64_t bits) {
-    return emu_real_value(form->source_type, form->flags & EMU_FLUSH_SOURCES ? flush(form->source_type, bits) : bits);
+double emu_real_source(const emu_modifiers *modifiers, uint64_t bits) {
+    return emu_real_value(modifiers->source_type,
+                          modifiers->flags & EMU_FLUSH_SOURCES ? flush(modifiers->source_type, bits) : bits);
 }
 
-static uint64_t encode(const emu_form *form, double value) {
-    bool saturate = form->flags & EMU_SATFINITE;
-    switch (form->type) {
+static uint64_t encode(const emu_modifiers *modifiers, double value) {
+    bool saturate = modifiers->flags & EMU_SATFINITE;
+    switch (modifiers->type) {
     case PTX_F64: return emu_double_bits(value);
     case PTX_F32: return emu_f32_result((float)value, false);
-    case PTX_TF32: return gh_tf32_encode(value, form->rounding, saturate);
-    default: return gh_minifloat_encode(minifloat_type(form->type), value, form->rounding, saturate);
+    case PTX_TF32: return gh_tf32_encode(value, modifiers->rounding, saturate);
+    default: return gh_minifloat_encode(minifloat_type(modifiers->type), value, modifiers->rounding, saturate);
     }
 }
 
-uint64_t emu_real_result(const emu_form *form, double value) {
-    if (form->flags & EMU_SAT) value = value > 0 ? GH_MIN(value, 1.0) : 0.0;
-    if (form->flags & EMU_RELU && value <= 0) value = 0.0;
-    uint64_t bits = encode(form, value);
-    return form->flags & EMU_FLUSH_RESULT ? flush(form->type, bits) : bits;
+uint64_t emu_real_result(const emu_modifiers *modifiers, double value) {
+    if (modifiers->flags & EMU_SAT) value = value > 0 ? GH_MIN(value, 1.0) : 0.0;
+    if (modifiers->flags & EMU_RELU && value <= 0) value = 0.0;
+    uint64_t bits = encode(modifiers, value);
+    return modifiers->flags & EMU_FLUSH_RESULT ? flush(modifiers->type, bits) : bits;
 }

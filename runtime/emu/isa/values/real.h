@@ -27,20 +27,20 @@ enum {
 // Whether any of the instruction's modifiers is a float type.
 bool emu_names_float(const emu_decoder *decoder);
 // Takes a type, with .ftz if that is f32 or f16, and puts its element type in the form.
-ptx_type emu_take_real_type(emu_decoder *decoder, emu_form *form, emu_types allowed);
+ptx_type emu_take_real_type(emu_decoder *decoder, emu_modifiers *modifiers, emu_types allowed);
 // Takes .rn, .rz, .rm or .rp, and returns whether one was there.
-bool emu_take_rounding(emu_decoder *decoder, emu_form *form);
+bool emu_take_rounding(emu_decoder *decoder, emu_modifiers *modifiers);
 
 // Between these two, the host rounds as the form says.
-void emu_begin_rounding(const emu_form *form);
-void emu_end_rounding(const emu_form *form);
+void emu_begin_rounding(const emu_modifiers *modifiers);
+void emu_end_rounding(const emu_modifiers *modifiers);
 
 // Exact.
 double emu_real_value(ptx_type type, uint64_t bits);
-// A source of the form's `source_type`, after .ftz.
-double emu_real_source(const emu_form *form, uint64_t bits);
-// A result of the form's `type`: rounded, clamped and flushed as it says, and canonical if it is a NaN below f64.
-uint64_t emu_real_result(const emu_form *form, double value);
+// A source of the modifiers' `source_type`, after .ftz.
+double emu_real_source(const emu_modifiers *modifiers, uint64_t bits);
+// A result of the modifiers' `type`: rounded, clamped and flushed as it says, and canonical if it is a NaN below f64.
+uint64_t emu_real_result(const emu_modifiers *modifiers, double value);
 
 static inline uint64_t emu_double_bits(double value) {
     uint64_t bits;

@@ -1,11 +1,11 @@
 #include "runtime/emu/isa/values/scalar.h"
+#include "runtime/emu/isa/values/real.h"
 
 #include "runtime/base/simd.h"
-#include "runtime/emu/isa/values/real.h"
 
 enum { MAX_RESULTS = 2, MAX_SOURCES = 4 };
 
-_Static_assert(sizeof(emu_signature) <= sizeof(((emu_form *)0)->detail), "a form holds a signature");
+_Static_assert(sizeof(emu_signature) <= sizeof(((emu_modifiers *)0)->detail), "a form holds a signature");
 
 // An instruction's operands for the whole warp.
 typedef struct wide_operands {
@@ -56,8 +56,8 @@ GH_VECTORISED(write_lanes, (void *lanes, ptx_type type, uint64_t *low, const uin
     }
 }
 
-static void read_sources(const emu_form *form, void *const *operand, wide_operands *w) {
-    w->signature = emu_signature_of(form);
+static void read_sources(const emu_modifiers *modifiers, void *const *operand, wide_operands *w) {
+    w->signature = emu_signature_of(modifiers);
     const uint8_t *types = w->signature.sources;
     w->halves = emu_is_packed(w->signature.results[0]) ? 2 : 1;
     w->bits = ptx_type_bits(emu_element_type(types[0]));
@@ -85,64 +85,66 @@ static emu_scalars scalars_of(const wide_operands *w, unsigned half, unsigned la
         sources[0][lane], sources[1][lane], sources[2][lane], sources[3][lane], w->bits, w->is_signed, 0};
 }
 
-void emu_run_scalar(const emu_form *form, void *const *operand, emu_lanes active, emu_scalar *scalar) {
+void emu_run_scalar(const emu_modifiers *modifiers, void *const *operand, emu_lanes active, emu_scalar *scalar) {
     wide_operands w;
-    read_sources(form, operand, &w);
-    emu_begin_rounding(form);
+    read_sources(modifiers, operand, &w);
+    emu_begin_rounding(modifiers);
     for (unsigned half = 0; half < w.halves; half++) {
         EMU_EACH_OF (lane, active) {
             emu_scalars in = scalars_of(&w, half, lane);
-            w.results[half][0][lane] = scalar(form, &in);
+            w.results[half][0][lane] = scalar(modifiers, &in);
             w.results[half][1][lane] = in.second;
         }
     }
-    emu_end_rounding(form);
+    emu_end_rounding(modifiers);
     write_results(operand, &w);
 }
 
-void emu_run_scalar_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active,
+void emu_run_scalar_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined, emu_lanes active,
                          emu_scalar_flow *flow) {
     wide_operands values, masks;
-    read_sources(form, operand, &values);
-    read_sources(form, undefined, &masks);
+    read_sources(modifiers, operand, &values);
+    read_sources(modifiers, undefined, &masks);
     for (unsigned half = 0; half < values.halves; half++) {
         EMU_EACH_OF (lane, active) {
             emu_scalars in = scalars_of(&values, half, lane), mask = scalars_of(&masks, half, lane);
             if (!(mask.a | mask.b | mask.c | mask.d)) continue;
-            masks.results[half][0][lane] = flow(form, &in, &mask);
+            masks.results[half][0][lane] = flow(modifiers, &in, &mask);
             masks.results[half][1][lane] = mask.second;
         }
     }
     write_results(undefined, &masks);
 }
 
-uint64_t emu_flow_with_bits(const emu_form *form, const emu_scalars *in, const emu_scalars *undefined,
+uint64_t emu_flow_with_bits(const emu_modifiers *modifiers, const emu_scalars *in, const emu_scalars *undefined,
                             emu_scalar *scalar, unsigned data_count) {
     if (undefined->c || undefined->d || (data_count == 1 && undefined->b)) return UINT64_MAX;
     emu_scalars moved = *in;
     moved.a = undefined->a;
     if (data_count == 2) moved.b = undefined->b;
-    return scalar(form, &moved);
+    return scalar(modifiers, &moved);
 }
 
-void emu_constant_flow(GH_UNUSED const emu_form *form, GH_UNUSED void *const *operand, GH_UNUSED void *const *undefined,
-                       GH_UNUSED emu_lanes active) {}
+void emu_constant_flow(GH_UNUSED const emu_modifiers *modifiers, GH_UNUSED void *const *operand,
+                       GH_UNUSED void *const *undefined, GH_UNUSED emu_lanes active) {}
 
 EMU_SCALAR_FLOW(flow_by_half) { return undefined->second = UINT64_MAX; }
 
-void emu_set_signature(emu_form *form, emu_signature signature) { memcpy(form->detail, &signature, sizeof signature); }
+void emu_set_signature(emu_modifiers *modifiers, emu_signature signature) {
+    memcpy(modifiers->detail, &signature, sizeof signature);
+}
 
-void emu_declare(emu_decoder *decoder, emu_form *form, emu_signature signature) {
-    emu_set_signature(form, signature);
+void emu_declare(emu_decoder *decoder, emu_modifiers *modifiers, emu_signature signature) {
+    emu_set_signature(modifiers, signature);
     emu_result(decoder, signature.results[0]);
     for (unsigned i = 0; i < MAX_SOURCES && signature.sources[i]; i++) emu_source(decoder, signature.sources[i]);
     if (emu_is_packed(signature.results[0])) emu_flows(decoder, flow_by_half);
 }
 
-void emu_declare_uniform(emu_decoder *decoder, emu_form *form, ptx_type type, unsigned source_count) {
+void emu_declare_uniform(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, unsigned source_count) {
     emu_signature signature = {.results = {type}};
     memset(signature.sources, (int)type, source_count);
-    emu_declare(decoder, form, signature);
+    emu_declare(decoder, modifiers, signature);
 }
 
 void emu_computes_either(emu_decoder *decoder, emu_handler *const *fast, emu_handler *general) {

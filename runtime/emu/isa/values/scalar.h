@@ -28,51 +28,51 @@ typedef struct emu_scalars {
     uint64_t second; // where the second result goes
 } emu_scalars;
 
-// Returns the first result, of which the bits that fit are kept. The host rounds as `form->rounding` says.
-typedef uint64_t emu_scalar(const emu_form *form, emu_scalars *in);
+// Returns the first result, of which the bits that fit are kept. The host rounds as `modifiers->rounding` says.
+typedef uint64_t emu_scalar(const emu_modifiers *modifiers, emu_scalars *in);
 // The same for undefined bits: `in` holds the values and `undefined` their masks.
-typedef uint64_t emu_scalar_flow(const emu_form *form, const emu_scalars *in, emu_scalars *undefined);
+typedef uint64_t emu_scalar_flow(const emu_modifiers *modifiers, const emu_scalars *in, emu_scalars *undefined);
 
-void emu_run_scalar(const emu_form *form, void *const *operand, emu_lanes active, emu_scalar *scalar);
-void emu_run_scalar_flow(const emu_form *form, void *const *operand, void *const *undefined, emu_lanes active,
+void emu_run_scalar(const emu_modifiers *modifiers, void *const *operand, emu_lanes active, emu_scalar *scalar);
+void emu_run_scalar_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined, emu_lanes active,
                          emu_scalar_flow *flow);
 
 // Defines the handler `name`, and the emu_scalar `name_scalar` with the body that follows.
 #define EMU_SCALAR(name) \
     static emu_scalar name##_scalar; \
-    static void name(const emu_form *f, void *const *o, emu_lanes a) { emu_run_scalar(f, o, a, name##_scalar); } \
-    static uint64_t name##_scalar(GH_UNUSED const emu_form *form, emu_scalars *in)
+    static void name(const emu_modifiers *f, void *const *o, emu_lanes a) { emu_run_scalar(f, o, a, name##_scalar); } \
+    static uint64_t name##_scalar(GH_UNUSED const emu_modifiers *modifiers, emu_scalars *in)
 
 // Defines the emu_flow `name` from the body of an emu_scalar_flow.
 #define EMU_SCALAR_FLOW(name) \
     static emu_scalar_flow name##_scalar; \
-    static void name(const emu_form *f, void *const *o, void *const *u, emu_lanes a) { \
+    static void name(const emu_modifiers *f, void *const *o, void *const *u, emu_lanes a) { \
         emu_run_scalar_flow(f, o, u, a, name##_scalar); \
     } \
-    static uint64_t name##_scalar(GH_UNUSED const emu_form *form, GH_UNUSED const emu_scalars *in, \
+    static uint64_t name##_scalar(GH_UNUSED const emu_modifiers *modifiers, GH_UNUSED const emu_scalars *in, \
                                   emu_scalars *undefined)
 
 // The flow of an instruction that only moves the bits of its first `data_count` sources, as the others direct: the
 // masks are moved in the same way.
-uint64_t emu_flow_with_bits(const emu_form *form, const emu_scalars *in, const emu_scalars *undefined,
+uint64_t emu_flow_with_bits(const emu_modifiers *modifiers, const emu_scalars *in, const emu_scalars *undefined,
                             emu_scalar *scalar, unsigned data_count);
 
 // The flow of an instruction whose result does not depend on its sources, such as x - x.
 emu_flow emu_constant_flow;
 
-// Records the signature in `form->detail`, for a row that has declared its operands itself.
-void emu_set_signature(emu_form *form, emu_signature signature);
+// Records the signature in `modifiers->detail`, for a row that has declared its operands itself.
+void emu_set_signature(emu_modifiers *modifiers, emu_signature signature);
 
-static inline emu_signature emu_signature_of(const emu_form *form) {
+static inline emu_signature emu_signature_of(const emu_modifiers *modifiers) {
     emu_signature signature;
-    memcpy(&signature, form->detail, sizeof signature);
+    memcpy(&signature, modifiers->detail, sizeof signature);
     return signature;
 }
 
 // Declares the operands and records them. The halves of a packed result get their definedness separately.
-void emu_declare(emu_decoder *decoder, emu_form *form, emu_signature signature);
+void emu_declare(emu_decoder *decoder, emu_modifiers *modifiers, emu_signature signature);
 // The same for a result and `source_count` sources, all of one type.
-void emu_declare_uniform(emu_decoder *decoder, emu_form *form, ptx_type type, unsigned source_count);
+void emu_declare_uniform(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, unsigned source_count);
 
 // Picks `fast` at the decoder's level if there is one, else `general`.
 void emu_computes_either(emu_decoder *decoder, emu_handler *const *fast, emu_handler *general);
@@ -91,24 +91,10 @@ ptx_type emu_element_type(ptx_type type);
 
 static inline bool emu_is_packed(ptx_type type) { return emu_element_type(type) != type; }
 
-static inline uint64_t emu_low_bits(uint64_t count) { return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1; }
-
-// The low `bits` of `value`, from 1 to 64 of them, extended.
-static inline uint64_t emu_extend(uint64_t value, unsigned bits, bool is_signed) {
-    uint64_t sign = (uint64_t)is_signed << (bits - 1);
-    return ((value & emu_low_bits(bits)) ^ sign) - sign;
-}
-
 static inline uint64_t emu_all_if(bool condition) { return condition ? UINT64_MAX : 0; }
 
 static inline bool emu_less(uint64_t a, uint64_t b, bool is_signed) {
     return is_signed ? (int64_t)a < (int64_t)b : a < b;
-}
-
-// The nearest value that an integer of `bits` bits can hold.
-static inline int64_t emu_clamp(emu_s128 value, unsigned bits, bool is_signed) {
-    emu_s128 highest = emu_low_bits(bits - is_signed), lowest = is_signed ? -highest - 1 : 0;
-    return (int64_t)(value < lowest ? lowest : GH_MIN(value, highest));
 }
 
 // The upper half of a * b.

@@ -1,4 +1,12 @@
-// The parts of the instruction table, and the decoders that one part lends another.
+// The value instructions, which turn registers into registers and do nothing else. operation.h says how to write one.
+//
+// Most are written once for a single lane, with scalar.h. The common forms also have a vectorised handler, from
+// lanewise.h. A flow says which bits of the result are undefined.
+//
+// Invariants:
+// - A handler may be given any bits in any lane, and must not trap on them.
+// - Results are exact to the bit, but for the approximations, which stay within the manual's bounds.
+// - A vectorised handler agrees with the scalar one at every vector level. instructions_test compares them all.
 #pragma once
 
 #include "runtime/emu/operation.h"
@@ -20,13 +28,6 @@ typedef enum emu_arithmetic {
     EMU_RCP,
     EMU_SQRT
 } emu_arithmetic;
-
-// The float forms of an opcode that also has integer ones.
-void emu_decode_float(emu_decoder *decoder, emu_form *form, emu_arithmetic operation);
-// rcp.approx.ftz.f64, or with `root` rsqrt.approx.ftz.f64, after their modifiers have been taken.
-void emu_decode_coarse_f64(emu_decoder *decoder, emu_form *form, bool root);
-// The .cc forms of add, sub and mad, after that modifier has been taken.
-void emu_decode_carry_out(emu_decoder *decoder, emu_form *form, emu_arithmetic operation);
 
 // The undefined bits of a + b: those of either, and each that a carry could change.
 static inline uint64_t emu_sum_flow(uint64_t a, uint64_t a_undefined, uint64_t b, uint64_t b_undefined) {

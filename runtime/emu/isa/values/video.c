@@ -1,6 +1,6 @@
 // The video instructions: arithmetic on selected bytes and half-words.
-#include "runtime/emu/isa/values/values.h"
 #include "runtime/emu/isa/values/scalar.h"
+#include "runtime/emu/isa/values/values.h"
 
 // In the order of `names` below.
 typedef enum operation { ADD, SUB, ABSDIFF, MIN, MAX, AVRG, SHL, SHR, SET, MAD } operation;
@@ -15,7 +15,7 @@ typedef struct selection {
         places; // a hexadecimal digit for each part, lowest first; of a SIMD result, a bit for each part that is kept
 } selection;
 
-// Kept in place of an emu_form.
+// Kept in place of an emu_modifiers.
 typedef struct video {
     selection d, a, b;
     uint8_t operation : 4, parts : 4;
@@ -24,7 +24,7 @@ typedef struct video {
     uint8_t negates_product : 1, negates_c : 1, plus_one : 1;
 } video;
 
-_Static_assert(sizeof(video) <= sizeof(emu_form), "a form holds a video instruction");
+_Static_assert(sizeof(video) <= sizeof(emu_modifiers), "a form holds a video instruction");
 
 static int64_t part(selection s, uint64_t bits, unsigned index) {
     return (int64_t)emu_extend(bits >> s.width * (s.places >> 4 * index & 0xF), s.width, s.is_signed);
@@ -83,14 +83,14 @@ static uint32_t compute_mad(const video *v, uint32_t a, uint32_t b, uint32_t c) 
     return (uint32_t)(v->saturates ? emu_clamp(sum, 32, is_signed) : sum);
 }
 
-static video video_of(const emu_form *form) {
+static video video_of(const emu_modifiers *modifiers) {
     video v;
-    memcpy(&v, form, sizeof v);
+    memcpy(&v, modifiers, sizeof v);
     return v;
 }
 
-static void run_video(const emu_form *form, void *const *operand, emu_lanes active) {
-    video v = video_of(form);
+static void run_video(const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
+    video v = video_of(modifiers);
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1], *b = operand[2], *c = operand[v.has_c ? 3 : 2];
     EMU_EACH_OF (i, active)
@@ -112,8 +112,9 @@ static uint32_t undefined_result(const video *v, uint32_t a, uint32_t b, uint32_
     return c;
 }
 
-static void video_flow(const emu_form *form, GH_UNUSED void *const *operand, void *const *undefined, emu_lanes active) {
-    video v = video_of(form);
+static void video_flow(const emu_modifiers *modifiers, GH_UNUSED void *const *operand, void *const *undefined,
+                       emu_lanes active) {
+    video v = video_of(modifiers);
     uint32_t *d = undefined[0];
     const uint32_t *a = undefined[1], *b = undefined[2], *c = undefined[v.has_c ? 3 : 2];
     EMU_EACH_OF (i, active) d[i] = undefined_result(&v, a[i], b[i], c[i]);
@@ -161,7 +162,7 @@ static void take_variant(emu_decoder *decoder, video *v) {
 
 static bool take_sign(emu_decoder *decoder) { return emu_take_type(decoder, EMU_WORD_TYPES) == PTX_S32; }
 
-static void decode_video(emu_decoder *decoder, emu_form *form) {
+static void decode_video(emu_decoder *decoder, emu_modifiers *modifiers) {
     static const char *const names[] = {"vadd",  "vsub", "vabsdiff", "vmin", "vmax",
                                         "vavrg", "vshl", "vshr",     "vset", "vmad"};
     const char *opcode = emu_instruction_text(decoder)->spelling->opcode;
@@ -176,7 +177,7 @@ static void decode_video(emu_decoder *decoder, emu_form *form) {
     v.has_c = v.parts > 1 || v.secondary || v.d.width < 32 || v.operation == MAD;
     emu_result(decoder, PTX_B32);
     for (int i = 0; i < 2 + v.has_c; i++) emu_source(decoder, PTX_B32);
-    memcpy(form, &v, sizeof v);
+    memcpy(modifiers, &v, sizeof v);
     emu_computes(decoder, run_video);
     emu_flows(decoder, video_flow);
 }

@@ -8,7 +8,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/rng.h"
 #include "runtime/data/minifloat.h"
-#include "runtime/emu/decode/decode.h"
+#include "runtime/emu/translate/table.h"
 #include "spec/runtime/emu/instructions/forms.h"
 #include "spec/runtime/emu/instructions/inputs.h"
 

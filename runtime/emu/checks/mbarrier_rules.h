@@ -1,0 +1,19 @@
+// The rules for using an mbarrier. Each function is for one lane of an access that was inside its variable. Those that
+// check return false if they ended the launch.
+#pragma once
+
+#include "runtime/emu/checks/checks.h"
+
+// What an arrival, or a change of the transaction count, is about to do.
+typedef struct emu_mbarrier_step {
+    bool arrives, drops, completes, must_not_complete;
+    uint64_t count, pending; // of arrivals: this one's, and those still missing before it
+    int64_t transactions;    // after it
+} emu_mbarrier_step;
+
+bool emu_mbarrier_check_init(const emu_access *access, unsigned lane, uint64_t count);
+void emu_mbarrier_note_inval(const emu_access *access, unsigned lane);
+bool emu_mbarrier_check_valid(const emu_access *access, unsigned lane);
+bool emu_mbarrier_check_step(const emu_access *access, unsigned lane, const emu_mbarrier_step *step);
+// For a wait that returned true.
+void emu_mbarrier_note_wait(const emu_access *access, unsigned lane);

@@ -1,0 +1,9 @@
+// Data races: two accesses to the same bytes, one a write and one not strong, with no order between them.
+#pragma once
+
+#include "runtime/emu/checks/checks.h"
+
+// Before the bytes move.
+void emu_race_observe(const emu_access *access, const emu_span *span);
+// For a read of global memory through the read-only cache, which no write of the launch may precede.
+void emu_race_check_read_only(const emu_access *access, const emu_span *span);

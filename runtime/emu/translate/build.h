@@ -1,0 +1,7 @@
+// Building a program: a kernel, and every routine that it may call.
+#pragma once
+
+#include "runtime/emu/translate/translate.h"
+
+// What cannot be decoded becomes the program's `refusal`.
+emu_program *emu_program_build(gh_image *image, const ptx_function *kernel);
