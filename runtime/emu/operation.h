@@ -55,6 +55,9 @@ typedef void emu_handler(const emu_modifiers *modifiers, void *const *operand, e
 // Without one, a lane's results are wholly undefined if any bit within the type of one of its sources is.
 typedef void emu_flow(const emu_modifiers *modifiers, void *const *operand, void *const *undefined, emu_lanes active);
 
+__extension__ typedef __int128 emu_s128;
+__extension__ typedef unsigned __int128 emu_u128;
+
 static inline uint64_t emu_low_bits(uint64_t count) { return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1; }
 
 // The low `bits` of `value`, from 1 to 64 of them, extended.

@@ -11,9 +11,6 @@
 #define EMU_LONG_TYPES (EMU_TYPE(PTX_U64) | EMU_TYPE(PTX_S64))
 #define EMU_BIT_TYPES (EMU_TYPE(PTX_B16) | EMU_TYPE(PTX_B32) | EMU_TYPE(PTX_B64))
 
-__extension__ typedef __int128 emu_s128;
-__extension__ typedef unsigned __int128 emu_u128;
-
 // The types of up to two results and four sources; PTX_NO_TYPE where there are fewer.
 typedef struct emu_signature {
     uint8_t results[2], sources[4];
