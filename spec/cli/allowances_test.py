@@ -18,7 +18,8 @@ DOUBT = 'gpu.assert_close(gpu.array("f16", { 65504, 0, 0 }), { 65504, 1, 2 })'
 class Scopes(Case):
     def test_strict_mode_ends_with_the_test_or_file_that_began_it(self):
         self.suite(f"gpu.strict() function testA() {DOUBT} end", DEVICE + LUAUNIT)
-        self.suite(f"function testB() gpu.strict() {DOUBT} end function testC() {DOUBT} end", DEVICE + LUAUNIT, "b_spec.lua")
+        self.suite(f"function testB() gpu.strict() {DOUBT} end function testC() {DOUBT} end",
+                   DEVICE + LUAUNIT, "b_spec.lua")
         self.assert_verdicts(self.results(".", status=1), {"testA": "mismatch", "testB": "mismatch", "testC": "passed"})
 
     def test_a_doubt_is_shown_once_with_its_line(self):

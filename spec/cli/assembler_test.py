@@ -21,7 +21,8 @@ GREEDY = """
 def ptx(body="", version="7.0", target="sm_80", before="", parameters=""):
     """The body is on line 6."""
     return (f".version {version}\n.target {target}\n.address_size 64\n{before}\n"
-            f".visible .entry k({parameters}) {{ .reg .u32 v; .reg .f32 f; .reg .pred p; mov.u32 v, 1; mov.f32 f, 1.0;\n"
+            f".visible .entry k({parameters}) {{ .reg .u32 v; .reg .f32 f; .reg .pred p; "
+            "mov.u32 v, 1; mov.f32 f, 1.0;\n"
             f"{body}\nret; }}\n")
 
 
@@ -80,7 +81,8 @@ class Verdicts:
             }""", "from k.cu:1   __device__", "inlined at k.cu:3   pick();", "--arch", name="k.cu")
 
     def test_a_newer_version_runs_and_the_report_says_that_it_was_not_assembled(self):
-        self.assertIn("k.ptx was not assembled", self.launch("k.ptx", ptx(version="99.0"), 0, ["--json", "report.json"]))
+        self.assertIn("k.ptx was not assembled",
+                      self.launch("k.ptx", ptx(version="99.0"), 0, ["--json", "report.json"]))
         self.assertIn(".version 99.0 is newer", str(self.report()))
 
     def test_an_unknown_target_runs(self):

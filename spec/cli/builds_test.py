@@ -107,7 +107,9 @@ class TwoUnits(BuildCase):
             local module, out = dev:load "both.so", dev:put("i32", { 2 })
             local function overrun(name)
               out[1] = 2
-              return gpu.expect("oob_write", function() dev:launch(module:kernel(name), { grid = 1, block = 1 }, out) end)
+              return gpu.expect("oob_write", function()
+                dev:launch(module:kernel(name), { grid = 1, block = 1 }, out)
+              end)
             end
             lu.assertStrContains(tostring(overrun "common<7>@first.cu"), "first.cu:5   template <int N>")
             lu.assertStrMatches(tostring(overrun "common<7>@2"), ".*both.so %(PTX of unit 2%):%d+   st%.global.*")""")
@@ -168,7 +170,8 @@ class Flags(BuildCase):
         self.build(source, "-fatbin", "-arch=sm_80", "-maxrregcount=64", "-o", "limited")
         self.lua("""
             local function launch(file)
-              dev:launch(dev:load(file):kernel "k", { grid = 1, block = 1024 }, dev:put("f32", { 1 }), dev:alloc("f32", 98304))
+              dev:launch(dev:load(file):kernel "k", { grid = 1, block = 1024 },
+                dev:put("f32", { 1 }), dev:alloc("f32", 98304))
             end
             launch "limited"
             refused("invalid_launch", "registers", launch, "k.fatbin")""")

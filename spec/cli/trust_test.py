@@ -84,8 +84,10 @@ class Contents(Case):
 
     def test_code_that_was_not_assembled_is_named(self):
         for version, names in (("7.0", []), ("99.0", ["k.ptx"])):
-            self.write("k.ptx", f".version {version}\n.target sm_80\n.address_size 64\n.visible .entry k() {{ ret; }}\n")
-            load = "local dev = require 'gpuharness'.device() dev:launch(dev:load 'k.ptx':kernel 'k', { grid = 1, block = 1 })"
+            self.write("k.ptx",
+                       f".version {version}\n.target sm_80\n.address_size 64\n.visible .entry k() {{ ret; }}\n")
+            load = ("local dev = require 'gpuharness'.device() "
+                    "dev:launch(dev:load 'k.ptx':kernel 'k', { grid = 1, block = 1 })")
             self.suite(f"function testA() {load} end function testB() {load} end")
             self.results("--junit", "report.xml", ".", status=0)
             self.assertEqual([code["name"] for code in self.report()["unassembled"]], names)
@@ -101,9 +103,11 @@ class Contents(Case):
             __global__ void k(int *p) { relay(p); }
         """)
         self.run_program("--json", "report.json", "-e",
-                         "dev:launch(dev:load 'k.cu':kernel 'k', { grid = 1, block = 1 }, dev:alloc('i32', 1))", status=1)
+                         "dev:launch(dev:load 'k.cu':kernel 'k', { grid = 1, block = 1 }, dev:alloc('i32', 1))",
+                         status=1)
         callers = self.report()["tests"][0]["failures"][0]["callers"]
-        self.assertEqual([(os.path.basename(call["file"]), call["line"]) for call in callers], [("k.cu", 2), ("k.cu", 3)])
+        self.assertEqual([(os.path.basename(call["file"]), call["line"]) for call in callers],
+                         [("k.cu", 2), ("k.cu", 3)])
 
     def test_a_long_compile_counts_its_seconds_on_a_terminal_only(self):
         os.mkfifo(self.folder / "slow.h")  # the compiler waits for it
@@ -152,5 +156,5 @@ class Repeats(Case):
         self.run_program("--json", "report.json", "-e", """local k = dev:load "k.cu":kernel "k"
             for _ = 1, 3 do dev:launch(k, { grid = 1, block = 1 }, dev:alloc("i32", 1), dev:alloc("i32", 1)) end
         """, status=1)
-        self.assertEqual([(failure["line"], failure["occurrences"]) for failure in self.report()["tests"][0]["failures"]],
-                         [(1, 3), (1, 3), (2, 3)])
+        failures = self.report()["tests"][0]["failures"]
+        self.assertEqual([(failure["line"], failure["occurrences"]) for failure in failures], [(1, 3), (1, 3), (2, 3)])

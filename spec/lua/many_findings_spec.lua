@@ -8,7 +8,8 @@ local function overrun_each(count)
   for i = 1, count do rows[i] = whole:slice(i - 1, 1) end
   dev:launch(dev:compile([[__global__ void k(int **rows, int *out) {
     int v = rows[blockIdx.x][1];
-    out[blockIdx.x] = v; }]]):kernel "k", { grid = count, block = 1 }, dev:put("ptr", rows), dev:alloc("i32", count - 1))
+    out[blockIdx.x] = v; }]]):kernel "k", { grid = count, block = 1 },
+    dev:put("ptr", rows), dev:alloc("i32", count - 1))
 end
 
 function testAllowedFindingsCrowdOutNoOther()

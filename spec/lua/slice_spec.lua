@@ -10,7 +10,8 @@ local SOURCE = [[
   struct Args { int *a; int i; };
   __global__ void set_member(Args args) { args.a[args.i] = 7; }
   __global__ void set_both(int *a, int *b) { (threadIdx.x ? a : b)[0] = threadIdx.x; }
-  __global__ void gather(const int *a, int n, int *out) { out[blockIdx.x * 32 + threadIdx.x] = a[threadIdx.x * 3 % n]; }]]
+  __global__ void gather(const int *a, int n, int *out) {
+    out[blockIdx.x * 32 + threadIdx.x] = a[threadIdx.x * 3 % n]; }]]
 
 local function run(name, ...) dev:launch(dev:compile(SOURCE):kernel(name), support.ONE, ...) end
 

@@ -46,7 +46,8 @@ function Arguments:doubt(is_suite)
   for _, word in ipairs(self.words) do
     if not self.are_read or is_suite and self:is_misplaced(word) then
       table.insert(dropped, word)
-      has_flag, has_file = has_flag or word:find "^%-.", has_file or word:lower():find "%.lua$"
+      if word:find "^%-." then has_flag = true end
+      if word:lower():find "%.lua$" then has_file = true end
     end
   end
   if not dropped[1] then return nil end
