@@ -39,7 +39,11 @@ void gh_lua_launch(lua_State *L, gh_stream *stream) {
     gh_launch_shape shape = read_shape(L);
     gh_argument usual[USUAL_ARGUMENTS];
     gh_argument *arguments = count <= USUAL_ARGUMENTS ? usual : lua_newuserdatauv(L, (size_t)count * sizeof *usual, 0);
+    size_t declared;
+    const gh_parameter *parameters = gh_kernel_parameters(kernel, &declared);
     for (int i = 0; i < count; i++) {
+        // An empty struct has one byte.
+        if ((size_t)i < declared && parameters[i].slot.size != 1) gh_lua_prefer_names(L, FIRST_ARGUMENT + i);
         if (gh_lua_to_argument(L, FIRST_ARGUMENT + i, &arguments[i])) continue;
         gh_lua_wrong_type(L, FIRST_ARGUMENT + i, lua_pushfstring(L, "argument %d of %s", i + 1, gh_kernel_name(kernel)),
                           "a number, boolean, buffer, array, scalar or struct");

@@ -101,6 +101,8 @@ void gh_lua_launch(lua_State *L, gh_stream *stream);
 
 // False if the value can be no kernel's argument. The argument borrows from the value.
 bool gh_lua_to_argument(lua_State *L, int index, gh_argument *out);
+// gpu.struct { n = 0 } is the empty struct. This puts in its place the other reading, with a member n.
+void gh_lua_prefer_names(lua_State *L, int index);
 const gh_scalar *gh_lua_test_scalar(lua_State *L, int index);
 
 // stream.c, event.c and callback.c

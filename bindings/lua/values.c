@@ -108,6 +108,25 @@ static bool has_names(lua_State *L, int table) {
     return is_name;
 }
 
+// `{ n = 0 }` is both the empty list from table.pack and a struct whose one member, n, is zero.
+static bool is_empty_pack(lua_State *L, int table) {
+    int top = lua_gettop(L);
+    lua_pushnil(L);
+    bool is_pack = lua_next(L, table) && strcmp(lua_tostring(L, -2), "n") == 0 && lua_isinteger(L, -1) &&
+                   lua_tointeger(L, -1) == 0;
+    lua_settop(L, top + 1);
+    is_pack = is_pack && !lua_next(L, table);
+    lua_settop(L, top);
+    return is_pack;
+}
+
+void gh_lua_prefer_names(lua_State *L, int index) {
+    gh_struct **structure = gh_lua_test(L, index, &struct_class);
+    if (!structure || !*structure) return;
+    if (lua_getiuservalue(L, index, 1) != LUA_TNIL) lua_copy(L, -1, index);
+    lua_pop(L, 1);
+}
+
 static void push_fields(lua_State *L, int table, const char *path, int depth);
 
 // Adds the value that is on top of the stack, and pops it. It is the member `name`, or else the next item of a list.
@@ -119,6 +138,7 @@ static void add_field(lua_State *L, gh_fields *fields, const char *name, const c
         push_fields(L, value, path, depth + 1);
         lua_replace(L, value);
     }
+    gh_lua_prefer_names(L, value);
     gh_argument argument;
     if (!gh_lua_to_argument(L, value, &argument)) {
         gh_lua_wrong_type(L, value, lua_pushfstring(L, "member %s of the struct", path),
@@ -152,13 +172,16 @@ static void push_fields(lua_State *L, int table, const char *path, int depth) {
 
 static int gpu_struct(lua_State *L) {
     gh_lua_no_more_than(L, 1);
-    if (has_names(L, 1)) {
-        push_fields(L, 1, "", 1);
-        return 1;
-    }
+    bool is_named = has_names(L, 1);
+    if (is_named) push_fields(L, 1, "", 1);
+    if (is_named && !is_empty_pack(L, 1)) return 1;
     size_t count = gh_lua_list_length(L, 1, "the members");
     gh_struct **structure = gh_lua_new(L, &struct_class);
     *structure = GH_NEW(gh_struct);
+    if (is_named) {
+        lua_insert(L, -2);
+        lua_setiuservalue(L, -2, 1);
+    }
     for (size_t i = 1; i <= count; i++, lua_pop(L, 1)) {
         gh_argument member;
         lua_rawgeti(L, 1, (lua_Integer)i);
