@@ -1,14 +1,13 @@
 # The Lua specs, run by the program, and the tests of the program itself.
 
 # Without checks every zone is 1 MiB, which is slow under a sanitizer. The stand-in's run of the specs covers that there.
-set(modes all)
 if(NOT GPUHARNESS_SANITIZE)
-  list(APPEND modes none)
+  add_test(NAME lua_specs_checks_none
+    COMMAND gpuharness test --checks none spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
-foreach(checks ${modes})
-  add_test(NAME lua_specs_checks_${checks}
-    COMMAND gpuharness test --checks ${checks} spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-endforeach()
+# A check that had stopped working would otherwise only turn its specs into skips.
+add_test(NAME lua_specs_checks_all
+  COMMAND gpuharness test --checks all --no-skips spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 if(NOT GH_PYTHON)
   message(STATUS "python3 not found, so the command-line tests are left out: install it, or run scripts/setup")

@@ -1,5 +1,7 @@
--- Every function and method, called with every kind of wrong value and with closed handles: an error, never a crash.
+-- Every function and method, called with every kind of wrong value and with closed handles. Nothing crashes, each
+-- failure is an error object, and a call succeeds only if its arguments have the types that the reference gives.
 local gpu, lu, support = require "gpuharness", require "luaunit", require "api_support"
+local signatures = require "signatures"
 local dev = gpu.device()
 
 local triton_bytes = gpu.triton.encode(gpu.triton.read("../data/triton/scalars.bin")[1])
@@ -33,9 +35,13 @@ end
 -- A gate that stayed shut, or a transfer guard that stayed on, would keep later calls from getting far.
 local UNDONE = { gate = true, transfer_guard = true }
 
+local accepted
+
 local function try(name, fn, ...)
   if name == "compile" and select(2, ...) == "i32" then return end -- both compilers would take their time over it
   local ok, raised = pcall(fn, ...)
+  local objection = ok and signatures.objection(fn, ...)
+  if objection then accepted[objection] = true end
   if ok and UNDONE[name] and type(raised) == "userdata" then raised:close() end
   if ok or type(raised) == "userdata" and raised.kind then return end
   lu.fail(("%s raised no error object: %s"):format(name, raised))
@@ -58,11 +64,26 @@ local function clean_up() repeat until pcall(gpu.take_findings) end
 
 TestMisuse = {}
 
+function TestMisuse.setUp() accepted = {} end
+function TestMisuse.tearDown() lu.assertEquals(accepted, {}, "bad calls succeeded") end
+
+function TestMisuse.testTheJudgeKnowsABadCall()
+  local stream, closed = dev:stream(), dev:stream()
+  closed:close()
+  lu.assertNil(signatures.objection(stream.wait, stream, stream))
+  lu.assertStrContains(signatures.objection(stream.wait, stream, dev), "other")
+  lu.assertStrContains(signatures.objection(stream.wait, stream, closed), "other")
+  lu.assertStrContains(signatures.objection(stream.wait, stream), "other")
+  lu.assertStrContains(signatures.objection(stream.wait, 1, stream), "self")
+  lu.assertStrContains(signatures.objection(gpu.random, "i32", 0.5), "count")
+  lu.assertStrContains(signatures.objection(gpu.random, "i33", 1), "type")
+end
+
 function TestMisuse.testMethodsFieldsAndOperators()
   for _, make in ipairs { objects, closed_objects } do
     for position, sample in ipairs(make()) do
       local metatable = debug.getmetatable(sample)
-      for _, name in ipairs(metatable.__members) do try(name, function() return sample[name] end) end
+      for _, name in ipairs(metatable.__members) do try(name, metatable.__index, sample, name) end
       for _, name in ipairs { "__index", "__newindex" } do try_arguments(name, metatable[name], values(), sample) end
       lu.assertIsString(tostring(sample))
       for name, method in pairs(metatable.__methods) do

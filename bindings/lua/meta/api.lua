@@ -245,8 +245,8 @@ function gpu.requires(...) end
 ---```lua
 ---gpu.assert_close(dev:put("f16", { 0.1, 0.2 }), { 0.1, 0.2 })
 ---```
----@param actual gpuharness.buffer|gpuharness.array|number[]
----@param expected gpuharness.buffer|gpuharness.array|number[]
+---@param actual gpuharness.buffer|gpuharness.array|number[]|number
+---@param expected gpuharness.buffer|gpuharness.array|number[]|number
 ---@param options? gpuharness.tolerance
 function gpu.assert_close(actual, expected, options) end
 
@@ -254,8 +254,8 @@ function gpu.assert_close(actual, expected, options) end
 ---```lua
 ---gpu.assert_equal(dev:put("i32", { 1, 2 }), { 1, 2 })
 ---```
----@param actual gpuharness.buffer|gpuharness.array|number[]
----@param expected gpuharness.buffer|gpuharness.array|number[]
+---@param actual gpuharness.buffer|gpuharness.array|number[]|number
+---@param expected gpuharness.buffer|gpuharness.array|number[]|number
 ---@param options? { equal_nan?: boolean, shape?: integer[] }
 function gpu.assert_equal(actual, expected, options) end
 

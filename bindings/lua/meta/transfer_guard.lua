@@ -21,7 +21,7 @@ local Level = {}
 ---```lua
 ---assert(gpu.levels.disallow:action(true) == "allow")
 ---```
----@param explicit boolean
+---@param explicit? boolean
 ---@return "allow"|"log"|"disallow"
 function Level:action(explicit) end
 
