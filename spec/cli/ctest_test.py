@@ -4,10 +4,9 @@ import json
 import subprocess
 from xml.etree import ElementTree
 
-from manual import ROOT, blocks_of
+from manual import blocks_checked_by
 from support import BUILD, DEVICE, PATIENCE, TOOLKIT, Case
 
-SHOWN = blocks_of(ROOT / "docs/ctest.md")
 HEAD = "cmake_minimum_required(VERSION 3.22)\nproject(user NONE)\n"
 FIND = "find_package(gpuharness REQUIRED)\nenable_testing()\n"
 
@@ -36,7 +35,8 @@ class Discovery(Case):
             function test_skips() require("luaunit").skip "not here" end
         """, head=DEVICE, name="spec/a_spec.lua")
         self.write("spec/broken_spec.lua", "function test_a(")
-        self.configure(next(block.text for block in SHOWN if "find_package" in block.text))
+        (commands,) = blocks_checked_by(self)
+        self.configure(commands)
         self.assertEqual(self.verdicts(), {"spec/a_spec.lua:TestA.testPasses": "run", "spec/a_spec.lua:TestA.testPassesNot": "fail",
                                            "spec/a_spec.lua:test_skips": "notrun", "spec/broken_spec.lua": "fail"})
         self.assertIn("oob_write", self.outputs["spec/a_spec.lua:TestA.testPassesNot"])
@@ -79,10 +79,11 @@ class Discovery(Case):
             function test_a() meet("a", "b") end
             function test_b() meet("b", "a") end
         """, name="spec/a_spec.lua")
-        self.write("gpus.json", next(block.text for block in SHOWN if block.language == "json"))
+        commands, resources = blocks_checked_by(self)
+        self.write("gpus.json", resources)
         self.configure(f"{FIND}set_target_properties(gpuharness::gpuharness PROPERTIES IMPORTED_CONFIGURATIONS \"\" "
                        f"IMPORTED_LOCATION [[{BUILD}/gpuharness-standin]])\n"
-                       + next(block.text for block in SHOWN if "RESOURCE_GROUPS" in block.text))
+                       + commands)
         self.environment.update(GPUHARNESS_DEVICE="auto", CUDA_VISIBLE_DEVICES="4,6")
         self.assertEqual(set(self.verdicts("-j", "2", "--resource-spec-file", self.folder / "gpus.json").values()), {"run"})
         self.assertCountEqual([(self.folder / "build" / name).read_text() for name in "ab"], ["4 cuda", "6 cuda"])

@@ -1,5 +1,6 @@
 """The example scenarios run as they stand, and the README shows one of them with its real output."""
 
+from manual import blocks_checked_by
 from support import HERE, Case
 
 ROOT = HERE.parent.parent
@@ -15,7 +16,7 @@ class Examples(Case):
                     self.assertTrue(self.run_program("--checks", checks, str(example), status=0).stdout)
 
     def test_the_readme_shows_the_first_one_and_its_output(self):
-        readme = (ROOT / "README.md").read_text()
+        script, output = blocks_checked_by(self)
         done = self.run_program("scripts/scenarios/overrun.lua", status=0, cwd=ROOT)
-        self.assertIn((ROOT / "scripts/scenarios/overrun.lua").read_text(), readme)
-        self.assertIn(done.stdout + done.stderr, readme)
+        self.assertEqual((ROOT / "scripts/scenarios/overrun.lua").read_text(), script)
+        self.assertEqual(done.stdout + done.stderr, output)

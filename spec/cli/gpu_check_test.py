@@ -2,6 +2,7 @@
 
 import subprocess
 
+from manual import ROOT, blocks_checked_by
 from support import HERE, PATIENCE, Case
 
 PROGRAM = r"""
@@ -58,6 +59,14 @@ class GpuCheck(Case):
                               env={"PATH": f"{self.folder}:/usr/bin:/bin", "GPUHARNESS": "./fake"},
                               capture_output=True, encoding="utf-8", timeout=PATIENCE)
         self.assertRegex(done.stdout, "(?s)guarded suite.*Device not supported\n  skipped")
+
+    def test_the_manuals_command_writes_the_report(self):
+        (command,) = blocks_checked_by(self)
+        (self.folder / self.write("fake", PROGRAM)).chmod(0o755)
+        self.write("fake.absent", "")
+        subprocess.run(["sh", "-c", f'"$0"/{command}', ROOT], cwd=self.folder, capture_output=True, timeout=PATIENCE,
+                       env={"PATH": "/usr/bin:/bin", "GPUHARNESS": "./fake"}, check=False)
+        self.assertIn("no NVIDIA driver", (self.folder / "report/report.txt").read_text())
 
     def test_without_a_gpu_it_stops_at_once(self):
         self.write("fake.absent", "")

@@ -6,11 +6,14 @@
     lua         It must pass under `gpuharness -e`.
     diff        It changes the file that its first line names as `--- NAME`. Unless a console block follows in the same
                 section, the last command must now pass.
-    any other   The line above it is `<!-- checked by PATH -->`, and names what in the repository tries it.
+    any other   The line above it is `<!-- checked by PATH::TEST -->`, for a test that gets it from blocks_checked_by(),
+                or `<!-- checked by PATH -->`, for a script that runs each of its commands.
 
 `<!-- given PATH as NAME -->` copies a file or folder of the repository for the examples to use.
 """
 
+import ast
+import inspect
 import re
 import shutil
 import subprocess
@@ -24,6 +27,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 FENCE = re.compile(r"^(?P<indent> *)(?P<mark>```+|~~~+)(?P<language>.*)\n(?P<text>(?:.*\n)*?)(?P=indent)(?P=mark)$", re.M)
 FILE_NAME = re.compile(r"(?://|--|#) ([\w./-]+\.\w+)\n")
+CHECKER = re.compile(r"<!-- checked by (?P<path>[^\s:]+)(::(?P<test>\w+))? -->\s*\Z")
 SECONDS = re.compile(r"\b\d+(\.\d+)? ?m?s\b")
 
 
@@ -48,6 +52,25 @@ def blocks_of(page):
     if re.search("```|~~~", prose_of(page)):
         raise AssertionError(f"{page.name} has a fence that is not closed, or is inside a quote")
     return blocks
+
+
+def blocks_checked_by(case):
+    """The text of each block that names the running test. Unpack it, so that one too many or too few is an error."""
+    own = (str(Path(inspect.getfile(type(case))).resolve().relative_to(ROOT)), case.id().rpartition(".")[2])
+    return [block.text for page in PAGES for block in blocks_of(page)
+            if (checker := CHECKER.search(block.prose)) and (checker["path"], checker["test"]) == own]
+
+
+def require_checked(block, path, test):
+    assert (ROOT / path).exists(), f"there is no {path}"
+    source = (ROOT / path).read_text()
+    if test:
+        assert any(isinstance(node, ast.FunctionDef) and node.name == test and "= blocks_checked_by(self)" in ast.unparse(node)
+                   for node in ast.walk(ast.parse(source))), f"{path} has no {test} that reads this block"
+        return
+    for line in block.text.splitlines():
+        command = line.partition("#")[0].strip()
+        assert re.search(rf"(?m)^{re.escape(command)}( \|\| .*)?$", source), f"{path} does not run `{command}`"
 
 
 def prose_of(page):
@@ -89,8 +112,8 @@ class Reader:
         for path, name in re.findall(r"<!-- given (\S+) as (\S+) -->", block.prose):
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if (ROOT / path).is_dir() else shutil.copy)(ROOT / path, self.folder / name)
-        if checker := re.search(r"<!-- checked by (\S+) -->\s*\Z", block.prose):
-            assert (ROOT / checker[1]).exists(), f"there is no {checker[1]}"
+        if checker := CHECKER.search(block.prose):
+            require_checked(block, checker["path"], checker["test"])
         elif block.language == "console":
             self.replay(block.text)
         elif block.language == "diff":

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from manual import PAGES, ROOT, Reader, anchors_of, blocks_of, links_of, prose_of
+from manual import PAGES, ROOT, Reader, anchors_of, blocks_checked_by, blocks_of, links_of, prose_of
 from support import PROGRAM, Case
 
 
@@ -66,7 +66,7 @@ class Contents(Case):
 
     def test_the_tutorials_job_runs_the_commands_that_it_has_shown(self):
         blocks = blocks_of(ROOT / "docs/tutorial.md")
-        job = next(block.text for block in blocks if block.language == "yaml")
+        (job,) = blocks_checked_by(self)
         commands = re.findall(r"run: ((?:python3|gpuharness) .*)", job)
         self.assertEqual(len(commands), 2)
         for command in commands:
@@ -81,6 +81,8 @@ class WrongPages(ReaderCase):
                 ("- Then:\n  ```\n  ls\n  ```\n", "neither run nor checked"),
                 ("```lua\nprint(1)\n", "not closed"),
                 ("<!-- checked by spec/nothing -->\n```sh\nls\n```\n", "no spec/nothing"),
+                ("<!-- checked by .ci/run -->\n```sh\nls\n```\n", "does not run `ls`"),
+                ("<!-- checked by spec/cli/inspect_test.py::test_json -->\n```sh\nls\n```\n", "no test_json that reads"),
                 ("```cuda\n// a.cu\n```\n", "nothing uses a.cu"),
                 ("```lua\ndev:allocate()\n```\n", "exits with 1, not 0"),
                 ("```console\n$ true   # exits 1\n```\n", "exits with 0, not 1"),

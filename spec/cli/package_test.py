@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from manual import ROOT, blocks_of
+from manual import ROOT, blocks_checked_by
 from support import BUILD, TOOLKIT, Case
 
 TESTS = """
@@ -122,6 +122,6 @@ class Fetched(Outside):
     def test_fetch_content_builds_it_with_flags_of_its_own(self):
         repository = self.folder / "gpuharness.git"
         self.commit_the_working_tree(repository)
-        shown = next(block.text for block in blocks_of(ROOT / "docs/ctest.md") if "FetchContent" in block.text)
+        (shown,) = blocks_checked_by(self)
         self.assert_project_passes("add_compile_options(--no-such-flag)\n" + shown, "-DGPUHARNESS_C_FLAGS=-O0",
                                    f"-DGPUHARNESS_URL={repository.as_uri()}")
