@@ -6,10 +6,13 @@ add_library(gh_standin OBJECT ${sources})
 target_link_libraries(gh_standin PUBLIC gh_cuda gh_emu gh_compile gh_cuda_headers)
 target_compile_definitions(gh_standin PRIVATE PTXAS="${GH_CUDA_ROOT}/bin/ptxas")
 
-option(GPUHARNESS_CUDA_COVERAGE "Count the lines of runtime/cuda that run, for scripts/coverage" OFF)
-if(GPUHARNESS_CUDA_COVERAGE)
-  target_compile_options(gh_cuda PRIVATE --coverage -O0)
-  target_link_options(gh_cuda INTERFACE --coverage)
+# The programs below get a copy of runtime/cuda that counts its lines, so scripts/coverage needs no build of its own.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT GPUHARNESS_SANITIZE)
+  get_target_property(backend gh_cuda SOURCES)
+  add_library(gh_counted OBJECT ${backend})
+  target_link_libraries(gh_counted PRIVATE gh_cuda gh_cuda_headers)
+  target_compile_options(gh_counted PRIVATE --coverage -O0)
+  target_link_options(gh_counted INTERFACE --coverage)
 endif()
 
 add_custom_target(standin)
@@ -19,6 +22,12 @@ function(gh_standin_program name source)
   target_link_libraries(${name} PRIVATE gh_standin ${ARGN})
   set_target_properties(${name} PROPERTIES GH_OWN_CUDART TRUE)
   add_dependencies(standin ${name})
+  if(TARGET gh_counted)
+    target_link_libraries(${name} PRIVATE gh_counted)
+    # A program complains on its standard error of counts that are from an older build.
+    add_custom_command(TARGET ${name} PRE_LINK
+      COMMAND find ${CMAKE_CURRENT_BINARY_DIR} -ignore_readdir_race -name *.gcda -delete VERBATIM)
+  endif()
 endfunction()
 
 if(GH_CMOCKA)
