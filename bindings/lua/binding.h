@@ -1,7 +1,15 @@
-// What every binding uses: classes of userdata, argument checks and errors.
+// What every binding uses: classes of userdata, argument checks and errors. This is the main header of bindings/lua.
 //
-// A Lua error jumps past C clean-up, so a binding checks its arguments, makes an empty userdata, and acquires last.
-// Every function here that says it raises does so with an error object.
+// Each C file binds one kind of object: it checks the arguments, calls the core, and converts the result. What calls a
+// script's functions and judges the outcome (gpu.expect, gpu.allow, the sweeps) is written in Lua beside them, on the
+// private table `native`. meta/ is the reference for both, and api.h is what the program sees.
+//
+// Invariants:
+// - A Lua error jumps past C clean-up, so a binding checks its arguments, makes an empty userdata, and acquires last.
+// - What is raised is an error object, which has a kind and the script's line.
+// - An object that holds something starts with a pointer, which is NULL once it is closed. Only open ones are released.
+// - gh_lua_enter comes before each call into the core.
+// - While a callback runs, releases are put off: the call that it interrupts may be using the handle.
 #pragma once
 
 #include <lauxlib.h>

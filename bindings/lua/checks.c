@@ -21,7 +21,7 @@ static int native_new_findings(lua_State *L) {
     return 1;
 }
 
-// A GPU reports late, and not at all after a fault; so whatever is to count as earlier is fetched first.
+// A GPU's findings arrive late, and are lost in a fault. So those of work before the mark are fetched now.
 static int native_mark(lua_State *L) {
     gh_runtime *runtime = gh_lua_enter(L);
     gh_lua_raise_if(L, gh_collect_findings(runtime));

@@ -1,4 +1,5 @@
 #include "bindings/lua/objects.h"
+#include "runtime/base/assert.h"
 
 static const gh_lua_class *class_of_closure(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(1)); }
 
@@ -43,6 +44,7 @@ void *gh_lua_check_handle(lua_State *L, int index, const gh_lua_class *class) {
 }
 
 void gh_lua_release(lua_State *L, const gh_lua_class *class, void *object) {
+    GH_ASSERT(!is_closed(class, object));
     gh_lua_state *state = gh_lua_state_of(L);
     if (state->is_in_callback) {
         GH_PUSH(&state->postponed, (gh_postponed){class->release, gh_copy_bytes(object, class->size)});

@@ -11,7 +11,7 @@ static bool has_no_floats(lua_State *L, int table) {
     return !found;
 }
 
-// The type in which Lua's numbers lose nothing that the other side could show.
+// The element type for a list of Lua numbers: one that keeps all the precision that the other operand has.
 static gh_type type_for_table(lua_State *L, int table, const gh_view *other, bool exactly) {
     if (other && gh_type_is_float(other->type)) return other->type;
     if ((!other && !exactly) || !has_no_floats(L, table)) return GH_F64;

@@ -59,7 +59,7 @@ local function stands_for_dropped(report) return report.kind == "unsupported" en
 local function is_in_scope(matches, report, is_own)
   local operation = native.cause(report) or 0
   if operation == 0 or operation >= matches.from then return true end
-  -- A function that only checks can mean nothing but the findings of earlier work.
+  -- Findings of earlier work count only if the function queued none of its own, as with gpu.check.
   return is_own and not (pattern.is_finding(report.kind) and native.activity_since(matches.from))
 end
 

@@ -19,7 +19,7 @@ local MAX_PENDING = 100000
 
 ---@type gpuharness.report[]
 local pending = {}
----Those among them that an allowance has accepted. Such a finding is kept only if it is also expected.
+---The listed findings that gpu.allow has accepted. One stays listed only while a gpu.expect is looking for it.
 ---@type table<gpuharness.report, boolean>
 local is_allowed = setmetatable({}, { __mode = "k" })
 local allowed_count = 0

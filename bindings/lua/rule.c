@@ -30,7 +30,7 @@ static gh_status create_filter(const char *pattern, gh_name_filter *out) {
     lua_replace(matcher, FIND);
     lua_settop(matcher, FIND);
     lua_pushstring(matcher, pattern);
-    // Lua finds a flaw only where matching reaches it; the pattern's own text usually gets there.
+    // Lua reports a malformed pattern only when matching reaches the flaw. Matching its own text usually does.
     if (try_match(matcher, pattern + (pattern[0] == '^')) == LUA_OK) {
         *out = (gh_name_filter){matches, close_matcher, matcher};
         return NULL;

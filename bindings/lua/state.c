@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "bindings/lua/objects.h"
+#include "runtime/base/assert.h"
 #include "runtime/core/allocator.h"
 #include "runtime/core/checks.h"
 
@@ -19,6 +20,7 @@ gh_lua_state *gh_lua_state_of(lua_State *L) {
 
 void gh_lua_state_release(gh_lua_state *state) {
     if (--state->references) return;
+    GH_ASSERT(!state->main);
     GH_VEC_FREE(&state->guard_scopes);
     GH_VEC_FREE(&state->checkpoints);
     free(state);

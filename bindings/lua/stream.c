@@ -90,7 +90,7 @@ static int stream_callback(lua_State *L) {
     begin(L, 2);
     gh_callback *callback = gh_lua_to_callback(L, 2);
     gh_status status = gh_stream_callback(enter_with_stream(L), callback);
-    // An object made for this one turn should not keep the function until it is collected.
+    // A plain function was wrapped for this call alone. Release the wrapper now, and not when it is collected.
     if (lua_isfunction(L, 2)) gh_lua_release(L, &gh_callback_class, lua_touserdata(L, -1));
     return return_stream(L, status);
 }

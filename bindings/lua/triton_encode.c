@@ -133,7 +133,7 @@ static void read_parameters(lua_State *L, int table, gh_triton_config *out) {
     lua_pop(L, 1);
 }
 
-// What the table lacks stays as it is.
+// A key that the table lacks leaves its field unchanged.
 static void read_config(lua_State *L, int table, gh_triton_config *out) {
     read_text(L, table, "description", &out->description);
     read_text(L, table, "kernel_name", &out->kernel.name);

@@ -1,6 +1,9 @@
 #include "runtime/base/marks.h"
 
+#include "runtime/base/assert.h"
+
 void gh_marks_set(gh_marks *marks, uint64_t offset, uint64_t size, bool undefined) {
+    GH_ASSERT(!size || offset + size <= marks->size);
     if (!size || (!marks->undefined && !undefined)) return;
     if (!marks->undefined) marks->undefined = gh_alloc(marks->size / 64 + 1, sizeof(uint64_t));
     for (uint64_t end = offset + size; offset < end;) {

@@ -1,5 +1,6 @@
 #include "runtime/base/report.h"
 
+#include "runtime/base/assert.h"
 #include "runtime/base/paths.h"
 
 const char *const gh_kind_names[GH_KIND_COUNT + 1] = {
@@ -147,6 +148,7 @@ static void add_body(const gh_report *report, gh_text *out) {
 }
 
 void gh_report_describe(const gh_report *report, gh_text *out) {
+    GH_ASSERT(report->kind < GH_KIND_COUNT && report->message);
     gh_text raw = {0};
     for (; report; report = report->next) {
         gh_text_printf(&raw, "%s%s: ", raw.length ? "\n" : "", gh_kind_name(report->kind));

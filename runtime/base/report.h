@@ -1,4 +1,13 @@
-// Errors, faults and findings: one record for all three.
+// Errors, faults and findings: one record for all three. This is the main header of runtime/base, which holds what
+// every layer needs and knows nothing of devices.
+//
+// Failures are values. A function that can fail returns a gh_status: NULL, or a report that the caller now owns. There
+// is no error state and no jump, so a caller always gets to clean up.
+//
+// Invariants:
+// - A report has one owner, who passes it on or frees it, and it has a message.
+// - A container (gh_text, gh_words, gh_map, GH_VEC) that is all zeros is empty, and freeing one makes it so again.
+// - Only an allocation whose size a user chose can fail; see memory.h.
 #pragma once
 
 #include "runtime/base/text.h"

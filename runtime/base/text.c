@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "runtime/base/assert.h"
 #include "runtime/base/map.h"
 
 static char *make_room(gh_text *text, size_t size) {
+    GH_ASSERT(text->data || !text->length);
     text->data = gh_grow(text->data, &text->capacity, text->length + size + 1, 1);
     return text->data + text->length;
 }

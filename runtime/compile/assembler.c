@@ -88,7 +88,8 @@ static gh_status run_on(const attempt *how, const char *ptx, gh_verdict *out) {
     return needs_linking ? run_once(how, ptx, true, out) : NULL;
 }
 
-// Reading the other kernels takes time too. But only the whole text can be blamed: it may refer to those kernels.
+// For speed, a kernel is first assembled without the others. It may refer to them, so if that fails the whole text is
+// tried before any fault is reported.
 static gh_status run_attempt(const attempt *how, const char *ptx, gh_verdict *out) {
     if (how->request->extent == GH_ONE_KERNEL && !how->request->tree->is_debug) {
         char *part = gh_without_other_kernels(ptx, how->request->symbol);
@@ -107,7 +108,8 @@ static void aim_at_own_target(attempt *how) {
     snprintf(how->arch, sizeof how->arch, "%s", strchr(how->request->tree->target, '_') + 1);
 }
 
-// Instructions are held to the PTX's own .target whatever the code is made for. Registers depend on the device.
+// Instructions are checked against the PTX's own .target, whichever architecture is asked for. Register counts depend
+// on that architecture, so the device's is tried when they are wanted.
 static gh_status ask_ptxas(const gh_assembly_request *request, const char *ptx, gh_verdict *out) {
     attempt how = {.request = request, .assemble = gh_ptxas_assemble, .path = request->toolkit->ptxas};
     int arch = (int)request->tree->arch;

@@ -76,7 +76,7 @@ static bool search_archive(gh_bytes file, gh_fatbin_sections *out) {
     gh_bytes long_names = {0}, heading, content;
     for (uint64_t at = SARMAG, size; at < file.size; at += sizeof(struct ar_hdr) + gh_round_up(size, 2)) {
         if (!gh_bytes_slice(file, at, sizeof(struct ar_hdr), &heading)) return false;
-        const struct ar_hdr *header = heading.data; // it has only characters
+        const struct ar_hdr *header = heading.data; // all its members are chars, so any address will do
         if (memcmp(header->ar_fmag, ARFMAG, sizeof header->ar_fmag) != 0) return false;
         if (!read_decimal(header->ar_size, sizeof header->ar_size, &size) ||
             !gh_bytes_slice(file, at + heading.size, size, &content))

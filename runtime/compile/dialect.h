@@ -1,4 +1,4 @@
-// Where NVRTC's C++ differs from nvcc's in silence.
+// Code that both NVRTC and nvcc accept, but compile to different results.
 #pragma once
 
 #include <stdbool.h>

@@ -268,7 +268,7 @@ gh_report *gh_explain_lack_of_ptx(const gh_device_code *code, gh_report *report)
 
 static gh_status require_ptx(const reading *state) {
     gh_device_code *code = state->out;
-    // The machine code that relocatable units were linked into is theirs.
+    // With -rdc, the cubin without PTX is only the linked form of units whose PTX we have.
     if (state->has_relocatable) code->bare_arch = 0;
     if (code->units.count) return NULL;
     if (!code->bare_arch) code->bare_arch = state->other_arch;

@@ -16,7 +16,7 @@ typedef struct header_scan {
     const gh_words *toolkit_folders;
     gh_inputs *inputs;
     gh_headers *out;
-    GH_VEC(source_file *) files; // in order of discovery; the loop over them is the scan
+    GH_VEC(source_file *) files; // a work list: scanning one adds those that it includes
     gh_map by_path;
     gh_status failure;
 } header_scan;

@@ -1,6 +1,7 @@
 // The kernels and variables of one image.
 #include <glob.h>
 
+#include "runtime/base/assert.h"
 #include "runtime/compile/internal.h"
 #include "runtime/compile/lexing.h"
 #include "runtime/ptx/demangle.h"
@@ -137,6 +138,7 @@ gh_status gh_program_add_named_image(gh_program *program, const char *name, cons
         gh_image_free(image);
         return status;
     }
+    GH_ASSERT(image->index == program->images.count);
     GH_PUSH(&program->images, image);
     program->weight += size * TREE_BYTES_PER_PTX_BYTE + image->binary.length;
     return NULL;

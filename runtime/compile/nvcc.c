@@ -170,7 +170,8 @@ static char *next_dependency(const char **cursor) {
     return path.data;
 }
 
-// Nothing says how the header was spelt, so every ending of its path is watched for in the user's folders.
+// A new file could shadow this header. nvcc does not say how it was included, so each suffix of its path is listed as
+// absent from the user's include folders.
 static void watch_for_shadows(gh_inputs *inputs, const gh_words *folders, const char *path) {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         GH_EACH (folder, folders) gh_inputs_add_absent(inputs, *folder, slash + 1);

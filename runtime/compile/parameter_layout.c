@@ -3,7 +3,7 @@
 #include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
 
-// The source must not see that this compile differs, or it may declare other members. And a `__grid_constant__`
+// Hides the debug build from the source, which might otherwise declare other members. And a `__grid_constant__`
 // parameter that is unused would be left out of the DWARF.
 static const char debug_directives[] = "#undef __grid_constant__\n#define __grid_constant__\n";
 static const char hide_debugging[] = "#undef __CUDACC_DEBUG__\n";
@@ -11,7 +11,7 @@ static const char hide_debugging[] = "#undef __CUDACC_DEBUG__\n";
 // With -dopt, parameters are optimised away.
 static gh_status compile_for_debugging(gh_program *program, const gh_program_image *image, gh_compile_hook hook,
                                        gh_build *out) {
-    gh_settings settings = program->settings; // which keeps all but the next two
+    gh_settings settings = program->settings; // a shallow copy: it owns only the two lists below
     settings.directives = (gh_text){0};
     settings.common_flags = (gh_words){0};
     settings.wants_binary = false;

@@ -1,3 +1,4 @@
+#include "runtime/base/assert.h"
 #include "runtime/base/paths.h"
 #include "runtime/compile/internal.h"
 
@@ -7,6 +8,7 @@ gh_program *gh_program_retain(gh_program *program) {
 }
 
 void gh_program_release(gh_program *program) {
+    GH_ASSERT(!program || program->references > 0);
     if (!program || --program->references) return;
     gh_program_forget_answers(program);
     GH_EACH (image, &program->images) gh_image_free(*image);

@@ -1,4 +1,5 @@
 // A program: CUDA C++, PTX, a cubin, a fatbin or a build, made ready to load and independent of any device.
+// This is the main header of runtime/compile.
 //
 // A program holds images. Image 0 is the file as it stands; asking for a template instance that it lacks compiles a
 // further one. Programs are counted, and opening unchanged input again gives the same one, so an image may be there on
@@ -7,7 +8,13 @@
 // A build is an object, archive, library or program, or a fatbin if no binary is wanted. Its image 0 has no code, and
 // only lists the kernels. Each of its translation units becomes a further image when a lookup first leads there.
 //
-// Every function may be called from any thread. Whatever a program hands out lasts as long as the program.
+// CUDA C++ goes through the disk cache, then NVRTC, then nvcc if NVRTC refuses it (build.c).
+//
+// Invariants:
+// - Every function may be called from any thread.
+// - Images are only added, and keep their numbers. So whatever a program hands out lasts as long as the program.
+// - A result is reused only while every file that it depends on is unchanged, or is still absent (inputs.h).
+// - A cache that is missing or damaged costs time, and never changes a result.
 #pragma once
 
 #include "runtime/backend.h"
@@ -39,9 +46,9 @@ typedef struct gh_compile_options {
     gh_compile_hook hook;
 } gh_compile_options;
 
-// The form is told by content and extension. Failures: GH_INVALID_ARGUMENT for a file that cannot be read or a name in
-// `kernels` that is none, GH_COMPILE_ERROR, GH_BAD_FORMAT for a damaged binary, GH_UNSUPPORTED if no compiler is
-// installed, GH_INTERRUPTED, and whatever the PTX parser says.
+// The kind of code is told by content and extension. Failures: GH_INVALID_ARGUMENT for a file that cannot be read or a
+// name in `kernels` that is none, GH_COMPILE_ERROR, GH_BAD_FORMAT for a damaged binary, GH_UNSUPPORTED if no compiler
+// is installed, GH_INTERRUPTED, and whatever the PTX parser says.
 GH_MUST_USE gh_status gh_program_open(const char *path, const gh_compile_options *options, gh_program **out);
 // `name` stands for the file in messages and findings. `#include "x.h"` looks in the working directory.
 GH_MUST_USE gh_status gh_program_from_text(const char *name, const void *text, size_t size,

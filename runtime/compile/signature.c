@@ -9,7 +9,7 @@ typedef struct type_word {
     gh_parameter_class kind;
 } type_word;
 
-// Where a type has several, the earliest row decides.
+// If a type has several of these words, as `unsigned char` does, the earliest row decides.
 static const type_word type_words[] = {
     {"bool", GH_PARAMETER_BOOL},         {"float", GH_PARAMETER_FLOAT},       {"double", GH_PARAMETER_FLOAT},
     {"unsigned", GH_PARAMETER_UNSIGNED}, {"signed", GH_PARAMETER_SIGNED},     {"char", GH_PARAMETER_SIGNED},

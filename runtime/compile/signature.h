@@ -12,7 +12,7 @@ typedef struct gh_signature {
 gh_signature gh_signature_of_symbol(const char *symbol);
 // Reads the last declaration of `name` that starts on or before `line` of `code`, which has no comments.
 gh_signature gh_signature_in_source(const char *code, const char *name, size_t line);
-// Takes both. The symbol's types are the sure ones, but only the source has names.
+// Takes both. Types come from the mangled symbol, which is exact, and names from the source.
 gh_signature gh_signature_merge(gh_signature of_symbol, gh_signature in_source);
 // Forgets a signature that the PTX contradicts, as when a macro has redefined a type.
 void gh_signature_check(gh_signature *signature, const struct ptx_function *function);

@@ -54,7 +54,7 @@ gh_status gh_units_list(gh_program *program, gh_bytes content) {
     return status;
 }
 
-// A module takes variables of one name in different images for copies of each other, which these are not.
+// The core treats variables of one name in two images as one variable. Those of two units are distinct, so rename them.
 static void tell_variables_apart(const gh_program *program, size_t unit, gh_program_image *image) {
     gh_map elsewhere = {0};
     GH_EACH (listed, &program->listed_variables) {
@@ -113,7 +113,7 @@ static match_list matches_of(const gh_program *program, const gh_listing *listin
     return matches;
 }
 
-// A compiler numbers its labels and its own variables across the whole unit, and so the files of line information.
+// Leaves out the numbers of labels, of the compiler's variables and of source files, which differ between units.
 static gh_digest digest_of_kernel(const gh_definition *kernel) {
     gh_text text = {0};
     for (const char *at = kernel->begin; at < kernel->end;) {

@@ -119,7 +119,7 @@ static void judge(comparison *c, size_t element, double actual, double expected)
     if (excess > 0) note_difference(c, (difference){element, (double)distance, (double)excess});
 }
 
-// True says that the absolute tolerance need not be worked out.
+// A quick pass. If it succeeds, the default `atol`, which is costly to work out, is not needed.
 static bool is_plainly_close(const comparison *c) {
     double actual[BLOCK], expected[BLOCK];
     for (size_t start = 0; start < c->actual.count; start += BLOCK) {

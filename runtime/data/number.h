@@ -1,4 +1,12 @@
-// Numbers as scripts have them, and single elements in host memory. An element may lie at any alignment.
+// Numbers as scripts have them, and single elements in host memory. This is the main header of runtime/data, whose
+// functions work on plain host memory: they keep no state, and know no device, array object or Lua.
+//
+// A number is a 64-bit integer or a double. An element is the bytes of one value of a gh_type. Loading an element is
+// exact; storing one rounds a float and refuses an integer that does not fit.
+//
+// Invariants:
+// - An element may lie at any alignment.
+// - Results depend on the arguments alone: not on the locale, nor on which vector instructions the processor has.
 #pragma once
 
 #include "runtime/base/report.h"

@@ -1,6 +1,9 @@
-// Magnitudes are sorted into binades, and each boundary between two is a cut that may part outliers from the rest.
-// The further those above a cut stand out, the less they count: fully up to a factor of GAP, and not at all from twice
-// that. So the scale is a continuous function of the values.
+// A "mask" is a large constant that stands for minus infinity, such as the -1e9 in masked attention scores. It must not
+// widen the tolerance of the other values, so the scale leaves it out.
+//
+// Magnitudes are sorted into binades (ranges between powers of two). Each boundary between two is a cut that may part
+// outliers from the rest. The further those above a cut stand out, the less they count: fully up to a factor of GAP,
+// and not at all from twice that. So the scale is a continuous function of the values.
 //
 // Standing out does not make a mask, since a spectrum's peak does too, and its rounding errors do spread to the rest.
 // `mask_factor` takes for a mask only what is unlikely to be a peak; `outlier_factor` takes all that could be one.
@@ -41,15 +44,18 @@ typedef struct cut {
     double below;          // the largest magnitude below it
 } cut;
 
-// Outliers are alike: values that differ among themselves by as much as they stand out are data.
+// By what factor the values above a cut stand out: their least, over the largest of `floor`, the values below, and
+// their own spread. The spread counts because masks are nearly equal to each other, and real data are not.
 static double factor_above(cut at, double floor) {
     return at.least / fmax(fmax(at.below, at.largest - at.least), floor);
 }
 
 static double outlier_factor(cut at) { return factor_above(at, 1); }
 
-// A negative mask may be smaller, and a sum of up to four. But it must be common, which a peak is not, and have more
-// than rounding noise beside it: the rest counts by how far it is from 1, either way.
+// Values count as a mask if they are huge. Negative ones, such as -1e4, count sooner if all of these hold:
+// - they are a large share of the values, which a peak is not, and the rest are of order 1 rather than rounding noise;
+// - they are within a factor of 4 of each other, since up to four masks may have been added together;
+// - they stand out above ORDINARY_NEGATIVE.
 static double mask_factor(cut at) {
     double huge = factor_above(at, ORDINARY);
     if (!at.is_negative || at.below == 0) return huge;

@@ -123,7 +123,7 @@ static gh_status read_metadata(const json_t *root, gh_triton_cached *out) {
     GH_RETURN_IF_FAILED(read_field(root, "global_scratch_size", &kernel->scratch_bytes));
     GH_RETURN_IF_FAILED(read_field(root, "global_scratch_align", &kernel->scratch_align));
     GH_RETURN_IF_FAILED(read_cluster(root, kernel->cluster));
-    // Each of these two came in the release that gave kernels its pointer.
+    // Triton added each of these keys in the release that added its hidden pointer to kernels.
     out->hidden_pointers =
         json_object_get(root, "profile_scratch_size") ? 2 : json_object_get(root, "global_scratch_size") != NULL;
     out->is_cooperative = json_is_true(json_object_get(root, "launch_cooperative_grid"));

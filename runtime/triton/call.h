@@ -1,6 +1,13 @@
-// A Triton kernel call, as JAX stores it in a compiled program.
+// A Triton kernel call, as JAX stores it in a compiled program. This is the main header of runtime/triton.
 //
-// Each struct owns what it holds, and all zeros is empty. Text may hold any bytes; read it through gh_triton_string.
+// A call has one config for each autotuning candidate, and a config is a kernel, a grid and parameters. decode.c and
+// encode.c convert between a call and its bytes (a zlib stream of a protobuf message), dump.c finds those bytes in HLO
+// text, and cache.c reads a kernel from Triton's own cache. Only load.c and replay.c use the core.
+//
+// Invariants:
+// - Each struct owns what it holds, and all zeros is empty.
+// - A call has at least one config, and exactly one unless it is autotuned.
+// - Text may hold any bytes; read it through gh_triton_string.
 #pragma once
 
 #include "runtime/data/number.h"

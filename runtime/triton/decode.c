@@ -213,7 +213,7 @@ gh_status gh_triton_decode(const void *bytes, size_t size, gh_triton_call *out) 
         return gh_fail(GH_UNSUPPORTED, "this is MLIR bytecode: if it is a whole program, dump it as text with "
                                        "lower(...).as_text(); if it is a Pallas call's ir, it holds no PTX");
     }
-    // A first pass that keeps nothing refuses a bomb before it has cost any memory.
+    // The first pass only measures, so a decompression bomb is refused before it has cost any memory.
     GH_RETURN_IF_FAILED(inflate_all(bytes, size, NULL));
     gh_text inflated = {0};
     gh_status status = inflate_all(bytes, size, &inflated);

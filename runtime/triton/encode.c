@@ -1,5 +1,6 @@
 #include <zlib.h>
 
+#include "runtime/base/assert.h"
 #include "runtime/triton/call.h"
 #include "runtime/triton/schema.h"
 
@@ -106,6 +107,7 @@ static pb_autotuned_call *write_autotuned_call(allocations *owner, const gh_trit
 }
 
 void gh_triton_encode(const gh_triton_call *call, gh_text *out) {
+    GH_ASSERT(call->is_autotuned ? call->configs.count >= 1 : call->configs.count == 1);
     allocations owner = {0};
     pb_any_call *message = new_message(&owner, &jax_triton__triton_any_kernel_call__descriptor);
     message->name = bytes_of(&call->name);

@@ -208,7 +208,8 @@ static gh_status restore(const gh_triton_replay *replay, const view_list *origin
     return status;
 }
 
-// What neither candidate wrote is the same poison, a NaN in every float type, so it agrees.
+// Bytes that neither candidate wrote still hold the fill pattern, a NaN in every float type. So NaNs must compare
+// equal.
 static gh_status compare(const gh_triton_replay *replay, const view_list *actual, const view_list *expected) {
     gh_compare_options options = replay->tolerance;
     gh_report *doubt;

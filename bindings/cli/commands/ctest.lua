@@ -47,7 +47,7 @@ function ctest.keep_to_allotted_gpus(options)
   if not ordinals[1] then return end
   local visible = os.getenv(VISIBLE)
   process.set_variable(VISIBLE, table.concat(visible and among_visible(ordinals, visible) or ordinals, ","))
-  process.set_variable(COUNT, nil) -- or a gpuharness that a script starts would choose among the chosen
+  process.set_variable(COUNT, nil) -- so that a gpuharness which a script starts does not narrow them again
   options.device.backend = "cuda"
 end
 

@@ -1,4 +1,9 @@
--- The start of every command.
+-- The start of every command, and the main module of this folder.
+--
+-- A command is a module that names the groups of flags that it takes, and has a `run` that gives the exit status.
+-- flags.lua parses for all of them. A command that cannot go on raises a refusal, which ends here as exit status 2.
+--
+-- Invariant: a report file from an earlier run is replaced before anything else can fail, even if the flags are wrong.
 local flags = require "commands.flags"
 local refusal = require "common.refusal"
 local reports = require "reports.choose"

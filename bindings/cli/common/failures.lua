@@ -31,7 +31,7 @@ function failures.new(kind, message, where)
   return { kind = kind, message = message, text = text, where = where }
 end
 
---- Adds up what was let pass.
+--- Adds the counts of allowed findings and skipped cases.
 ---@param total { allowed: integer?, skipped_cases: integer? }
 ---@param part { allowed: integer?, skipped_cases: integer? }
 function failures.add_counts(total, part)

@@ -2,6 +2,7 @@
 
 #include <lualib.h>
 
+#include "runtime/base/assert.h"
 #include "runtime/base/memory.h"
 
 typedef struct call {
@@ -102,6 +103,7 @@ static int add_traceback(lua_State *L) {
 }
 
 int gh_state_run(lua_State *L, const luaL_Reg *libraries, const char *module, const char *const *words, size_t count) {
+    GH_ASSERT(lua_gettop(L) == 0);
     call what = {libraries, module, words, count};
     lua_pushcfunction(L, add_traceback);
     lua_pushcfunction(L, call_module);

@@ -1,7 +1,12 @@
-// Lua states that run the program's embedded modules.
+// Lua states that run the program's embedded modules. This is the main header of common/, which both the supervisor and
+// the workers use.
 //
-// The modules have a `require` and a copy of the standard libraries to themselves, so that nothing a script does to its
-// globals can reach them. Their `_G` is the script's.
+// Every Lua file under bindings/cli is compiled into the program, and is required by its path: "common.paths".
+//
+// Invariants:
+// - The modules have a `require` and a copy of the standard libraries to themselves, so that nothing a script does to
+//   its globals can reach them. Their `_G` is the script's.
+// - A state runs one module's function, once, and is then closed.
 #pragma once
 
 #include <lauxlib.h>

@@ -1,4 +1,11 @@
--- The reporters that the flags and the environment ask for.
+-- The reporters that the flags and the environment ask for. This is the main module of the folder.
+--
+-- A reporter is a table of optional functions (host.reporter), which the supervisor calls as the run goes. It only
+-- presents results: none changes a verdict.
+--
+-- Invariants:
+-- - A report file is whole or absent, and one for a run that did not finish never looks like a pass.
+-- - A user's text stays text: it is made printable, and escaped for the format.
 local file = require "reports.file"
 local refusal = require "common.refusal"
 local sys = require "sys"

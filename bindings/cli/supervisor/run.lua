@@ -1,4 +1,13 @@
--- A run: workers take files from the plan, and reporters are told of each result.
+-- A run: workers take files from the plan, and reporters are told of each result. This is the main module of the folder.
+--
+-- Each of the --jobs is a coroutine (loop.lua) that owns one worker process (worker.lua). It takes a file from the plan
+-- (plan.lua) and runs tests of it (visit.lua). A worker is "spent" once it has died, been stopped or lost its device;
+-- the coroutine then starts another, which runs the file's top level again.
+--
+-- Invariants:
+-- - Every request to a worker ends in an outcome, whatever becomes of the process.
+-- - A test that a worker has begun gets one result. One that never began is counted as not run, never as passed.
+-- - Signals are read in the event loop, and never acted on in a handler.
 local Plan = require "supervisor.plan"
 local Visit = require "supervisor.visit"
 local Worker = require "supervisor.worker"

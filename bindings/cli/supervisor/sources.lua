@@ -62,7 +62,7 @@ local function add_path(search, path)
   end
 end
 
--- Whether a file such as saxpy_tests.lua has tests that neither it nor any spec has a use for.
+-- Whether a file that is not named as a spec, such as saxpy_tests.lua, has tests that nothing runs or mentions.
 local function is_lost_suite(path, found)
   local stem = paths.base_name(path):sub(1, -#".lua" - 1)
   for _, spec in ipairs(found) do

@@ -1,4 +1,4 @@
--- One worker's stay in one file: the top level, fixtures, and tests until none is left or the worker is spent.
+-- One worker's turn at one file: the top level, fixtures, and tests until none is left or the worker is spent.
 local failures = require "common.failures"
 local paths = require "common.paths"
 local seeds = require "common.seeds"
@@ -78,7 +78,7 @@ function Visit:leave_class()
   self.class = nil
 end
 
--- `first`, and the tests after it that need no fixture in between. With several workers, none may hoard tests.
+-- `first`, and the tests after it that need no fixture in between. With several workers, batches are kept short.
 function Visit:batch_from(first)
   local file, options, batch = self.file, self.run.options, {}
   local test = first

@@ -9,7 +9,7 @@ local sys = require "sys"
 local Arguments = {}
 Arguments.__index = Arguments
 
--- Where these are lost, CI reads an old report or a lax verdict.
+-- If one of these flags goes to the script by mistake, CI reads an old report or gets a less strict verdict.
 local WEIGHTY_FLAGS = { ["--junit"] = true, ["--json"] = true, ["--strict"] = true }
 
 -- Only a chunk that uses its `...` fails to compile as the body of a function without one.
@@ -17,7 +17,7 @@ local function uses_varargs(source)
   return source:find("...", 1, true) and not load("return function() " .. source:gsub("^#[^\n]*", "") .. "\nend")
 end
 
--- A module may read `arg` too. The words are held back until something looks for them.
+-- A module may read `arg` too. It is filled on first use, which shows whether anything read it.
 function Arguments:watch(arg)
   local function reveal()
     self.are_read = true

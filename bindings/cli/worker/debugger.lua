@@ -16,7 +16,7 @@ function Debugger:pause(variables)
   local was_stopped = harness.is_stopped()
   self.has_paused = true
   debug.sethook()
-  self.step:add_verdict(harness.collect_findings()) -- they are the test's, and the first line would take them
+  self.step:add_verdict(harness.collect_findings()) -- or the REPL's first line would be charged with them
   local paused = self.step:outcome()
   paused.debug = { name = self.name, variables = variables.names }
   link.send(paused)

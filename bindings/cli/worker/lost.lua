@@ -23,7 +23,7 @@ local lost = {}
 local Search = {}
 Search.__index = Search
 
--- Links to follow from a test. A wrapper takes one, and a table of cases that a test walks takes three.
+-- How many references to follow from a test: one reaches a wrapped function, three a function in a table of cases.
 local REACH = 4
 -- Tests may hold large tables of data.
 local FIELDS_FOLLOWED = 10000

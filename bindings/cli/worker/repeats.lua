@@ -37,7 +37,7 @@ function repeats.merge(list)
   local merged, first_of, seen_in_operation = {}, {}, {}
   for _, failure in ipairs(list) do
     local bug = bug_of(failure)
-    -- What one launch reports apart stays apart: without line numbers, two instructions look alike.
+    -- Two findings of one launch are never merged: without line numbers, two instructions look alike.
     if failure.operation then
       local key = bug .. "\0" .. failure.operation
       seen_in_operation[key] = (seen_in_operation[key] or 0) + 1

@@ -129,7 +129,7 @@ function Step:call(fn, ...)
   return not self.failures[1] and not self.skip
 end
 
--- What stopped the script stops the final checks too, which is no news.
+-- Whether a failure of the final checks only repeats what has already stopped the script.
 function Step:is_echo(failure)
   local last = self.failures[#self.failures]
   if failure.kind == "deadlock" then return last and last.message == failure.message end
