@@ -204,7 +204,10 @@ static gh_triton_call call_from_table(lua_State *L) {
 static gh_triton_call call_from_object(const gh_lua_call *object) {
     gh_triton_call call = object->shared->call;
     call.configs.items += object->config;
-    if (object->is_candidate) call.is_autotuned = false;
+    if (object->is_candidate) {
+        call.is_autotuned = false;
+        call.configs.count = 1;
+    }
     return call;
 }
 

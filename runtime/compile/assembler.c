@@ -109,7 +109,7 @@ static void aim_at_own_target(attempt *how) {
 }
 
 // Instructions are checked against the PTX's own .target, whichever architecture is asked for. Register counts depend
-// on that architecture, so the device's is tried when they are wanted.
+// on that architecture, so the device's is tried first.
 static gh_status ask_ptxas(const gh_assembly_request *request, const char *ptx, gh_verdict *out) {
     attempt how = {.request = request, .assemble = gh_ptxas_assemble, .path = request->toolkit->ptxas};
     int arch = (int)request->tree->arch;

@@ -1,6 +1,4 @@
-if(NOT TARGET gh_jansson)
-  gh_system_library(gh_jansson ARCHIVE libjansson.a HEADER jansson.h PACKAGE libjansson-dev)
-endif()
+gh_system_library(gh_jansson ARCHIVE libjansson.a HEADER jansson.h PACKAGE libjansson-dev)
 gh_system_library(gh_zlib ARCHIVE libz.a HEADER zlib.h PACKAGE zlib1g-dev)
 gh_system_library(gh_protobuf ARCHIVE libprotobuf-c.a HEADER protobuf-c/protobuf-c.h PACKAGE libprotobuf-c-dev)
 

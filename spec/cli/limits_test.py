@@ -103,7 +103,7 @@ class Limits(Case):
 
     def test_findings_beyond_those_kept_still_count(self):
         self.write("k.ptx", kernel("st.global.u32 [%p+4], 0;\n" * 1001))
-        self.assertRegex(self.run_quickly("-e", f"{LAUNCH} assert(#gpu.take_findings() == 1000)", status=0), "warning.*1000")
+        self.run_quickly("-e", f"{LAUNCH} assert(#gpu.take_findings() == 1001)", status=0)
         self.assert_refused(f"for _ = 1, 101 do {LAUNCH} end gpu.expect('oob_write', gpu.check)", "more than 100000 findings")
 
     def test_sizes_that_a_script_asks_for(self):

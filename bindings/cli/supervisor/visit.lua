@@ -78,7 +78,7 @@ function Visit:leave_class()
   self.class = nil
 end
 
--- `first`, and the tests after it that need no fixture in between. With several workers, batches are kept short.
+-- `first`, and the tests after it that need no fixture in between. With several workers, only `first`.
 function Visit:batch_from(first)
   local file, options, batch = self.file, self.run.options, {}
   local test = first
