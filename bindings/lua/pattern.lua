@@ -144,6 +144,16 @@ function pattern.matches(fields, report, ignored)
   return true
 end
 
+---Whether a part of a message tells where an access lies, as "x + 100" and "just past the end" do.
+---@param text string
+---@return boolean
+local function names_offset(text)
+  for _, wording in ipairs { " [+-] %d", "just past", "just before", "%d bytes? past", "%d bytes? before" } do
+    if (" " .. text):find(wording) then return true end
+  end
+  return false
+end
+
 ---A field that the pattern names, and in which the accesses that the report stands for differ.
 ---@param fields table<string, any>
 ---@param report gpuharness.report
@@ -154,6 +164,8 @@ function pattern.varying_field(fields, report)
     local other = fields.other and fields.other[key] and report.other
     if other and (native.varies(report, key) or native.varies(other, key)) then return "other." .. key end
   end
+  if fields.other and native.varies(report, "other") then return "other" end
+  if fields.message and names_offset(fields.message) and native.varies(report, "byte_offset") then return "offset" end
   return nil
 end
 

@@ -121,7 +121,7 @@ static const report_field report_fields[] = {
     {MEMBER(count), push_count, "number"},
     {MEMBER(stream), push_string, "string", GH_VARIES_STREAM},
     {MEMBER(config), push_string, "string"},
-    {MEMBER(other), push_other, "table"},
+    {MEMBER(other), push_other, "table", GH_VARIES_OTHER},
     {.name = "case", .pattern_type = "table"},
     {.name = "round"},
     {.name = "findings"},

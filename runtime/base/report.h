@@ -56,7 +56,13 @@ static inline const char *gh_kind_name(gh_kind kind) { return gh_kind_names[kind
 static inline bool gh_kind_loses_device(gh_kind kind) { return kind >= GH_ILLEGAL_ADDRESS || kind == GH_DEVICE_LOST; }
 
 // The fields in which the accesses that one report stands for differ from the one that it shows.
-enum { GH_VARIES_OFFSET = 1, GH_VARIES_BLOCK = 2, GH_VARIES_THREAD = 4, GH_VARIES_STREAM = 8 };
+enum {
+    GH_VARIES_OFFSET = 1,
+    GH_VARIES_BLOCK = 2,
+    GH_VARIES_THREAD = 4,
+    GH_VARIES_STREAM = 8,
+    GH_VARIES_OTHER = 16, // they race with different lines
+};
 
 // A report owns its `char *` fields, `other`, `callers` and `next`. Its `const char *` fields are literals or interned.
 // What is not known is zero.

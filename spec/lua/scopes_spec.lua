@@ -54,6 +54,13 @@ function TestAllow.testOneElementIsNotSeveral()
   gpu.expect({ kind = "oob_write", element = 4 }, function() overrun("several", "\0\0\0") end)
 end
 
+function TestAllow.testAMessageMayNameOneOffset()
+  for message, left in pairs { ["just past the end"] = 1, ["x + 4"] = 1, ["the end of"] = 0 } do
+    gpu.allow({ message = message }, function() overrun "x" overrun("x", "\0\0\0") end)
+    lu.assertEquals(#gpu.take_findings(), left, message)
+  end
+end
+
 function TestAllow.testOneElementIsNotAScriptsLoop()
   gpu.requires "uninitialized"
   local values = dev:alloc("i32", 4):get()
