@@ -22,6 +22,17 @@ class OldReports(Case):
         self.assertEqual(xml.parse(self.folder / "report.xml").getroot().get("failures"), "1")
         self.assertIn(error, self.report()["error"])
 
+    def test_a_run_that_cannot_start_leaves_no_old_trace(self):
+        self.run_program("--trace", "trace.json", "-e", "dev:put('i32', { 1 })", status=0)
+        self.run_program("--trace", "trace.json", "absent.lua", status=2)
+        self.assertEqual(json.loads((self.folder / "trace.json").read_text())["traceEvents"], [])
+
+    def test_a_report_that_a_second_flag_displaces_is_named(self):
+        twice = ("--junit", "a.xml", "--junit", "b.xml", "-e", "")
+        self.assertIn('"b.xml" replaces "a.xml"', self.run_program(*twice, status=0).stderr)
+        self.assertIn("given twice", self.run_program("--strict", *twice, status=2).stderr)
+        self.run_program("--strict", "--seed", "1", "--seed", "1", "-e", "", "-e", "x = 1", status=0)
+
     def test_a_killed_run(self):
         self.suite("function testA() io.open('ready', 'w'):write '1\\n':close() while true do end end")
         process = self.start("test", *REPORTS, ".")

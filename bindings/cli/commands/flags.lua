@@ -8,6 +8,7 @@ local flags = {}
 ---@field program string
 ---@field operands string[]
 ---@field given table<string, string> each flag's value as it was typed
+---@field overridden string[] a remark on each value that a later one replaced
 ---@field device { backend: string, ordinal: integer? }
 ---@field seed integer
 ---@field timeout number math.huge for none
@@ -240,6 +241,10 @@ end
 local function set(options, flag, text, spelling)
   local value, expected = flag.read(text)
   if not value then refusal.raise('%s takes %s, not "%s"', spelling, expected, text) end
+  local earlier = options.given[flag[1]]
+  if earlier and earlier ~= text and not flag.many then
+    table.insert(options.overridden, ('%s was given twice: "%s" replaces "%s"'):format(flag[1], text, earlier))
+  end
   options.given[flag[1]] = text
   if flag.many then
     options[flag.key] = options[flag.key] or {}
@@ -302,7 +307,7 @@ end
 ---@param command host.command
 ---@return host.options
 function flags.parse(words, command)
-  local options = { operands = {}, given = {} }
+  local options = { operands = {}, given = {}, overridden = {} }
   local index, only_operands = 1, false
   while index <= #words do
     local word = words[index]
@@ -325,7 +330,7 @@ end
 ---@param command host.command
 ---@return host.options
 function flags.salvage(words, command)
-  local options, may_have_script = { given = {} }, command.has_script
+  local options, may_have_script = { given = {}, overridden = {} }, command.has_script
   local index = 1
   while index <= #words and words[index] ~= "--" do
     local word = words[index]

@@ -64,6 +64,10 @@ function reports.explain(options, problem)
   for _, kind in ipairs(VERDICTS) do
     if options[kind] and not file.was_tried[options[kind]] then write_empty(kind, options, problem) end
   end
+  -- An earlier run's trace would pass for this one's.
+  local trace = options.trace
+  local is_stale = trace and not file.was_tried[trace] and sys.kind_of(trace) and sys.is_replaceable(trace)
+  if is_stale then write_empty("trace", options, problem) end
 end
 
 return reports

@@ -290,6 +290,8 @@ function Run.files(options, files, reporters, doubts)
     self.problem = self.problem or nothing_found(options)
   end
   self:doubt_choices(doubts or {})
+  -- CTest's module lists tests with flags of its own after the user's.
+  for _, message in ipairs(options.list and {} or options.overridden) do self:doubt(message) end
   self:warn_of_idle_flags()
   self.seconds = sys.now() - started
   return self:finish()
