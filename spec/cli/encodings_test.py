@@ -78,6 +78,13 @@ class Sources(Case):
         self.environment["GPUHARNESS_COMPILER"] = "nvcc"
         self.check_cuda("all")
 
+    def test_nvcc_in_a_folder_whose_name_is_not_utf_8(self):
+        self.environment["GPUHARNESS_COMPILER"] = "nvcc"
+        self.write("caf\udce9/store.H", HEADER)
+        path = self.write("caf\udce9/k.cu", SOURCE)
+        self.assertIn("store.H:5   out[STEP] = 1;", self.run_program(
+            "-e", f"dev:launch(dev:load('{path}'):kernel 'k', {{grid = 1, block = 1}}, dev:alloc('i32', 4))", status=1).stderr)
+
     def test_ptx(self):
         for way, save in WAYS.items():
             with self.subTest(way):

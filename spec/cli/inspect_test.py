@@ -122,6 +122,12 @@ class Inspect(Case):
                              (["--scenario", CACHE / "add.ptx"], "need a Triton call"), (["."], "no Triton kernel")]:
             self.assertIn(cause, self.inspect(*words, status=2))
 
+    def test_flags_may_be_cut_short_and_a_refusal_writes_nothing(self):
+        path = self.write("a.bin", (CALLS / "tuned.bin").read_bytes())
+        self.assertEqual(self.inspect("--js", "--device", "any", "--call=1", path), self.inspect("--json", path))
+        self.assertIn("unknown flag --c;", self.inspect("--json", path, "--c", status=2))
+        self.assertEqual((self.folder / path).read_bytes(), (CALLS / "tuned.bin").read_bytes())
+
     @unittest.skipUnless(shutil.which("protoc"), "needs protoc")
     def test_protoc_reads_what_encode_writes(self):
         self.encode("a.bin", """name = "n", kernel_name = "k", ptx = "p", grid = { 2, 3 }, num_warps = 8, shared = 64,
