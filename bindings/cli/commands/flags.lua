@@ -238,11 +238,14 @@ function flags.help()
   return ("%s\nExit status: %s.\n"):format(table.concat(lines), flags.EXIT_STATUS)
 end
 
+-- CTest's module puts its own values for these after the user's.
+local SET_BY_CTEST = { ["--shard"] = true, ["--skip-status"] = true }
+
 local function set(options, flag, text, spelling)
   local value, expected = flag.read(text)
   if not value then refusal.raise('%s takes %s, not "%s"', spelling, expected, text) end
   local earlier = options.given[flag[1]]
-  if earlier and earlier ~= text and not flag.many then
+  if earlier and earlier ~= text and not flag.many and not SET_BY_CTEST[flag[1]] then
     table.insert(options.overridden, ('%s was given twice: "%s" replaces "%s"'):format(flag[1], text, earlier))
   end
   options.given[flag[1]] = text
@@ -254,17 +257,21 @@ local function set(options, flag, text, spelling)
   end
 end
 
+---@return table
 local function run_flag(name)
-  return run_flags[name] or refusal.raise("unknown flag %s; --help lists the flags", name)
+  if not run_flags[name] then refusal.raise("unknown flag %s; --help lists the flags", name) end
+  return run_flags[name]
 end
 
 -- A long name may be cut short, if only one flag starts so.
+---@return table
 local function inspect_flag(name)
   local fitting = {}
   for full, flag in pairs(inspect_flags) do
     if full:sub(1, #name) == name then table.insert(fitting, flag) end
   end
-  return #fitting == 1 and fitting[1] or refusal.raise("unknown flag %s; inspect --help lists the flags", name)
+  if #fitting ~= 1 then refusal.raise("unknown flag %s; inspect --help lists the flags", name) end
+  return fitting[1]
 end
 
 -- Reads the flag at `index`, and gives the index after it.

@@ -11,6 +11,7 @@ local failures = {}
 ---@field line integer?
 ---@field fixture string? the fixture in which it happened
 ---@field occurrences integer? how many failures it stands for, if more than one
+---@field count integer? of the accesses that it stands for
 ---@field operation integer? the queued operation that caused it; only the worker has this
 
 --- How one step of a worker ended.
