@@ -1,5 +1,5 @@
-// Checks of the invariants that each folder's main header states. Only sanitized builds make them, so a condition may be
-// slow, and must have no effect. They are for this project's own mistakes: bad input gets a gh_report.
+// Checks of the invariants that each folder's main header states. Only sanitized builds make them, so a condition may
+// be slow, and must have no effect. They are for this project's own mistakes: bad input gets a gh_report.
 #pragma once
 
 #ifdef GH_ASSERTIONS

@@ -1,4 +1,4 @@
--- A run: workers take files from the plan, and reporters are told of each result. This is the main module of the folder.
+-- A run: workers take files from the plan, and reporters are told of each result. The folder's main module.
 --
 -- Each of the --jobs is a coroutine (loop.lua) that owns one worker process (worker.lua). It takes a file from the plan
 -- (plan.lua) and runs tests of it (visit.lua). A worker is "spent" once it has died, been stopped or lost its device;
