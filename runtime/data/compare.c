@@ -205,6 +205,9 @@ static gh_report *report_lengths(const comparison *c) {
 
 // Doubts
 
+// An error above this share of a value can change its first digit.
+static const double COARSE_RTOL = 0.05;
+
 // Below this a right result may be zero.
 static double underflow(gh_type type) {
     static const double by_type[GH_TYPE_COUNT] = {[GH_F64] = DBL_MIN,  [GH_F32] = FLT_MIN,   [GH_F16] = 0x1p-24,
@@ -212,11 +215,10 @@ static double underflow(gh_type type) {
     return by_type[type];
 }
 
-// Compares once more, coarsely, but at the scale of a typical value. Half of the values are at least that large, and
-// the two terms allow those a tenth at most: so if most values are wrong in their first digit, one of them differs.
+// Compares once more, coarsely, but at the scale of a typical value.
 static gh_report *doubt_tolerance(comparison c) {
     double atol = c.allowed.atol;
-    c.allowed.rtol = fmax(c.allowed.rtol, 0.05);
+    c.allowed.rtol = fmax(c.allowed.rtol, COARSE_RTOL);
     c.allowed.atol = c.allowed.rtol * c.scale.typical + underflow(c.actual.type);
     if (c.allowed.atol >= atol) return NULL;
     find_differences(&c);
@@ -227,6 +229,29 @@ static gh_report *doubt_tolerance(comparison c) {
         "\nthe default atol of %s accepts that, but only the largest expected values make it so wide: "
         "a typical one is %s\nif their rounding errors do reach the others, give atol yourself",
         gh_number_format_briefly(atol).text, gh_number_format_briefly(c.scale.typical).text);
+}
+
+// That comparison is blind to small values beside larger typical ones, which matters once they are the majority. Zero
+// has no digits, so it is judged as a thousandth of a typical value.
+static gh_report *doubt_majority(const comparison *c) {
+    double actual[BLOCK], expected[BLOCK], rtol = fmax(c->allowed.rtol, COARSE_RTOL);
+    size_t wrong = 0;
+    for (size_t start = 0; start < c->actual.count; start += BLOCK) {
+        size_t count = widen_block(c->actual, start, actual);
+        widen_block(c->expected, start, expected);
+        for (size_t i = 0; i < count; i++) {
+            double magnitude = expected[i] != 0 ? fabs(expected[i]) : c->scale.typical / 1000;
+            wrong += fabs(actual[i] - expected[i]) > rtol * magnitude + underflow(c->actual.type);
+        }
+    }
+    if (2 * wrong <= c->actual.count) return NULL;
+    gh_report *report = gh_fail(GH_MISMATCH,
+                                "%zu of %zu elements are off by more than %g%%\nthe default atol of %s accepts that; "
+                                "if it is meant, give atol yourself",
+                                wrong, c->actual.count, 100 * rtol, gh_number_format_briefly(c->allowed.atol).text);
+    report->count = wrong;
+    report->buffer = gh_copy_string(c->options.name);
+    return report->buffer ? gh_report_prefix(report, "\"%s\": ", report->buffer) : report;
 }
 
 gh_report *gh_compare_shapes(const uint64_t *actual, size_t actual_rank, const uint64_t *expected, size_t rank) {
@@ -255,7 +280,9 @@ gh_status gh_compare_close(gh_elements actual, gh_elements expected, const gh_co
     }
     find_differences(&c);
     if (c.differing) return report_differences(&c);
-    if (has_default_atol && c.options.doubt) *c.options.doubt = doubt_tolerance(c);
+    if (!has_default_atol || !c.options.doubt) return NULL;
+    *c.options.doubt = doubt_tolerance(c);
+    if (!*c.options.doubt) *c.options.doubt = doubt_majority(&c);
     return NULL;
 }
 

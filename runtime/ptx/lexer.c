@@ -91,11 +91,8 @@ static int scan_hex_float(ptx_lexer *lexer, ptx_token *token, int digits) {
 }
 
 static int scan_decimal_float(ptx_lexer *lexer, ptx_token *token) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) gh_out_of_host_memory();
     char *end;
-    double value = strtod_l(lexer->at, &end, plain);
-    freelocale(plain);
+    double value = strtod_l(lexer->at, &end, gh_c_locale());
     lexer->at = end;
     memcpy(&token->bits, &value, sizeof value);
     return TOKEN_F64;

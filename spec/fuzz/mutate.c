@@ -22,10 +22,13 @@ static size_t edit(uint8_t *data, size_t size, uint64_t *rng) {
     }
 }
 
+static size_t inputs, useless_inputs;
+
 // The copy has the exact size, so that a sanitizer sees any read past its end.
 static void run_on_copy(const void *data, size_t size) {
     uint8_t *copy = memcpy(gh_alloc(size, 1), data, size);
-    LLVMFuzzerTestOneInput(copy, size);
+    inputs++;
+    useless_inputs += LLVMFuzzerTestOneInput(copy, size) < 0;
     free(copy);
 }
 
@@ -34,7 +37,11 @@ static void run_on_mutations(const gh_text *seed, size_t rounds) {
     for (size_t round = 0; round < rounds; round++) {
         uint8_t *data = gh_copy_bytes(seed->data, seed->length);
         size_t size = seed->length;
-        for (size_t edits = 1 + round % MOST_EDITS; edits > 0 && size > 0; edits--) size = edit(data, size, &rng);
+        for (size_t edits = 1 + round % MOST_EDITS; edits > 0 && size > 0; edits--) {
+            size = LLVMFuzzerCustomMutator
+                       ? LLVMFuzzerCustomMutator(data, size, seed->length, (unsigned)gh_rng_next(&rng))
+                       : edit(data, size, &rng);
+        }
         run_on_copy(data, size);
         free(data);
     }
@@ -54,5 +61,7 @@ int main(int argc, char **argv) {
         run_on_mutations(&seed, GH_MIN(MOST_ROUNDS, BYTES_IN_ALL / (size_t)(argc - 1) / (seed.length + 1)));
         gh_text_free(&seed);
     }
-    return 0;
+    if (!LLVMFuzzerCustomMutator) return 0;
+    fprintf(stderr, "%zu of %zu inputs were of use\n", inputs - useless_inputs, inputs);
+    return 2 * useless_inputs > inputs;
 }

@@ -64,6 +64,15 @@ function testAPeaksRoundingErrorsAreNoMismatch()
   end
 end
 
+function testAWrongMajorityOfSmallValuesIsADoubt()
+  for _, case in ipairs { { 0, 3, 650 }, { 0.1, 0.4, 100 } } do
+    local small, wrong, large = table.unpack(case)
+    local function mix(value) return gpu.array("bf16", COUNT, function(i) return i % 10 < 3 and large or value end) end
+    lu.assertEquals(verdict(mix(wrong), mix(small)), "doubt")
+  end
+  lu.assertEquals(verdict(gpu.array("f8e5m2", COUNT, 2), gpu.array("f8e5m2", COUNT, 4)), "doubt")
+end
+
 function testCancellationIsNoDoubtAtAnyScale()
   for _, scale in ipairs { 1e-20, 1, 1e4, 1e20 } do
     for _, every in ipairs { 1, 50 } do

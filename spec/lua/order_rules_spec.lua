@@ -13,6 +13,7 @@ local FINDINGS = {
   release_sequence = { BLOCKS, WARPS, bad = { 1 } },
   acquire_sequence = { BLOCKS, WARPS, bad = { 1 } },
   look = { BLOCKS, WARPS, bad = { 1 } },
+  narrow_then_wide = { BLOCKS, bad = { 1, 2 } },
   look_and_reset = { BLOCKS, WARPS },
 }
 
@@ -21,6 +22,11 @@ local DOUBTS = {
   volatile_message = { BLOCKS, WARPS, bad = { 1 } },
   volatile_reduction = { WARPS, bad = { 1 } },
   look_before_atomic = { { grid = 3, block = 64 } },
+  data_beside_a_flag = { WARPS, bad = { 1 } },
+  data_in_loops = { BLOCKS, WARPS, bad = { 1, 2, 3 } },
+  tested_data = { BLOCKS, WARPS, bad = { 1 } },
+  early_exit = { { grid = 3, block = 64 } },
+  lock_with_own_store = { BLOCKS, WARPS },
   claim = { BLOCKS, WARPS },
   ticket = { BLOCKS, bad = { 1 } },
   same_value = { WARPS, bad = { 1 } },

@@ -1,4 +1,4 @@
-// The stand-in is as awkward and as strict as docs/standin.md says. Otherwise passing on it would mean little.
+// The stand-in is as awkward and as strict as docs/internals.md says. Otherwise passing on it would mean little.
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 #include <signal.h>

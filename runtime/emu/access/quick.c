@@ -1,6 +1,7 @@
 // The fast path for shared, local and parameter memory: all lanes lie within one variable, and move defined bytes.
 // It gives up before it has moved anything.
 #include "runtime/emu/access/quick.h"
+#include "runtime/emu/checks/locks.h"
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/checks/shared_watch.h"
 
@@ -111,6 +112,7 @@ static bool is_known_defined(emu_block *block, const emu_storage *storage, uint3
 // Whether the access may go ahead without the race check seeing it span by span.
 static bool passes_race_check(emu_access *access, const emu_places *places) {
     if (!(access->warp->checks & GH_CHECK_RACE)) return true;
+    if (emu_locks_watch(access)) return false;
     if (access->ordering & EMU_READS_FLAG || (access->ordering && emu_order_has_releases(access))) return false;
     return access->is_race_checked = emu_watch_defers(access, places);
 }

@@ -81,9 +81,10 @@ static bool is_guess(const emu_warp *warp, const emu_instruction *instruction) {
 // Volatile accesses are strong, so they do not race. But data that passes through them with no order is still read too
 // early or too late, which is a doubt. These are the exemptions from that.
 
-// "Look": a volatile load that steers the thread, as in `if (v < *best) atomicMin(best, v)`, is an atomic load.
+// "Look": a volatile load that only steers the thread, as in `if (v < *best) atomicMin(best, v)`, is an atomic load.
 emu_access_kind emu_load_counts_as(const emu_warp *warp, const emu_instruction *instruction, emu_access_kind stated) {
-    if (stated == EMU_VOLATILE_READ && emu_idioms_of(warp, instruction) & EMU_DECIDES) return EMU_STRONG_READ;
+    unsigned uses = stated == EMU_VOLATILE_READ ? emu_idioms_of(warp, instruction) : 0;
+    if (uses & EMU_POLLS || (uses & (EMU_DECIDES | EMU_IS_STORED)) == EMU_DECIDES) return EMU_STRONG_READ;
     return is_guess(warp, instruction) ? EMU_STRONG_READ : stated;
 }
 
@@ -100,7 +101,7 @@ void emu_note_flags(emu_launch *launch, const emu_span *span) {
     pthread_mutex_unlock(&launch->mutex);
 }
 
-// "Flag": a word that some thread polls is meant to change under it.
+// "Flag": a word that some thread polls, or only tests for 0, is meant to change under it.
 bool emu_is_flag(emu_launch *launch, const gh_identity *identity, int64_t offset) {
     pthread_mutex_lock(&launch->mutex);
     bool is_polled = gh_map_get(&launch->flags, &(flag_key){identity, offset / WORD_BYTES}, sizeof(flag_key));
@@ -135,7 +136,7 @@ unsigned emu_idioms_of(const emu_warp *warp, const emu_instruction *instruction)
     unsigned idioms = instruction->idioms;
     for (const emu_frame *frame = warp->frame; frame->call && instruction->idioms & EMU_IS_RETURNED;) {
         instruction = frame->call;
-        idioms |= instruction->idioms & (EMU_POLLS | EMU_DECIDES);
+        idioms |= instruction->idioms & (EMU_POLLS | EMU_DECIDES | EMU_IS_STORED);
         frame = frame->caller;
     }
     return idioms;

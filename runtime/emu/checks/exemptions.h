@@ -9,8 +9,10 @@ enum {
     EMU_GUESSES = 2,       // a plain load whose value a compare-and-swap then expects
     EMU_POLLS = 4,         // its result decides whether a loop around it goes on
     EMU_DECIDES = 8,       // its result decides a branch or a guard
-    EMU_IS_RETURNED = 16,  // its result reaches the function's, so it also has the call's EMU_POLLS and EMU_DECIDES
+    EMU_IS_RETURNED = 16,  // its result reaches the function's, so it also has the call's uses
     EMU_IS_POSTPONED = 32, // a load whose value only guarded stores use, or one of those stores
+    EMU_IS_STORED = 64,    // its result reaches the value of a store
+    EMU_TESTS_ZERO = 128,  // its result is only compared with 0
 };
 
 // What occurs anywhere in a kernel: bits of its `traits`. They spare other kernels some bookkeeping.

@@ -2,8 +2,11 @@
 #include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/machine/stop.h"
 
+enum { MAX_PENDING_WORDS = 1 << 16 };
+
 static bool counts_as_one(const emu_finding *a, const emu_finding *b) {
-    return a->kind == b->kind && a->is_doubt == b->is_doubt && a->by.site == b->by.site && a->identity == b->identity;
+    return a->kind == b->kind && a->is_doubt == b->is_doubt && a->by.site == b->by.site && a->identity == b->identity &&
+           a->pending_word == b->pending_word;
 }
 
 static int compare_numbers(int64_t a, int64_t b) { return (a > b) - (a < b); }
@@ -21,7 +24,8 @@ static int compare_instances(const emu_finding *a, const emu_finding *b) {
 
 // The one that `finding` counts as, made if need be.
 static emu_finding *find(emu_findings *findings, const emu_finding *finding) {
-    uintptr_t key[] = {finding->kind, finding->is_doubt, finding->by.site, (uintptr_t)finding->identity};
+    uintptr_t key[] = {finding->kind, finding->is_doubt, finding->by.site, (uintptr_t)finding->identity,
+                       (uintptr_t)finding->pending_word};
     emu_finding *kept = gh_map_get(&findings->by_key, key, sizeof key);
     if (kept) return kept;
     kept = gh_copy_bytes(finding, sizeof *finding);
@@ -33,7 +37,8 @@ static emu_finding *find(emu_findings *findings, const emu_finding *finding) {
 
 static unsigned differences(const emu_finding *a, const emu_finding *b) {
     return (a->offset != b->offset ? GH_VARIES_OFFSET : 0) | (a->by.block != b->by.block ? GH_VARIES_BLOCK : 0) |
-           (a->by.thread != b->by.thread ? GH_VARIES_THREAD : 0);
+           (a->by.thread != b->by.thread ? GH_VARIES_THREAD : 0) |
+           (a->other.site != b->other.site || a->origin.mark != b->origin.mark ? GH_VARIES_OTHER : 0);
 }
 
 static void add(emu_findings *findings, const emu_finding *finding, uint64_t position) {
@@ -48,8 +53,12 @@ static void add(emu_findings *findings, const emu_finding *finding, uint64_t pos
     kept->first_position = position;
 }
 
+// A doubt about volatile data is void if its word is polled later. So each word's is kept apart until the launch ends.
 void emu_findings_add(emu_findings *findings, const emu_finding *finding) {
-    add(findings, finding, findings->position);
+    emu_finding added = *finding;
+    bool may_be_flag = added.kind == GH_DATA_RACE && added.is_doubt && findings->list.count < MAX_PENDING_WORDS;
+    if (may_be_flag) added.pending_word = added.offset / (int64_t)sizeof(uint32_t) + 1;
+    add(findings, &added, findings->position);
 }
 
 static void clear(emu_findings *findings) {
@@ -73,11 +82,22 @@ static int compare_for_report(const void *left, const void *right) {
     return order ? order : compare_instances(a, b);
 }
 
-// Other host threads may have run blocks beyond the one that ended the launch; a single thread would not have.
 static bool stands(emu_launch *launch, const emu_finding *finding) {
+    // Other host threads may have run blocks beyond the one that ended the launch; a single thread would not have.
     if (launch->is_parallel && finding->first_position > launch->stop_position) return false;
-    return finding->kind != GH_DATA_RACE || !finding->is_doubt ||
-           !emu_is_flag(launch, finding->identity, finding->offset);
+    return !finding->pending_word || !emu_is_flag(launch, finding->identity, finding->offset);
+}
+
+// Drops the findings that do not stand, and merges those that were kept apart.
+static void settle(emu_findings *findings, emu_launch *launch) {
+    emu_findings settled = {0};
+    GH_EACH (item, &findings->list) {
+        if (!stands(launch, *item)) continue;
+        (*item)->pending_word = 0;
+        add(&settled, *item, (*item)->first_position);
+    }
+    clear(findings);
+    *findings = settled;
 }
 
 static void report_one(const emu_launch *launch, const emu_finding *finding) {
@@ -92,11 +112,11 @@ static void report_one(const emu_launch *launch, const emu_finding *finding) {
 
 void emu_findings_report(emu_findings *findings, emu_launch *launch) {
     const gh_launch_observer *observer = launch->request->observer;
+    settle(findings, launch);
     if (!findings->list.count) return;
     qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, compare_for_report);
     size_t count = 0;
     GH_EACH (item, &findings->list) {
-        if (!stands(launch, *item)) continue;
         bool is_warning = (*item)->is_doubt && !launch->request->is_strict;
         if (is_warning || ++count <= EMU_MAX_FINDINGS) report_one(launch, *item);
     }

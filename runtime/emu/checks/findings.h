@@ -19,6 +19,7 @@ typedef struct emu_finding {
     emu_origin origin;
     // Kept by findings.c.
     unsigned varies;
+    int64_t pending_word;    // counted from 1, while a doubt waits to learn whether that word is a flag
     uint64_t first_position; // of the earliest block that had it
 } emu_finding;
 

@@ -251,11 +251,12 @@ static void publish(const emu_access *access, unsigned lane, uint64_t address, i
         emu_clock_join(&added, warp->block->order.common.fenced[scope]);
         if (warp->order.informed >> lane & 1) emu_clock_join(&added, warp->order.lanes[lane].fenced[scope]);
         if (own) begin_pattern(warp, key, own);
-        emu_clock *left = emu_locks_withhold(access, lane, scope) ? NULL : added;
+        emu_clock *left = scope == EMU_DEVICE_SCOPE && emu_locks_withhold(access, lane) ? NULL : added;
         if (left || !access->update) leave_at(releases_in(warp, scope), address, left, access->update);
         emu_clock_release(added);
     }
     emu_clock_release(own);
+    emu_locks_note_release(access, lane);
 }
 
 void emu_order_observe(const emu_access *access, const emu_span *span) {

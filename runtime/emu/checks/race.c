@@ -1,6 +1,7 @@
 #include "runtime/emu/checks/race.h"
 #include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/checks/findings.h"
+#include "runtime/emu/checks/locks.h"
 #include "runtime/emu/checks/shared_watch.h"
 #include "runtime/emu/machine/stop.h"
 
@@ -139,6 +140,7 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
     if (span->page && visit.kind != EMU_UPDATE) {
         atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
     }
+    if (emu_locks_watch(access)) emu_locks_note_store(access, span);
     if (access->ordering & EMU_READS_FLAG) emu_note_flags(warp->worker->launch, span);
     unsigned rivals = visit.shadow->kinds & emu_rivals_of(visit.kind);
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
@@ -150,6 +152,11 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
     } else {
         emu_shadow_record(&visit, access->update && access->ordering & EMU_OBSERVES);
     }
+}
+
+void emu_race_record(const emu_access *access, const emu_span *span) {
+    emu_visit visit = visit_for(access, span);
+    emu_shadow_record(&visit, false);
 }
 
 static gh_report *word_stale_read(const emu_launch *launch, const emu_finding *finding) {

@@ -5,5 +5,7 @@
 
 // Before the bytes move.
 void emu_race_observe(const emu_access *access, const emu_span *span);
+// Remembers an access as made now, and checks nothing.
+void emu_race_record(const emu_access *access, const emu_span *span);
 // For a read of global memory through the read-only cache, which no write of the launch may precede.
 void emu_race_check_read_only(const emu_access *access, const emu_span *span);

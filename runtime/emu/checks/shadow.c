@@ -385,14 +385,15 @@ static bool erase(const emu_visit *visit, unsigned kinds) {
     return has_erased;
 }
 
-// No earlier read has seen a new strong write. The write stands for the earlier ones that its own thread has seen.
+// No earlier read has seen a new strong write. The write stands for the earlier ones that its own thread has seen,
+// but not for those of block scope, which still race with any other block.
 static void outdate_sightings(const emu_visit *visit, bool observes) {
     emu_visit one = *visit;
     for (; one.begin < visit->end; one.begin += one.size, one.lane++) {
         one.end = one.begin + one.size;
         if (observes || emu_shadow_follows(&one, EMU_SIGHTING, one.begin, one.lane)) {
-            if (erase(&one, EMU_STRONG_WRITE_KINDS & EMU_STORE_KINDS)) record_as(one, EMU_RETIRED_WRITE);
-            erase(&one, EMU_UPDATE_KINDS);
+            if (erase(&one, 1U << EMU_STRONG_WRITE | 1U << EMU_VOLATILE_WRITE)) record_as(one, EMU_RETIRED_WRITE);
+            erase(&one, 1U << EMU_UPDATE);
         }
         erase(&one, 1U << EMU_SIGHTING);
     }

@@ -72,7 +72,7 @@ typedef struct emu_warp_order {
     emu_knowledge *lanes;
     struct emu_lock *locks;         // by lane; NULL until one has made a compare-and-swap
     emu_lanes unfenced[EMU_SCOPES]; // the lanes that have not acquired since their latest swap,
-    emu_lanes careless[EMU_SCOPES]; // and those that stored meanwhile
+    emu_lanes careless;             // and those that stored meanwhile
 } emu_warp_order;
 
 // Where the fields of a record of an access lie. They are as wide as the launch needs, and the time has the rest.

@@ -1,4 +1,4 @@
-// Finds what a routine does with the values that it reads from memory: EMU_POLLS, EMU_DECIDES and EMU_IS_RETURNED.
+// Finds what a routine does with the values that it reads from memory: the idioms of checks/exemptions.h.
 //
 // Each is a backward slice: all the instructions that a condition or a result depends on, in any order of execution. A
 // slice ends at a load, whose address is of no interest. The code has been laid out, so a loop is the range from a
@@ -8,7 +8,7 @@
 #include "runtime/emu/isa/effects/load_store.h"
 #include "runtime/emu/translate/postponed.h"
 
-enum { NONE = -1, MAX_INVARIANT_DEPTH = 64 };
+enum { NONE = -1, SEVERAL = -2, MAX_DEPTH = 64 };
 
 typedef struct range {
     int32_t first, last;
@@ -26,20 +26,31 @@ typedef struct slicer {
     int32_t *controller;        // by instruction: the innermost branch that may skip it
     uint32_t *visited;          // by instruction: the latest slice that has it
     uint32_t *invariant;        // by register: twice the slice in which that was asked, plus 1 if it is
+    int32_t *only_reader;       // by register: NONE if nothing reads it, SEVERAL if more than one instruction does
     uint32_t serial;            // of the slice in hand
     GH_VEC(int32_t) slice;
 } slicer;
 
 static int32_t farther_target(const emu_instruction *branch) { return GH_MAX(branch->taken, branch->next); }
 
+static void note_reader(slicer *s, emu_operand operand, int32_t at) {
+    if (operand.bank != EMU_REGISTERS) return;
+    int32_t *reader = &s->only_reader[operand.offset];
+    *reader = *reader == NONE || *reader == at ? at : SEVERAL;
+}
+
 static void index_code(slicer *s, uint32_t register_count) {
-    for (uint32_t i = 0; i < register_count; i++) s->latest_definition[i] = NONE;
+    for (uint32_t i = 0; i < register_count; i++) s->latest_definition[i] = s->only_reader[i] = NONE;
     int32_t open = NONE;
     for (int32_t at = 0; at < s->count; at++) {
         const emu_instruction *instruction = &s->code[at];
         while (open != NONE && open + farther_target(&s->code[open]) <= at) open = s->controller[open];
         s->controller[at] = open;
         if (instruction->kind == EMU_BRANCH && instruction->guarded) open = at;
+        if (instruction->guarded) note_reader(s, instruction->guard, at);
+        for (uint32_t i = instruction->result_count; i < instruction->operand_count; i++) {
+            note_reader(s, instruction->operands[i], at);
+        }
         for (uint32_t i = 0; i < instruction->result_count; i++) {
             if (instruction->operands[i].bank != EMU_REGISTERS) continue;
             int32_t *head = &s->latest_definition[instruction->operands[i].offset];
@@ -111,6 +122,46 @@ static void find_deciders(slicer *s) {
     mark_slice(s, EMU_DECIDES);
 }
 
+static void find_stored(slicer *s) {
+    begin_slice(s);
+    for (int32_t at = 0; at < s->count; at++) {
+        const emu_instruction *store = &s->code[at];
+        for (uint32_t i = 1; store->effect == EMU_STORE && i < store->operand_count; i++) {
+            add_definitions(s, store->operands[i]);
+        }
+    }
+    complete_slice(s, (range){0, NONE});
+    mark_slice(s, EMU_IS_STORED);
+}
+
+// Whether it tells zero from anything else, as `setp.ne p, r, 0` does.
+static bool is_zero_test(const emu_instruction *instruction) {
+    const ptx_instruction *text = instruction->text;
+    if (!text || strcmp(text->spelling->opcode, "setp") || text->operand_count != 3) return false;
+    bool is_equality = ptx_has_modifier(text->spelling, "eq") || ptx_has_modifier(text->spelling, "ne");
+    return is_equality && text->operands[2].kind == PTX_OPERAND_INTEGER && !text->operands[2].bits;
+}
+
+// A narrow flag is converted or masked on its way to the test.
+static bool only_tests_zero(const slicer *s, const emu_instruction *instruction) {
+    for (int steps = 0; steps < MAX_DEPTH && instruction->result_count == 1; steps++) {
+        emu_operand result = instruction->operands[0];
+        if (result.bank != EMU_REGISTERS || s->only_reader[result.offset] < 0) return false;
+        instruction = &s->code[s->only_reader[result.offset]];
+        if (is_zero_test(instruction)) return true;
+        bool has_second_value = instruction->operand_count > 2 && instruction->operands[2].bank == EMU_REGISTERS;
+        if (instruction->kind > EMU_COMPUTE || has_second_value) return false;
+    }
+    return false;
+}
+
+static void find_zero_tests(slicer *s) {
+    for (emu_instruction *load = s->code; load < s->code + s->count; load++) {
+        if (load->effect == EMU_LOAD && load->memory.ordering && only_tests_zero(s, load))
+            load->idioms |= EMU_TESTS_ZERO;
+    }
+}
+
 static void find_returned(slicer *s) {
     begin_slice(s);
     for (int32_t at = 0; at < s->count; at++) {
@@ -120,7 +171,7 @@ static void find_returned(slicer *s) {
     mark_slice(s, EMU_IS_RETURNED);
 }
 
-// Whether the operand has the same value in every turn of the loop.
+// Whether the operand has the same value in every turn of the loop, as long as memory does not change.
 static bool is_invariant(slicer *s, range loop, emu_operand operand, int depth) {
     if (operand.bank != EMU_REGISTERS) return true;
     uint32_t *answer = &s->invariant[operand.offset];
@@ -129,7 +180,7 @@ static bool is_invariant(slicer *s, range loop, emu_operand operand, int depth) 
     for (int32_t i = s->latest_definition[operand.offset]; i != NONE; i = s->definitions.items[i].next) {
         const emu_instruction *instruction = &s->code[s->definitions.items[i].at];
         if (!holds(loop, s->definitions.items[i].at)) continue;
-        if (depth == MAX_INVARIANT_DEPTH || (instruction->act && instruction->effect != EMU_SPECIAL_READ)) return false;
+        if (depth == MAX_DEPTH || instruction->effect == EMU_ATOMIC) return false;
         for (uint32_t k = instruction->result_count; k < instruction->operand_count; k++) {
             if (!is_invariant(s, loop, instruction->operands[k], depth + 1)) return false;
         }
@@ -159,13 +210,35 @@ static bool bypasses_cache(const emu_instruction *load) {
            (ptx_has_modifier(load->text->spelling, "cv") || ptx_has_modifier(load->text->spelling, "cg"));
 }
 
-// A plain load that ends a loop is mostly a search, or a bound that the compiler could not prove constant.
+static bool is_same_place(const emu_instruction *a, const emu_instruction *b) {
+    emu_operand first = a->operands[a->result_count], second = b->operands[b->result_count];
+    return a->displacement == b->displacement && first.bank == second.bank && first.offset == second.offset;
+}
+
+// Whether the loop would go on for ever unless another thread changed the loaded word. A search moves on to other
+// words, a bound is compared with a counter, and a thread that stores to the word is not waiting for it.
+static bool waits_for_change(slicer *s, range loop, const emu_instruction *load) {
+    if (!is_invariant(s, loop, load->operands[load->result_count], 0)) return false;
+    for (const emu_instruction *other = s->code + loop.first; other <= s->code + loop.last; other++) {
+        if (other->effect == EMU_STORE && is_same_place(other, load)) return false;
+        if (other->kind > EMU_COMPUTE || s->visited[other - s->code] != s->serial) continue;
+        bool uses_value = false, is_steady = true;
+        for (uint32_t i = other->result_count; i < other->operand_count; i++) {
+            emu_operand source = other->operands[i];
+            bool is_value = source.bank == EMU_REGISTERS && source.offset == load->operands[0].offset;
+            uses_value |= is_value;
+            is_steady &= is_value || is_invariant(s, loop, source, 0);
+        }
+        if (uses_value && !is_steady) return false;
+    }
+    return true;
+}
+
 static bool can_poll(slicer *s, range loop, const emu_instruction *instruction) {
-    if (instruction->kind != EMU_ACT || !instruction->result_count) return false;
-    if (!is_plain_load(instruction)) return instruction->effect != EMU_SPECIAL_READ;
+    if (instruction->effect != EMU_LOAD) return instruction->effect == EMU_ATOMIC || instruction->effect == EMU_CALL;
+    if (instruction->memory.ordering) return waits_for_change(s, loop, instruction);
     if (bypasses_cache(instruction)) return true;
-    return may_be_global(instruction) && is_invariant(s, loop, instruction->operands[instruction->result_count], 0) &&
-           !stores_globally(s, loop);
+    return may_be_global(instruction) && !stores_globally(s, loop) && waits_for_change(s, loop, instruction);
 }
 
 static bool leaves(const slicer *s, range loop, int32_t at) {
@@ -180,10 +253,9 @@ static void mark_first_turn(slicer *s, range loop, const emu_instruction *poll) 
          i++) {
         emu_instruction *earlier = &s->code[i];
         if (earlier->act != poll->act || earlier->memory.ordering != poll->memory.ordering) continue;
-        bool is_same_address =
-            earlier->displacement == poll->displacement &&
-            earlier->operands[earlier->result_count].offset == poll->operands[poll->result_count].offset;
-        if (is_same_address || earlier->site == poll->site || s->visited[i] == s->serial) earlier->idioms |= EMU_POLLS;
+        if (is_same_place(earlier, poll) || earlier->site == poll->site || s->visited[i] == s->serial) {
+            earlier->idioms |= EMU_POLLS;
+        }
     }
 }
 
@@ -229,11 +301,14 @@ void emu_find_idioms(emu_decoder *decoder) {
     slicer s = {.code = code->items,
                 .count = (int32_t)code->count,
                 .latest_definition = gh_alloc(decoder->register_count, sizeof(int32_t)),
+                .only_reader = gh_alloc(decoder->register_count, sizeof(int32_t)),
                 .controller = gh_alloc(code->count, sizeof(int32_t)),
                 .visited = gh_alloc(code->count, sizeof(uint32_t)),
                 .invariant = gh_alloc(decoder->register_count, sizeof(uint32_t))};
     index_code(&s, decoder->register_count);
     find_deciders(&s);
+    find_stored(&s);
+    find_zero_tests(&s);
     find_returned(&s);
     find_polls(&s);
     note_plain_polls(decoder);
@@ -241,6 +316,7 @@ void emu_find_idioms(emu_decoder *decoder) {
     GH_VEC_FREE(&s.definitions);
     GH_VEC_FREE(&s.slice);
     free(s.latest_definition);
+    free(s.only_reader);
     free(s.controller);
     free(s.visited);
     free(s.invariant);

@@ -1,4 +1,4 @@
-// A strict stand-in for the CUDA Runtime, which executes on the emulator: see docs/standin.md.
+// A strict stand-in for the CUDA Runtime, which executes on the emulator: see docs/internals.md.
 //
 // It starts at the first CUDA call, with settings from the environment, and stops when the process exits. A test can
 // start and stop it by hand instead. Calls may come from any thread, but one at a time.

@@ -144,7 +144,7 @@ static void print_formatted(caller *c, const char *format, gh_text *out) {
 
 static bool print(emu_warp *warp, const emu_instruction *call, emu_lanes lanes) {
     gh_text text = {0};
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL), previous = uselocale(plain);
+    locale_t previous = uselocale(gh_c_locale());
     EMU_EACH_OF (lane, lanes) {
         caller c = {warp, call, lane, 0, 0};
         c.next_value = argument(&c, 2, 2);
@@ -154,7 +154,6 @@ static bool print(emu_warp *warp, const emu_instruction *call, emu_lanes lanes) 
         if (call->result_count) emu_set_uniform(warp, call->operands[0], c.values_taken, emu_lane_bit(lane));
     }
     uselocale(previous);
-    if (plain) freelocale(plain);
     if (!warp->worker->stopped) fwrite(text.data, 1, text.length, stdout);
     fflush(stdout);
     gh_text_free(&text);

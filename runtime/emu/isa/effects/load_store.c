@@ -18,7 +18,7 @@ void emu_note_access_poll(const emu_access *access) {
 
 unsigned emu_flag_reading(const emu_warp *warp, const emu_instruction *instruction) {
     bool matters = warp->worker->launch->program->traits & EMU_HAS_VOLATILE;
-    return matters && emu_idioms_of(warp, instruction) & EMU_POLLS ? EMU_READS_FLAG : 0;
+    return matters && emu_idioms_of(warp, instruction) & (EMU_POLLS | EMU_TESTS_ZERO) ? EMU_READS_FLAG : 0;
 }
 
 static void postpone(emu_access *read) {
@@ -92,7 +92,6 @@ static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     emu_payload_gather(&payload, warp->frame, instruction->operands + 1, count, size, lanes);
     access.ordering = memory->ordering;
     access.stored = &payload;
-    if (warp->order.unfenced[EMU_DEVICE_SCOPE] && memory->kind != EMU_STRONG_WRITE) emu_locks_note_store(&access);
     return !emu_order_yields(&access) && emu_access_run(&access);
 }
 

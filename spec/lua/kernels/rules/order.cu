@@ -186,6 +186,71 @@ KERNEL lock(int n, int *out) {
     atomicExch(out, 0);
 }
 
+// What a thread stores for itself before its fence is no reason to doubt the lock.
+KERNEL lock_with_own_store(int n, int *out) {
+    TWO_THREADS;
+    int turns = 0;
+    while (atomicCAS(out, 0, 1)) turns++;
+    out[2 + first] = turns;
+    __threadfence();
+    out[1]++;
+    __threadfence();
+    atomicExch(out, 0);
+}
+
+// A later atomic of wider scope does not stand for a narrow one.
+KERNEL narrow_then_wide(int n, int *out) {
+    if (n == blockIdx.x + 1) atomicAdd_block(out, 1);
+    out[1 + blockIdx.x] = atomicAdd(out, 1);
+}
+
+// One polled word does not make flags of its neighbours.
+KERNEL data_beside_a_flag(int n, volatile int *out) {
+    int t = threadIdx.x;
+    out[t] = 1;
+    if (!n) __syncthreads();
+    out[64 + t] = out[t ^ 32];
+    __syncthreads();
+    while (!out[0]) {}
+}
+
+// Data that ends a loop is still data: as its bound, in a search, or as a counter.
+KERNEL data_in_loops(int n, volatile int *out) {
+    TWO_THREADS;
+    if (first) {
+        for (int i = 0; i < 8; i++) out[i] = 3;
+    } else if (n == 1) {
+#pragma unroll 1
+        for (int i = -1; i < out[1]; i++) out[20 + i] = i;
+    } else if (n == 2) {
+        int low = 0, high = 8;
+        while (low < high) (out[(low + high) / 2] < 2 ? low = (low + high) / 2 + 1 : high = (low + high) / 2);
+        out[20] = low;
+    } else if (n == 3) {
+        volatile int *counter = out;
+        for (int i = 0; i < 20;) *counter = (i = *counter) + 1;
+    }
+}
+
+// A value that is tested and then kept is more than a look.
+KERNEL tested_data(int n, int *out) {
+    TWO_THREADS;
+    if (first) {
+        atomicAdd(out + 1, 5);
+        if (!n) __threadfence();
+        atomicExch(out, 1);
+    } else {
+        while (!*(volatile int *)out) {}
+        int value = *(volatile int *)(out + 1);
+        if (value > 0) out[2] = value;
+    }
+}
+
+KERNEL early_exit(int n, volatile int *out) {
+    if (out[0]) return;
+    if (threadIdx.x == 40) out[0] = 1;
+}
+
 // A slot that is claimed and never given back is no lock, and needs no acquire.
 KERNEL claim(int n, int *out) {
     TWO_THREADS;
