@@ -6,6 +6,8 @@
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/legacy.h"
+#include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/schedule/stream_error.h"
@@ -80,6 +82,7 @@ static void close_device(gh_device *device) {
     if (device->epoch) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->epoch));
     gh_result_pages_free_spares(device);
     gh_own_kernels_unload(device);
+    gh_legacy_forget(device);
     gh_stream_release(device->default_stream);
     gh_stream_release(device->own_stream);
     gh_allocator_release(device->default_allocator);
@@ -107,8 +110,10 @@ static void free_records(gh_runtime *runtime) {
 }
 
 void gh_runtime_close(gh_runtime *runtime) {
+    if (!runtime) return;
+    gh_pump_thread_stop(runtime);
     // Releasing anything could block behind a kernel that has been given up on; the process's end reclaims it.
-    if (!runtime || !finish_work(runtime)) return;
+    if (!finish_work(runtime)) return;
     for (int i = 0; i < runtime->backend->device_count; i++) close_device(&runtime->devices[i]);
     free_records(runtime);
     runtime->backend->calls->close(runtime->backend);

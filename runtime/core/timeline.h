@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 typedef enum gh_trace_kind {
-    GH_TRACE_TRACK_NAME, // comes before the track's first event, and has only `track` and `name`
+    GH_TRACE_TRACK_NAME, // comes before the track's first event; only `track` and `name` matter
     GH_TRACE_SPAN,       // an operation, or a wait of the host
     GH_TRACE_MARK,       // an instant: a finding, a fault, a rule that fired
     GH_TRACE_ARROW_TAIL, // where an event was recorded

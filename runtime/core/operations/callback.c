@@ -1,9 +1,11 @@
-// Host callbacks. They run inside the host's waits, never on a thread of the driver.
+// Host callbacks. They run inside the host's waits or on the runtime's own thread, never on a thread of the driver.
 #include "runtime/core/operations/operations.h"
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
 
@@ -37,6 +39,7 @@ static gh_status call_user(gh_op *op, gh_callback *callback) {
     const char *caller = gh_caller();
     bool own_work = gh_set_own_work(false);
     callback->runs++;
+    if (callback->options.is_asynchronous) gh_order_host_after(callback->runtime, &op->stream->moment);
     gh_set_running_callback(op);
     int depth = gh_suspend_lock(callback->runtime);
     gh_status status = callback->options.run(callback->options.context);
@@ -80,6 +83,7 @@ static gh_status run_callback(gh_op *op) {
 
 static gh_readiness callback_readiness(gh_op *op) {
     const gh_callback *callback = ((callback_op *)op)->callback;
+    if (callback->options.is_asynchronous) return gh_is_pump_thread(callback->runtime) ? GH_READY : GH_SOON;
     return !callback->options.own_thread || pthread_equal(callback->creator, pthread_self()) ? GH_READY : GH_SOON;
 }
 
@@ -93,19 +97,20 @@ static void cancel_callback(gh_op *op) {
 }
 
 static void destroy_callback_op(gh_op *op) {
-    gh_report_free(((callback_op *)op)->injected);
-    gh_callback_release(((callback_op *)op)->callback);
+    callback_op *call = (callback_op *)op;
+    if (call->callback->options.is_asynchronous) gh_pump_thread_remove_job(gh_runtime_of(op));
+    gh_report_free(call->injected);
+    gh_callback_release(call->callback);
 }
 
-static const gh_op_class callback_class = {
-    .action = "callback",
-    .on_host = true,
-    .runs_user_code = true,
-    .readiness = callback_readiness,
-    .run = run_callback,
-    .cancel = cancel_callback,
-    .destroy = destroy_callback_op,
-};
+#define CALLBACK_CLASS \
+    .action = "callback", .on_host = true, .runs_user_code = true, .readiness = callback_readiness, \
+    .run = run_callback, .cancel = cancel_callback, .destroy = destroy_callback_op
+
+static const gh_op_class callback_class = {CALLBACK_CLASS};
+static const gh_op_class surviving_class = {CALLBACK_CLASS, .survives_faults = true};
+
+bool gh_is_in_callback(void) { return gh_running_callback() != NULL; }
 
 gh_callback *gh_callback_create(gh_runtime *runtime, const gh_callback_options *options) {
     gh_callback *callback = GH_NEW(gh_callback);
@@ -116,7 +121,9 @@ gh_callback *gh_callback_create(gh_runtime *runtime, const gh_callback_options *
 gh_status gh_stream_callback(gh_stream *stream, gh_callback *callback) {
     GH_LOCKED(callback->runtime);
     GH_RETURN_IF_FAILED(gh_require_device(callback->runtime));
-    callback_op *op = gh_op_create(&callback_class, sizeof *op, stream);
+    if (callback->options.is_asynchronous) GH_RETURN_IF_FAILED(gh_pump_thread_add_job(callback->runtime));
+    callback_op *op =
+        gh_op_create(callback->options.survives_faults ? &surviving_class : &callback_class, sizeof *op, stream);
     op->callback = callback;
     callback->references++;
     callback->pending_calls++;

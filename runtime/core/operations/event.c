@@ -1,93 +1,29 @@
-// Each record makes a new event, so a wait is bound to exactly the work that was queued before it.
+// The calls on events: recording, waiting, asking and timing.
 #include "runtime/core/operations/operations.h"
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/schedule/device_loss.h"
-#include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/event_ops.h"
+#include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/stream_error.h"
-#include "runtime/core/schedule/trace.h"
 #include "runtime/core/schedule/wait.h"
-
-typedef struct event_op {
-    gh_op base;
-    gh_event *event;
-} event_op;
-
-static gh_event *event_of(gh_op *op) { return ((event_op *)op)->event; }
-
-void gh_event_release(gh_event *event) {
-    if (!event) return;
-    gh_runtime *runtime = event->device->runtime;
-    GH_LOCKED(runtime);
-    GH_ASSERT(event->references > 0);
-    if (--event->references) return;
-    if (event->marker) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, event->marker));
-    gh_stream_error_assign(&event->error, NULL);
-    gh_moment_free(&event->moment);
-    free(event);
-}
-
-static void destroy_event_op(gh_op *op) { gh_event_release(event_of(op)); }
-
-static void cancel_record(gh_op *op) { event_of(op)->is_submitted = true; }
-
-static gh_status run_record(gh_op *op) {
-    gh_runtime *runtime = gh_runtime_of(op);
-    gh_event *event = event_of(op);
-    gh_marker *marker;
-    event->is_submitted = true;
-    gh_stream_error_assign(&event->error, op->stream->error);
-    gh_moment_assign(&event->moment, &op->stream->moment);
-    if (gh_must_succeed(runtime, GH_BACKEND(runtime, record, op->stream->queue, true, &marker))) event->marker = marker;
-    return NULL;
-}
-
-static const gh_op_class record_class = {
-    .action = "record",
-    .survives_errors = true, // the event passes the failure on
-    .run = run_record,
-    .cancel = cancel_record,
-    .destroy = destroy_event_op,
-};
-
-static gh_readiness wait_readiness(gh_op *op) { return event_of(op)->is_submitted ? GH_READY : GH_STUCK; }
-
-static gh_status run_wait(gh_op *op) {
-    gh_event *event = event_of(op);
-    if (event->error) gh_stream_error_assign(&op->stream->error, event->error);
-    if (!event->marker) return NULL;
-    GH_RETURN_IF_FAILED(GH_BACKEND(gh_runtime_of(op), wait, op->stream->queue, event->marker));
-    gh_moment_join(&op->stream->moment, &event->moment);
-    gh_trace_arrow(op, event);
-    return NULL;
-}
-
-static const gh_op_class wait_class = {
-    .action = "wait",
-    .readiness = wait_readiness,
-    .run = run_wait,
-    .destroy = destroy_event_op,
-};
 
 gh_status gh_stream_record(gh_stream *stream, gh_event **out) {
     GH_LOCKED(stream->device->runtime);
     GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
-    event_op *op = gh_op_create(&record_class, sizeof *op, stream);
-    gh_event *event = op->event = GH_NEW(gh_event);
-    *event = (gh_event){.references = 2, .device = stream->device, .label = op->base.label, .track = stream->track};
-    gh_status status = gh_enqueue(&op->base);
-    if (status) gh_event_release(event);
-    *out = status ? NULL : event;
-    return status;
+    return gh_enqueue_record(stream, false, out);
 }
 
 gh_status gh_stream_wait(gh_stream *stream, gh_event *event) {
     GH_LOCKED(stream->device->runtime);
     GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
-    event_op *op = gh_op_create(&wait_class, sizeof *op, stream);
-    op->event = event;
+    return gh_enqueue_wait(stream, event, false);
+}
+
+gh_event *gh_event_retain(gh_event *event) {
+    GH_LOCKED(event->device->runtime);
     event->references++;
-    return gh_enqueue(&op->base);
+    return event;
 }
 
 gh_status gh_stream_wait_stream(gh_stream *stream, gh_stream *other) {
@@ -132,8 +68,28 @@ gh_status gh_event_query(gh_event *event, bool *out_done) {
     GH_RETURN_IF_FAILED(gh_wait_until(runtime, look_once, NULL));
     bool reached = event_is_reached(event) == GH_READY;
     GH_RETURN_IF_FAILED(gh_deliver_stored_fault(runtime));
+    if (!event->is_submitted) gh_pump_thread_hurry(runtime);
     *out_done = reached;
     return reached ? observe(event) : NULL;
+}
+
+bool gh_event_is_awaited(gh_event *event) {
+    GH_LOCKED(event->device->runtime);
+    return event->marker && gh_happens_after(&event->device->runtime->order.host, &event->moment);
+}
+
+bool gh_event_is_held(gh_event *event) {
+    GH_LOCKED(event->device->runtime);
+    return !event->is_submitted;
+}
+
+gh_status gh_event_query_reluctantly(gh_event *event, bool *out_done) {
+    gh_runtime *runtime = event->device->runtime;
+    GH_LOCKED(runtime);
+    if (event->has_said_no || gh_event_is_awaited(event)) return gh_event_query(event, out_done);
+    event->has_said_no = true;
+    *out_done = false;
+    return gh_require_device(runtime);
 }
 
 static gh_status await_time(gh_event *event) {

@@ -23,6 +23,19 @@ gh_status gh_stream_create(gh_device *device, const char *name, gh_stream **out)
     return status;
 }
 
+void gh_stream_make_blocking(gh_stream *stream) {
+    GH_LOCKED(stream->device->runtime);
+    GH_ASSERT(!stream->is_active && stream != stream->device->default_stream);
+    stream->is_blocking = true;
+}
+
+gh_status gh_stream_query_reluctantly(gh_stream *stream, bool *out_done) {
+    GH_LOCKED(stream->device->runtime);
+    *out_done = false;
+    GH_RETURN_IF_FAILED(gh_require_may_wait(stream->device->runtime));
+    return gh_poll_stream(stream, out_done);
+}
+
 gh_status gh_stream_sync(gh_stream *stream) {
     GH_LOCKED(stream->device->runtime);
     bool dropped;

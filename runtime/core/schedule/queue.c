@@ -3,6 +3,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/legacy.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/schedule/stream_error.h"
@@ -72,7 +73,8 @@ gh_op *gh_op_list_take(gh_op_list *list) {
 }
 
 static bool must_cancel(const gh_op *op) {
-    return gh_runtime_of(op)->fault || (op->stream->error && !op->class->survives_errors);
+    if (gh_runtime_of(op)->fault) return !op->class->survives_faults;
+    return op->stream->error && !op->class->survives_errors;
 }
 
 static gh_readiness readiness_of(gh_op *op, bool run_user_code) {
@@ -133,8 +135,16 @@ gh_status gh_enqueue(gh_op *op) {
     gh_runtime *runtime = gh_runtime_of(op);
     gh_stream *stream = op->stream;
     if (stream->is_own) return dispatch(op);
+    if (!op->is_implicit) {
+        gh_status status = gh_legacy_catch_up(stream);
+        if (status) {
+            gh_op_cancel(op);
+            return status;
+        }
+        gh_legacy_note_work(stream);
+    }
     gh_stream_activate(stream);
-    runtime->latest_queued = op->label.serial;
+    runtime->latest_queued = GH_MAX(runtime->latest_queued, op->label.serial);
     gh_publish_moment(runtime, &op->queued_after);
     if (stream->error && !op->class->survives_errors) {
         gh_warn(runtime, "%s: the %s is skipped, since stream \"%s\" is in the error state until it is reset",

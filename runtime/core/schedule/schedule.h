@@ -14,7 +14,8 @@
 // - A stream runs one operation at a time, in the order in which they were queued.
 // - The backend gets only work that can finish unaided. Whatever depends on the host is held here.
 // - An operation keeps all that it uses alive until it is destroyed, and gains no use once it has run.
-// - Held work moves only in gh_pump. No thread belongs to the scheduler: the waiting thread pumps.
+// - Held work moves only in gh_pump. The waiting thread pumps, and for asynchronous callbacks so does a thread of the
+// runtime's own.
 // - Order is what CUDA promises, not what happened. It is kept in vector clocks, and a wait of the harness's own adds
 //   none, so a missing sync is reported however the timing fell.
 // - A stream with work is in `runtime->active`, and one with held work in `runtime->holding` too. Each list holds a
@@ -37,6 +38,7 @@ typedef struct gh_op_class {
     bool runs_user_code;
     bool is_gate;                         // it only holds back what follows, and is no work itself
     bool survives_errors;                 // it also runs on a stream in the error state
+    bool survives_faults;                 // and once the device is lost
     gh_readiness (*readiness)(gh_op *op); // NULL for always ready
     gh_status (*run)(gh_op *op);          // NULL for nothing
     void (*cancel)(gh_op *op);            // instead of `run`; may be NULL
@@ -62,6 +64,7 @@ struct gh_op {
     GH_VEC(gh_use) uses;
     uint64_t scalars; // as in gh_access_record
     bool is_held;
+    bool is_implicit; // a record or wait that orders the default stream and a blocking one, and is no work for either
     struct gh_span *span; // for the timeline
 };
 
@@ -87,6 +90,10 @@ struct gh_stream {
     bool is_own;     // the harness's, which takes no part in ordering
     gh_moment moment;
     gh_stream_error *error;
+    bool has_said_no; // to the latest reluctant query
+
+    bool is_blocking, is_ahead_of_default;
+    uint64_t default_work_seen; // `device->default_work` when it last waited for the default stream
 
     gh_op_list held;
     bool is_running;            // an operation has left `held` and not yet returned
@@ -105,6 +112,7 @@ struct gh_event {
     gh_op_label label;
     uint64_t track;
     bool is_submitted;
+    bool has_said_no;  // to a reluctant query
     gh_marker *marker; // NULL if its record was cancelled
     gh_moment moment;
     gh_stream_error *error;

@@ -7,6 +7,8 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/legacy.h"
+#include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/stream.h"
@@ -64,6 +66,9 @@ static gh_status drive(gh_runtime *runtime, gh_readiness (*goal)(void *context),
     for (unsigned turns = 0;; gh_pause(runtime, &turns)) {
         gh_readiness rest = gh_pump(runtime, true);
         gh_readiness readiness = goal(context);
+        if (readiness == GH_STUCK) gh_pump_thread_hurry(runtime);
+        // Even after a fault, the wait covers the callbacks that survive it.
+        if (runtime->pump_thread && readiness != GH_READY && rest == GH_SOON && !gh_interrupted()) continue;
         GH_RETURN_IF_FAILED(gh_deliver_stored_fault(runtime));
         if (readiness == GH_READY && !runtime->interruption) return NULL;
         if (gh_interrupted() || runtime->interruption) return describe_interruption(runtime);
@@ -90,9 +95,26 @@ static gh_readiness stream_is_idle(void *context) {
 
 gh_status gh_wait_for_stream(gh_stream *stream) {
     gh_runtime *runtime = stream->device->runtime;
+    GH_RETURN_IF_FAILED(gh_legacy_catch_up(stream));
     GH_RETURN_IF_FAILED(gh_wait_until(runtime, stream_is_idle, stream));
     gh_order_host_after(runtime, &stream->moment);
     return gh_stream_error_deliver(stream->error);
+}
+
+gh_status gh_poll_stream(gh_stream *stream, bool *out_done) {
+    gh_runtime *runtime = stream->device->runtime;
+    *out_done = false;
+    GH_RETURN_IF_FAILED(gh_legacy_catch_up(stream));
+    gh_pump(runtime, false);
+    gh_readiness readiness = stream_is_idle(stream);
+    if (readiness == GH_STUCK) gh_pump_thread_hurry(runtime);
+    if (readiness != GH_READY) return NULL;
+    bool is_news = !gh_happens_after(&runtime->order.host, &stream->moment);
+    stream->has_said_no = is_news && !stream->has_said_no;
+    if (stream->has_said_no) return NULL;
+    GH_RETURN_IF_FAILED(gh_wait_for_stream(stream));
+    *out_done = true;
+    return NULL;
 }
 
 typedef struct device_choice {

@@ -7,6 +7,8 @@
 GH_MUST_USE gh_status gh_wait_until(gh_runtime *runtime, gh_readiness (*goal)(void *context), void *context);
 // Waits for the stream and orders the host after it. Also fails with the stream's error.
 GH_MUST_USE gh_status gh_wait_for_stream(gh_stream *stream);
+// The same if it would not block, but only when asked a second time. See gh_stream_query_reluctantly.
+GH_MUST_USE gh_status gh_poll_stream(gh_stream *stream, bool *out_done);
 // Waits for one device, or for all if that is NULL, and orders the host after what has finished, even on GH_DEADLOCK.
 GH_MUST_USE gh_status gh_wait_for_device(gh_runtime *runtime, gh_device *device);
 // These wait for the work that has been submitted: on all streams, and on one. They run no held work, do not count as a

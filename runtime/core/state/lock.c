@@ -31,6 +31,15 @@ void gh_resume_lock(gh_runtime *runtime, int depth) {
     for (int i = 0; i < depth; i++) gh_lock(runtime);
 }
 
+bool gh_await_signal(gh_runtime *runtime, pthread_cond_t *condition, const struct timespec *deadline) {
+    GH_ASSERT(gh_holds_lock(runtime) && runtime->lock_depth == 1);
+    runtime->lock_depth--;
+    int error = deadline ? pthread_cond_timedwait(condition, &runtime->lock, deadline)
+                         : pthread_cond_wait(condition, &runtime->lock);
+    runtime->lock_depth++;
+    return error == 0;
+}
+
 bool gh_holds_lock(gh_runtime *runtime) {
     if (pthread_mutex_trylock(&runtime->lock) != 0) return false;
     bool was_held = runtime->lock_depth > 0;

@@ -10,6 +10,8 @@ void gh_unlock(gh_runtime *const *runtime);
 // Lets go of the lock, however often it is held, and takes it back.
 int gh_suspend_lock(gh_runtime *runtime);
 void gh_resume_lock(gh_runtime *runtime, int depth);
+// Waits for `condition` without the lock, which must be held once. Returns false if `deadline` passed; it may be NULL.
+bool gh_await_signal(gh_runtime *runtime, pthread_cond_t *condition, const struct timespec *deadline);
 
 // Whether this thread holds the lock. For assertions.
 bool gh_holds_lock(gh_runtime *runtime);

@@ -50,6 +50,11 @@ struct gh_device {
     uint64_t preparations; // fills queued on it so far
     gh_marker *prepared;   // recorded after the latest of them, when a stream first has to wait for it
 
+    // The order between the default stream and blocking streams.
+    uint64_t default_work;           // operations queued on the default stream so far
+    gh_stream_list ahead_of_default; // blocking streams with work that it has not waited for; each holds a reference
+    size_t ahead_after_sweep;
+
     gh_storage *buffers;           // a list of all that hold memory
     gh_storage_list pending_frees; // nothing uses these any more; their zones are checked before the memory goes
 
@@ -112,6 +117,7 @@ struct gh_runtime {
     gh_stream_list holding; // have held work
     gh_stream_list active;  // have work that the host is not ordered after, or are in the error state
     size_t active_after_sweep;
+    struct gh_pump_thread *pump_thread;             // started by the first asynchronous callback
     GH_VEC(struct gh_stream_error *) stream_errors; // not known to be delivered
 
     gh_findings findings;

@@ -1,5 +1,6 @@
 // The core's C API from several threads, with no Lua.
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "runtime/core/checks.h"
 #include "runtime/core/transfer.h"
@@ -128,10 +129,104 @@ TEST(threads_drive_their_streams_side_by_side) {
     gh_runtime_close(runtime);
 }
 
+typedef struct bench {
+    gh_runtime *runtime;
+    gh_stream *legacy, *streams[2];
+    gh_view buffer, array;
+    sem_t signal;
+} bench;
+
+static void open_bench(bench *self, bool are_blocking) {
+    self->runtime = open_runtime();
+    gh_device *device = gh_runtime_chosen_device(self->runtime);
+    self->legacy = gh_default_stream(device);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(gh_stream_create(device, NULL, &self->streams[i]));
+        if (are_blocking) gh_stream_make_blocking(self->streams[i]);
+    }
+    assert_ok(gh_buffer_alloc(gh_default_allocator(device), GH_I32, 1, NULL, &self->buffer));
+    assert_ok(gh_array_create(self->runtime, GH_I32, 1, NULL, &self->array));
+    sem_init(&self->signal, 0, 0);
+}
+
+// Returns whether there was a race.
+static bool close_bench(bench *self) {
+    assert_ok(gh_check_all(self->runtime));
+    gh_report_list findings = gh_take_findings(self->runtime);
+    bool has_raced = findings.count > 0;
+    GH_EACH (finding, &findings) assert_int_equal((*finding)->kind, GH_STREAM_RACE);
+    gh_report_list_free(&findings);
+    for (int i = 0; i < 2; i++) gh_stream_release(self->streams[i]);
+    gh_view_release(&self->buffer);
+    gh_view_release(&self->array);
+    gh_runtime_close(self->runtime);
+    sem_destroy(&self->signal);
+    return has_raced;
+}
+
+// `script` has a letter for each step. L, A and B fill the buffer on the default stream and on the two others; l, a and
+// b sync those; r records an event on the default stream; q queries A.
+static bool races(const char *script, bool are_blocking) {
+    bench self;
+    open_bench(&self, are_blocking);
+    for (const char *step = script; *step; step++) {
+        gh_stream *stream = strchr("Llr", *step) ? self.legacy : self.streams[strchr("Bb", *step) != NULL];
+        gh_event *event = NULL;
+        bool is_done;
+        if (strchr("LAB", *step)) assert_ok(gh_stream_fill(stream, self.buffer, &(int32_t){*step}));
+        if (strchr("lab", *step)) assert_ok(gh_stream_sync(stream));
+        if (*step == 'r') assert_ok(gh_stream_record(stream, &event));
+        if (*step == 'q') assert_ok(gh_stream_query_reluctantly(stream, &is_done));
+        gh_event_release(event);
+    }
+    return close_bench(&self);
+}
+
+TEST(the_default_stream_and_blocking_streams_wait_for_each_other) {
+    const char *const ordered[] = {"LA", "AL", "ALB", "ArB", "AlB", "LaB", "ALALBL"};
+    for (size_t i = 0; i < GH_COUNT(ordered); i++) {
+        assert_false(races(ordered[i], true));
+        assert_true(races(ordered[i], false));
+    }
+    assert_true(races("AB", true));
+    assert_true(races("LAB", true));
+    assert_true(races("ALAB", true));
+}
+
+TEST(only_a_second_query_gives_order) {
+    assert_true(races("AqB", false));
+    assert_false(races("AqqB", false));
+}
+
+static gh_status give_signal(void *context) {
+    sem_post(&((bench *)context)->signal);
+    return NULL;
+}
+
+TEST(an_asynchronous_callback_can_signal_a_host_that_never_waits) {
+    bench self;
+    open_bench(&self, false);
+    gh_callback_options options = {.run = give_signal, .context = &self, .is_asynchronous = true};
+    gh_callback *callback = gh_callback_create(self.runtime, &options);
+    for (int32_t round = 0; round < 20; round++) {
+        assert_ok(gh_stream_fill(self.streams[0], self.buffer, &round));
+        assert_ok(gh_stream_copy(self.streams[0], self.array, self.buffer));
+        assert_ok(gh_stream_callback(self.streams[0], callback));
+        if (round % 2) assert_ok(gh_stream_sync(self.streams[0]));
+        sem_wait(&self.signal);
+        assert_int_equal(*(int32_t *)gh_array_access(self.array, 0, 1, GH_READ), round);
+    }
+    gh_callback_release(callback);
+    assert_false(close_bench(&self));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_override_belongs_to_its_thread_and_may_be_weaker),
         cmocka_unit_test(threads_drive_their_streams_side_by_side),
+        cmocka_unit_test(the_default_stream_and_blocking_streams_wait_for_each_other),
+        cmocka_unit_test(only_a_second_query_gives_order),
+        cmocka_unit_test(an_asynchronous_callback_can_signal_a_host_that_never_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
