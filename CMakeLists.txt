@@ -17,7 +17,7 @@ include(cmake/Lua.cmake)
 include(cmake/Toolkit.cmake)
 
 foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu runtime/cuda kernels runtime/core
-               runtime/triton bindings/lua bindings/cli)
+               runtime/triton bindings/cuda bindings/lua bindings/cli)
   add_subdirectory(${folder})
 endforeach()
 
