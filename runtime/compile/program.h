@@ -42,6 +42,7 @@ typedef struct gh_compile_options {
     gh_strings kernels; // expressions to instantiate in image 0
     gh_bytes cubin;     // what another compiler made of PTX text, for this device; it is dropped without `wants_binary`
     int arch;           // 80 for sm_80
+    char arch_suffix;   // the "a" of sm_90a, for code whose own flags name no architecture; or 0
     bool wants_binary;  // a cubin beside the PTX, if the compiler knows `arch`
     gh_compile_hook hook;
 } gh_compile_options;

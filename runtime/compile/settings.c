@@ -243,6 +243,10 @@ gh_status gh_settings_parse(const gh_compile_options *options, gh_settings *out)
     for (size_t i = 0; i < options->include.count; i++) add_folder(out, options->include.items[i]);
     GH_RETURN_IF_FAILED(parse_flags(options->options, out));
     GH_RETURN_IF_FAILED(parse_variable("NVCC_APPEND_FLAGS", out));
+    if (!out->asked_arch && options->arch_suffix) {
+        out->asked_arch = options->arch;
+        out->asked_suffix[0] = options->arch_suffix;
+    }
     GH_EACH (word, &out->common_flags) {
         if (gh_is_word(*word, "--maxrregcount") || gh_is_word(*word, "--fmad"))
             gh_words_add(&out->assembler_flags, *word);

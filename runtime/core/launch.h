@@ -63,7 +63,9 @@ typedef struct gh_launch_shape {
     int64_t grid[3];
     bool has_block, has_shared;
     int64_t block[3], shared_bytes;
-    bool cooperative;
+    bool has_cluster;
+    int64_t cluster[3]; // in blocks, as the grid is
+    bool cooperative, programmatic;
     const char *config; // names an autotuning candidate in findings, or NULL
 } gh_launch_shape;
 

@@ -50,7 +50,7 @@ typedef struct gh_kernel_preset {
     uint32_t cluster[3];    // all 0 for none; the grid is multiplied by it
     uint32_t shared_bytes;  // when a launch names none
     size_t hidden_pointers; // trailing parameters that the caller does not pass; null, but for the scratch
-    bool cooperative;
+    bool cooperative, programmatic;
     // For each parameter that the caller passes, what its value or address must be a multiple of; 0 for any. May be
     // NULL.
     const uint32_t *multiples;

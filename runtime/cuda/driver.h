@@ -20,7 +20,10 @@
     X(cuMemMap, 10020) \
     X(cuMemRelease, 10020) \
     X(cuMemSetAccess, 10020) \
-    X(cuMemUnmap, 10020)
+    X(cuMemUnmap, 10020) \
+    X(cuTensorMapEncodeIm2col, 12000) \
+    X(cuTensorMapEncodeTiled, 12000) \
+    X(cuTensorMapReplaceAddress, 12000)
 
 // A call that the driver lacks is NULL.
 typedef struct cuda_driver {
