@@ -64,7 +64,8 @@ struct gh_op {
     GH_VEC(gh_use) uses;
     uint64_t scalars; // as in gh_access_record
     bool is_held;
-    bool is_implicit; // a record or wait that orders the default stream and a blocking one, and is no work for either
+    bool talks_to_host; // a kernel that the host may follow by polling mapped memory
+    bool is_implicit;   // a record or wait that orders the default stream and a blocking one, and is no work for either
     struct gh_span *span; // for the timeline
 };
 

@@ -14,8 +14,17 @@ gh_runtime *gh_lock(gh_runtime *runtime) {
     return runtime;
 }
 
+static void prepare_to_unlock(gh_runtime *runtime) {
+    while (runtime->lock_depth == 1 && runtime->before_unlock) {
+        void (*call)(gh_runtime *) = runtime->before_unlock;
+        runtime->before_unlock = NULL;
+        call(runtime);
+    }
+}
+
 void gh_unlock(gh_runtime *const *runtime) {
     GH_ASSERT(gh_holds_lock(*runtime));
+    prepare_to_unlock(*runtime);
     (*runtime)->lock_depth--;
     pthread_mutex_unlock(&(*runtime)->lock);
 }
@@ -33,6 +42,7 @@ void gh_resume_lock(gh_runtime *runtime, int depth) {
 
 bool gh_await_signal(gh_runtime *runtime, pthread_cond_t *condition, const struct timespec *deadline) {
     GH_ASSERT(gh_holds_lock(runtime) && runtime->lock_depth == 1);
+    prepare_to_unlock(runtime);
     runtime->lock_depth--;
     int error = deadline ? pthread_cond_timedwait(condition, &runtime->lock, deadline)
                          : pthread_cond_wait(condition, &runtime->lock);

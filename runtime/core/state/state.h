@@ -86,6 +86,7 @@ typedef struct gh_order {
 struct gh_runtime {
     pthread_mutex_t lock;
     int lock_depth;
+    void (*before_unlock)(gh_runtime *runtime); // called once, when the lock is next given up altogether
     gh_backend *backend;
     gh_runtime_hooks hooks;
     const struct gh_schedule_hooks *schedule_hooks;
@@ -119,6 +120,13 @@ struct gh_runtime {
     size_t active_after_sweep;
     struct gh_pump_thread *pump_thread;             // started by the first asynchronous callback
     GH_VEC(struct gh_stream_error *) stream_errors; // not known to be delivered
+
+    void *addresses;              // the storages that kernels can name, by address; see storage/addresses.h
+    struct gh_pointers *pointers; // memory that a program owns; see memory/owned.h
+    gh_storage_list watched;      // host memory whose pages are protected; see schedule/host_watch.h
+
+    struct gh_capturer *capturer; // NULL unless launches are being captured
+    uint64_t pinned_seed;         // if not 0, the seed of every launch, for the replay of a capture
 
     gh_findings findings;
     GH_VEC(gh_rule *) rules; // those that are open or have yet to fire
