@@ -9,6 +9,7 @@
 #pragma once
 
 #include "runtime/base/marks.h"
+#include "runtime/base/tensor_map.h"
 
 typedef struct gh_backend gh_backend;
 typedef struct gh_queue gh_queue;       // an ordered queue of work on one device
@@ -23,6 +24,7 @@ enum { GH_CHECK_BOUNDS = 1, GH_CHECK_INIT = 2, GH_CHECK_RACE = 4, GH_CHECK_SYNC 
 typedef struct gh_device_info {
     char name[256];
     int major, minor; // compute capability
+    char arch_suffix; // the "a" of sm_90a, if code is to be compiled for that unless it says otherwise; else 0
     uint64_t memory_bytes;
     uint32_t multiprocessors;
     uint32_t max_threads, max_block[3], max_grid[3];
@@ -110,6 +112,7 @@ typedef struct gh_launch {
     uint32_t cluster[3];   // all 0 for none
     uint32_t shared_bytes; // dynamic; the backend opts in above 48 KiB
     bool cooperative;
+    bool programmatic;        // it may start before the launch ahead of it in the queue has ended
     bool is_strict;           // look also for the doubts that are too common to be worth a warning
     const uint8_t *arguments; // laid out by the function's slots; copied before `launch` returns
     uint64_t seed;            // decides the order of blocks and warps, where the backend does
@@ -141,6 +144,10 @@ typedef struct gh_backend_calls {
     gh_status (*find_function)(gh_backend *backend, gh_image *image, const char *symbol, gh_function_info *out);
     gh_status (*find_variable)(gh_backend *backend, gh_image *image, const char *symbol, gh_identity *identity,
                                uint64_t *out_address);
+
+    // Writes GH_TENSOR_MAP_BYTES, at any alignment. The second changes the tensor's address in what the first wrote.
+    gh_status (*encode_tensor_map)(gh_backend *backend, int device, const gh_tensor_map *map, void *out);
+    gh_status (*move_tensor_map)(gh_backend *backend, int device, void *encoded, uint64_t address);
 
     gh_status (*create_queue)(gh_backend *backend, int device, gh_queue **out);
     gh_status (*destroy_queue)(gh_backend *backend, gh_queue *queue);
@@ -174,8 +181,9 @@ struct gh_backend {
 
 typedef struct gh_emu_options {
     unsigned checks;
-    int threads; // 0 for one a core
-    int arch;    // 80 for sm_80
+    int threads;      // 0 for one a core
+    int arch;         // 80 for sm_80
+    char arch_suffix; // as in gh_device_info
 } gh_emu_options;
 
 GH_MUST_USE gh_status gh_emu_open(const gh_emu_options *options, gh_backend **out);
