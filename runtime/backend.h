@@ -41,14 +41,27 @@ typedef struct gh_memory_request {
     gh_identity *identity; // holds the data's size; the backend may retain it
     uint64_t front, rear;
     gh_paging paging;
+    // NULL, or the caller's own memory, zones included, which every device is to reach at the same address. Such
+    // memory has no paging, and no promised alignment unless it has zones.
+    void *host;
 } gh_memory_request;
 
 typedef struct gh_memory {
     uint64_t address; // of the data
     void *handle;     // the backend's
+    uint64_t touch_skew; // by which the offsets in a gh_touch of it exceed those in the data
 } gh_memory;
 
-// One side of a copy: device memory, or host memory from `allocate_host` if the backend has that.
+// The allocation or variable that an address was derived from.
+typedef struct gh_region {
+    gh_identity *identity; // borrowed
+    uint64_t address;      // of its data, as seen through the same slice if any
+    int device;
+    bool is_freed;
+} gh_region;
+
+// One side of a copy: device memory, or host memory. If the backend has `allocate_host`, that memory came from there
+// or was given to `allocate`.
 typedef struct gh_endpoint {
     void *host;      // NULL for device memory
     gh_marks *marks; // the host memory's definedness, which a backend that tracks it reads or updates; may be NULL
@@ -123,6 +136,8 @@ typedef struct gh_launch {
 typedef struct gh_backend_calls {
     void (*close)(gh_backend *backend);
     gh_status (*describe)(gh_backend *backend, int device, gh_device_info *out);
+    // Makes the devices those of another architecture, as in gh_emu_options. NULL for hardware.
+    void (*set_arch)(gh_backend *backend, int arch);
 
     // The contents are unspecified until filled. Neither call waits for the device, except for paged memory and when
     // memory has run out.
@@ -131,6 +146,11 @@ typedef struct gh_backend_calls {
     // Gives a second address for the `identity->bytes` at `address`, through which nothing beyond them can be reached.
     // It lasts as long as that memory, and may retain `identity`. Only with GH_CHECK_BOUNDS.
     gh_status (*bound)(gh_backend *backend, uint64_t address, gh_identity *identity, uint64_t *out_address);
+    // Finds a region from an address at any distance, even after its free. NULL if the backend cannot tell.
+    bool (*locate)(gh_backend *backend, uint64_t address, gh_region *out);
+    // Whether kernels on `device` could reach the memory of `peer`, and whether they may. At first they may not.
+    gh_status (*can_reach)(gh_backend *backend, int device, int peer, bool *out);
+    gh_status (*set_reach)(gh_backend *backend, int device, int peer, bool is_allowed);
     // Host memory that every device can copy to and from without blocking. Both are NULL if any memory will do.
     gh_status (*allocate_host)(gh_backend *backend, size_t bytes, void **out);
     gh_status (*release_host)(gh_backend *backend, void *memory, size_t bytes);
@@ -140,7 +160,7 @@ typedef struct gh_backend_calls {
     // The mangled name of the image's kernel number `index`; NULL past the last.
     const char *(*kernel_name)(gh_backend *backend, gh_image *image, size_t index);
     // Both fail with GH_NOT_FOUND for a symbol that the image lacks. `find_variable` sets `identity->bytes`, and may
-    // retain `identity` to report the variable by.
+    // retain `identity` to report the variable by. The host can use a managed variable's address too.
     gh_status (*find_function)(gh_backend *backend, gh_image *image, const char *symbol, gh_function_info *out);
     gh_status (*find_variable)(gh_backend *backend, gh_image *image, const char *symbol, gh_identity *identity,
                                uint64_t *out_address);

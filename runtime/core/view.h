@@ -34,6 +34,9 @@ gh_runtime *gh_view_runtime(gh_view view);
 // NULL for an array.
 gh_device *gh_view_device(gh_view view);
 uint64_t gh_buffer_address(gh_view buffer);
+// The bytes from `address` to the end of the buffer, variable or mapped host memory that holds it, which may have been
+// freed. Returns false, and clears `out`, if there is none. It takes logarithmic time.
+bool gh_view_at(gh_runtime *runtime, uint64_t address, gh_view *out);
 // Fails with GH_USE_AFTER_FREE once the buffer has been freed.
 GH_MUST_USE gh_status gh_view_require_live(gh_view view);
 

@@ -3,6 +3,7 @@
 
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
+#include "runtime/core/storage/addresses.h"
 #include "runtime/core/storage/slice.h"
 
 static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
@@ -63,21 +64,10 @@ void gh_reach_buffer(gh_reach *reach, gh_view view, ptx_use use) {
     add_pointees(reach, view, use.direct & PTX_ESCAPES ? use.indirect | PTX_ESCAPES : use.indirect);
 }
 
-// Where the address lies in the storage, directly or through one of its slices; else at least the storage's size.
-static uint64_t offset_in(const gh_storage *storage, uint64_t address) {
-    for (const gh_slice *slice = storage->slices; slice; slice = slice->next) {
-        if (address - slice->address < slice->identity->bytes) return slice->offset + (address - slice->address);
-    }
-    return address - storage->memory.address;
-}
-
 void gh_reach_address(gh_reach *reach, uint64_t address, ptx_use use) {
-    for (gh_storage *storage = reach->op->stream->device->buffers; storage; storage = storage->next) {
-        uint64_t offset = offset_in(storage, address), bytes = storage->identity->bytes;
-        if (offset >= bytes || storage->is_freed) continue;
-        // An address within a buffer does not say how far the kernel goes from there.
-        if (offset) use.direct |= PTX_ESCAPES;
-        gh_reach_buffer(reach, (gh_view){storage, offset, bytes - offset, GH_U8, NULL}, use);
-        return;
-    }
+    gh_view view = gh_address_lookup(gh_runtime_of(reach->op), address);
+    if (!view.storage || view.storage->is_freed || (!view.storage->holds_memory && !view.storage->owner)) return;
+    // An address within a buffer does not say how far the kernel goes from there.
+    if (view.offset) use.direct |= PTX_ESCAPES;
+    gh_reach_buffer(reach, view, use);
 }

@@ -9,6 +9,7 @@
 #include "runtime/core/schedule/stream_error.h"
 #include "runtime/core/schedule/wait.h"
 #include "runtime/core/state/thread.h"
+#include "runtime/core/storage/addresses.h"
 #include "runtime/core/storage/pointees.h"
 
 typedef struct prepare_op {
@@ -41,6 +42,7 @@ gh_status gh_buffer_adopt_memory(gh_device *device, gh_storage *storage) {
     storage->next = device->buffers;
     if (storage->next) storage->next->previous = storage;
     device->buffers = storage;
+    gh_addresses_add(storage);
     gh_status status = prepare(gh_whole_view(storage), true);
     if (status) storage->front = storage->rear = 0; // zones that were never filled are not damaged
     return status;

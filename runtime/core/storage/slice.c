@@ -6,6 +6,7 @@
 
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
+#include "runtime/core/storage/addresses.h"
 
 static char *default_name(gh_view part, gh_view parent) {
     uint64_t first = (part.offset - (parent.slice ? parent.slice->offset : 0)) / gh_type_size(part.type);
@@ -27,6 +28,7 @@ static gh_status add_slice(gh_view part, const char *name, gh_slice **out) {
     }
     slice.next = storage->slices;
     *out = storage->slices = gh_copy_bytes(&slice, sizeof slice);
+    gh_addresses_add_slice(storage, *out);
     return NULL;
 }
 

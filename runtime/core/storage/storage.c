@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "runtime/core/state/thread.h"
+#include "runtime/core/storage/addresses.h"
 #include "runtime/core/storage/pointees.h"
 #include "runtime/core/storage/slice.h"
 
@@ -21,6 +22,7 @@ gh_storage *gh_storage_create(const gh_storage_class *class, gh_runtime *runtime
 void gh_storage_destroy(gh_storage *storage) {
     GH_ASSERT(storage->uses == 0 && !storage->holds_memory && !storage->allocator);
     gh_pointees_clear(storage);
+    gh_addresses_remove(storage);
     gh_slices_free(storage);
     gh_history_free(&storage->history);
     if (storage->class->destroy) storage->class->destroy(storage);

@@ -66,6 +66,7 @@ struct gh_storage {
     bool holds_memory;       // it is in the device's list
     gh_storage *previous, *next;
     uint64_t front, rear, pattern; // the sizes of its redzones, and what fills them
+    struct gh_address_range *ranges; // its entries in the index of addresses
     gh_slice *slices;              // a list
     gh_map slices_by_key;
     bool is_freed;              // the client has freed it, though the memory may not have gone yet

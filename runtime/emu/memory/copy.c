@@ -32,6 +32,10 @@ static bool covers_page(const cursor *at, uint32_t size) { return size == emu_pa
 // NULL for an untouched page.
 static const emu_page *touched_page(const cursor *at) {
     const emu_page *page = emu_existing_page(at->allocation, at->offset);
+    if (at->allocation->host && !(page && page->bytes)) {
+        gh_report_free(emu_page_commit(at->memory, at->allocation, at->offset, false)); // which cannot fail for these
+        page = emu_existing_page(at->allocation, at->offset);
+    }
     return page && page->bytes ? page : NULL;
 }
 
@@ -54,7 +58,18 @@ static gh_status poison_piece(const cursor *to, uint32_t size) {
     return write_piece(to, bytes, marks, size);
 }
 
+// NULL unless the address is one of mapped host memory.
+static void *host_memory_at(const emu_memory *memory, uint64_t address) {
+    if (emu_device_address(memory, address) == address) return NULL;
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): it was a pointer to begin with
+}
+
 gh_status emu_poison(emu_memory *memory, uint64_t address, uint64_t bytes) {
+    void *host = host_memory_at(memory, address);
+    if (host) {
+        memset(host, EMU_POISON, bytes);
+        return NULL;
+    }
     const uint64_t leaf_bytes = (uint64_t)EMU_PAGES_PER_LEAF * EMU_PAGE_BYTES;
     cursor to;
     GH_RETURN_IF_FAILED(open_cursor(memory, address, bytes, &to));
@@ -167,6 +182,13 @@ static gh_status copy_on_device(cursor to, cursor from, uint64_t bytes) {
 }
 
 gh_status emu_copy(emu_memory *memory, gh_endpoint to, gh_endpoint from, uint64_t bytes) {
+    if (!to.host) to = (gh_endpoint){.host = host_memory_at(memory, to.address), .address = to.address};
+    if (!from.host) from = (gh_endpoint){.host = host_memory_at(memory, from.address), .address = from.address};
+    if (to.host && from.host) {
+        memcpy(to.host, from.host, bytes);
+        if (to.marks) gh_marks_set(to.marks, to.offset, bytes, false);
+        return NULL;
+    }
     cursor target = {0}, source = {0};
     if (!to.host) GH_RETURN_IF_FAILED(open_cursor(memory, to.address, bytes, &target));
     if (from.host) return copy_from_host(target, from, bytes);

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "runtime/emu/memory/host.h"
+
 enum {
     FREED_KEPT = 1 << 16,
     SPINS_BEFORE_YIELD = 4000,
@@ -48,6 +50,10 @@ void emu_page_await(emu_page *page) {
 
 gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, int64_t offset, bool overwritten) {
     emu_page *page = emu_page_at(allocation, offset);
+    if (allocation->host) {
+        page->bytes = allocation->host + page_start(offset);
+        return NULL;
+    }
     uint32_t length = emu_page_length(allocation, offset);
     if (memory->host_bytes < memory->host_limit) page->bytes = malloc(length);
     if (!page->bytes) {
@@ -69,8 +75,10 @@ void emu_page_discard(emu_memory *memory, const emu_allocation *allocation, int6
     emu_page *page = emu_existing_page(allocation, offset);
     if (!page || !page->bytes) return;
     GH_ASSERT(!page->shadow && !page->locked);
-    memory->host_bytes -= emu_page_length(allocation, offset);
-    free(page->bytes);
+    if (!allocation->host) {
+        memory->host_bytes -= emu_page_length(allocation, offset);
+        free(page->bytes);
+    }
     free(page->marks);
     memset(page, 0, sizeof *page);
 }
@@ -115,6 +123,7 @@ static void forget(emu_memory *memory, emu_allocation *allocation) {
         *table = NULL;
     }
     discard_pages(memory, allocation);
+    emu_forget_host_range(memory, allocation);
     gh_identity_release(allocation->identity);
     free(allocation);
 }
@@ -196,8 +205,11 @@ gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *ident
 }
 
 void emu_release(emu_memory *memory, emu_allocation *allocation) {
-    memory->device_bytes[allocation->device] -= (uint64_t)(allocation->limit - allocation->lowest);
+    if (!allocation->host || allocation->owns_host) {
+        memory->device_bytes[allocation->device] -= (uint64_t)(allocation->limit - allocation->lowest);
+    }
     discard_pages(memory, allocation);
+    if (allocation->host) emu_release_host(memory, allocation);
     *(memory->freed_count ? &memory->newest_freed->next_freed : &memory->oldest_freed) = allocation;
     memory->newest_freed = allocation;
     if (++memory->freed_count <= FREED_KEPT) return;

@@ -2,7 +2,8 @@
 //
 // There is one address space, cut into windows of 1 TiB. Each allocation lies in the middle of a window of its own, so
 // a stray pointer names its buffer at any distance. Pages exist only once they have been touched, and carry a mark for
-// each undefined byte (origins.h).
+// each undefined byte (origins.h). The windows lie above every host address, so a host pointer is never taken for a
+// buffer's; host memory that kernels may reach is translated into a window (host.h).
 //
 // Invariants:
 // - A window holds at most one allocation or slice, and is used again only after all others have been.
@@ -26,7 +27,7 @@ enum {
     EMU_LOCAL_WINDOW,
     EMU_PARAM_WINDOW,
     EMU_CODE_WINDOW,
-    EMU_FIRST_PLAIN_WINDOW = 16,
+    EMU_FIRST_PLAIN_WINDOW = 256,
     EMU_FIRST_PAGED_WINDOW = 7 << 20, // from here on, allocations have a guard page
     EMU_WINDOWS = 8 << 20,
     EMU_WINDOWS_PER_TABLE = 2048,
@@ -76,6 +77,9 @@ typedef struct emu_allocation {
     int device;
     gh_paging paging;
     ptx_space space;
+    uint8_t *host; // NULL, or the host memory at offset 0, which its pages point into
+    bool owns_host;
+    struct emu_host_range *host_range;
     struct emu_allocation *next_freed;
     // A slice has a window of its own that shows its whole, at the same offsets. Of the fields above it has only
     // `identity`, `address`, and its bounds in `lowest` and `limit`.
@@ -94,6 +98,8 @@ typedef struct emu_memory {
     emu_allocation *oldest_freed, *newest_freed;
     size_t freed_count;
     uint64_t device_bytes[EMU_DEVICES];
+    bool reaches[EMU_DEVICES][EMU_DEVICES]; // whether a kernel on the first device may use the second's memory
+    void *host_ranges;                      // a tree; see host.c
     atomic_uint_fast64_t host_bytes;
     uint64_t host_limit;
     bool tracks_definedness;
@@ -110,6 +116,18 @@ void emu_release(emu_memory *memory, emu_allocation *allocation);
 
 // The backend's `bound`.
 GH_MUST_USE gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address);
+
+uint64_t emu_translate_host_address(const emu_memory *memory, uint64_t address);
+
+// The address in a window that stands for one in mapped host memory. Any other address stays as it is.
+static inline uint64_t emu_device_address(const emu_memory *memory, uint64_t address) {
+    bool may_be_mapped = emu_window_of(address) < EMU_FIRST_PLAIN_WINDOW && memory->host_ranges;
+    return may_be_mapped ? emu_translate_host_address(memory, address) : address;
+}
+
+static inline bool emu_can_reach(const emu_memory *memory, int device, const emu_allocation *allocation) {
+    return allocation->device == device || allocation->host || memory->reaches[device][allocation->device];
+}
 
 // The allocation, live or lately freed, in whose window the address lies; else NULL.
 static inline emu_allocation *emu_allocation_at(const emu_memory *memory, uint64_t address) {

@@ -1,0 +1,84 @@
+// Allocations whose bytes are the host's. Each has a window like any other, and a host address is translated into that.
+#include "runtime/emu/memory/host.h"
+
+#include <search.h>
+#include <sys/mman.h>
+
+#include "runtime/emu/memory/copy.h"
+
+// No access is wider, so none straddles two pages if a window keeps this much of the host's alignment.
+enum { KEPT_ALIGNMENT = 32 };
+
+typedef struct emu_host_range {
+    uint64_t begin, end;
+    uint64_t shift; // from a host address to one in the window
+    emu_allocation *allocation;
+} emu_host_range;
+
+static int compare_ranges(const void *left, const void *right) {
+    const emu_host_range *a = left, *b = right;
+    return a->end <= b->begin ? -1 : b->end <= a->begin;
+}
+
+uint64_t emu_translate_host_address(const emu_memory *memory, uint64_t address) {
+    emu_host_range **found = tfind(&(emu_host_range){address, address + 1, 0, NULL}, &memory->host_ranges, compare_ranges);
+    return found ? address + (*found)->shift : address;
+}
+
+void emu_forget_host_range(emu_memory *memory, emu_allocation *allocation) {
+    if (!allocation->host_range) return;
+    tdelete(allocation->host_range, &memory->host_ranges, compare_ranges);
+    free(allocation->host_range);
+    allocation->host_range = NULL;
+}
+
+// The ranges of freed allocations give way.
+static void add_range(emu_memory *memory, emu_host_range range) {
+    for (emu_host_range **old; (old = tfind(&range, &memory->host_ranges, compare_ranges));) {
+        emu_forget_host_range(memory, (*old)->allocation);
+    }
+    range.allocation->host_range = gh_copy_bytes(&range, sizeof range);
+    if (!tsearch(range.allocation->host_range, &memory->host_ranges, compare_ranges)) gh_out_of_host_memory();
+}
+
+gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_memory *out) {
+    uint64_t start = (uintptr_t)request->host, bytes = request->identity->bytes, skew = start % KEPT_ALIGNMENT;
+    gh_memory_request padded = {.identity = request->identity, .front = request->front, .rear = request->rear + skew};
+    emu_allocation *allocation;
+    GH_RETURN_IF_FAILED(emu_allocate(memory, 0, &padded, &allocation));
+    memory->device_bytes[0] -= (uint64_t)(allocation->limit - allocation->lowest);
+    allocation->host = (uint8_t *)request->host - skew;
+    allocation->bytes += skew;
+    uint64_t data = allocation->address + skew;
+    // With no zones the neighbouring bytes are somebody else's, so the bounds hold even where they are not checked.
+    gh_status status = request->front ? NULL : emu_add_slice(memory, data, request->identity, &data);
+    if (status) {
+        emu_release(memory, allocation);
+        return status;
+    }
+    add_range(memory, (emu_host_range){start - request->front, start + bytes + request->rear, data - start, allocation});
+    *out = (gh_memory){.address = start, .handle = allocation, .touch_skew = skew};
+    return NULL;
+}
+
+gh_status emu_move_to_host(emu_memory *memory, emu_allocation *allocation) {
+    if (allocation->host || !allocation->bytes) return NULL;
+    uint64_t bytes = allocation->bytes;
+    uint8_t *host = mmap(NULL, (size_t)allocation->limit, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (host == MAP_FAILED) return gh_fail(GH_OUT_OF_MEMORY, "the host has no room for %s", allocation->identity->name);
+    gh_status status = emu_copy(memory, (gh_endpoint){.host = host}, (gh_endpoint){.address = allocation->address}, bytes);
+    for (uint64_t at = 0; at < (uint64_t)allocation->limit; at += EMU_PAGE_BYTES) {
+        emu_page_discard(memory, allocation, (int64_t)at);
+    }
+    allocation->host = host;
+    allocation->owns_host = true;
+    uint64_t start = (uintptr_t)host;
+    add_range(memory, (emu_host_range){start, start + (uint64_t)allocation->limit, allocation->address - start, allocation});
+    return status;
+}
+
+void emu_release_host(emu_memory *memory, emu_allocation *allocation) {
+    if (allocation->owns_host) munmap(allocation->host, (size_t)allocation->limit);
+    // The addresses of memory with zones stay reserved for a while, so a kernel that uses them is using freed memory.
+    if (!allocation->front_pages) emu_forget_host_range(memory, allocation);
+}
