@@ -49,7 +49,6 @@ typedef struct gh_memory_request {
 typedef struct gh_memory {
     uint64_t address; // of the data
     void *handle;     // the backend's
-    uint64_t touch_skew; // by which the offsets in a gh_touch of it exceed those in the data
 } gh_memory;
 
 // The allocation or variable that an address was derived from.
@@ -94,6 +93,9 @@ typedef struct gh_function_info {
 } gh_function_info;
 
 typedef enum gh_access { GH_READ, GH_WRITE, GH_ATOMIC } gh_access;
+
+// A touch of the caller's own memory counts its bytes from the multiple of this at or before the data.
+enum { GH_TOUCH_ALIGNMENT = 32 };
 
 // Bytes [begin, end) of one allocation's or variable's data. `bits` is NULL if all were touched; else it has one bit
 // for each, lowest first, and lasts only for the call.

@@ -44,6 +44,8 @@ typedef struct gh_leak_watch gh_leak_watch;
 gh_leak_watch *gh_leak_watch_begin(gh_runtime *runtime);
 // Frees the watch. Fails with GH_LEAK if one of those buffers has not been freed; losing its last reference is no free.
 GH_MUST_USE gh_status gh_leak_watch_end(gh_leak_watch *watch);
+// The same, but with a GH_LEAK for each line that allocated such buffers, linked by `next`.
+GH_MUST_USE gh_status gh_leak_watch_end_by_line(gh_leak_watch *watch);
 
 // Gives back the memory that only finished work still keeps. It does not wait, and leaves a fault for the next wait.
 void gh_release_unused(gh_runtime *runtime);

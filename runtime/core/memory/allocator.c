@@ -86,11 +86,11 @@ static gh_memory_request lay_out(const gh_allocator_options *options, gh_identit
     uint64_t bytes = identity->bytes, front = gh_round_up(options->redzone, DATA_ALIGNMENT);
     uint64_t rear = gh_round_up(bytes + options->redzone, PAGED_ALIGNMENT) - bytes;
     switch (options->guard) {
-    case GH_GUARD_NONE: return (gh_memory_request){identity, 0, 0, GH_PAGES_NONE};
-    case GH_GUARD_PAGES_FRONT: return (gh_memory_request){identity, 0, rear, GH_PAGES_IN_FRONT};
+    case GH_GUARD_NONE: return (gh_memory_request){identity, 0, 0, GH_PAGES_NONE, NULL};
+    case GH_GUARD_PAGES_FRONT: return (gh_memory_request){identity, 0, rear, GH_PAGES_IN_FRONT, NULL};
     case GH_GUARD_PAGES:
-        return (gh_memory_request){identity, front, gh_round_up(bytes, PAGED_ALIGNMENT) - bytes, GH_PAGES_BEHIND};
-    default: return (gh_memory_request){identity, front, rear, GH_PAGES_NONE};
+        return (gh_memory_request){identity, front, gh_round_up(bytes, PAGED_ALIGNMENT) - bytes, GH_PAGES_BEHIND, NULL};
+    default: return (gh_memory_request){identity, front, rear, GH_PAGES_NONE, NULL};
     }
 }
 

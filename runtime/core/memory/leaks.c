@@ -35,21 +35,31 @@ static gh_report *add_leak(gh_report *report, const gh_identity *identity) {
     return report;
 }
 
-gh_status gh_leak_watch_end(gh_leak_watch *watch) {
+// A report for each line if `by_line`, else one for all.
+static gh_status end_watch(gh_leak_watch *watch, bool by_line) {
     gh_runtime *runtime = watch->runtime;
     GH_LOCKED(runtime);
     GH_EACH (entry, &runtime->leak_watches) {
         if (*entry == watch) *entry = runtime->leak_watches.items[--runtime->leak_watches.count];
     }
-    gh_report *report = NULL;
+    gh_report *first = NULL;
     GH_EACH (identity, &watch->allocated) {
-        if (!(*identity)->freed_at) report = add_leak(report, *identity);
+        if (!(*identity)->freed_at) {
+            gh_report **link = &first;
+            while (by_line && *link && (*link)->where != (*identity)->allocated_at) link = &(*link)->next;
+            *link = add_leak(*link, *identity);
+        }
         gh_identity_release(*identity);
     }
-    if (report && report->count > MAX_LEAKS_NAMED) {
+    for (gh_report *report = first; report; report = report->next) {
+        if (report->count <= MAX_LEAKS_NAMED) continue;
         gh_report_append(report, "\nnor %zu more", (size_t)report->count - MAX_LEAKS_NAMED);
     }
     GH_VEC_FREE(&watch->allocated);
     free(watch);
-    return report;
+    return first;
 }
+
+gh_status gh_leak_watch_end(gh_leak_watch *watch) { return end_watch(watch, false); }
+
+gh_status gh_leak_watch_end_by_line(gh_leak_watch *watch) { return end_watch(watch, true); }

@@ -6,9 +6,6 @@
 
 #include "runtime/emu/memory/copy.h"
 
-// No access is wider, so none straddles two pages if a window keeps this much of the host's alignment.
-enum { KEPT_ALIGNMENT = 32 };
-
 typedef struct emu_host_range {
     uint64_t begin, end;
     uint64_t shift; // from a host address to one in the window
@@ -41,8 +38,9 @@ static void add_range(emu_memory *memory, emu_host_range range) {
     if (!tsearch(range.allocation->host_range, &memory->host_ranges, compare_ranges)) gh_out_of_host_memory();
 }
 
+// The window keeps enough of the host's alignment that no access straddles two pages.
 gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_memory *out) {
-    uint64_t start = (uintptr_t)request->host, bytes = request->identity->bytes, skew = start % KEPT_ALIGNMENT;
+    uint64_t start = (uintptr_t)request->host, bytes = request->identity->bytes, skew = start % GH_TOUCH_ALIGNMENT;
     gh_memory_request padded = {.identity = request->identity, .front = request->front, .rear = request->rear + skew};
     emu_allocation *allocation;
     GH_RETURN_IF_FAILED(emu_allocate(memory, 0, &padded, &allocation));
@@ -57,7 +55,7 @@ gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_
         return status;
     }
     add_range(memory, (emu_host_range){start - request->front, start + bytes + request->rear, data - start, allocation});
-    *out = (gh_memory){.address = start, .handle = allocation, .touch_skew = skew};
+    *out = (gh_memory){.address = start, .handle = allocation};
     return NULL;
 }
 
