@@ -39,6 +39,8 @@ void gh_runtime_close(gh_runtime *runtime);
 const gh_backend *gh_runtime_backend(const gh_runtime *runtime);
 // Whether a fault has happened. Only a new process can use the device again.
 bool gh_runtime_is_lost(gh_runtime *runtime);
+// That fault, or NULL. It lasts as long as the runtime.
+const gh_report *gh_runtime_fault(gh_runtime *runtime);
 // Whether a report of this kind can arise with the checks in force. `space` narrows the question, or is NULL.
 bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *space);
 

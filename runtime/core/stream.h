@@ -92,6 +92,7 @@ typedef struct gh_callback_outcome {
 gh_callback *gh_callback_create(gh_runtime *runtime, const gh_callback_options *options);
 GH_MUST_USE gh_status gh_stream_callback(gh_stream *stream, gh_callback *callback);
 gh_callback_outcome gh_callback_read_outcome(gh_callback *callback);
-// Whether this thread is inside a callback.
+// Whether this thread is inside a callback, and inside an asynchronous one.
 bool gh_is_in_callback(void);
+bool gh_is_in_asynchronous_callback(void);
 void gh_callback_release(gh_callback *callback);

@@ -112,6 +112,11 @@ static const gh_op_class surviving_class = {CALLBACK_CLASS, .survives_faults = t
 
 bool gh_is_in_callback(void) { return gh_running_callback() != NULL; }
 
+bool gh_is_in_asynchronous_callback(void) {
+    const callback_op *op = (callback_op *)gh_running_callback();
+    return op && op->callback->options.is_asynchronous;
+}
+
 gh_callback *gh_callback_create(gh_runtime *runtime, const gh_callback_options *options) {
     gh_callback *callback = GH_NEW(gh_callback);
     *callback = (gh_callback){.references = 1, .runtime = runtime, .options = *options, .creator = pthread_self()};

@@ -91,7 +91,9 @@ void gh_should_succeed(gh_runtime *runtime, gh_status status) {
     gh_report_free(status);
 }
 
-bool gh_runtime_is_lost(gh_runtime *runtime) {
+const gh_report *gh_runtime_fault(gh_runtime *runtime) {
     GH_LOCKED(runtime);
-    return runtime->fault != NULL;
+    return runtime->fault;
 }
+
+bool gh_runtime_is_lost(gh_runtime *runtime) { return gh_runtime_fault(runtime) != NULL; }

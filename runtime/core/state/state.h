@@ -125,8 +125,9 @@ struct gh_runtime {
     struct gh_pointers *pointers; // memory that a program owns; see memory/owned.h
     gh_storage_list watched;      // host memory whose pages are protected; see schedule/host_watch.h
 
-    struct gh_capturer *capturer; // NULL unless launches are being captured
-    uint64_t pinned_seed;         // if not 0, the seed of every launch, for the replay of a capture
+    struct gh_capturer *capturer;                                        // NULL unless launches are being captured
+    void (*finding_seen)(gh_runtime *runtime, const gh_report *finding); // for a capture; may be NULL
+    uint64_t pinned_seed; // if not 0, the seed of every launch, for the replay of a capture
 
     gh_findings findings;
     GH_VEC(gh_rule *) rules; // those that are open or have yet to fire

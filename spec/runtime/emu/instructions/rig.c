@@ -3,7 +3,6 @@
 #include "runtime/backend.h"
 #include "runtime/emu/machine/machine.h"
 #include "runtime/ptx/ptx.h"
-#include "spec/runtime/emu/instructions/rig.h"
 
 enum { ROW_BYTES = RIG_OPERANDS * sizeof(uint64_t) };
 
