@@ -16,6 +16,7 @@ void gh_lua_push_native(lua_State *L, const char *name) {
 static void open_bindings(lua_State *L, int gpu, int native) {
     gh_lua_open_reports(L, native);
     gh_lua_open_checks(L, native);
+    gh_lua_open_architectures(L, native);
     gh_lua_open_arrays(L, gpu);
     gh_lua_open_array_files(L, gpu);
     gh_lua_open_comparisons(L, gpu);

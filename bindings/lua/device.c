@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "bindings/lua/objects.h"
+#include "bindings/lua/tensor_map.h"
 
 enum { BYTES_PER_STREAM = 1 << 20 };
 
@@ -149,6 +149,7 @@ static const gh_lua_class device_class = {
                                   {"load", device_load},
                                   {"compile", device_compile},
                                   {"load_triton", gh_lua_load_triton},
+                                  {"tensor_map", gh_lua_tensor_map},
                                   {"stream", device_stream},
                                   {"launch", device_launch},
                                   {"sync", device_sync},

@@ -14,8 +14,16 @@ end
 
 function gpu.requires(...)
   pattern.require(select("#", ...) > 0, "requires needs at least one kind")
-  local all = {}
-  for i = 1, select("#", ...) do all[i] = pattern.parse((select(i, ...))) end
+  local all, reason = {}, nil
+  for i = 1, select("#", ...) do
+    local wanted = select(i, ...)
+    if type(wanted) == "userdata" or type(wanted) == "table" and wanted.arch ~= nil then
+      reason = native.cannot_run(wanted) or reason
+    else
+      all[#all + 1] = pattern.parse(wanted)
+    end
+  end
+  if reason then native.skip(reason) end
   for _, fields in ipairs(all) do skip_unless_detected(fields) end
 end
 

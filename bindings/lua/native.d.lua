@@ -21,6 +21,7 @@
 ---@field is_lost fun(): boolean
 ---@field reset_streams fun()
 ---@field detects_kind fun(kind: string, space?: string): boolean
+---@field cannot_run fun(wanted: gpuharness.kernel|table): string? The reason.
 ---@field reach fun(): integer How far outside its buffer a write is found.
 ---@field random_state fun(state?: integer): integer
 ---@field begin_strict fun()

@@ -24,6 +24,7 @@ void gh_lua_open_transfer_guard(lua_State *L, int gpu);
 void gh_lua_open_rules(lua_State *L, int gpu);
 void gh_lua_open_triton(lua_State *L, int gpu);
 void gh_lua_open_checks(lua_State *L, int native);
+void gh_lua_open_architectures(lua_State *L, int native);
 
 // Adds functions to the table at `index`.
 void gh_lua_add_functions(lua_State *L, int index, const luaL_Reg *functions);
@@ -103,6 +104,8 @@ void gh_lua_launch(lua_State *L, gh_stream *stream);
 bool gh_lua_to_argument(lua_State *L, int index, gh_argument *out);
 // gpu.struct { n = 0 } is the empty struct. This puts in its place the other reading, with a member n.
 void gh_lua_prefer_names(lua_State *L, int index);
+// Pushes an empty gpu.struct, and returns it to be filled.
+gh_struct *gh_lua_push_struct(lua_State *L);
 const gh_scalar *gh_lua_test_scalar(lua_State *L, int index);
 
 // stream.c, event.c and callback.c

@@ -80,16 +80,22 @@ int gh_lua_load_triton(lua_State *L) {
     gh_lua_no_more_than(L, 2);
     const char *path = gh_lua_push_resolved_path(L, gh_lua_string(L, 2, NULL));
     gh_lua_kernel *kernel = gh_lua_new(L, &gh_kernel_class);
+    gh_triton_layouts *layouts = lua_newuserdatauv(L, sizeof *layouts, 0);
+    lua_setiuservalue(L, -2, 1);
     gh_lua_enter(L);
-    gh_lua_raise_if(L, gh_triton_load_cached(device, path, &kernel->kernel));
+    gh_lua_raise_if(L, gh_triton_load_cached(device, path, &kernel->kernel, layouts));
     kernel->module = gh_kernel_module(kernel->kernel);
     return 1;
 }
 
 void gh_lua_open_triton(lua_State *L, int gpu) {
-    static const luaL_Reg functions[] = {
-        {"decode", triton_decode}, {"encode", gh_lua_triton_encode}, {"read", triton_read}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"decode", triton_decode},
+                                         {"encode", gh_lua_triton_encode},
+                                         {"read", triton_read},
+                                         {"descriptor", gh_lua_triton_descriptor},
+                                         {NULL, NULL}};
     gh_lua_define(L, &gh_triton_call_class);
+    gh_lua_define(L, &gh_triton_descriptor_class);
     lua_newtable(L);
     gh_lua_add_functions(L, -1, functions);
     lua_setfield(L, gpu, "triton");

@@ -62,6 +62,11 @@ static const gh_lua_class struct_class = {
     .release = release_struct,
 };
 
+gh_struct *gh_lua_push_struct(lua_State *L) {
+    gh_struct **structure = gh_lua_new(L, &struct_class);
+    return *structure = GH_NEW(gh_struct);
+}
+
 static void describe_fields(void *object, gh_text *out) {
     size_t count = (*(gh_fields **)object)->list.count;
     gh_text_printf(out, "of %zu named member%s", count, count == 1 ? "" : "s");
@@ -176,8 +181,7 @@ static int gpu_struct(lua_State *L) {
     if (is_named) push_fields(L, 1, "", 1);
     if (is_named && !is_empty_pack(L, 1)) return 1;
     size_t count = gh_lua_list_length(L, 1, "the members");
-    gh_struct **structure = gh_lua_new(L, &struct_class);
-    *structure = GH_NEW(gh_struct);
+    gh_struct *structure = gh_lua_push_struct(L);
     if (is_named) {
         lua_insert(L, -2);
         lua_setiuservalue(L, -2, 1);
@@ -187,7 +191,7 @@ static int gpu_struct(lua_State *L) {
         lua_rawgeti(L, 1, (lua_Integer)i);
         if (!gh_lua_to_argument(L, -1, &member))
             gh_lua_wrong_type(L, -1, "each member", "a scalar, a buffer or a struct");
-        gh_lua_raise_if(L, gh_report_prefix(gh_struct_add(*structure, &member), "member %zu of the struct: ", i));
+        gh_lua_raise_if(L, gh_report_prefix(gh_struct_add(structure, &member), "member %zu of the struct: ", i));
     }
     return 1;
 }

@@ -5,7 +5,7 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/pages.h"
 
-enum { LARGEST_PORTABLE_CLUSTER = 8, MOST_ATTRIBUTES = 2 };
+enum { LARGEST_PORTABLE_CLUSTER = 8, MOST_ATTRIBUTES = 3 };
 
 static uint64_t cluster_blocks(const gh_launch *launch) {
     return (uint64_t)launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
@@ -44,6 +44,10 @@ static unsigned list_attributes(const gh_launch *launch, cudaLaunchAttribute out
     unsigned count = 0;
     if (launch->cooperative)
         out[count++] = (cudaLaunchAttribute){.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+    if (launch->programmatic) {
+        out[count++] = (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                                             .val.programmaticStreamSerializationAllowed = 1};
+    }
     if (needs_cluster(launch)) {
         out[count++] = (cudaLaunchAttribute){
             .id = cudaLaunchAttributeClusterDimension,

@@ -4,6 +4,7 @@
 
 #include "runtime/base/interrupt.h"
 #include "runtime/emu/memory/copy.h"
+#include "runtime/emu/memory/tensor_map.h"
 #include "runtime/emu/run/launch.h"
 #include "runtime/emu/translate/build.h"
 
@@ -40,6 +41,7 @@ static gh_status describe(gh_backend *backend, GH_UNUSED int device, gh_device_i
     int arch = emu_machine_of(backend)->arch;
     *out = (gh_device_info){.major = arch / 10,
                             .minor = arch % 10,
+                            .arch_suffix = emu_machine_of(backend)->arch_suffix,
                             .memory_bytes = EMU_DEVICE_BYTES,
                             .multiprocessors = EMU_MULTIPROCESSORS,
                             .max_threads = EMU_MAX_THREADS,
@@ -173,6 +175,8 @@ static const gh_backend_calls calls = {
     .kernel_name = kernel_name,
     .find_function = find_function,
     .find_variable = find_variable,
+    .encode_tensor_map = emu_encode_tensor_map,
+    .move_tensor_map = emu_move_tensor_map,
     .create_queue = create_queue,
     .destroy_queue = destroy_queue,
     .poison = poison,
@@ -197,6 +201,7 @@ gh_status gh_emu_open(const gh_emu_options *options, gh_backend **out) {
         (gh_backend){.calls = &calls, .name = "emu", .device_count = EMU_DEVICES, .checks = options->checks};
     machine->threads = GH_MIN(threads, MAX_HOST_THREADS);
     machine->arch = options->arch ? options->arch : DEFAULT_ARCH;
+    machine->arch_suffix = options->arch_suffix;
     machine->level = gh_best_vector_level();
     machine->takes_shortcuts = true;
     machine->arenas = emu_alloc_lanes((size_t)machine->threads * sizeof *machine->arenas);

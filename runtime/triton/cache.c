@@ -8,6 +8,7 @@
 #include "runtime/base/encoding.h"
 #include "runtime/base/files.h"
 #include "runtime/base/paths.h"
+#include "runtime/base/tensor_map.h"
 #include "runtime/compile/code_kind.h"
 
 enum {
@@ -102,6 +103,30 @@ static gh_status read_cluster(const json_t *root, uint32_t cluster[3]) {
     return NULL;
 }
 
+static gh_status read_layout(const json_t *object, gh_triton_layout *out) {
+    const json_t *block = json_object_get(object, "block_size");
+    size_t rank = json_array_size(block);
+    if (rank < 1 || rank > GH_TRITON_MAX_RANK)
+        return gh_fail(GH_BAD_FORMAT, "a descriptor's \"block_size\" is not a list of 1 to %d sizes",
+                       GH_TRITON_MAX_RANK);
+    out->rank = (uint32_t)rank;
+    out->is_im2col = json_is_true(json_object_get(object, "is_im2col"));
+    for (size_t i = 0; i < rank; i++)
+        GH_RETURN_IF_FAILED(read_count(json_array_get(block, i), "block_size", &out->block[i]));
+    GH_RETURN_IF_FAILED(read_field(object, "swizzle", &out->swizzle));
+    GH_RETURN_IF_FAILED(read_field(object, "elem_type", &out->element));
+    if (out->element < GH_TENSOR_ELEMENT_COUNT) return NULL;
+    return gh_fail(GH_UNSUPPORTED, "a descriptor has the unknown \"elem_type\" %u", out->element);
+}
+
+static gh_status read_layouts(const json_t *list, gh_triton_layouts *out) {
+    if (json_array_size(list) > GH_TRITON_MAX_DESCRIPTORS)
+        return gh_fail(GH_UNSUPPORTED, "a kernel is limited to %d descriptors", GH_TRITON_MAX_DESCRIPTORS);
+    for (; out->count < json_array_size(list); out->count++)
+        GH_RETURN_IF_FAILED(read_layout(json_array_get(list, out->count), &out->items[out->count]));
+    return NULL;
+}
+
 static gh_status read_metadata(const json_t *root, gh_triton_cached *out) {
     const json_t *target = json_object_get(root, "target");
     const char *name = json_string_value(json_object_get(root, "name"));
@@ -123,10 +148,12 @@ static gh_status read_metadata(const json_t *root, gh_triton_cached *out) {
     GH_RETURN_IF_FAILED(read_field(root, "global_scratch_size", &kernel->scratch_bytes));
     GH_RETURN_IF_FAILED(read_field(root, "global_scratch_align", &kernel->scratch_align));
     GH_RETURN_IF_FAILED(read_cluster(root, kernel->cluster));
+    GH_RETURN_IF_FAILED(read_layouts(json_object_get(root, "tensordesc_meta"), &out->layouts));
     // Triton added each of these keys in the release that added its hidden pointer to kernels.
     out->hidden_pointers =
         json_object_get(root, "profile_scratch_size") ? 2 : json_object_get(root, "global_scratch_size") != NULL;
     out->is_cooperative = json_is_true(json_object_get(root, "launch_cooperative_grid"));
+    out->is_programmatic = json_is_true(json_object_get(root, "launch_pdl"));
     if (json_integer_value(json_object_get(root, "profile_scratch_size")) == 0) return NULL;
     return gh_fail(GH_UNSUPPORTED, "the kernel is instrumented by Triton's profiler; compile it without");
 }

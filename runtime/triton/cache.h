@@ -8,7 +8,8 @@ typedef struct gh_triton_cached {
     gh_triton_kernel kernel; // without its code, which is at `code_path`
     char *code_path;
     size_t hidden_pointers;
-    bool is_cooperative;
+    bool is_cooperative, is_programmatic;
+    gh_triton_layouts layouts;
 } gh_triton_cached;
 
 // Adds the .json of each kernel at or below `path`, in order of path. Fails with GH_INVALID_ARGUMENT if there is none.

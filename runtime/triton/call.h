@@ -2,7 +2,7 @@
 //
 // A call has one config for each autotuning candidate, and a config is a kernel, a grid and parameters. decode.c and
 // encode.c convert between a call and its bytes (a zlib stream of a protobuf message), dump.c finds those bytes in HLO
-// text, and cache.c reads a kernel from Triton's own cache. Only load.c and replay.c use the core.
+// text, and cache.c reads a kernel from Triton's own cache. Only load.c, descriptor.c and replay.c use the core.
 //
 // Invariants:
 // - Each struct owns what it holds, and all zeros is empty.
@@ -16,6 +16,7 @@ enum {
     GH_TRITON_MAX_INFLATED_BYTES = 256 << 20, // of one call
     GH_TRITON_MAX_FILE_BYTES = 1 << 30,       // of a dump, and of all its calls once inflated
     GH_TRITON_MAX_RANK = 5,                   // of a tensor descriptor, as on a GPU
+    GH_TRITON_MAX_DESCRIPTORS = 64,           // that a cached kernel takes
 };
 
 // These are the schema's field numbers.
@@ -48,6 +49,19 @@ typedef struct gh_triton_descriptor {
     uint32_t rank;
     uint64_t shape[GH_TRITON_MAX_RANK], strides[GH_TRITON_MAX_RANK], block_shape[GH_TRITON_MAX_RANK]; // in elements
 } gh_triton_descriptor;
+
+// What the compiler chose for a descriptor that a cached kernel takes.
+typedef struct gh_triton_layout {
+    uint32_t element, swizzle; // as tensormap.replace numbers them
+    uint32_t rank, block[GH_TRITON_MAX_RANK];
+    bool is_im2col;
+} gh_triton_layout;
+
+// In the order of the parameters. None for an architecture without tensor copies.
+typedef struct gh_triton_layouts {
+    size_t count;
+    gh_triton_layout items[GH_TRITON_MAX_DESCRIPTORS];
+} gh_triton_layouts;
 
 typedef struct gh_triton_parameter {
     gh_triton_kind kind;

@@ -82,6 +82,7 @@ static gh_status preset_cached(const gh_triton_cached *cached, gh_kernel *kernel
     for (size_t i = 0; i < declarations.count; i++) multiples[i] = declarations.items[i].multiple_of;
     gh_kernel_preset preset = preset_for(&cached->kernel, count - visible);
     preset.cooperative = cached->is_cooperative;
+    preset.programmatic = cached->is_programmatic;
     preset.multiples = multiples;
     gh_kernel_set_preset(kernel, &preset);
     set_elements(kernel, &declarations);
@@ -105,13 +106,14 @@ static gh_status load_code(gh_device *device, const char *json_path, const gh_tr
     return status;
 }
 
-static gh_status load_entry(gh_device *device, const char *json_path, gh_kernel **out) {
+static gh_status load_entry(gh_device *device, const char *json_path, gh_kernel **out, gh_triton_layouts *out_layouts) {
     gh_triton_cached cached;
     gh_module *module = NULL;
     gh_status status = gh_triton_read_cached(json_path, &cached);
     if (!status) status = load_code(device, json_path, &cached, &module);
     if (!status) status = gh_module_kernel(module, gh_triton_string(&cached.kernel.name), out);
     if (!status) status = preset_cached(&cached, *out);
+    if (!status) *out_layouts = cached.layouts;
     if (status && module) gh_module_release(module);
     gh_triton_cached_free(&cached);
     return status;
@@ -127,10 +129,11 @@ static gh_status too_many(const char *path, const gh_words *entries) {
                                        : failure;
 }
 
-gh_status gh_triton_load_cached(gh_device *device, const char *path, gh_kernel **out) {
+gh_status gh_triton_load_cached(gh_device *device, const char *path, gh_kernel **out, gh_triton_layouts *out_layouts) {
     gh_words entries = {0};
     gh_status status = gh_triton_list_cache(path, &entries);
-    if (!status) status = entries.count == 1 ? load_entry(device, entries.items[0], out) : too_many(path, &entries);
+    if (!status)
+        status = entries.count == 1 ? load_entry(device, entries.items[0], out, out_layouts) : too_many(path, &entries);
     gh_words_free(&entries);
     return status;
 }

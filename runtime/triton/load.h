@@ -12,4 +12,5 @@ GH_MUST_USE gh_status gh_triton_load(gh_device *device, const gh_triton_kernel *
                                      gh_kernel **out);
 // The one kernel at or below a path in Triton's cache, ready to launch with only a grid and its visible arguments. The
 // caller gets a reference to its module.
-GH_MUST_USE gh_status gh_triton_load_cached(gh_device *device, const char *path, gh_kernel **out);
+GH_MUST_USE gh_status gh_triton_load_cached(gh_device *device, const char *path, gh_kernel **out,
+                                            gh_triton_layouts *out_layouts);

@@ -4,6 +4,7 @@
 
 #include "runtime/core/doubts.h"
 #include "runtime/core/transfer.h"
+#include "runtime/triton/descriptor.h"
 #include "runtime/triton/load.h"
 
 // A config that has passed every check.
@@ -13,6 +14,7 @@ typedef struct candidate {
     gh_kernel *kernel;
     gh_launch_shape shape;
     GH_VEC(gh_argument) arguments;
+    gh_struct *maps; // one for each parameter; empty but for descriptors
 } candidate;
 
 typedef GH_VEC(candidate) candidate_list;
@@ -21,6 +23,8 @@ typedef GH_VEC(gh_view) view_list;
 static void free_candidate(candidate *chosen) {
     if (chosen->kernel) gh_module_release(gh_kernel_module(chosen->kernel));
     GH_VEC_FREE(&chosen->arguments);
+    for (size_t i = 0; chosen->maps && i < chosen->config->parameters.count; i++) gh_struct_free(&chosen->maps[i]);
+    free(chosen->maps);
     free(chosen->label);
 }
 
@@ -69,10 +73,9 @@ static gh_status check_array(const gh_triton_replay *replay, const gh_triton_par
 
 static gh_status check_kinds(const gh_triton_config *config) {
     for (size_t i = 0; i < config->parameters.count; i++) {
-        gh_triton_kind kind = config->parameters.items[i].kind;
-        if (kind != GH_TRITON_UNKNOWN && kind != GH_TRITON_DESCRIPTOR) continue;
-        return gh_fail(GH_UNSUPPORTED, "parameter %zu of the Triton call is %s, which cannot be replayed", i + 1,
-                       kind == GH_TRITON_DESCRIPTOR ? "a tensor descriptor" : "of an unknown kind");
+        if (config->parameters.items[i].kind != GH_TRITON_UNKNOWN) continue;
+        return gh_fail(GH_UNSUPPORTED,
+                       "parameter %zu of the Triton call is of an unknown kind, which cannot be replayed", i + 1);
     }
     return NULL;
 }
@@ -83,14 +86,21 @@ static gh_status make_arguments(const gh_triton_replay *replay, candidate *chose
         return gh_fail(GH_INVALID_ARGUMENT, "the Triton call takes %zu buffers (operands, then results), not %zu",
                        wanted, replay->buffer_count);
     }
+    chosen->maps = gh_alloc(chosen->config->parameters.count, sizeof *chosen->maps);
     GH_EACH (parameter, &chosen->config->parameters) {
+        size_t index = chosen->arguments.count;
+        gh_status status = NULL;
         gh_argument argument = {GH_ARGUMENT_SCALAR, .scalar.type = gh_triton_scalar_type(parameter->kind)};
         memcpy(argument.scalar.bytes, parameter->value, sizeof parameter->value);
         if (parameter->kind == GH_TRITON_ARRAY) {
             argument = (gh_argument){GH_ARGUMENT_VIEW, .view = replay->buffers[used++]};
-            GH_RETURN_IF_FAILED(gh_report_prefix(check_array(replay, parameter, argument.view),
-                                                 "buffer %zu (parameter %zu): ", used, chosen->arguments.count + 1));
+            status = check_array(replay, parameter, argument.view);
+        } else if (parameter->kind == GH_TRITON_DESCRIPTOR) {
+            argument = (gh_argument){GH_ARGUMENT_STRUCT, .structure = &chosen->maps[index]};
+            status = gh_triton_tensor_map(gh_stream_device(replay->stream), &parameter->descriptor,
+                                          replay->buffers[used++], &chosen->maps[index]);
         }
+        GH_RETURN_IF_FAILED(gh_report_prefix(status, "buffer %zu (parameter %zu): ", used, index + 1));
         GH_PUSH(&chosen->arguments, argument);
     }
     return NULL;

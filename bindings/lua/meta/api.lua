@@ -232,11 +232,13 @@ function gpu.allow(wanted, fn) end
 ---@return gpuharness.resource
 function gpu.strict(fn) end
 
----Skips the test unless the device, with the checks in force, detects all of these.
+---Skips the test unless the device, with the checks in force, detects all of these findings, and can run all of
+---these architectures and kernels.
 ---```lua
 ---gpu.requires("data_race", "uninitialized")
+---gpu.requires { arch = "sm_80" }
 ---```
----@param ... gpuharness.wanted
+---@param ... gpuharness.wanted|gpuharness.kernel|{ arch: string }
 function gpu.requires(...) end
 
 ---Waits for the device, and raises `mismatch` unless `|actual - expected| <= atol + rtol * |expected|` everywhere.

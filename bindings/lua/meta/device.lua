@@ -68,6 +68,35 @@ function Dev:compile(text, options) end
 ---@return gpuharness.kernel
 function Dev:load_triton(path) end
 
+---Dimensions are innermost first. The rules are those of `cuTensorMapEncodeTiled` and `cuTensorMapEncodeIm2col`.
+---@class gpuharness.tensor_map_options
+---@field shape integer[] One to five sizes, in elements.
+---@field strides? integer[] In bytes, from the second dimension on. By default there are no gaps.
+---@field box? integer[] The elements that one copy moves. Without it the map is for im2col.
+---@field element_strides? integer[] A copy takes every nth element.
+---@field type? string By default the buffer's. Also `f32_ftz`, `tf32`, `tf32_ftz`, `b4`, `b4_padded` and `b6_padded`.
+---@field swizzle? integer|string 0, 32, 64 or 128; or `128B_atom_32B`, `128B_atom_32B_flip_8B` or `128B_atom_64B`.
+---@field interleave? integer|string 0, 16 or 32.
+---@field fill? "zero"|"nan" What a copy reads outside the tensor.
+---@field l2_promotion? integer|string 0, 64, 128 or 256.
+---@field channels? integer For im2col: the channels of a pixel.
+---@field pixels? integer For im2col: the pixels of a column.
+---@field lower? integer[] For im2col: the lower corner, from the width on.
+---@field upper? integer[] For im2col: the upper corner.
+---@field in_memory? boolean Gives a buffer that holds the map, for a kernel that takes a pointer to one.
+
+---A `CUtensorMap` of the tensor that starts at `buffer`, as an argument or a struct's member. It keeps the buffer alive.
+---It needs sm_90 or later.
+---```lua
+---if dev.capability >= 90 then
+---  local map = dev:tensor_map(dev:alloc("f16", 64 * 256), { shape = { 256, 64 }, box = { 64, 8 }, swizzle = 128 })
+---end
+---```
+---@param buffer gpuharness.buffer
+---@param options gpuharness.tensor_map_options
+---@return gpuharness.struct|gpuharness.buffer
+function Dev:tensor_map(buffer, options) end
+
 ---A new stream. It has no order against any other, the default one included.
 ---```lua
 ---local upload = dev:stream "upload"

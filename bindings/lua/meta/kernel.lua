@@ -46,12 +46,14 @@ function Module:global(name, type) end
 ---@field block? integer|integer[] By default the size that the kernel requires.
 ---@field shared? integer Bytes of dynamic shared memory. Above 48 KiB it is opted into.
 ---@field cooperative? boolean
+---@field cluster? integer|integer[] The blocks of a cluster, which must divide the grid. By default the kernel's own.
+---@field programmatic? boolean It may start before the launch ahead of it has ended, as `griddepcontrol` allows.
 
 ---Arguments are checked at the call. A number or boolean takes the parameter's type if it fits. A pointer takes a
 ---buffer, `gpu.null` or a scalar; a host array or another device's buffer is copied, which is an implicit transfer. A
 ---struct takes a `gpu.struct`, or a string of its bytes.
 ---@alias gpuharness.argument number|boolean|string|gpuharness.buffer|gpuharness.array|gpuharness.scalar|gpuharness.struct
----| gpuharness.named_struct
+---| gpuharness.named_struct|gpuharness.triton_descriptor
 
 ---What `gpu.scalar` returns.
 ---@class gpuharness.scalar

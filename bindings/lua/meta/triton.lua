@@ -29,6 +29,25 @@ function Triton.decode(bytes) end
 ---@return string
 function Triton.encode(call) end
 
+---As for Python's `TensorDescriptor`, the innermost dimension is the last.
+---@class gpuharness.triton_descriptor_options
+---@field shape integer[]
+---@field strides? integer[] In elements. By default there are no gaps.
+---@field padding? "zero"|"nan"
+---@field round_f32_to_tf32? boolean
+
+---The argument for a kernel from `dev:load_triton` that takes a tensor descriptor. The kernel gives the block's shape.
+---```lua
+---local a = gpu.triton.descriptor(dev:alloc("f16", 64 * 256), { shape = { 64, 256 } })
+---```
+---@param buffer gpuharness.buffer
+---@param options gpuharness.triton_descriptor_options
+---@return gpuharness.triton_descriptor
+function Triton.descriptor(buffer, options) end
+
+---What `gpu.triton.descriptor` returns. It keeps its buffer alive.
+---@class gpuharness.triton_descriptor: gpuharness.resource
+
 ---A Triton kernel call, as JAX stores it. An autotuned call's fields are its first candidate's.
 ---@class gpuharness.triton_call: gpuharness.resource
 ---@field name string

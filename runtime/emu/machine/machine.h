@@ -120,6 +120,7 @@ typedef struct emu_machine {
     gh_backend backend;
     emu_memory memory;
     int threads, arch;
+    char arch_suffix;
     gh_vector_level level;
     bool takes_shortcuts; // tests turn this off, to compare the fast paths with the general one
     uint64_t launches;
