@@ -3,9 +3,10 @@
 
 set(GH_FRONTS_FOLDER ${PROJECT_BINARY_DIR}/lib/gpuharness CACHE INTERNAL "")
 
+include(${PROJECT_SOURCE_DIR}/cmake/HostCalls.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS calls/*.c engine/*.c)
 add_library(gh_engine STATIC ${sources})
-target_link_libraries(gh_engine PUBLIC gh_core gh_emu gh_cuda gh_cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(gh_engine PUBLIC gh_core gh_emu gh_cuda gh_cuda_headers gh_backtrace ${CMAKE_DL_LIBS})
 
 # Nothing refers to a call by name, so whatever serves a front takes the whole archive, and exports the seam.
 add_library(gh_whole_engine INTERFACE)
