@@ -68,6 +68,7 @@ cudaError_t gh_error_code(const gh_report *failure);
 cudaError_t gh_sticky_error(void);
 // The thread's last error, which a sticky one replaces.
 cudaError_t gh_last_error(bool clear);
+void gh_set_last_error(cudaError_t code);
 
 // What the macros below do around a body. `gh_call_enter` opens the runtime, and `gh_call_leave` takes the status.
 GH_MUST_USE gh_status gh_call_enter(gh_call *call);
