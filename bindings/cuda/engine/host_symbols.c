@@ -22,19 +22,18 @@ static const char *const harness_objects[] = {"libcudart.so*", "libcublas.so*", 
 static const char *const library_functions[] = {
     "_Z?(Z)N*([KVRO])@(6thrust|3cub|4cuda3std|4cuda+([0-9])__|9__gnu_cxx|7testing|5Catch|7doctest|S[tabsiod])*",
     "_ZSt*",
-    "_Z?(L)+([0-9])?(__)cuda@(Launch|Malloc|HostAlloc|Mem|Func|Occupancy|GetSymbol|EventCreate|StreamAttach)*I*E9cudaError*",
-    "_start",
-    NULL};
+    "_Z?(L)+([0-9])?(__)cuda@(Launch|Malloc|HostAlloc|Mem|Func|Occupancy|GetSymbol|EventCreate|StreamAttach)*I*"
+    "E9cudaError*",
+    "_start", NULL};
 
 // A function with internal linkage shows no namespace. Folders prove little, so only headers are judged by them.
-static const char *const library_files[] = {
-    "*/@(thrust|cub)/@(detail|system|device|agent|iterator|mr)/*",
-    "*/@(include|cccl)/@(thrust|cub|cuda/std|crt|c++)/*",
-    "*/@(include|cccl)/cuda/__*",
-    "?(*/)cuda_@(runtime|runtime_api|device_runtime_api).h",
-    "*.cudafe1.stub.c",
-    "/usr/include/*",
-    NULL};
+static const char *const library_files[] = {"*/@(thrust|cub)/@(detail|system|device|agent|iterator|mr)/*",
+                                            "*/@(include|cccl)/@(thrust|cub|cuda/std|crt|c++)/*",
+                                            "*/@(include|cccl)/cuda/__*",
+                                            "?(*/)cuda_@(runtime|runtime_api|device_runtime_api).h",
+                                            "*.cudafe1.stub.c",
+                                            "/usr/include/*",
+                                            NULL};
 
 static bool matches(const char *text, const char *const *patterns) {
     enum { MAX_BYTES = 400 }; // matching takes more than linear time
@@ -172,9 +171,11 @@ static void free_sites(void *sites) {
 
 void gh_host_symbols_forget(void) { gh_map_clear(&known, free_sites); }
 
-// A stub is `__device_stub_` and the kernel's mangled name, or for a template `__wrapper__device_stub_` and its plain one.
+// A stub is `__device_stub_` and the kernel's mangled name, or for a template `__wrapper__device_stub_` and its plain
+// one.
 bool gh_host_is_kernel_of(const gh_host_site *function, const gh_host_site *stub) {
-    const char *kernel = strstr(stub->function, "__device_stub_") + strlen("__device_stub_"), *name = function->function;
+    const char *kernel = strstr(stub->function, "__device_stub_") + strlen("__device_stub_"),
+               *name = function->function;
     if (gh_starts_with(name, "_Z") && gh_starts_with(kernel, "_Z")) return gh_starts_with(kernel, name);
     char *plain = gh_demangle_name(name);
     plain[strcspn(plain, "<")] = '\0';
