@@ -149,6 +149,16 @@ static inline uint64_t emu_variable_address(uint64_t number) {
 // The inverse; huge for an address near 0.
 static inline uint64_t emu_variable_number(uint64_t address) { return (address >> EMU_VARIABLE_WINDOW_BITS) - 1; }
 
+// Some kernels count on the bits of a shared address: a matrix descriptor holds only 18, and a cluster's addresses have
+// the block's rank above the offset. They get compact addresses, as on a GPU but for a gap around each variable.
+enum { EMU_RANK_SHIFT = 24, EMU_MAX_CLUSTER_BLOCKS = 16 };
+
+static inline uint32_t emu_rank_of(uint32_t address) { return address >> EMU_RANK_SHIFT; }
+
+static inline uint32_t emu_cluster_address(uint32_t rank, uint32_t address) {
+    return rank << EMU_RANK_SHIFT | address % (1U << EMU_RANK_SHIFT);
+}
+
 // No access is wider, so one that is aligned in a variable is aligned in the variable's storage too.
 enum { EMU_MAX_ACCESS_BYTES = 32 };
 
@@ -156,6 +166,7 @@ typedef struct emu_variable {
     gh_identity *identity;
     uint32_t start, size; // in the storage of a block, of a thread's frame, or of the arguments
     uint32_t align;       // a shared variable's, as declared
+    uint32_t address;     // and its address in the block of rank 0, if the kernel's are compact
 } emu_variable;
 
 typedef GH_VEC(emu_variable) emu_variables;
@@ -187,8 +198,8 @@ struct emu_routine {
 
 // A constant that each launch sets.
 typedef struct emu_launch_value {
-    enum { EMU_ARGUMENT, EMU_BLOCK_SIZE, EMU_GRID_SIZE } source;
-    uint32_t place; // an offset in the arguments, or an axis
+    enum { EMU_ARGUMENT, EMU_BLOCK_SIZE, EMU_GRID_SIZE, EMU_COMPACT_ADDRESS } source;
+    uint64_t place; // an offset in the arguments, an axis, or the address in the block of rank 0
     ptx_type type;
     emu_operand operand;
     bool is_unsigned; // an argument that C++ declares as `unsigned`
@@ -207,6 +218,7 @@ struct gh_function {
     emu_variables shared, parameters;
     uint32_t reserved_shared; // the number of the toolkit's own variable, or 0
     uint32_t shared_storage;  // without the dynamic memory
+    bool is_compact;          // its shared addresses
     bool order_matters;       // blocks may see each other's effects, or their order may show
     unsigned traits;          // EMU_HAS_ bits of checks/exemptions.h
     GH_VEC(gh_slot) slots;

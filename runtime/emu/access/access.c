@@ -6,6 +6,7 @@
 #include "runtime/emu/access/reread.h"
 #include "runtime/emu/checks/init.h"
 #include "runtime/emu/checks/order.h"
+#include "runtime/emu/checks/peers.h"
 #include "runtime/emu/checks/race.h"
 #include "runtime/emu/machine/stop.h"
 
@@ -36,7 +37,7 @@ void emu_access_begin(emu_access *access, emu_warp *warp, const emu_instruction 
     access->loaded = NULL;
     access->stored = NULL;
     access->update = NULL;
-    access->is_async = access->is_read_only = access->is_race_checked = false;
+    access->is_async = access->is_mbarrier = access->is_read_only = access->is_race_checked = false;
 }
 
 // Bit i says how lane i lies to lane i - 1.
@@ -101,6 +102,10 @@ static void observe_and_move(emu_access *access, const emu_span *span) {
     GH_ASSERT(span->space != PTX_SHARED || span->at + span->length <= access->warp->worker->launch->shared_bytes);
     unsigned checks = access->warp->checks;
     bool may_race = checks & GH_CHECK_RACE && (span->page || span->space == PTX_SHARED);
+    if (may_race && span->space == PTX_SHARED && span->owner != access->warp->block) {
+        emu_peers_observe(access, span);
+        may_race = !access->is_mbarrier; // mbarrier_rules.c orders it after the initialisation
+    }
     bool has_marks = span->marks || (span->page && span->page->marks);
     if (may_race && access->is_read_only && span->page) emu_race_check_read_only(access, span);
     if (may_race && !access->is_race_checked) emu_race_observe(access, span);
@@ -206,4 +211,25 @@ void emu_find_private_storage(const emu_warp *warp, ptx_space space, emu_storage
     storage->bytes = frame->locals;
     storage->marks = warp->checks & GH_CHECK_INIT ? frame->local_marks : NULL;
     storage->size = storage->lane_stride = frame->routine->local_bytes;
+}
+
+// An address in a gap belongs to the nearest variable.
+void emu_find_compact_storage(const emu_warp *warp, uint32_t address, emu_storage *out) {
+    emu_block *owner = emu_owner_of(warp->block, address);
+    *out = (emu_storage){.owner = owner, .size = warp->worker->launch->shared_bytes};
+    if (!owner) return;
+    out->bytes = owner->shared;
+    out->marks = owner->shared_marks;
+    int64_t nearest = INT64_MAX;
+    for (size_t number = owner->variable_count; number-- && nearest > 0;) {
+        const emu_variable *variable = &owner->variables[number];
+        int64_t offset = (int64_t)emu_cluster_address(0, address) - variable->address;
+        int64_t distance = offset < 0 ? -offset : offset - variable->size + 1;
+        bool is_unused = number == EMU_DYNAMIC_SHARED && !warp->worker->launch->program->shared.items[number].identity;
+        if (distance >= nearest || is_unused) continue;
+        nearest = distance;
+        out->variable = variable;
+        out->number = number;
+        out->offset = offset;
+    }
 }

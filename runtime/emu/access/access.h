@@ -8,8 +8,7 @@
 // - An access's size is a power of two up to EMU_MAX_ACCESS_BYTES, and it has a payload to load, to store, or both.
 // - Nothing outside a buffer's mapped bytes, or a block's or frame's storage, is ever read or written.
 // - A fast path (quick.c, reread.c, sum_cache.c) gives the results and findings of the general one, or gives up before
-// it
-//   has moved anything. emu_random_test compares them.
+//   it has moved anything. emu_random_test compares them.
 #pragma once
 
 #include "runtime/emu/checks/checks.h"
@@ -35,6 +34,7 @@ typedef struct emu_storage {
     uint8_t *bytes; // lane 0's
     emu_mark *marks;
     uint32_t size, lane_stride;
+    emu_block *owner; // of shared memory
 } emu_storage;
 
 // A shared variable's address, and its place in storage, are as far from a multiple of the widest access as on a GPU.
@@ -42,8 +42,14 @@ static inline uint32_t emu_skew_of(const emu_variable *variable) { return variab
 
 // `storage` has its number.
 void emu_find_private_storage(const emu_warp *warp, ptx_space space, emu_storage *storage);
+void emu_find_compact_storage(const emu_warp *warp, uint32_t address, emu_storage *out);
 
 static inline void emu_find_storage(const emu_warp *warp, ptx_space space, uint64_t address, emu_storage *out) {
+    if (space == PTX_SHARED && warp->block->is_compact) {
+        emu_find_compact_storage(warp, (uint32_t)address, out);
+        return;
+    }
+    out->owner = warp->block;
     if (space == PTX_SHARED) address = (uint32_t)address;
     out->number = emu_variable_number(address);
     out->offset = (int64_t)(address - emu_variable_address(out->number));

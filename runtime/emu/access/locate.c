@@ -142,6 +142,12 @@ static emu_verdict locate_global(const emu_access *access, emu_span *span, uint6
     return verdict;
 }
 
+// An asynchronous operation comes here without lanes, and has its own rules.
+static bool may_reach_peers(const emu_access *access) {
+    return access->space == PTX_GENERIC || !access->lanes || access->is_mbarrier ||
+           ptx_has_modifier(access->instruction->text->spelling, "shared::cluster");
+}
+
 static emu_verdict locate_variable(const emu_access *access, emu_span *span, uint64_t address) {
     emu_storage storage;
     emu_find_storage(access->warp, span->space, address, &storage);
@@ -149,6 +155,10 @@ static emu_verdict locate_variable(const emu_access *access, emu_span *span, uin
     span->offset = variable ? storage.offset : (int64_t)address;
     if (!variable) return reject(out_of_bounds(access), access, span);
     span->identity = variable->identity;
+    span->owner = storage.owner;
+    if (storage.owner != access->warp->block && !may_reach_peers(access)) {
+        return fault(GH_ILLEGAL_ADDRESS, access, span, ", which is another block's; that needs .shared::cluster");
+    }
     if (access->update ? span->space != PTX_SHARED : access->stored && span->space == PTX_PARAM) {
         return fault(GH_ILLEGAL_ADDRESS, access, span, ", which does not allow that");
     }

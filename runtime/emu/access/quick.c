@@ -1,6 +1,7 @@
 // The fast path for shared, local and parameter memory: all lanes lie within one variable, and move defined bytes.
 // It gives up before it has moved anything.
 #include "runtime/emu/access/quick.h"
+#include "runtime/emu/checks/async_watch.h"
 #include "runtime/emu/checks/locks.h"
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/checks/shared_watch.h"
@@ -114,7 +115,11 @@ static bool passes_race_check(emu_access *access, const emu_places *places) {
     if (!(access->warp->checks & GH_CHECK_RACE)) return true;
     if (emu_locks_watch(access)) return false;
     if (access->ordering & EMU_READS_FLAG || (access->ordering && emu_order_has_releases(access))) return false;
-    return access->is_race_checked = emu_watch_defers(access, places);
+    access->is_race_checked = emu_watch_defers(access, places);
+    if (access->is_race_checked && access->warp->block->async) {
+        emu_async_observe(access, access->warp->block, places->at, access->lanes);
+    }
+    return access->is_race_checked;
 }
 
 static bool access_shared(emu_access *access, emu_storage *storage, const emu_places *places) {
@@ -138,7 +143,7 @@ bool emu_access_quickly(emu_access *access, ptx_space space) {
     emu_storage storage;
     emu_find_storage(access->warp, space, first - (access->space == space ? 0 : emu_generic_base(space)), &storage);
     const emu_variable *variable = storage.variable;
-    if (!variable || storage.offset < 0) return false;
+    if (!variable || storage.offset < 0 || storage.owner != access->warp->block) return false;
     emu_places places;
     places.lowest = variable->start + (uint32_t)storage.offset;
     survey[access->warp->level](NULL, (void *[]){access, &places}, access->lanes);

@@ -38,8 +38,9 @@ enum {
     EMU_OBSERVES = 4,  // the thread learns the value, so a later fence acquires what was released with it
     EMU_PUBLISHES = 8, // it releases what an earlier fence covered
     EMU_BLOCK_ONLY = 16,
-    EMU_REPLACES = 32,   // an update whose new value does not depend on the old one
-    EMU_READS_FLAG = 64, // a poll, in a kernel where the word may otherwise be taken for volatile data
+    EMU_REPLACES = 32,       // an update whose new value does not depend on the old one
+    EMU_READS_FLAG = 64,     // a poll, in a kernel where the word may otherwise be taken for volatile data
+    EMU_WHOLE_CLUSTER = 128, // widens EMU_BLOCK_ONLY
 };
 
 typedef struct emu_access emu_access;
@@ -63,6 +64,7 @@ struct emu_access {
     emu_updater *update;
     void *context;
     bool is_async;        // a write by cp.async
+    bool is_mbarrier;     // an mbarrier's instruction makes it
     bool is_read_only;    // a read through the cache that writes do not reach
     bool is_race_checked; // the race check has already seen all of it
     bool has_dropped;     // the latest span was not inside
@@ -76,12 +78,36 @@ typedef struct emu_span {
     const gh_identity *identity;
     int64_t offset; // in that
     uint8_t *bytes;
-    emu_mark *marks; // outside global memory, and if definedness is tracked
+    emu_mark *marks;  // outside global memory, and if definedness is tracked
+    emu_block *owner; // in shared memory
     // In global and constant memory.
     const emu_allocation *allocation;
     emu_page *page;
     uint32_t at; // in the page, or in the block's shared memory
 } emu_span;
+
+// An asynchronous operation, while its instruction runs. isa/effects/completion.h fills it in.
+typedef struct emu_operation {
+    emu_warp *warp;
+    const emu_instruction *instruction;
+    emu_lanes lanes;
+    const char *name;
+    bool has_read_undefined;
+    bool is_generic;        // it is not in the async proxy, so it needs no proxy fence
+    emu_ticket ticket;      // its completion,
+    emu_ticket read_ticket; // and that of its reads, which may come sooner
+    uint32_t mbarrier;
+    // For async_watch.c.
+    uint32_t issuer;                      // 0 until it is needed
+    uint64_t passed;                      // the latest record that was found to be complete
+    uint32_t asked_warps;                 // a bit for each warp of its block for which the next is set:
+    uint64_t fenced_until[EMU_MAX_WARPS]; // that warp's accesses before this time are behind a proxy fence
+} emu_operation;
+
+static inline emu_witness emu_operation_witness(const emu_operation *operation) {
+    return emu_witness_in(operation->warp, operation->warp->frame, operation->instruction,
+                          emu_first_lane(operation->lanes));
+}
 
 // Where the lanes of an access lie in the storage of a block or a frame.
 typedef struct emu_places {

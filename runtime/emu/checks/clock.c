@@ -72,3 +72,21 @@ uint64_t emu_clock_time(const emu_clock *clock, unsigned levels, uint64_t thread
     for (; clock; clock = levels ? clock->halves[thread >> --levels & 1] : NULL) time = GH_MAX(time, clock->time);
     return time;
 }
+
+uint64_t emu_clock_floor(const emu_clock *clock, unsigned levels, uint64_t first, unsigned width) {
+    uint64_t time = 0;
+    for (; clock; clock = levels > width ? clock->halves[first >> --levels & 1] : NULL)
+        time = GH_MAX(time, clock->time);
+    return time;
+}
+
+void emu_clock_graft(emu_clock **into, unsigned depth, unsigned to, emu_clock *source, unsigned from) {
+    for (unsigned level = depth; source && level--;) source = source->halves[from >> level & 1];
+    if (!source) return;
+    emu_clock *branch = retain(source);
+    for (unsigned level = 0; level < depth; level++) {
+        branch = to >> level & 1 ? create(0, NULL, branch) : create(0, branch, NULL);
+    }
+    emu_clock_join(into, branch);
+    emu_clock_release(branch);
+}

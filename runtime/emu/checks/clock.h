@@ -21,3 +21,7 @@ void emu_clock_join(emu_clock **into, emu_clock *other);
 // The same for the `2^width` threads around `first`, of the `2^levels` in all.
 void emu_clock_add(emu_clock **into, unsigned levels, uint64_t first, unsigned width, uint64_t time);
 uint64_t emu_clock_time(const emu_clock *clock, unsigned levels, uint64_t thread);
+// The time that holds for all the `2^width` threads around `first`, as far as it was added for them together.
+uint64_t emu_clock_floor(const emu_clock *clock, unsigned levels, uint64_t first, unsigned width);
+// The nodes at `depth` have numbers. Adds what node `from` of `source` knows to node `to`. No node above has a time.
+void emu_clock_graft(emu_clock **into, unsigned depth, unsigned to, emu_clock *source, unsigned from);

@@ -19,14 +19,21 @@ static bool either_is(const emu_conflict *c, unsigned kinds) {
 
 // Exemptions that the memory model grants.
 
+// A record does not tell a cluster's scope from a block's, so in a kernel that has both the wider one counts.
+static bool is_within_narrow_scope(const emu_conflict *c) {
+    const emu_warp *warp = c->visit->warp;
+    return is_same_block(c) || (warp->worker->launch->program->traits & EMU_HAS_CLUSTER_SCOPE &&
+                                emu_is_in_cluster(warp->block, c->clash->by.block));
+}
+
 // "Strong": both are atomic or volatile, and each one's scope covers the other's thread.
 static bool are_morally_strong(const emu_conflict *c) {
-    return !either_is(c, EMU_WEAK_KINDS) && (is_same_block(c) || !either_is(c, EMU_BLOCK_KINDS));
+    return !either_is(c, EMU_WEAK_KINDS) && (is_within_narrow_scope(c) || !either_is(c, EMU_BLOCK_KINDS));
 }
 
 // "Observed": a strong write is ordered before whatever follows a strong read that saw it.
 static bool was_observed(const emu_conflict *c) {
-    unsigned kinds = EMU_STRONG_WRITE_KINDS & ~(is_same_block(c) ? 0 : EMU_BLOCK_KINDS);
+    unsigned kinds = EMU_STRONG_WRITE_KINDS & ~(is_within_narrow_scope(c) ? 0 : EMU_BLOCK_KINDS);
     return emu_is_among(c->clash->kind, kinds) &&
            emu_shadow_follows(c->visit, EMU_SIGHTING, c->clash->at, c->clash->lane);
 }
@@ -50,7 +57,7 @@ static bool is_triton_code(const emu_conflict *c) {
     return extension && !strcmp(extension, ".py");
 }
 
-// "Spare threads" is in decode/postponed.c, since it takes a read away before the check sees it.
+// "Spare threads" is in translate/postponed.c, since it takes a read away before the check sees it.
 
 // Idioms.
 

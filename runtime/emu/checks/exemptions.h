@@ -18,9 +18,13 @@ enum {
 // What occurs anywhere in a kernel: bits of its `traits`. They spare other kernels some bookkeeping.
 enum {
     EMU_HAS_VOLATILE = 1,
-    EMU_HAS_RELAXED_STORES = 2, // volatile ones included
-    EMU_HAS_ACQUIRES = 4,       // accesses that acquire, as opposed to fences
-    EMU_HAS_RELEASES = 8,       // accesses or fences
+    EMU_HAS_RELAXED_STORES = 2,  // volatile ones included
+    EMU_HAS_ACQUIRES = 4,        // accesses that acquire, as opposed to fences
+    EMU_HAS_RELEASES = 8,        // accesses or fences
+    EMU_HAS_ASYNC = 16,          // asynchronous operations, other than cp.async
+    EMU_HAS_SMALL_ASYNC = 32,    // some of which access less than 16 bytes
+    EMU_HAS_PEER_DATA = 64,      // loads, stores or atomic operations that may reach another block's shared memory
+    EMU_HAS_CLUSTER_SCOPE = 128, // accesses with that scope
 };
 
 // An access in hand, and an earlier one that is not ordered before it.

@@ -15,7 +15,7 @@ typedef struct emu_finding {
     // For the check's own use, when it words the one that was kept.
     gh_report *(*word)(const emu_launch *launch, const struct emu_finding *finding);
     emu_witness other;
-    const char *action, *other_action;
+    const char *action, *other_action, *remark;
     emu_origin origin;
     // Kept by findings.c.
     unsigned varies;

@@ -19,6 +19,12 @@ emu_origin emu_origin_here(emu_warp *warp, const emu_frame *frame, const emu_ins
     return (emu_origin){.mark = mark_at(warp->worker, site, text, (emu_cause){.text = text})};
 }
 
+void emu_name_unwritten(emu_warp *warp, const emu_instruction *instruction, const emu_span *span, emu_mark *marks) {
+    emu_cause cause = {.identity = (gh_identity *)span->identity, .space = span->space};
+    emu_mark here = mark_at(warp->worker, emu_user_site(warp, warp->frame, instruction), span->identity, cause);
+    for (uint32_t i = 0; i < span->length; i++) marks[i] = marks[i] == EMU_UNWRITTEN ? here : marks[i];
+}
+
 // The marks of the span's first `*out_count` bytes; the rest are defined.
 static const emu_mark *marks_of(const emu_span *span, uint32_t *out_count) {
     *out_count = span->length;
@@ -72,7 +78,7 @@ void emu_init_observe_store(const emu_access *access, const emu_span *span) {
     emu_lanes inherited = old && !(access->ordering & EMU_REPLACES) ? old->undefined : 0;
     store_marks(span, 0, span->length, NULL);
     if (span->space == PTX_SHARED && lanes & (stored->undefined | inherited)) {
-        const emu_block *block = access->warp->block;
+        const emu_block *block = span->owner;
         memset(block->defined_bytes, 0, block->worker->launch->program->shared.count * sizeof *block->defined_bytes);
     }
     EMU_EACH_OF (lane, lanes & (stored->undefined | inherited)) {

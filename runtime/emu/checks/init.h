@@ -6,6 +6,8 @@
 void emu_init_observe_load(const emu_access *access, const emu_span *span);
 // Follows emu_init_observe_load, for an update.
 void emu_init_observe_store(const emu_access *access, const emu_span *span);
+// Gives the unwritten among a copy of the span's marks one that names this read.
+void emu_name_unwritten(emu_warp *warp, const emu_instruction *instruction, const emu_span *span, emu_mark *marks);
 emu_lanes emu_report_undefined(emu_warp *warp, const emu_frame *frame, const emu_instruction *instruction,
                                emu_operand operand, emu_lanes lanes, const char *use);
 void emu_report_use(emu_warp *warp, emu_witness by, emu_origin origin, const char *use);

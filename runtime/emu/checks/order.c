@@ -1,19 +1,36 @@
 // Each block counts time, and an access bears the time at which it was made. A barrier of a whole block or warp only
 // notes the time, since everything earlier is ordered before everything later. Every other kind of order passes vector
 // clocks from thread to thread: a release leaves one at an address or a barrier, and an acquire picks it up.
+//
+// A number in a clock is a view, a block and a slot. Most launches have one view, and a slot for each thread. One with
+// compact addresses, or that overlaps its predecessor, has more:
+// - Further slots are agents. An agent's time counts completions, such as an mbarrier's phases.
+// - Further views are copies of the first, taken at proxy fences and the like. They travel with it, so "an access, a
+//   fence and this thread are ordered, in that sequence" is one look-up.
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/checks/clock.h"
 #include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/checks/locks.h"
 #include "runtime/emu/checks/shared_watch.h"
 
-enum { LANE_BITS = 5, THREAD_BITS = 10 };
-
-typedef struct phase_clocks {
-    emu_knowledge gathering, completed;
-} phase_clocks;
+enum { LANE_BITS = 5, THREAD_BITS = 10, VIEW_BITS = 3 };
 
 static bool is_checked(const emu_block *block) { return block->worker->launch->checks & GH_CHECK_RACE; }
+
+void emu_order_lay_out(emu_launch *launch, unsigned block_bits) {
+    bool has_agents = launch->program->is_compact;
+    emu_record_layout *layout = &launch->records;
+    layout->slot_bits = has_agents ? EMU_AGENT_BITS : THREAD_BITS;
+    layout->view_shift = (uint8_t)(layout->slot_bits + block_bits);
+    layout->clock_levels = (uint8_t)(layout->view_shift + (has_agents ? VIEW_BITS : 0));
+}
+
+static bool has_peers(const emu_block *block) { return block->is_compact && block->cluster->size > 1; }
+
+// A cluster of one block has nothing to keep under its own scope.
+static int next_scope(const emu_warp *warp, int scope) {
+    return scope == EMU_BLOCK_SCOPE && warp->block->cluster->size == 1 ? EMU_DEVICE_SCOPE : scope + 1;
+}
 
 void emu_knowledge_clear(emu_knowledge *knowledge) {
     emu_clock_release(knowledge->before);
@@ -85,7 +102,8 @@ static uint64_t tick(emu_block *block) {
 
 // Clocks tell blocks apart only if they can pass between them.
 static uint64_t thread_number(const emu_launch *launch, uint64_t block, uint32_t thread) {
-    return (launch->program->order_matters ? block << THREAD_BITS : 0) | thread;
+    if (!launch->program->order_matters) block = launch->cluster_size == 1 ? 0 : block % launch->cluster_size;
+    return block << launch->records.slot_bits | thread;
 }
 
 static void add_lanes(emu_clock **clock, unsigned levels, uint64_t first, emu_lanes lanes, uint64_t time) {
@@ -127,7 +145,8 @@ static void pool_knowledge(emu_block *block, bool keeps) {
 
 void emu_order_block_barrier(emu_block *block) {
     if (!is_checked(block)) return;
-    emu_watch_reset(block);
+    // The barrier orders nothing for the other blocks of the cluster, if they can reach this one's data.
+    if (!has_peers(block) || !(block->worker->launch->program->traits & EMU_HAS_PEER_DATA)) emu_watch_reset(block);
     block->order.barrier_time = tick(block);
     pool_knowledge(block, true);
 }
@@ -168,7 +187,7 @@ void emu_order_fence(emu_warp *warp, emu_lanes lanes, unsigned ordering) {
     if (ordering & EMU_RELEASES) {
         emu_clock_join(&known.before, gained.before);
         add_own_accesses(warp, lanes, &known.before);
-        for (int scope = 0; scope < emu_scopes_of(ordering); scope++)
+        for (int scope = 0; scope < emu_scopes_of(ordering); scope = next_scope(warp, scope))
             emu_clock_join(&gained.fenced[scope], known.before);
     }
     emu_order_depart(warp, lanes, &gained);
@@ -177,6 +196,7 @@ void emu_order_fence(emu_warp *warp, emu_lanes lanes, unsigned ordering) {
 }
 
 static gh_map *releases_in(const emu_warp *warp, int scope) {
+    if (scope == EMU_CLUSTER_SCOPE) return &warp->block->cluster->releases;
     return scope == EMU_BLOCK_SCOPE ? &warp->block->order.releases : &warp->worker->launch->releases;
 }
 
@@ -188,7 +208,8 @@ bool emu_order_may_publish(const emu_access *access) {
 }
 
 bool emu_order_has_releases(const emu_access *access) {
-    return emu_order_may_publish(access) || access->warp->block->order.releases.entries;
+    const emu_block *block = access->warp->block;
+    return emu_order_may_publish(access) || block->order.releases.entries || block->cluster->releases.entries;
 }
 
 // A release goes on through its thread's later strong writes to the word, and an acquire reaches back to its thread's
@@ -218,7 +239,7 @@ static void begin_pattern(emu_warp *warp, pattern_key key, emu_clock *added) {
 static void observe(const emu_access *access, unsigned lane, uint64_t address, int scopes) {
     emu_warp *warp = access->warp;
     bool acquires = access->ordering & EMU_ACQUIRES;
-    for (int scope = 0; scope < scopes; scope++) {
+    for (int scope = 0; scope < scopes; scope = next_scope(warp, scope)) {
         pattern_key key = key_for(warp, lane, address, scope, false);
         emu_clock *released = gh_map_get(releases_in(warp, scope), &address, sizeof address);
         emu_clock *seen_before = acquires ? begun_pattern(warp, key) : NULL;
@@ -243,7 +264,7 @@ static void leave_at(gh_map *releases, uint64_t address, emu_clock *added, bool 
 static void publish(const emu_access *access, unsigned lane, uint64_t address, int scopes) {
     emu_warp *warp = access->warp;
     emu_clock *own = access->ordering & EMU_RELEASES ? happens_before(warp, emu_lane_bit(lane)) : NULL;
-    for (int scope = 0; scope < scopes; scope++) {
+    for (int scope = 0; scope < scopes; scope = next_scope(warp, scope)) {
         emu_clock *added = NULL;
         pattern_key key = key_for(warp, lane, address, scope, true);
         emu_clock_join(&added, own);
@@ -262,8 +283,10 @@ static void publish(const emu_access *access, unsigned lane, uint64_t address, i
 void emu_order_observe(const emu_access *access, const emu_span *span) {
     const emu_launch *launch = access->warp->worker->launch;
     if (!emu_order_has_releases(access) && !launch->releases.entries) return;
-    int scopes = span->page && launch->program->order_matters ? emu_scopes_of(access->ordering) : 1;
-    uint64_t first = span->page ? span->allocation->address + (uint64_t)span->offset : span->at;
+    int widest = span->page && launch->program->order_matters ? EMU_DEVICE_SCOPE : EMU_CLUSTER_SCOPE;
+    int scopes = GH_MIN(emu_scopes_of(access->ordering), widest + 1);
+    uint64_t first = span->page ? span->allocation->address + (uint64_t)span->offset
+                                : emu_cluster_address(span->owner->rank, span->at);
     for (unsigned i = 0; i < span->count; i++) {
         uint64_t address = (first + i * access->size) & ~UINT64_C(3);
         if (access->ordering & EMU_OBSERVES) observe(access, span->lane + i, address, scopes);
@@ -271,38 +294,68 @@ void emu_order_observe(const emu_access *access, const emu_span *span) {
     }
 }
 
-static phase_clocks *phases_of(emu_block *block, uint32_t mbarrier) {
-    phase_clocks *clocks = gh_map_get(&block->order.phases, &mbarrier, sizeof mbarrier);
-    if (!clocks) gh_map_set(&block->order.phases, &mbarrier, sizeof mbarrier, clocks = GH_NEW(phase_clocks));
-    return clocks;
+emu_phases *emu_phases_of(emu_block *block, uint32_t mbarrier) {
+    emu_block *owner = emu_owner_of(block, mbarrier);
+    gh_map *all = &(owner ? owner : block)->order.phases;
+    emu_phases *phases = gh_map_get(all, &mbarrier, sizeof mbarrier);
+    if (!phases) gh_map_set(all, &mbarrier, sizeof mbarrier, phases = GH_NEW(emu_phases));
+    return phases;
 }
 
-void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool is_relaxed) {
-    emu_knowledge *gathering = &phases_of(warp->block, mbarrier)->gathering;
+void emu_phases_clear(emu_phases *phases) {
+    emu_knowledge_clear(&phases->gathering);
+    emu_knowledge_clear(&phases->completed);
+}
+
+void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, emu_phases *phases, bool is_relaxed) {
+    emu_block *block = warp->block;
+    emu_knowledge *gathering = &phases->gathering;
+    if (!is_checked(block)) return;
     if (!is_relaxed) {
         emu_order_arrive(warp, lanes, gathering);
+        if (block->cluster->size > 1) emu_clock_join(&gathering->before, block->order.common.before);
+        if (block->async && phases != &block->cluster->barrier) {
+            if (block->cluster->size == 1) emu_clock_join(&gathering->before, block->order.common.before);
+            emu_clock_graft(&gathering->before, VIEW_BITS, EMU_HANDED_BACK, gathering->before, EMU_ORDERED);
+        }
         return;
     }
-    emu_clock_join(&gathering->before, warp->block->order.common.fenced[EMU_BLOCK_SCOPE]);
+    emu_clock_join(&gathering->before, block->order.common.fenced[EMU_BLOCK_SCOPE]);
     EMU_EACH_OF (lane, lanes & warp->order.informed) {
         emu_clock_join(&gathering->before, warp->order.lanes[lane].fenced[EMU_BLOCK_SCOPE]);
     }
+    if (has_peers(block)) emu_order_add_view(warp, lanes, EMU_EXECUTED, gathering);
 }
 
-void emu_order_phase_complete(emu_block *block, uint32_t mbarrier) {
-    phase_clocks *clocks = phases_of(block, mbarrier);
-    join(&clocks->completed, &clocks->gathering);
+void emu_order_phase_complete(const emu_launch *launch, emu_phases *phases) {
+    if (phases->next.time) {
+        emu_order_add_ticket(launch, &phases->gathering, phases->next);
+        phases->next.time++;
+    }
+    join(&phases->completed, &phases->gathering);
 }
 
-void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool is_relaxed) {
-    const emu_knowledge *completed = &phases_of(warp->block, mbarrier)->completed;
-    emu_knowledge seen = {.seen[EMU_BLOCK_SCOPE] = completed->before};
-    emu_order_depart(warp, lanes, is_relaxed ? &seen : completed);
+void emu_order_phase_depart(emu_warp *warp, emu_lanes lanes, const emu_phases *phases, bool is_relaxed) {
+    if (!is_relaxed) {
+        emu_order_depart(warp, lanes, &phases->completed);
+        return;
+    }
+    emu_knowledge seen = {.seen[EMU_BLOCK_SCOPE] = phases->completed.before};
+    if (has_peers(warp->block)) {
+        emu_clock_graft(&seen.before, VIEW_BITS, EMU_EXECUTED, phases->completed.before, EMU_ORDERED);
+        emu_clock_graft(&seen.before, VIEW_BITS, EMU_EXECUTED, phases->completed.before, EMU_EXECUTED);
+    }
+    emu_order_depart(warp, lanes, &seen);
+    emu_clock_release(seen.before);
+}
+
+static bool can_know_of(const emu_warp *warp, uint64_t block) {
+    return warp->worker->launch->program->order_matters || emu_is_in_cluster(warp->block, block);
 }
 
 static bool is_in_clock(const emu_warp *warp, const emu_clock *clock, uint64_t block, uint32_t thread, uint64_t time) {
     const emu_launch *launch = warp->worker->launch;
-    if (block != warp->block->index && !launch->program->order_matters) return false;
+    if (!can_know_of(warp, block)) return false;
     return time < emu_clock_time(clock, launch->records.clock_levels, thread_number(launch, block, thread));
 }
 
@@ -321,13 +374,86 @@ bool emu_order_has_seen(const emu_warp *warp, unsigned lane, uint64_t block, uin
     return false;
 }
 
+bool emu_order_precedes(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time) {
+    if (block == warp->block->index) {
+        if (time < warp->block->order.barrier_time) return true;
+        if (thread / EMU_LANES == warp->index && (thread % EMU_LANES == lane || time < warp->order.sync_time))
+            return true;
+    }
+    return emu_order_knows(warp, lane, block, thread, time);
+}
+
+uint32_t emu_order_add_agents(emu_block *block, uint32_t count) {
+    uint32_t first = EMU_FIXED_AGENTS + block->order.agent_count;
+    if (EMU_MAX_THREADS + first + count <= 1U << EMU_AGENT_BITS) {
+        block->order.agent_count += count;
+        return first;
+    }
+    block->worker->launch->clock_overflowed = true;
+    return first - count;
+}
+
+void emu_order_add_ticket(const emu_launch *launch, emu_knowledge *knowledge, emu_ticket ticket) {
+    emu_clock_add(&knowledge->before, launch->records.clock_levels,
+                  thread_number(launch, ticket.block, EMU_MAX_THREADS + ticket.agent), 0, ticket.time);
+}
+
+void emu_order_learn(emu_warp *warp, emu_lanes lanes, emu_ticket ticket) {
+    emu_knowledge gained = {0};
+    if (!is_checked(warp->block)) return;
+    emu_order_add_ticket(warp->worker->launch, &gained, ticket);
+    emu_order_depart(warp, lanes, &gained);
+    emu_knowledge_clear(&gained);
+}
+
+emu_lanes emu_order_completed(const emu_warp *warp, emu_lanes lanes, emu_ticket ticket) {
+    uint32_t slot = EMU_MAX_THREADS + ticket.agent;
+    if (!ticket.time || !is_checked(warp->block) || warp->worker->launch->clock_overflowed) return lanes;
+    if (is_in_clock(warp, warp->block->order.common.before, ticket.block, slot, ticket.time - 1)) return lanes;
+    emu_lanes knowing = 0;
+    const emu_clock *previous = NULL;
+    bool knows = false;
+    EMU_EACH_OF (lane, lanes & warp->order.informed) {
+        const emu_clock *own = warp->order.lanes[lane].before;
+        if (own != previous) knows = is_in_clock(warp, own, ticket.block, slot, ticket.time - 1);
+        previous = own;
+        knowing |= (emu_lanes)knows << lane;
+    }
+    return knowing;
+}
+
+void emu_order_add_view(emu_warp *warp, emu_lanes lanes, emu_view view, emu_knowledge *into) {
+    emu_clock *known = happens_before(warp, lanes);
+    emu_clock_graft(&into->before, VIEW_BITS, view, known, EMU_ORDERED);
+    if (view == EMU_EXECUTED) emu_clock_graft(&into->before, VIEW_BITS, view, known, view);
+    emu_clock_release(known);
+}
+
+uint64_t emu_order_known_until(const emu_warp *warp, emu_lanes lanes, emu_view view, uint64_t block, uint32_t thread,
+                               bool of_whole_warp) {
+    const emu_launch *launch = warp->worker->launch;
+    if (!can_know_of(warp, block)) return 0;
+    uint64_t number = (uint64_t)view << launch->records.view_shift | thread_number(launch, block, thread);
+    unsigned levels = launch->records.clock_levels, width = of_whole_warp ? LANE_BITS : 0;
+    const emu_clock *previous = warp->block->order.common.before;
+    uint64_t time = emu_clock_floor(previous, levels, number, width);
+    EMU_EACH_OF (lane, lanes & warp->order.informed) {
+        const emu_clock *own = warp->order.lanes[lane].before;
+        if (own == previous) continue;
+        uint64_t own_time = emu_clock_floor(own, levels, number, width);
+        time = GH_MAX(time, own_time);
+        previous = own;
+    }
+    return time;
+}
+
+void emu_order_pool_exited(emu_block *block) { pool_knowledge(block, true); }
+
 static void release_clock(void *clock) { emu_clock_release(clock); }
 
-static void release_phases(void *item) {
-    phase_clocks *clocks = item;
-    emu_knowledge_clear(&clocks->gathering);
-    emu_knowledge_clear(&clocks->completed);
-    free(clocks);
+static void release_phases(void *phases) {
+    emu_phases_clear(phases);
+    free(phases);
 }
 
 void emu_order_reset(emu_block *block) {
@@ -337,10 +463,22 @@ void emu_order_reset(emu_block *block) {
     gh_map_clear(&block->order.releases, release_clock);
     gh_map_clear(&block->order.begun, release_clock);
     gh_map_clear(&block->order.phases, release_phases);
-    block->order.now = block->order.barrier_time = 0;
+    block->order.now = block->order.barrier_time = block->order.agent_count = 0;
     for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
         emu_warp_order *order = &block->warps[i].order;
         *order = (emu_warp_order){.lanes = order->lanes, .locks = order->locks};
+    }
+}
+
+void emu_order_reset_cluster(emu_cluster *cluster) {
+    emu_phases_clear(&cluster->barrier);
+    gh_map_clear(&cluster->releases, release_clock);
+}
+
+void emu_order_start(emu_block *block) {
+    if (has_peers(block) && is_checked(block)) {
+        emu_order_add_ticket(block->worker->launch, &block->order.common,
+                             (emu_ticket){block->index, EMU_START_AGENT, 1});
     }
 }
 

@@ -1,4 +1,6 @@
 #include "runtime/emu/checks/race.h"
+#include "runtime/emu/checks/async_global.h"
+#include "runtime/emu/checks/async_watch.h"
 #include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/locks.h"
@@ -34,9 +36,12 @@ static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
     return report;
 }
 
+const char *emu_action_name(emu_access_kind kind) { return action_names[kind]; }
+
 static bool is_read(emu_access_kind kind) { return emu_is_among(kind, EMU_LOAD_KINDS); }
 
-// Which of the two ran first depends on the seed, so that must not decide which one the finding is about.
+// Whether the earlier access, and not the one in hand, gives the finding its line. The seed decides which ran first, so
+// that must not matter: a write leads a read, and otherwise the later line does.
 static bool other_leads(const emu_finding *finding, emu_access_kind kind, emu_access_kind other_kind) {
     if (is_read(kind) != is_read(other_kind)) return is_read(kind);
     if (finding->by.site != finding->other.site) return finding->other.site > finding->by.site;
@@ -90,7 +95,7 @@ static void check_copies_in_flight(emu_conflict conflict) {
                            .length = GH_MIN(step, span->length - start),
                            .size = step};
         conflict.clash = &clash;
-        if (!emu_watch_copy_at(access->warp->block, span->at + start, &clash.by)) continue;
+        if (!emu_watch_copy_at(span->owner, span->at + start, &clash.by)) continue;
         if (emu_is_exempt_from_copy(&conflict)) continue;
         emu_finding finding = finding_for(&conflict);
         finding.other_action = in_flight;
@@ -98,7 +103,7 @@ static void check_copies_in_flight(emu_conflict conflict) {
     }
 }
 
-static emu_shadow *global_shadow(emu_worker *worker, const emu_span *span) {
+emu_shadow *emu_global_shadow(emu_worker *worker, const emu_span *span) {
     if (!span->page->shadow) {
         span->page->shadow = emu_shadow_create(worker->arena);
         GH_PUSH(&worker->touched, (emu_touched_page){span->allocation, span->page, span->offset - span->at});
@@ -111,8 +116,9 @@ static emu_access_kind access_of(const emu_access *access, const emu_span *span)
     return access->update ? EMU_BLOCK_UPDATE : access->stored ? EMU_BLOCK_WRITE : EMU_BLOCK_READ;
 }
 
-// Only fences and releases can order two readers of global memory before a write and leave out a third.
-static emu_extras *global_extras(emu_worker *worker) {
+// Whether to keep more than two readers of global memory. With releases, a writer can be ordered after readers A and B
+// but not after C. Without them, whatever is ordered after the two most distant readers is ordered after all.
+emu_extras *emu_global_extras(emu_worker *worker) {
     const emu_program *program = worker->launch->program;
     return program->order_matters && program->traits & EMU_HAS_RELEASES ? &worker->extras : NULL;
 }
@@ -120,9 +126,9 @@ static emu_extras *global_extras(emu_worker *worker) {
 static inline emu_visit visit_for(const emu_access *access, const emu_span *span) {
     emu_warp *warp = access->warp;
     return (emu_visit){.warp = warp,
-                       .arena = span->page ? warp->worker->arena : &warp->block->watch.arena,
-                       .shadow = span->page ? global_shadow(warp->worker, span) : emu_watch_admit(access, span),
-                       .extras = span->page ? global_extras(warp->worker) : &warp->block->watch.extras,
+                       .arena = span->page ? warp->worker->arena : &span->owner->watch.arena,
+                       .shadow = span->page ? emu_global_shadow(warp->worker, span) : emu_watch_admit(access, span),
+                       .extras = span->page ? emu_global_extras(warp->worker) : &span->owner->watch.extras,
                        .kind = access_of(access, span),
                        .site = emu_user_site(warp, warp->frame, access->instruction),
                        .lane = span->lane,
@@ -135,7 +141,7 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
     emu_warp *warp = access->warp;
     emu_visit visit = visit_for(access, span);
     emu_conflict conflict = {access, span, &visit, NULL};
-    GH_ASSERT(visit.end <= EMU_PAGE_BYTES && (span->page || !warp->block->watch.deferred.count));
+    GH_ASSERT(visit.end <= EMU_PAGE_BYTES && (span->page || !span->owner->watch.deferred.count));
     GH_ASSERT(!span->page || !warp->worker->launch->is_parallel || span->page->locked);
     if (span->page && visit.kind != EMU_UPDATE) {
         atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
@@ -146,7 +152,9 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &conflict);
     }
-    if (!span->page && warp->block->watch.in_flight_count) check_copies_in_flight(conflict);
+    if (visit.shadow->flights) emu_async_observe_global(access, span);
+    if (!span->page && span->owner->watch.in_flight_count) check_copies_in_flight(conflict);
+    if (!span->page && span->owner->async) emu_async_observe_span(access, span);
     if (access->is_async) {
         emu_watch_start_copy(access, span);
     } else {

@@ -9,3 +9,9 @@ void emu_race_observe(const emu_access *access, const emu_span *span);
 void emu_race_record(const emu_access *access, const emu_span *span);
 // For a read of global memory through the read-only cache, which no write of the launch may precede.
 void emu_race_check_read_only(const emu_access *access, const emu_span *span);
+
+// "read", "atomic update" and so on.
+const char *emu_action_name(emu_access_kind kind);
+// The shadow of the span's page, made if need be.
+struct emu_shadow *emu_global_shadow(emu_worker *worker, const emu_span *span);
+emu_extras *emu_global_extras(emu_worker *worker);

@@ -37,11 +37,10 @@ void emu_race_begin_launch(emu_launch *launch) {
         launch->clock_overflowed = launch->checks & GH_CHECK_RACE;
         block_bits = 1;
     }
-    launch->records = (emu_record_layout){
-        .time_shift = (uint8_t)time_shift,
-        .block_shift = (uint8_t)(64 - block_bits),
-        .clock_levels = (uint8_t)(bits_for(EMU_MAX_THREADS) + (launch->program->order_matters ? block_bits : 0)),
-        .last_time = (UINT64_C(1) << (64 - block_bits - time_shift)) - 2};
+    launch->records = (emu_record_layout){.time_shift = (uint8_t)time_shift,
+                                          .block_shift = (uint8_t)(64 - block_bits),
+                                          .last_time = (UINT64_C(1) << (64 - block_bits - time_shift)) - 2};
+    emu_order_lay_out(launch, launch->program->order_matters ? block_bits : bits_for(launch->cluster_size));
 }
 
 static uint32_t part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
@@ -272,6 +271,17 @@ static void keep_extra(const visitor *v, emu_cell record, piece p) {
     }
     if (!visit->shadow->extras) visit->shadow->extras = gh_arena_alloc(visit->arena, EMU_SECTORS * sizeof(emu_extra *));
     emu_extra **list = &visit->shadow->extras[p.begin / EMU_SECTOR_BYTES];
+    // Where a barrier does not empty the shadow, a read stands for those that its block made before one.
+    for (emu_extra **link = list; !is_global(visit) && *link && precedes_barrier(v, (*list)->record);) {
+        emu_extra *old = *link;
+        if (old->begin < p.begin || old->end > p.end || !precedes_barrier(v, old->record)) {
+            link = &old->next;
+            continue;
+        }
+        *link = old->next;
+        old->next = extras->spare;
+        extras->spare = old;
+    }
     uint32_t position = *list ? (*list)->position + 1 : 0;
     if (position >= MAX_GLOBAL_LIST && is_global(visit)) return;
     emu_extra *extra = extras->spare ? extras->spare : gh_arena_alloc(visit->arena, sizeof *extra);
@@ -390,7 +400,7 @@ static bool erase(const emu_visit *visit, unsigned kinds) {
 static void outdate_sightings(const emu_visit *visit, bool observes) {
     emu_visit one = *visit;
     for (; one.begin < visit->end; one.begin += one.size, one.lane++) {
-        one.end = one.begin + one.size;
+        one.end = GH_MIN(one.begin + one.size, visit->end);
         if (observes || emu_shadow_follows(&one, EMU_SIGHTING, one.begin, one.lane)) {
             if (erase(&one, 1U << EMU_STRONG_WRITE | 1U << EMU_VOLATILE_WRITE)) record_as(one, EMU_RETIRED_WRITE);
             erase(&one, 1U << EMU_UPDATE);

@@ -18,7 +18,8 @@ typedef uint64_t emu_cell;
 typedef struct emu_shadow {
     unsigned kinds; // a bit for each kind that has a plane
     emu_cell *planes[EMU_ACCESS_KINDS][2];
-    struct emu_extra **extras; // a list for each sector
+    struct emu_extra **extras;   // a list for each sector
+    struct emu_flights *flights; // in global memory, the latest asynchronous accesses; may be NULL
 } emu_shadow;
 
 // The access of consecutive lanes to the bytes [begin, end) of a page.

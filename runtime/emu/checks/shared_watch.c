@@ -2,6 +2,7 @@
 // between two barriers most words are only read, or written just once. So an access first only stamps its words. It is
 // recorded in the shadow later, and only if some word turns out to have had two accesses that could race.
 #include "runtime/emu/checks/shared_watch.h"
+#include "runtime/emu/checks/async_watch.h"
 #include "runtime/emu/checks/shadow.h"
 
 enum { WORD_BYTES = 4, MAX_DEFERRED = 4096, MAX_COMPARED = 24, THREAD_BITS = 10 };
@@ -209,7 +210,7 @@ bool emu_watch_defers(const emu_access *access, const emu_places *places) {
 }
 
 emu_shadow *emu_watch_admit(const emu_access *access, const emu_span *span) {
-    emu_block *block = access->warp->block;
+    emu_block *block = span->owner;
     uint32_t first = span->at / WORD_BYTES, last = (span->at + span->length - 1) / WORD_BYTES;
     if (block->watch.deferred.count) emu_watch_flush(block);
     memset(stamps_for(block, access->kind) + first, block->watch.phase, last - first + 1);
@@ -247,6 +248,7 @@ void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {
     *write = *copy;
     write->is_stamped = false;
     count_deferred(&warp->block->watch, EMU_WRITE);
+    if (warp->block->async) emu_async_record_copy(warp, copy);
 }
 
 void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {

@@ -3,6 +3,7 @@
 #include "runtime/base/paths.h"
 #include "runtime/base/rng.h"
 #include "runtime/emu/checks/findings.h"
+#include "runtime/emu/checks/mbarrier_rules.h"
 #include "runtime/emu/machine/stop.h"
 
 enum { MAX_GROUPS_LISTED = 12, MAX_RANGES_LISTED = 4 };
@@ -207,9 +208,28 @@ void emu_sync_list_threads(const emu_block *block, gh_report *report) {
     GH_VEC_FREE(&groups);
 }
 
-void emu_sync_report_endless(emu_block *block) {
-    gh_report *report =
-        gh_fail(GH_DEADLOCK, "the kernel will never end: its threads repeat the same steps, and none changes memory");
-    emu_sync_list_threads(block, report);
-    emu_stop(block, emu_place_report(block->worker->launch, emu_block_witness(block), report));
+void emu_sync_report_endless(emu_cluster *cluster) {
+    gh_report *report = NULL;
+    emu_block *block = NULL;
+    for (uint32_t rank = 0; rank < cluster->size && !report; rank++) {
+        if (!cluster->blocks[rank]->live_warps) continue;
+        report = emu_mbarrier_explain_stall(cluster->blocks[rank], GH_DEADLOCK);
+        if (report || !block) block = cluster->blocks[rank];
+    }
+    GH_ASSERT(block);
+    if (report) {
+        gh_report_prefix(report, "the kernel will never end: ");
+    } else {
+        report = gh_fail(GH_DEADLOCK,
+                         "the kernel will never end: its threads repeat the same steps, and none changes memory");
+        emu_place_report(block->worker->launch, emu_block_witness(block), report);
+    }
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        const emu_block *listed = cluster->blocks[rank];
+        if (cluster->size > 1)
+            gh_report_append(
+                report, listed->live_warps ? "\nin the block of rank %u:" : "\nthe block of rank %u has exited", rank);
+        if (listed->live_warps) emu_sync_list_threads(listed, report);
+    }
+    emu_stop(block, report);
 }

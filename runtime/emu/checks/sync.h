@@ -16,5 +16,5 @@ bool emu_sync_check_whole_warp(emu_warp *warp, const emu_strand *strand);
 void emu_sync_list_threads(const emu_block *block, gh_report *report);
 // Ends the launch, since no thread of the block can run.
 void emu_sync_report_stuck(emu_block *block);
-// Ends the launch, since the block will repeat itself for ever.
-void emu_sync_report_endless(emu_block *block);
+// Ends the launch, since the cluster will repeat itself for ever.
+void emu_sync_report_endless(emu_cluster *cluster);

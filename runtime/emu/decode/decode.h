@@ -10,6 +10,7 @@
 // - A modifier or operand that the row leaves is a refusal: nothing is ignored in silence.
 #pragma once
 
+#include "runtime/emu/decode/shared_layout.h"
 #include "runtime/emu/memory/image.h"
 #include "runtime/emu/program.h"
 
@@ -17,7 +18,8 @@
 typedef struct emu_builder {
     emu_program *program;
 
-    gh_map constant_offsets, site_numbers, shared_numbers, shared_layout, rows;
+    gh_map constant_offsets, site_numbers, shared_numbers, rows;
+    emu_shared_layout shared_layout;
     const ptx_location *last_location;
     uint64_t shared_bytes;   // as a GPU would pack them
     unsigned reductions;     // a bit for each kind of atomic operation on global memory

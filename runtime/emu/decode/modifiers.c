@@ -1,4 +1,5 @@
 #include "runtime/emu/decode/modifiers.h"
+#include "runtime/emu/checks/exemptions.h"
 
 GH_PRINTF(3, 0) static void refuse_as(gh_kind kind, emu_decoder *decoder, const char *format, va_list arguments) {
     if (emu_refused(decoder)) return;
@@ -92,9 +93,16 @@ ptx_type emu_take_type(emu_decoder *decoder, emu_types allowed) {
 
 static unsigned as_space(const char *word, GH_UNUSED const char *choices) { return ptx_space_named(word); }
 
-// Every cluster has one block, so shared::cluster is the block's own memory.
+// A generic address may be used for anything, so making one counts too.
+static bool reaches_peer_data(const ptx_spelling *spelling) {
+    return ptx_has_modifier(spelling, "shared::cluster") && !ptx_has_modifier(spelling, "async") &&
+           place_among(spelling->opcode, "ld st atom red cvta");
+}
+
 ptx_space emu_take_space(emu_decoder *decoder) {
     ptx_space space = take_first(decoder, as_space, NULL);
+    if (space == PTX_SHARED && reaches_peer_data(decoder->text->spelling))
+        decoder->builder->program->traits |= EMU_HAS_PEER_DATA;
     if (space != PTX_REG && space != PTX_TEX) return space;
     emu_refuse(decoder, "the space .%s is not supported here", ptx_space_name(space));
     return PTX_GENERIC;

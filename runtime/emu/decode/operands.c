@@ -46,7 +46,7 @@ emu_operand emu_constant(emu_decoder *decoder, uint64_t value, unsigned bits) {
 
 emu_operand emu_launch_constant(emu_decoder *decoder, emu_launch_value value) {
     emu_program *program = decoder->builder->program;
-    uint32_t key[] = {value.source, value.place, value.type};
+    uint64_t key[] = {value.source, value.place, value.type};
     size_t before = program->constants.count;
     value.operand = find_constant(decoder->builder, key, sizeof key, 0, ptx_type_bits(value.type));
     if (program->constants.count > before) GH_PUSH(&program->launch_values, value);
@@ -114,7 +114,12 @@ static uint64_t fixed_address(emu_decoder *decoder, const ptx_variable *variable
 static emu_operand read_variable(emu_decoder *decoder, const ptx_variable *variable, uint64_t offset, unsigned bits) {
     const uint32_t *number = emu_local_number(decoder, variable);
     if (number) return read_produced(decoder, emu_local_address(*number, (int64_t)offset), bits);
-    return emu_constant(decoder, fixed_address(decoder, variable, bits) + offset, bits);
+    uint64_t address = fixed_address(decoder, variable, bits) + offset;
+    if (variable->space != PTX_SHARED || !decoder->builder->program->is_compact)
+        return emu_constant(decoder, address, bits);
+    ptx_type type = bits == 64 ? PTX_U64 : bits == 32 ? PTX_U32 : PTX_U16;
+    return emu_launch_constant(decoder,
+                               (emu_launch_value){.source = EMU_COMPACT_ADDRESS, .place = address, .type = type});
 }
 
 static emu_operand read_literal(emu_decoder *decoder, const ptx_operand *text, ptx_type type) {

@@ -55,9 +55,15 @@ static uint32_t add_shared(emu_decoder *decoder, const ptx_variable *variable) {
         variable ? emu_variable_identity(variable) : gh_identity_create("reserved shared memory", GH_U8, size, NULL);
     if (!variable) program->reserved_shared = (uint32_t)program->shared.count;
     uint32_t align = variable ? GH_MAX(variable->align, 1) : EMU_MAX_ACCESS_BYTES;
+    const emu_shared_place *place = variable ? emu_shared_place_of(&builder->shared_layout, variable) : NULL;
+    if (variable && !place && program->is_compact) {
+        emu_refuse(decoder, "%s is reached only through a function pointer, in a kernel with clusters or bulk copies",
+                   variable->name);
+    }
     // Its address has the low bits that it has on a GPU.
-    uint32_t skew = variable ? emu_shared_offset(&builder->shared_layout, variable) % EMU_MAX_ACCESS_BYTES : 0;
-    GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage + skew, (uint32_t)size, align});
+    uint32_t skew = place ? place->offset % EMU_MAX_ACCESS_BYTES : 0,
+             address = place ? (uint32_t)place->compact_address : 0;
+    GH_PUSH(&program->shared, (emu_variable){identity, program->shared_storage + skew, (uint32_t)size, align, address});
     program->shared_storage += (uint32_t)gh_round_up(skew + size, EMU_MAX_ACCESS_BYTES);
     if (variable) builder->shared_bytes = gh_round_up(builder->shared_bytes, GH_MAX(variable->align, 1)) + size;
     return (uint32_t)program->shared.count - 1;
@@ -69,10 +75,11 @@ uint64_t emu_shared_address(emu_decoder *decoder, const ptx_variable *variable) 
         emu_variable *dynamic = &builder->program->shared.items[EMU_DYNAMIC_SHARED];
         if (!dynamic->identity) dynamic->identity = emu_variable_identity(variable);
         dynamic->align = GH_MAX(dynamic->align, variable->align);
-        return emu_variable_address(EMU_DYNAMIC_SHARED);
+        return builder->program->is_compact ? dynamic->address : emu_variable_address(EMU_DYNAMIC_SHARED);
     }
     const uint32_t *known = gh_map_get(&builder->shared_numbers, &variable, sizeof variable);
     uint32_t number = known ? *known : add_shared(decoder, variable);
     if (!known) gh_map_set(&builder->shared_numbers, &variable, sizeof variable, gh_copy_bytes(&number, sizeof number));
+    if (builder->program->is_compact) return builder->program->shared.items[number].address;
     return emu_variable_address(number) + builder->program->shared.items[number].start % EMU_MAX_ACCESS_BYTES;
 }

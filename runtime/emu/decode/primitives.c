@@ -127,7 +127,7 @@ emu_instruction emu_narrowing(const emu_decoder *decoder) {
     return mover(narrow[emu_level(decoder)], 1, 1, (emu_modifiers){0});
 }
 
-emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed) {
+emu_instruction emu_extending(const emu_decoder *decoder, bool is_signed) {
     return mover(extend[emu_level(decoder)], 1, 1, (emu_modifiers){.detail = {is_signed ? UINT32_C(1) << 31 : 0}});
 }
 

@@ -7,7 +7,7 @@ emu_instruction emu_move(const emu_decoder *decoder, unsigned bits);
 emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits);
 emu_instruction emu_negation(const emu_decoder *decoder);
 emu_instruction emu_narrowing(const emu_decoder *decoder);
-emu_instruction emu_extension(const emu_decoder *decoder, bool is_signed);
+emu_instruction emu_extending(const emu_decoder *decoder, bool is_signed);
 emu_instruction emu_local_address(uint32_t number, int64_t offset);
 // Between a register of `bits` and its equal `parts`, the lowest first.
 emu_instruction emu_packing(const emu_decoder *decoder, unsigned bits, unsigned parts);

@@ -21,6 +21,13 @@ typedef enum special {
     TOTAL_SHARED_BYTES,
     GRID_WORKSPACE,
     IS_EXPLICIT_CLUSTER,
+    CLUSTER,
+    CLUSTER_COUNT,
+    PLACE_IN_CLUSTER,
+    CLUSTER_SHAPE,
+    RANK,
+    CLUSTER_SIZE,
+    SHARED_ADDRESS,
 } special;
 
 enum { BELOW = 1, EQUAL = 2, ABOVE = 4, TICKS_PER_READ = 1000 };
@@ -63,12 +70,12 @@ static const special_row specials[] = {
     {"%envreg0", CONSTANT, 0},
     {"%envreg1", GRID_WORKSPACE, 32},
     {"%envreg2", GRID_WORKSPACE, 0},
-    {"%clusterid.", BLOCK, 0},
-    {"%nclusterid.", GRID_SIZE, 0},
-    {"%cluster_ctaid.", CONSTANT, 0},
-    {"%cluster_nctaid.", CONSTANT, 1},
-    {"%cluster_ctarank", CONSTANT, 0},
-    {"%cluster_nctarank", CONSTANT, 1},
+    {"%clusterid.", CLUSTER, 0},
+    {"%nclusterid.", CLUSTER_COUNT, 0},
+    {"%cluster_ctaid.", PLACE_IN_CLUSTER, 0},
+    {"%cluster_nctaid.", CLUSTER_SHAPE, 0},
+    {"%cluster_ctarank", RANK, 0},
+    {"%cluster_nctarank", CLUSTER_SIZE, 0},
     {"%is_explicit_cluster", IS_EXPLICIT_CLUSTER, 0},
 };
 
@@ -89,6 +96,13 @@ static uint64_t uniform_value(emu_warp *warp, const special_modifiers *own) {
     uint32_t detail = own->detail, axis = own->axis;
     switch (own->kind) {
     case BLOCK: return warp->block->coordinates[axis];
+    case CLUSTER: return warp->block->coordinates[axis] / launch->cluster[axis];
+    case CLUSTER_COUNT: return launch->request->grid[axis] / launch->cluster[axis];
+    case PLACE_IN_CLUSTER: return warp->block->coordinates[axis] % launch->cluster[axis];
+    case CLUSTER_SHAPE: return launch->cluster[axis];
+    case RANK: return warp->block->rank;
+    case CLUSTER_SIZE: return launch->cluster_size;
+    case SHARED_ADDRESS: return warp->block->is_compact ? emu_cluster_address(warp->block->rank, detail) : detail;
     case WARP: return warp->index;
     case MULTIPROCESSOR: return warp->block->index % EMU_MULTIPROCESSORS;
     case LAUNCH: return launch->machine->launches;
@@ -151,7 +165,7 @@ emu_instruction emu_special_read(emu_decoder *decoder, const char *name) {
     emu_instruction read = {.effect = EMU_SPECIAL_READ, .result_count = 1, .operand_count = 1};
     special_modifiers *own = EMU_OWN_MODIFIERS(special_modifiers, &read);
     if (!strcmp(name, "%reserved_smem_offset_1")) {
-        *own = (special_modifiers){.kind = CONSTANT, .detail = (uint32_t)emu_shared_address(decoder, NULL)};
+        *own = (special_modifiers){.kind = SHARED_ADDRESS, .detail = (uint32_t)emu_shared_address(decoder, NULL)};
     } else if (!find_special(name, own)) {
         emu_refuse(decoder, "%s is not supported", name);
     }

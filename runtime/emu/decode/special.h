@@ -1,4 +1,4 @@
-// Special registers. Every cluster has one block.
+// Special registers.
 #pragma once
 
 #include "runtime/emu/decode/decode.h"

@@ -46,7 +46,7 @@ enum {
 
 static inline bool emu_is_among(emu_access_kind kind, unsigned kinds) { return kinds >> kind & 1; }
 
-typedef enum emu_scope { EMU_BLOCK_SCOPE, EMU_DEVICE_SCOPE, EMU_SCOPES } emu_scope;
+typedef enum emu_scope { EMU_BLOCK_SCOPE, EMU_CLUSTER_SCOPE, EMU_DEVICE_SCOPE, EMU_SCOPES } emu_scope;
 
 // What a thread has learnt of the accesses of others.
 typedef struct emu_knowledge {
@@ -54,6 +54,18 @@ typedef struct emu_knowledge {
     emu_clock *fenced[EMU_SCOPES]; // those that its next strong write releases
     emu_clock *seen[EMU_SCOPES];   // those that its next fence acquires
 } emu_knowledge;
+
+// The completion of asynchronous operations, as a time on the clock of an agent: an mbarrier, or a queue of groups.
+typedef struct emu_ticket {
+    uint64_t block;
+    uint32_t agent, time;
+} emu_ticket;
+
+// What an mbarrier, or a cluster's barrier, has gathered.
+typedef struct emu_phases {
+    emu_knowledge gathering, completed;
+    emu_ticket next; // of the current phase; all zeros until an operation counts on it
+} emu_phases;
 
 // A block's clock advances at each event that gives order. An access bears the time at which it was made.
 typedef struct emu_block_order {
@@ -63,7 +75,8 @@ typedef struct emu_block_order {
     uint32_t informed_warps; // a bit for each warp whose lanes know more
     gh_map releases;         // by address: what has been released there to the block
     gh_map begun;            // by thread and address: what the first half of a release or acquire pattern holds
-    gh_map phases;           // by address: what an mbarrier has gathered
+    gh_map phases;           // by address: an mbarrier's emu_phases
+    uint32_t agent_count;
 } emu_block_order;
 
 typedef struct emu_warp_order {
@@ -79,6 +92,7 @@ typedef struct emu_warp_order {
 typedef struct emu_record_layout {
     uint8_t time_shift, block_shift;
     uint8_t clock_levels;
+    uint8_t slot_bits, view_shift; // of a number in a clock; see order.c
     uint64_t last_time;
 } emu_record_layout;
 

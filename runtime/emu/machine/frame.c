@@ -13,7 +13,6 @@ static emu_frame *create(emu_frame_pool *pool, const emu_routine *routine) {
 
     emu_frame *frame = emu_alloc_lanes(sizeof *frame);
     frame->routine = routine;
-    frame->banks[EMU_CONSTANTS] = pool->constants;
     frame->banks[EMU_REGISTERS] = emu_alloc_lanes(bytes);
     frame->locals = frame->banks[EMU_REGISTERS] + register_bytes;
     frame->local_marks = (emu_mark *)(frame->locals + local_bytes(routine));

@@ -53,13 +53,13 @@ typedef struct emu_frame {
 // Frames for reuse. It owns them all, in use or not.
 typedef struct emu_frame_pool {
     const emu_program *program;
-    uint8_t *constants;
     emu_frame **spare; // by routine
     GH_VEC(emu_frame *) all;
     uint64_t bytes;
 } emu_frame_pool;
 
-// A frame whose local memory is unwritten, and whose unset registers are 0. NULL if the host has no room.
+// A frame whose local memory is unwritten, and whose unset registers are 0. NULL if the host has no room. The caller
+// sets its bank of constants.
 emu_frame *emu_frame_take(emu_frame_pool *pool, const emu_routine *routine, emu_lanes lanes);
 // Takes the lanes out of the frame, which goes back to the pool with the last of them.
 void emu_frame_leave(emu_frame_pool *pool, emu_frame *frame, emu_lanes lanes);

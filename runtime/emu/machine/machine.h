@@ -1,5 +1,7 @@
 // The state of a running launch: its workers, which are host threads, their blocks, and those blocks' warps.
 //
+// Blocks start and are recycled in clusters, which have one block unless the launch says otherwise.
+//
 // A warp's lanes move in strands, which are groups at the same instruction of the same frame. One strand runs and the
 // others are parked. The warp always takes up the ready strand that is furthest behind, so divergent lanes reconverge
 // as early as they can. A frame (frame.h) is one call of a routine, with its registers and local memory.
@@ -14,6 +16,7 @@
 #include "runtime/emu/machine/frame.h"
 
 typedef struct emu_block emu_block;
+typedef struct emu_cluster emu_cluster;
 typedef struct emu_worker emu_worker;
 typedef struct emu_launch emu_launch;
 
@@ -69,9 +72,28 @@ typedef struct emu_barrier {
     emu_knowledge arrived; // having done this
 } emu_barrier;
 
+// An extension's state in a block; see extension.h.
+typedef struct emu_attachment {
+    const struct emu_extension *extension;
+    void *state;
+} emu_attachment;
+
+struct emu_cluster {
+    uint32_t size, live_blocks;
+    emu_block *blocks[EMU_MAX_CLUSTER_BLOCKS]; // by rank
+    emu_phases barrier;
+    gh_map releases;             // by address: what has been released there to the cluster
+    struct emu_issuers *issuers; // of asynchronous operations; NULL until there is one
+};
+
 struct emu_block {
     emu_worker *worker;
-    uint64_t index, position; // in the grid, and in the launch's order
+    emu_cluster *cluster;
+    uint64_t index;    // its cluster's number in the grid, times the cluster's size, plus its rank
+    uint64_t position; // its cluster's, in the launch's order
+    uint32_t rank;
+    bool is_compact;  // the program's, close at hand
+    emu_witness exit; // the latest thread to exit
     uint32_t coordinates[3];
     uint32_t live_warps, runnable_warps; // a bit for each
     uint8_t warp_order[EMU_MAX_WARPS];
@@ -85,8 +107,11 @@ struct emu_block {
     uint32_t *defined_bytes; // by shared variable: at least so many of its first bytes are defined
     emu_block_order order;
     emu_shared_watch watch;
-    gh_map mbarriers;       // by address: what checks/mbarrier_rules.c knows of each
-    uint32_t used_barriers; // a bit for each
+    struct emu_async_watch *async; // NULL unless the kernel has asynchronous operations and races are checked
+    GH_VEC(emu_attachment) attachments;
+    struct emu_mbarrier_record *latest_mbarrier; // the head of a list of those below
+    gh_map mbarriers;                            // by address: what checks/mbarrier_rules.c knows of each
+    uint32_t used_barriers;                      // a bit for each
     emu_barrier barriers[EMU_BARRIERS];
     emu_warp warps[];
 };
@@ -96,6 +121,7 @@ struct emu_worker {
     emu_launch *launch;
     emu_frame_pool frames;
     struct emu_sum_cache *sum_cache; // NULL until it is needed
+    uint64_t next, end;              // the positions that it has claimed
     uint64_t changes;                // counts what might end another thread's wait
     uint64_t strand_runs;            // counts the times that a strand has been taken up
     uint32_t turns_given;            // before releases
@@ -134,11 +160,13 @@ struct emu_launch {
     const gh_launch *request;
     uint8_t *arguments;
     unsigned checks;
-    uint64_t block_count;
+    uint64_t block_count, cluster_count;
+    uint32_t cluster[3], cluster_size;            // in blocks
     uint32_t thread_count, warp_count;            // of a block
     uint32_t (*thread_coordinates)[3][EMU_LANES]; // by warp
     emu_variable *shared_variables;               // the program's, with the size of the dynamic one
-    uint8_t *constants;
+    uint8_t *constants;                           // a copy for each rank,
+    size_t constant_bytes;                        // of this size
     uint32_t shared_bytes;
     emu_allocation *grid_workspace; // only in a cooperative launch
     emu_record_layout records;
@@ -146,7 +174,7 @@ struct emu_launch {
     gh_map flags;     // the words that threads poll, under `mutex`
     bool is_parallel; // so pages must be locked
     atomic_bool clock_overflowed, forgot_readers;
-    uint64_t batch; // how many blocks a worker claims at a time
+    uint64_t batch; // how many clusters a worker claims at a time
     pthread_mutex_t mutex;
     gh_report *ending;              // the fault or finding that ends it,
     _Atomic uint64_t stop_position; // and the position of the block that had it
@@ -156,6 +184,16 @@ struct emu_launch {
 enum { EMU_MULTIPROCESSORS = 108 };
 
 static inline emu_machine *emu_machine_of(gh_backend *backend) { return (emu_machine *)backend; }
+
+// The block of the cluster whose memory a shared address lies in; NULL if there is none.
+static inline emu_block *emu_owner_of(emu_block *block, uint32_t address) {
+    if (!block->is_compact) return block;
+    return emu_rank_of(address) < block->cluster->size ? block->cluster->blocks[emu_rank_of(address)] : NULL;
+}
+
+static inline bool emu_is_in_cluster(const emu_block *block, uint64_t index) {
+    return index - (block->index - block->rank) < block->cluster->size;
+}
 
 // Merges with a strand that differs only in its lanes.
 static inline void emu_park(emu_warp *warp, emu_strand strand) {

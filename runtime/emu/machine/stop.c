@@ -27,6 +27,18 @@ void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]) {
     }
 }
 
+void emu_block_coordinates(const emu_launch *launch, uint64_t index, uint32_t out[3]) {
+    if (launch->cluster_size == 1) {
+        emu_split_index(index, launch->request->grid, out);
+        return;
+    }
+    uint32_t clusters[3], within[3];
+    for (int axis = 0; axis < 3; axis++) clusters[axis] = launch->request->grid[axis] / launch->cluster[axis];
+    emu_split_index(index / launch->cluster_size, clusters, out);
+    emu_split_index(index % launch->cluster_size, launch->cluster, within);
+    for (int axis = 0; axis < 3; axis++) out[axis] = out[axis] * launch->cluster[axis] + within[axis];
+}
+
 emu_witness emu_block_witness(const emu_block *block) {
     const emu_warp *warp =
         &block->warps[emu_first_lane(block->runnable_warps ? block->runnable_warps : block->live_warps)];
@@ -60,7 +72,7 @@ gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_re
         report->quote = gh_text_take(&quote);
     }
     report->has_thread = true;
-    emu_split_index(witness.block, launch->request->grid, report->block);
+    emu_block_coordinates(launch, witness.block, report->block);
     emu_split_index(witness.thread, launch->request->block, report->thread);
     return report;
 }

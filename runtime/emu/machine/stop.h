@@ -12,3 +12,5 @@ emu_witness emu_block_witness(const emu_block *block);
 // Sets the report's file, line, block and thread, and returns it.
 gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report);
 void emu_split_index(uint64_t index, const uint32_t sizes[3], uint32_t out[3]);
+// The %ctaid of the block with that `index`.
+void emu_block_coordinates(const emu_launch *launch, uint64_t index, uint32_t out[3]);

@@ -33,7 +33,6 @@ static emu_worker *create_worker(emu_launch *launch, size_t number) {
     emu_worker *worker = emu_alloc_lanes(sizeof *worker);
     worker->launch = launch;
     worker->frames.program = launch->program;
-    worker->frames.constants = launch->constants;
     worker->arena = &launch->machine->arenas[number].arena;
     return worker;
 }
@@ -53,8 +52,8 @@ static void *help(void *worker) {
 
 static void start_helpers(thread_pool *pool) {
     emu_launch *launch = pool->launch;
-    uint64_t claimed = GH_MIN(launch->next_position, launch->block_count);
-    uint64_t wanted = GH_MIN((uint64_t)launch->machine->threads - 1, (launch->block_count - claimed) / launch->batch);
+    uint64_t claimed = GH_MIN(launch->next_position, launch->cluster_count);
+    uint64_t wanted = GH_MIN((uint64_t)launch->machine->threads - 1, (launch->cluster_count - claimed) / launch->batch);
     GH_ASSERT(!launch->program->order_matters);
     sigset_t all, previous;
     sigfillset(&all);
@@ -85,7 +84,7 @@ static void tick(void *context) {
     if (pool->wants_help && elapsed > SECONDS_BEFORE_HELP) start_helpers(pool);
     if (elapsed < pool->next_progress) return;
     pool->next_progress = elapsed + SECONDS_BETWEEN_PROGRESS;
-    uint64_t claimed = launch->next_position - launch->batch;
+    uint64_t claimed = (launch->next_position - launch->batch) * launch->cluster_size;
     show_progress(pool, GH_MIN(claimed, launch->block_count - 1));
 }
 
@@ -130,7 +129,8 @@ static void copy_arguments(emu_launch *launch) {
     if (size) memcpy(launch->arguments, launch->request->arguments, size);
 }
 
-static uint64_t value_of(const emu_launch *launch, const emu_launch_value *wanted) {
+static uint64_t value_of(const emu_launch *launch, const emu_launch_value *wanted, uint32_t rank) {
+    if (wanted->source == EMU_COMPACT_ADDRESS) return wanted->place + emu_cluster_address(rank, 0);
     if (wanted->source == EMU_BLOCK_SIZE) return launch->request->block[wanted->place];
     if (wanted->source == EMU_GRID_SIZE) return launch->request->grid[wanted->place];
     uint64_t value = 0, sign = ptx_type_is_signed(wanted->type) ? UINT64_C(1) << (wanted->operand.bits - 1) : 0;
@@ -140,13 +140,17 @@ static uint64_t value_of(const emu_launch *launch, const emu_launch_value *wante
 
 static void set_constants(emu_launch *launch) {
     const emu_program *program = launch->program;
-    launch->constants = emu_alloc_lanes(program->constants.count + EMU_SLOT_BYTES);
-    if (program->constants.count) memcpy(launch->constants, program->constants.items, program->constants.count);
-    GH_EACH (wanted, &program->launch_values) {
-        uint64_t value = value_of(launch, wanted);
-        emu_operand operand = wanted->operand;
-        for (unsigned lane = 0; lane < EMU_LANES; lane++)
-            emu_set_lane(launch->constants + operand.offset, operand, lane, value);
+    launch->constant_bytes = program->constants.count + EMU_SLOT_BYTES;
+    launch->constants = emu_alloc_lanes(launch->cluster_size * launch->constant_bytes);
+    for (uint32_t rank = 0; rank < launch->cluster_size; rank++) {
+        uint8_t *constants = launch->constants + rank * launch->constant_bytes;
+        if (program->constants.count) memcpy(constants, program->constants.items, program->constants.count);
+        GH_EACH (wanted, &program->launch_values) {
+            uint64_t value = value_of(launch, wanted, rank);
+            emu_operand operand = wanted->operand;
+            for (unsigned lane = 0; lane < EMU_LANES; lane++)
+                emu_set_lane(constants + operand.offset, operand, lane, value);
+        }
     }
 }
 
@@ -168,7 +172,8 @@ static void lay_out_shared(emu_launch *launch) {
     gh_identity *identity = gh_identity_create(dynamic ? dynamic->name : "dynamic shared memory", GH_U8, size, NULL);
     launch->shared_bytes = start + (uint32_t)gh_round_up(size, EMU_MAX_ACCESS_BYTES);
     launch->shared_variables = gh_copy_bytes(declared->items, declared->count * sizeof *declared->items);
-    launch->shared_variables[EMU_DYNAMIC_SHARED] = (emu_variable){identity, start, size, EMU_MAX_ACCESS_BYTES};
+    launch->shared_variables[EMU_DYNAMIC_SHARED] =
+        (emu_variable){identity, start, size, EMU_MAX_ACCESS_BYTES, declared->items[EMU_DYNAMIC_SHARED].address};
 }
 
 // The toolkit's grid barrier counts arrivals in memory that the driver provides.
@@ -187,17 +192,33 @@ static gh_status prepare_cooperation(emu_launch *launch) {
     return emu_copy(memory, to, from, sizeof zeros);
 }
 
+static gh_status shape_clusters(emu_launch *launch) {
+    const gh_launch *request = launch->request;
+    const uint32_t *sizes =
+        request->cluster[0] ? request->cluster : launch->program->routines.items[0]->function->required_cluster;
+    uint64_t size = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        launch->cluster[axis] = GH_MAX(sizes[axis], 1);
+        size *= launch->cluster[axis];
+        if (size > EMU_MAX_CLUSTER_BLOCKS || request->grid[axis] % launch->cluster[axis]) {
+            return gh_fail(GH_INVALID_LAUNCH, "a cluster has at most %d blocks, and its size divides the grid's",
+                           EMU_MAX_CLUSTER_BLOCKS);
+        }
+    }
+    launch->cluster_size = (uint32_t)size;
+    launch->block_count = (uint64_t)request->grid[0] * request->grid[1] * request->grid[2];
+    launch->cluster_count = launch->block_count / size;
+    return NULL;
+}
+
 static gh_status prepare(emu_launch *launch) {
     const gh_launch *request = launch->request;
     if (launch->program->info.refusal) return gh_report_copy(launch->program->info.refusal);
-    if (request->cluster[0] > 1 || request->cluster[1] > 1 || request->cluster[2] > 1) {
-        return gh_fail(GH_UNSUPPORTED, "the emulator cannot run clusters of more than one block");
-    }
+    GH_RETURN_IF_FAILED(shape_clusters(launch));
     launch->checks = request->observer ? launch->machine->backend.checks : 0;
-    launch->block_count = (uint64_t)request->grid[0] * request->grid[1] * request->grid[2];
     launch->thread_count = request->block[0] * request->block[1] * request->block[2];
     launch->warp_count = (launch->thread_count + EMU_LANES - 1) / EMU_LANES;
-    uint64_t batch = launch->block_count / BATCHES_PER_THREAD / (uint64_t)launch->machine->threads;
+    uint64_t batch = launch->cluster_count / BATCHES_PER_THREAD / (uint64_t)launch->machine->threads;
     launch->batch = GH_MIN(GH_MAX(batch, 1), MAX_BATCH);
     copy_arguments(launch);
     set_constants(launch);

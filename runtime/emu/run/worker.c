@@ -1,4 +1,4 @@
-// One host thread's share of a launch. It runs one block at a time, unless that block waits for others: then it starts
+// One host thread's share of a launch. It runs one cluster at a time, unless that waits for others: then it starts
 // more, as a GPU would have, and they take turns.
 #include "runtime/emu/run/worker.h"
 #include "runtime/base/interrupt.h"
@@ -18,9 +18,8 @@ enum {
 
 typedef struct schedule {
     emu_worker *worker;
-    GH_VEC(emu_block *) blocks; // the first `resident` are running, and the others are spare
+    GH_VEC(emu_cluster *) clusters; // the first `resident` are running, and the others are spare
     size_t resident;
-    uint64_t next, end;        // the positions that it has claimed
     uint64_t fruitless_rounds; // since a block ended
     uint64_t idle_rounds;      // since memory changed
     uint64_t remembered_state;
@@ -31,27 +30,28 @@ uint64_t emu_resident_limit(const emu_launch *launch) {
     return EMU_MULTIPROCESSORS * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
 }
 
-// Returns false if there is no block left to start, or no room for one.
-static bool start_block(schedule *plan) {
-    emu_launch *launch = plan->worker->launch;
-    if (plan->resident == emu_resident_limit(launch) || plan->worker->stopped) return false;
-    if (plan->next == plan->end) {
-        plan->next = atomic_fetch_add(&launch->next_position, launch->batch);
-        plan->next = GH_MIN(plan->next, launch->block_count);
-        plan->end = GH_MIN(plan->next + launch->batch, launch->block_count);
+// Returns false if there is no cluster left to start, or no room for one.
+static bool start_cluster(schedule *plan) {
+    emu_worker *worker = plan->worker;
+    emu_launch *launch = worker->launch;
+    if ((plan->resident + 1) * launch->cluster_size > emu_resident_limit(launch) || worker->stopped) return false;
+    if (worker->next == worker->end) {
+        worker->next = atomic_fetch_add(&launch->next_position, launch->batch);
+        worker->next = GH_MIN(worker->next, launch->cluster_count);
+        worker->end = GH_MIN(worker->next + launch->batch, launch->cluster_count);
     }
-    if (plan->next == plan->end || plan->next > launch->stop_position) return false;
-    if (plan->resident == plan->blocks.count) GH_PUSH(&plan->blocks, emu_block_create(plan->worker));
-    emu_block_start(plan->blocks.items[plan->resident++], plan->next++);
+    if (worker->next == worker->end || worker->next > launch->stop_position) return false;
+    if (plan->resident == plan->clusters.count) GH_PUSH(&plan->clusters, emu_cluster_create(plan->worker));
+    emu_cluster_start(plan->clusters.items[plan->resident++], worker->next++);
     plan->idle_rounds = 0;
     return true;
 }
 
 // Doubling keeps the polling that goes on meanwhile in proportion to the work.
-static bool start_more_blocks(schedule *plan) {
+static bool start_more(schedule *plan) {
     size_t before = plan->resident;
     if (!plan->worker->launch->program->order_matters) return false;
-    while (plan->resident < 2 * before && start_block(plan)) continue;
+    while (plan->resident < 2 * before && start_cluster(plan)) continue;
     return plan->resident > before;
 }
 
@@ -59,7 +59,7 @@ static bool start_more_blocks(schedule *plan) {
 static bool repeats_itself(schedule *plan) {
     if (plan->idle_rounds < ROUNDS_BEFORE_HASHING) return false;
     uint64_t state = 0;
-    for (size_t i = 0; i < plan->resident; i++) state += gh_scramble(emu_block_hash(plan->blocks.items[i]));
+    for (size_t i = 0; i < plan->resident; i++) state += emu_cluster_hash(plan->clusters.items[i]);
     if (plan->idle_rounds > ROUNDS_BEFORE_HASHING && state == plan->remembered_state) return true;
     if (!(plan->idle_rounds & (plan->idle_rounds - 1))) plan->remembered_state = state;
     return false;
@@ -67,8 +67,8 @@ static bool repeats_itself(schedule *plan) {
 
 static void respond_to_stall(schedule *plan, bool is_spinning) {
     bool may_be_waiting = plan->worker->has_polled && plan->fruitless_rounds % ROUNDS_BEFORE_MORE_BLOCKS == 0;
-    if (((is_spinning && plan->idle_rounds) || may_be_waiting) && start_more_blocks(plan)) return;
-    if (repeats_itself(plan) && !start_more_blocks(plan)) emu_sync_report_endless(plan->blocks.items[0]);
+    if (((is_spinning && plan->idle_rounds) || may_be_waiting) && start_more(plan)) return;
+    if (repeats_itself(plan) && !start_more(plan)) emu_sync_report_endless(plan->clusters.items[0]);
 }
 
 static void take_turn(emu_block *block) {
@@ -91,30 +91,33 @@ static void run_round(schedule *plan) {
     bool is_spinning = false;
     worker->has_polled = worker->wants_more_blocks = false;
     for (size_t i = 0; i < plan->resident; i++) {
-        emu_block *block = plan->blocks.items[i];
-        take_turn(block);
-        if (!block->live_warps) continue;
-        is_spinning |= block->spinning;
-        plan->blocks.items[i] = plan->blocks.items[kept];
-        plan->blocks.items[kept++] = block;
+        emu_cluster *cluster = plan->clusters.items[i];
+        for (uint32_t turn = 0; turn < cluster->size; turn++) {
+            emu_block *block = emu_cluster_turn(cluster, turn);
+            if (block->live_warps) take_turn(block);
+            is_spinning |= block->live_warps && block->spinning;
+        }
+        if (!cluster->live_blocks) continue;
+        plan->clusters.items[i] = plan->clusters.items[kept];
+        plan->clusters.items[kept++] = cluster;
     }
     bool is_stalled = kept == plan->resident;
     plan->resident = kept;
     plan->fruitless_rounds = is_stalled ? plan->fruitless_rounds + 1 : 0;
     plan->idle_rounds = is_stalled && changes == worker->changes ? plan->idle_rounds + 1 : 0;
     if (worker->wants_more_blocks && worker->launch->program->order_matters) {
-        while (plan->resident < BLOCKS_FOR_RELEASE && start_block(plan)) continue;
+        while (plan->resident < BLOCKS_FOR_RELEASE && start_cluster(plan)) continue;
     }
     if (is_stalled && !worker->stopped) respond_to_stall(plan, is_spinning);
 }
 
 void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *context) {
     schedule plan = {.worker = worker};
-    while (!worker->stopped && (plan.resident || start_block(&plan))) {
+    while (!worker->stopped && (plan.resident || start_cluster(&plan))) {
         run_round(&plan);
         if (tick) tick(context);
     }
     emu_sum_cache_finish(worker);
-    GH_EACH (block, &plan.blocks) emu_block_destroy(*block);
-    GH_VEC_FREE(&plan.blocks);
+    GH_EACH (cluster, &plan.clusters) emu_cluster_destroy(*cluster);
+    GH_VEC_FREE(&plan.clusters);
 }

@@ -27,12 +27,7 @@ static const gh_report *first_refusal(const emu_program *program) {
 }
 
 static gh_status check_kernel(const ptx_module *module, const ptx_function *kernel) {
-    const uint32_t *cluster = kernel->required_cluster;
     if (module->address_bits != 64) return gh_fail(GH_UNSUPPORTED, "the emulator needs .address_size 64");
-    if (cluster[0] > 1 || cluster[1] > 1 || cluster[2] > 1) {
-        return gh_fail(GH_UNSUPPORTED, "the emulator cannot run clusters (.reqnctapercluster, line %u of the PTX)",
-                       kernel->line);
-    }
     if (kernel->parameter_bytes <= MAX_ARGUMENT_BYTES) return NULL;
     return gh_fail(GH_UNSUPPORTED, "the kernel has more than %d bytes of parameters", MAX_ARGUMENT_BYTES);
 }
@@ -43,7 +38,7 @@ static void describe(emu_builder *builder, const ptx_function *kernel) {
         const ptx_variable *parameter = kernel->parameters[i];
         gh_slot slot = {(uint32_t)parameter->offset, (uint32_t)parameter->size};
         GH_PUSH(&program->slots, slot);
-        GH_PUSH(&program->parameters, (emu_variable){emu_variable_identity(parameter), slot.offset, slot.size, 0});
+        GH_PUSH(&program->parameters, (emu_variable){emu_variable_identity(parameter), slot.offset, slot.size, 0, 0});
     }
     const uint32_t *most = kernel->max_threads;
     uint64_t threads = (uint64_t)GH_MIN(most[0], EMU_MAX_THREADS) * GH_MIN(most[1], EMU_MAX_THREADS) * most[2];
@@ -62,8 +57,9 @@ emu_program *emu_program_build(gh_image *image, const ptx_function *kernel) {
     emu_program *program = GH_NEW(emu_program);
     emu_builder builder = {.program = program};
     program->image = image;
-    GH_PUSH(&program->shared, (emu_variable){0});
     emu_lay_out_shared(kernel, &builder.shared_layout);
+    program->is_compact = builder.shared_layout.is_compact;
+    GH_PUSH(&program->shared, (emu_variable){.address = (uint32_t)builder.shared_layout.dynamic_address});
     emu_need_routine(&builder, kernel);
     for (size_t i = 0; i < program->routines.count; i++) emu_decode_routine(&builder, program->routines.items[i]);
     // Reductions of one kind commute with each other, but not with another kind.
@@ -71,8 +67,8 @@ emu_program *emu_program_build(gh_image *image, const ptx_function *kernel) {
     emu_find_unsigned_arguments(program, kernel);
     describe(&builder, kernel);
 
-    gh_map *maps[] = {&builder.constant_offsets, &builder.site_numbers, &builder.shared_numbers, &builder.shared_layout,
-                      &builder.rows};
+    gh_map *maps[] = {&builder.constant_offsets, &builder.site_numbers, &builder.shared_numbers,
+                      &builder.shared_layout.places, &builder.rows};
     for (size_t i = 0; i < GH_COUNT(maps); i++) gh_map_clear(maps[i], free);
     return program;
 }

@@ -83,7 +83,7 @@ static void end_instruction(emu_decoder *decoder) {
     instruction->operand_count = (uint32_t)decoder->operands.count;
     if (!decoder->is_expanded) emu_emit(decoder, *instruction, decoder->operands.items);
     GH_EACH (widening, &decoder->widenings) {
-        emu_emit_guarded(decoder, emu_extension(decoder, widening->is_signed),
+        emu_emit_guarded(decoder, emu_extending(decoder, widening->is_signed),
                          (emu_operand[]){widening->to, widening->from});
     }
 }

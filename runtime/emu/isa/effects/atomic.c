@@ -221,19 +221,37 @@ static bool fence(emu_warp *warp, const emu_instruction *instruction, emu_lanes 
     return true;
 }
 
+static bool take_restriction(emu_decoder *decoder) {
+    return emu_take_choice(decoder, "sync_restrict::shared::cta sync_restrict::shared::cluster");
+}
+
 static void decode_fence(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_memory_modifiers *memory = &decoder->instruction.memory;
     unsigned choice = emu_take_choice(decoder, "acquire release sc acq_rel");
     emu_take(decoder, "mbarrier_init");
+    take_restriction(decoder);
     memory->ordering = emu_take_scope(decoder) | (choice == 2 ? 0 : EMU_ACQUIRES) | (choice == 1 ? 0 : EMU_RELEASES);
     if (!(memory->ordering & EMU_BLOCK_ONLY)) emu_note_visible_order(decoder, PTX_GLOBAL);
     emu_note_traits(decoder, memory->ordering);
     emu_acts(decoder, fence);
 }
 
+static bool proxy_fence(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_knowledge gained = {0};
+    if (!warp->block->async) return true;
+    if (instruction->memory.space != PTX_GLOBAL) emu_order_add_view(warp, lanes, EMU_FENCED_SHARED, &gained);
+    if (instruction->memory.space != PTX_SHARED) emu_order_add_view(warp, lanes, EMU_FENCED_GLOBAL, &gained);
+    emu_order_depart(warp, lanes, &gained);
+    emu_knowledge_clear(&gained);
+    return true;
+}
+
 static void decode_proxy_fence(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
-    while (emu_take_choice(decoder, "alias async global shared::cta shared::cluster")) continue;
-    decoder->is_expanded = true;
+    decoder->is_expanded = emu_take(decoder, "alias");
+    if (!emu_take_choice(decoder, "async async::generic")) return;
+    decoder->instruction.memory.space = (uint8_t)(take_restriction(decoder) ? PTX_SHARED : emu_take_space(decoder));
+    if (emu_take_choice(decoder, "acquire release")) emu_take_scope(decoder);
+    emu_acts(decoder, proxy_fence);
 }
 
 static const emu_opcode rows[] = {
@@ -241,7 +259,7 @@ static const emu_opcode rows[] = {
     {"red", decode_red, "as `atom`"},
     {"fence", decode_fence, "`.sc`, `.acq_rel`, `.acquire`, `.release`; every scope"},
     {"membar", decode_fence, "every level"},
-    {"fence.proxy", decode_proxy_fence, "`.alias` and `.async`; no effect"},
+    {"fence.proxy", decode_proxy_fence, "`.async`, for the race check; `.alias` has no effect"},
     {"membar.proxy", decode_proxy_fence, "as `fence.proxy`"},
     {0},
 };

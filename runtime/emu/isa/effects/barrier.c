@@ -197,7 +197,7 @@ static void decode_barrier(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifi
 static const emu_opcode rows[] = {
     {"bar", decode_barrier, "`.sync`, `.arrive`, `.red`; any number and thread count"},
     {"barrier", decode_barrier, "as `bar`, aligned or not"},
-    {"barrier.cluster", emu_decode_cluster_barrier, "`.arrive` and `.wait`, in a cluster of one block"},
+    {"barrier.cluster", emu_decode_cluster_barrier, "`.arrive` and `.wait`"},
     {0},
 };
 

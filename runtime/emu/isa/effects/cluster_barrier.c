@@ -1,20 +1,24 @@
-// barrier.cluster, for clusters of one block. A phase completes once every thread that has not exited has arrived.
+// barrier.cluster. A phase completes once every thread of the cluster that has not exited has arrived.
 #include "runtime/emu/isa/effects/cluster_barrier.h"
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/machine/stop.h"
 
-enum { ORDER_KEY = 0 }; // among the addresses of mbarriers, which are never 0
-
-static void complete_if_all_arrived(emu_block *block) {
-    EMU_EACH_OF (index, block->live_warps) {
-        if (block->warps[index].live & ~block->warps[index].cluster_arrivals) return;
+static void complete_if_all_arrived(emu_cluster *cluster) {
+    emu_block **end = cluster->blocks + cluster->size;
+    for (emu_block **block = cluster->blocks; block < end; block++) {
+        EMU_EACH_OF (index, (*block)->live_warps) {
+            if ((*block)->warps[index].live & ~(*block)->warps[index].cluster_arrivals) return;
+        }
     }
-    EMU_EACH_OF (index, block->live_warps) {
-        block->warps[index].cluster_passes |= block->warps[index].cluster_arrivals;
-        block->warps[index].cluster_arrivals = 0;
+    for (emu_block **block = cluster->blocks; block < end; block++) {
+        EMU_EACH_OF (index, (*block)->live_warps) {
+            (*block)->warps[index].cluster_passes |= (*block)->warps[index].cluster_arrivals;
+            (*block)->warps[index].cluster_arrivals = 0;
+        }
     }
-    emu_order_phase_complete(block, ORDER_KEY);
-    block->worker->changes++;
+    emu_worker *worker = cluster->blocks[0]->worker;
+    emu_order_phase_complete(worker->launch, &cluster->barrier);
+    worker->changes++;
 }
 
 static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -26,16 +30,19 @@ static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     }
     warp->cluster_arrivals |= lanes;
     warp->cluster_passes &= ~lanes;
-    emu_order_phase_arrive(warp, lanes, ORDER_KEY, !instruction->memory.ordering);
-    complete_if_all_arrived(warp->block);
+    emu_order_phase_arrive(warp, lanes, &warp->block->cluster->barrier, !instruction->memory.ordering);
+    complete_if_all_arrived(warp->block->cluster);
     return true;
 }
 
 static bool wait_for_phase(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    if (lanes & ~warp->cluster_passes) complete_if_all_arrived(warp->block);
-    if (lanes & ~warp->cluster_passes) return emu_wait_at(warp, instruction, lanes, EMU_YIELDED, 0);
+    if (lanes & ~warp->cluster_passes) complete_if_all_arrived(warp->block->cluster);
+    if (lanes & ~warp->cluster_passes) {
+        warp->block->paused |= warp->block->cluster->size > 1;
+        return emu_wait_at(warp, instruction, lanes, EMU_YIELDED, 0);
+    }
     warp->cluster_passes &= ~lanes;
-    emu_order_phase_depart(warp, lanes, ORDER_KEY, false);
+    emu_order_phase_depart(warp, lanes, &warp->block->cluster->barrier, false);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/emu/isa/effects/control.h"
 #include "runtime/emu/isa/effects/library.h"
 #include "runtime/emu/isa/effects/load_store.h"
+#include "runtime/emu/machine/extension.h"
 #include "runtime/emu/machine/stop.h"
 
 bool emu_do_nothing(GH_UNUSED emu_warp *warp, GH_UNUSED const emu_instruction *instruction, GH_UNUSED emu_lanes lanes) {
@@ -74,6 +75,9 @@ static void decode_brx(emu_decoder *decoder, emu_modifiers *modifiers) {
 }
 
 static bool end_threads(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    if (warp->block->is_compact)
+        warp->block->exit = emu_witness_in(warp, warp->frame, instruction, emu_first_lane(lanes));
+    if (warp->block->attachments.count) emu_extensions_end_threads(warp, instruction, lanes);
     for (emu_frame *frame = warp->frame; frame; frame = frame->caller)
         emu_frame_leave(&warp->worker->frames, frame, lanes);
     warp->live &= ~lanes;
@@ -118,12 +122,14 @@ enum { MAX_CALL_DEPTH = 4096 };
 
 static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
     emu_frame *caller = frame->caller = call ? warp->frame : NULL;
+    const emu_launch *launch = warp->worker->launch;
+    frame->banks[EMU_CONSTANTS] = launch->constants + warp->block->rank * launch->constant_bytes;
     frame->call = call;
     frame->depth = caller ? caller->depth + 1 : 0;
     frame->first_local = caller ? caller->first_local + (uint32_t)caller->routine->locals.count : 0;
     frame->stack_bytes = (caller ? caller->stack_bytes : 0) + frame->routine->local_bytes;
     frame->user_site = caller ? caller->user_site : NULL;
-    if (call && !warp->worker->launch->program->sites.items[call->site].is_library) frame->user_site = &call->site;
+    if (call && !launch->program->sites.items[call->site].is_library) frame->user_site = &call->site;
 }
 
 static gh_report *refuse_frame(const emu_frame *frame) {

@@ -5,8 +5,8 @@
 //
 // Invariants:
 // - An action gets at least one lane, all of them running.
-// - It returns true to let those lanes go on. Before it returns false it has parked every running lane, or ended the
-// launch.
+// - It returns true to let those lanes go on. Before it returns false it has parked every running lane, or ended
+//   the launch.
 // - It touches memory only through access/, and calls emu_require_defined on each operand that steers it.
 #pragma once
 

@@ -113,7 +113,7 @@ void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
 
 unsigned emu_take_scope(emu_decoder *decoder) {
     unsigned scope = emu_take_choice(decoder, "cta cluster gpu sys gl");
-    return scope == 1 || scope == 2 ? EMU_BLOCK_ONLY : 0;
+    return scope == 1 ? EMU_BLOCK_ONLY : scope == 2 ? EMU_BLOCK_ONLY | EMU_WHOLE_CLUSTER : 0;
 }
 
 void emu_note_visible_order(emu_decoder *decoder, ptx_space space) {
@@ -123,6 +123,7 @@ void emu_note_visible_order(emu_decoder *decoder, ptx_space space) {
 void emu_note_traits(emu_decoder *decoder, unsigned ordering) {
     bool is_access = ordering & (EMU_OBSERVES | EMU_PUBLISHES);
     decoder->builder->program->traits |= (ordering & EMU_RELEASES ? EMU_HAS_RELEASES : 0) |
+                                         (is_access && ordering & EMU_WHOLE_CLUSTER ? EMU_HAS_CLUSTER_SCOPE : 0) |
                                          (is_access && ordering & EMU_ACQUIRES ? EMU_HAS_ACQUIRES : 0);
 }
 

@@ -7,7 +7,7 @@
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
 // For an instruction that only advises the hardware.
 void emu_decode_hint(emu_decoder *decoder, emu_modifiers *modifiers);
-// Takes a scope, and gives EMU_BLOCK_ONLY or 0.
+// Takes a scope, and gives its bits of an ordering.
 unsigned emu_take_scope(emu_decoder *decoder);
 // Notes that the kernel could see, or show, the order of its blocks through memory in `space`.
 void emu_note_visible_order(emu_decoder *decoder, ptx_space space);

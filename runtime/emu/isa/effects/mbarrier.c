@@ -1,4 +1,5 @@
 // Barriers that live in shared memory. The operands are any result, the address, and a number.
+#include "runtime/emu/isa/effects/mbarrier.h"
 #include "runtime/emu/access/payload.h"
 #include "runtime/emu/checks/init.h"
 #include "runtime/emu/checks/mbarrier_rules.h"
@@ -60,6 +61,7 @@ static void begin(emu_access *access, emu_warp *warp, const emu_instruction *ins
     const emu_operand *sources = instruction->operands + instruction->result_count;
     emu_access_begin(access, warp, instruction, lanes, sources[0], instruction->displacement);
     emu_access_shape(access, modifiers_of(instruction).space, kind, sizeof(mbarrier));
+    access->is_mbarrier = true;
     emu_require_defined(warp, instruction, sources[1], lanes, "is given to an mbarrier");
 }
 
@@ -86,7 +88,7 @@ static bool initialise(emu_warp *warp, const emu_instruction *instruction, emu_l
         mbarrier state = {.pending = number_for(&access, lane), .expected = number_for(&access, lane)};
         memcpy(payload.bytes + lane * sizeof state, &state, sizeof state);
         if (modifiers_of(instruction).flags & INVALIDATES) {
-            emu_mbarrier_note_inval(&access, lane);
+            if (!emu_mbarrier_check_inval(&access, lane)) return false;
         } else if (!emu_mbarrier_check_init(&access, lane, (uint32_t)number_for(&access, lane))) {
             return false;
         }
@@ -100,20 +102,27 @@ static bool check_valid(const emu_access *access, unsigned lane) {
     return access->loaded->undefined >> lane & 1 || emu_mbarrier_check_valid(access, lane);
 }
 
-// `context` collects the lanes that completed a phase.
+// The context of an access that changes an mbarrier.
+typedef struct change {
+    unsigned flags;
+    const uint32_t *numbers; // by lane
+    emu_lanes completed;     // the lanes that completed a phase
+} change;
+
 static void apply_lane(emu_access *access, unsigned lane, uint8_t *memory) {
     mbarrier state = mbarrier_from(memory);
     memcpy(access->loaded->bytes + lane * sizeof state, &state, sizeof state);
-    unsigned flags = modifiers_of(access->instruction).flags;
-    uint32_t number = (uint32_t)number_for(access, lane);
+    change *wanted = access->context;
+    unsigned flags = wanted->flags;
+    uint32_t number = wanted->numbers[lane];
     emu_mbarrier_step step = {.arrives = flags & ARRIVES,
                               .drops = flags & DROPS,
                               .must_not_complete = flags & MUST_NOT_COMPLETE,
                               .count = flags & EXPECTS_BYTES ? 1 : number,
                               .pending = state.pending,
                               .transactions = state.transactions};
-    if (flags & EXPECTS_BYTES) step.transactions += number;
-    if (flags & COMPLETES_BYTES) step.transactions -= number;
+    step.bytes = flags & EXPECTS_BYTES ? number : flags & COMPLETES_BYTES ? -(int64_t)number : 0;
+    step.transactions += step.bytes;
     state.transactions = step.transactions;
     if (step.drops) state.expected -= step.count;
     if (step.arrives) state.pending -= step.count;
@@ -123,7 +132,7 @@ static void apply_lane(emu_access *access, unsigned lane, uint8_t *memory) {
     if (step.completes) {
         state.phase ^= 1;
         state.pending = state.expected;
-        *(emu_lanes *)access->context |= emu_lane_bit(lane);
+        wanted->completed |= emu_lane_bit(lane);
     }
     memcpy(memory, &state, sizeof state);
 }
@@ -133,31 +142,60 @@ static bool apply(emu_access *access, emu_lanes lanes, uint8_t *memory, const ui
     return true;
 }
 
-static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    unsigned flags = modifiers_of(instruction).flags;
-    emu_access access;
-    emu_payload old, nothing;
-    emu_lanes completed = 0;
-    begin(&access, warp, instruction, lanes, EMU_UPDATE);
-    emu_payload_init(&old);
+static bool run_change(emu_access *access, change wanted, emu_payload *old) {
+    emu_warp *warp = access->warp;
+    emu_payload nothing;
+    emu_payload_init(old);
     emu_payload_init(&nothing);
-    access.loaded = &old;
-    access.stored = &nothing;
-    access.update = apply;
-    access.context = &completed;
-    if (!run(&access)) return false;
-    old.undefined = 0;
-    for (emu_lanes left = lanes, same; left; left &= ~same) {
+    access->loaded = old;
+    access->stored = &nothing;
+    access->update = apply;
+    access->context = &wanted;
+    bool goes_on = run(access);
+    access->stored = access->context = NULL;
+    old->undefined = 0;
+    for (emu_lanes left = access->lanes, same; goes_on && left; left &= ~same) {
         unsigned first = emu_first_lane(left);
-        uint32_t address = (uint32_t)access.address[first];
-        same = neighbours(&access, left);
-        if (flags & FOLLOWS_COPIES)
-            emu_tie_copies(warp, same, address, mbarrier_from(old.bytes + first * sizeof(mbarrier)).phase);
-        emu_order_phase_arrive(warp, same, address, flags & IS_RELAXED);
-        if (completed & same) emu_order_phase_complete(warp->block, address);
+        uint32_t address = (uint32_t)access->address[first];
+        emu_phases *phases = emu_phases_of(warp->block, address);
+        same = neighbours(access, left);
+        if (wanted.flags & FOLLOWS_COPIES)
+            emu_tie_copies(warp, same, address, mbarrier_from(old->bytes + first * sizeof(mbarrier)).phase);
+        emu_order_phase_arrive(warp, same, phases, wanted.flags & IS_RELAXED);
+        if (wanted.completed & same) emu_order_phase_complete(warp->worker->launch, phases);
     }
+    return goes_on;
+}
+
+static bool arrive(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_access access;
+    emu_payload old;
+    begin(&access, warp, instruction, lanes, EMU_UPDATE);
+    const uint32_t *numbers = emu_lanes_of(warp->frame, instruction->operands[instruction->result_count + 1]);
+    if (!run_change(&access, (change){modifiers_of(instruction).flags, numbers, 0}, &old)) return false;
     if (instruction->result_count) emu_payload_scatter(&old, warp->frame, instruction->operands, 1, PTX_B64, lanes);
     return true;
+}
+
+// It releases what its thread did before the operation.
+static bool notify(emu_warp *warp, const emu_instruction *instruction, unsigned lane, uint32_t address, unsigned flags,
+                   uint32_t number) {
+    emu_access access = {.warp = warp, .instruction = instruction, .lanes = emu_lane_bit(lane), .is_mbarrier = true};
+    emu_payload old;
+    uint32_t numbers[EMU_LANES];
+    access.address[lane] = address;
+    numbers[lane] = number;
+    emu_access_shape(&access, PTX_SHARED, EMU_UPDATE, sizeof(mbarrier));
+    return run_change(&access, (change){flags, numbers, 0}, &old);
+}
+
+bool emu_mbarrier_deliver(emu_warp *warp, const emu_instruction *instruction, unsigned lane, uint32_t address,
+                          uint32_t bytes) {
+    return notify(warp, instruction, lane, address, COMPLETES_BYTES, bytes);
+}
+
+bool emu_mbarrier_arrive(emu_warp *warp, const emu_instruction *instruction, unsigned lane, uint32_t address) {
+    return notify(warp, instruction, lane, address, ARRIVES, 1);
 }
 
 static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
@@ -180,7 +218,8 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
         uint32_t address = (uint32_t)access.address[first];
         same = neighbours(&access, left);
         emu_mbarrier_note_wait(&access, first);
-        emu_order_phase_depart(warp, same, address, modifiers_of(instruction).flags & IS_RELAXED);
+        emu_order_phase_depart(warp, same, emu_phases_of(warp->block, address),
+                               modifiers_of(instruction).flags & IS_RELAXED);
         emu_land_tied_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
     }
     emu_set_uniform(warp, instruction->operands[0], 0, lanes);
