@@ -4,6 +4,7 @@
 
 #include "runtime/base/interrupt.h"
 #include "runtime/emu/memory/copy.h"
+#include "runtime/emu/memory/host.h"
 #include "runtime/emu/memory/tensor_map.h"
 #include "runtime/emu/run/launch.h"
 #include "runtime/emu/translate/build.h"
@@ -53,6 +54,7 @@ static gh_status describe(gh_backend *backend, GH_UNUSED int device, gh_device_i
 }
 
 static gh_status allocate(gh_backend *backend, int device, const gh_memory_request *request, gh_memory *out) {
+    if (request->host) return emu_map_host(&emu_machine_of(backend)->memory, request, out);
     emu_allocation *allocation;
     GH_RETURN_IF_FAILED(emu_allocate(&emu_machine_of(backend)->memory, device, request, &allocation));
     *out = (gh_memory){allocation->address, allocation};
@@ -67,6 +69,26 @@ static gh_status release(gh_backend *backend, GH_UNUSED int device, gh_memory me
 static gh_status bound(gh_backend *backend, uint64_t address, gh_identity *identity, uint64_t *out_address) {
     return emu_add_slice(&emu_machine_of(backend)->memory, address, identity, out_address);
 }
+
+static gh_status can_reach(GH_UNUSED gh_backend *backend, int device, int peer, bool *out) {
+    *out = device != peer;
+    return NULL;
+}
+
+static gh_status set_reach(gh_backend *backend, int device, int peer, bool is_allowed) {
+    emu_machine_of(backend)->memory.reaches[device][peer] = is_allowed;
+    return NULL;
+}
+
+static bool locate(gh_backend *backend, uint64_t address, gh_region *out) {
+    const emu_allocation *whole = emu_whole_at(&emu_machine_of(backend)->memory, address);
+    if (!whole) return false;
+    uint64_t start = address - (uint64_t)emu_window_offset(address);
+    *out = (gh_region){whole->identity, start, whole->device, !whole->leaves};
+    return true;
+}
+
+static void set_arch(gh_backend *backend, int arch) { emu_machine_of(backend)->arch = arch; }
 
 static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_image **out) {
     emu_machine *machine = emu_machine_of(backend);
@@ -106,7 +128,8 @@ static gh_status find_variable(GH_UNUSED gh_backend *backend, gh_image *image, c
     gh_identity_retain(identity);
     gh_identity_release(allocation->identity);
     allocation->identity = identity;
-    *out_address = allocation->address;
+    if (variable->is_managed) GH_RETURN_IF_FAILED(emu_move_to_host(image->memory, allocation));
+    *out_address = allocation->host ? (uintptr_t)allocation->host : allocation->address;
     return NULL;
 }
 
@@ -128,7 +151,7 @@ static gh_status poison(gh_backend *backend, GH_UNUSED gh_queue *queue, uint64_t
 
 static gh_status copy(gh_backend *backend, GH_UNUSED gh_queue *queue, gh_endpoint to, gh_endpoint from,
                       uint64_t bytes) {
-    GH_RETURN_IF_FAILED(sticky_fault(backend));
+    if (!to.host) GH_RETURN_IF_FAILED(sticky_fault(backend));
     return emu_copy(&emu_machine_of(backend)->memory, to, from, bytes);
 }
 
@@ -170,6 +193,10 @@ static const gh_backend_calls calls = {
     .allocate = allocate,
     .release = release,
     .bound = bound,
+    .locate = locate,
+    .set_arch = set_arch,
+    .can_reach = can_reach,
+    .set_reach = set_reach,
     .load = load,
     .unload = unload,
     .kernel_name = kernel_name,

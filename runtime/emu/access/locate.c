@@ -117,6 +117,7 @@ static emu_verdict fit_slice(const emu_access *access, emu_span *span, const emu
 
 static emu_verdict locate_global(const emu_access *access, emu_span *span, uint64_t address) {
     const emu_launch *launch = access->warp->worker->launch;
+    address = emu_device_address(&launch->machine->memory, address);
     const emu_allocation *window = emu_allocation_at(&launch->machine->memory, address);
     if (!window) return locate_unallocated(access, span, address);
     const emu_allocation *allocation = span->allocation = window->whole ? window->whole : window;
@@ -128,7 +129,7 @@ static emu_verdict locate_global(const emu_access *access, emu_span *span, uint6
         return fault(GH_ILLEGAL_ADDRESS, access, span, ", on a guard page");
     }
     if (!allocation->leaves) return reject(GH_USE_AFTER_FREE, access, span);
-    if (allocation->device != launch->program->image->device) {
+    if (!emu_can_reach(&launch->machine->memory, launch->program->image->device, allocation)) {
         return fault(GH_ILLEGAL_ADDRESS, access, span, ", which is on another device");
     }
     if (allocation->space == PTX_CONST && access->stored && launch->request->observer) {

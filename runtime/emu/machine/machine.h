@@ -121,6 +121,7 @@ struct emu_worker {
     emu_launch *launch;
     emu_frame_pool frames;
     struct emu_sum_cache *sum_cache; // NULL until it is needed
+    struct emu_workspace *workspace; // for the tensor cores; NULL until it is needed
     uint64_t next, end;              // the positions that it has claimed
     uint64_t changes;                // counts what might end another thread's wait
     uint64_t strand_runs;            // counts the times that a strand has been taken up

@@ -42,6 +42,7 @@ static void destroy_worker(emu_worker *worker) {
     emu_frame_pool_free(&worker->frames);
     GH_VEC_FREE(&worker->touched);
     free(worker->postponed);
+    free(worker->workspace);
     free(worker);
 }
 
@@ -57,6 +58,9 @@ static void start_helpers(thread_pool *pool) {
     GH_ASSERT(!launch->program->order_matters);
     sigset_t all, previous;
     sigfillset(&all);
+    // Mapped host memory may be protected, for the core to see who touches it.
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGTRAP);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     pool->wants_help = false;
     launch->is_parallel = wanted > 0;
