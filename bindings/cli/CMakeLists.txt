@@ -6,9 +6,9 @@ gh_system_library(gh_bsd ARCHIVE libbsd.a HEADER bsd/string.h PACKAGE libbsd-dev
 gh_system_library(gh_md ARCHIVE libmd.a HEADER md5.h PACKAGE libmd-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(main|loader)\\.c$")
 add_library(gh_host STATIC ${sources})
-target_link_libraries(gh_host PUBLIC gh_bindings gh_emu gh_cuda gh_jansson gh_lua gh_edit gh_tinfo gh_bsd gh_md)
+target_link_libraries(gh_host PUBLIC gh_bindings gh_whole_engine gh_emu gh_cuda gh_jansson gh_lua gh_edit gh_tinfo gh_bsd gh_md)
 set_source_files_properties(common/sys.c PROPERTIES COMPILE_DEFINITIONS GH_VERSION="${PROJECT_VERSION}")
 # Lets scripts load Lua modules written in C.
 target_link_options(gh_host INTERFACE LINKER:--export-dynamic-symbol=lua*)
@@ -48,6 +48,16 @@ embed_package(luaunit lua-unit)
 configure_file(embedded.c.in embedded.c @ONLY)
 target_sources(gh_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
 
+# The dynamic loader runs this in a namespace of its own, where no sanitizer works.
+add_library(gh_loader MODULE loader/loader.c)
+foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
+  set_target_properties(gh_loader PROPERTIES ${property} $<TARGET_PROPERTY:gh_settings,INTERFACE_${property}>)
+endforeach()
+target_compile_options(gh_loader PRIVATE -fno-sanitize=all)
+set_target_properties(gh_loader PROPERTIES OUTPUT_NAME gpuharness-loader LIBRARY_OUTPUT_DIRECTORY ${GH_FRONTS_FOLDER})
+add_dependencies(fronts gh_loader)
+
 add_executable(gpuharness main.c)
+add_dependencies(gpuharness fronts)
 target_link_libraries(gpuharness PRIVATE gh_host)
 set_target_properties(gpuharness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -3,7 +3,8 @@
 #include "runtime/base/rng.h"
 #include "runtime/core/inject.h"
 
-extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_scopes[], gh_lua_expect[], gh_lua_sweep[];
+extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_program[], gh_lua_scopes[], gh_lua_expect[],
+    gh_lua_sweep[];
 
 static const char native_key;
 
@@ -16,6 +17,7 @@ void gh_lua_push_native(lua_State *L, const char *name) {
 static void open_bindings(lua_State *L, int gpu, int native) {
     gh_lua_open_reports(L, native);
     gh_lua_open_checks(L, native);
+    gh_lua_open_programs(L, native);
     gh_lua_open_architectures(L, native);
     gh_lua_open_arrays(L, gpu);
     gh_lua_open_array_files(L, gpu);
@@ -37,11 +39,9 @@ static void open_bindings(lua_State *L, int gpu, int native) {
 static void run_chunks(lua_State *L, int gpu) {
     static const struct {
         const char *name, *text;
-    } chunks[] = {{"=gpuharness/pattern", gh_lua_pattern},
-                  {"=gpuharness/findings", gh_lua_findings},
-                  {"=gpuharness/scopes", gh_lua_scopes},
-                  {"=gpuharness/expect", gh_lua_expect},
-                  {"=gpuharness/sweep", gh_lua_sweep}};
+    } chunks[] = {{"=gpuharness/pattern", gh_lua_pattern}, {"=gpuharness/findings", gh_lua_findings},
+                  {"=gpuharness/program", gh_lua_program}, {"=gpuharness/scopes", gh_lua_scopes},
+                  {"=gpuharness/expect", gh_lua_expect},   {"=gpuharness/sweep", gh_lua_sweep}};
     for (size_t i = 0; i < GH_COUNT(chunks); i++) {
         int top = lua_gettop(L);
         if (luaL_loadbufferx(L, chunks[i].text, strlen(chunks[i].text), chunks[i].name, "t") != LUA_OK) lua_error(L);

@@ -1,6 +1,15 @@
 ---@meta
 -- What the C bindings give the Lua code in this folder, and what they take from it.
 
+---@class gpuharness.native_run
+---@field status integer
+---@field signal? string
+---@field stdout string
+---@field stderr string
+---@field made_calls boolean
+---@field was_injected boolean
+---@field leaks gpuharness.report[]
+
 ---@class gpuharness.native
 ---@field kinds { name: string, class: "error"|"finding"|"fault" }[]
 ---@field field_types table<string, string> The fields that a pattern may name, with their Lua types.
@@ -33,6 +42,9 @@
 ---@field detects fun(wanted: string|table): boolean
 ---@field take_verdict fun(): gpuharness.report[], integer
 ---@field run_sweeps_with fun(runner: gpuharness.sweep_runner)
+---@field run_program fun(request: table, ...: boolean?): gpuharness.native_run
+---@field fail_program fun(message: string, is_injected?: boolean)
+---@field run fun(command: table, shares_streams?: boolean, on_exit?: fun(status: integer)): table
 ---@field make_room fun()
 ---@field open_scope fun()
 ---@field close_scope fun()

@@ -1,7 +1,7 @@
 -- Running one function many times: over cases, and over every point at which an operation can fail.
 
----@type table, gpuharness.native, gpuharness.patterns, gpuharness.pending
-local gpu, native, pattern, findings = ...
+---@type table, gpuharness.native, gpuharness.patterns, gpuharness.pending, gpuharness.programs
+local gpu, native, pattern, findings, programs = ...
 local error, ipairs, math, next, pairs, pcall, select = error, ipairs, math, next, pairs, pcall, select
 local setmetatable, table, type = setmetatable, table, type
 
@@ -79,8 +79,10 @@ end
 function gpu.no_leaks(fn)
   require_function(fn, "no_leaks")
   local watch <close> = native.watch_leaks()
+  local runs <close> = programs.watch(false)
   local results = table.pack(fn())
   findings.raise_if(native.find_leak(watch))
+  findings.raise_if(findings.as_error(runs.leaks))
   return table.unpack(results, 1, results.n)
 end
 
@@ -194,16 +196,24 @@ local function aftermath(from)
   return failure or findings.as_error(findings.take(from))
 end
 
+---What the programs of one round have leaked.
+---@class gpuharness.round
+---@field nth integer
+---@field line string
+---@field leaks gpuharness.report[]
+
 ---@param op string
 ---@param nth integer
 ---@param times integer|"always"
 ---@param fn function
 ---@param tally gpuharness.tally
+---@param rounds gpuharness.round[] Gets this one.
 ---@return boolean fired
-local function run_round(op, nth, times, fn, tally)
+local function run_round(op, nth, times, fn, tally, rounds)
   tally.calls = tally.calls + 1
   local from = native.mark()
   local watch <close> = native.watch_leaks()
+  local runs <close> = programs.watch(true)
   local rule = gpu.inject { op = op, nth = nth, times = times, optional = true }
   local ok, failure, scene, skip = runner.call(fn)
   rule:close()
@@ -219,20 +229,45 @@ local function run_round(op, nth, times, fn, tally)
     ok, failure = pcall(native.raise, "device_lost", "the function caught a device fault, so no further round can run")
   end
   if not ok then raise_within(failure, tally, nth, line, scene) end
+  rounds[#rounds + 1] = { nth = nth, line = line, leaks = runs.leaks }
   return rule.fired > 0
+end
+
+---@param leaks gpuharness.report[]
+---@return table<string, integer>
+local function count_by_line(leaks)
+  local counts = {}
+  for _, leak in ipairs(leaks) do counts[leak.where or ""] = (counts[leak.where or ""] or 0) + leak.count end
+  return counts
+end
+
+---Many programs leave their memory to the exit. So a round may leak what the last one does, in which nothing failed.
+---@param rounds gpuharness.round[]
+---@param tally gpuharness.tally
+local function refuse_new_leaks(rounds, tally)
+  local usual = count_by_line(rounds[#rounds].leaks)
+  for _, round in ipairs(rounds) do
+    local counts, new = count_by_line(round.leaks), {}
+    for _, leak in ipairs(round.leaks) do
+      local line = leak.where or ""
+      if counts[line] > (usual[line] or 0) then new[#new + 1] = leak end
+    end
+    if new[1] then raise_within(findings.as_error(new), tally, round.nth, round.line) end
+  end
 end
 
 function gpu.sweep_faults(op, fn)
   require_function(fn, "sweep_faults")
   local random = native.random_state()
   local tally = Tally.new "round"
-  local nth = 1
-  while run_round(op, nth, 1, fn, tally) do
+  local nth, rounds = 1, {}
+  while run_round(op, nth, 1, fn, tally, rounds) do
     native.random_state(random)
-    run_round(op, nth, "always", fn, tally)
+    run_round(op, nth, "always", fn, tally, rounds)
     native.random_state(random)
     nth = nth + 1
   end
+  refuse_new_leaks(rounds, tally)
   tally:finish()
   if nth == 1 then native.warn(("sweep_faults found no %s to fail"):format(op)) end
   return nth - 1

@@ -19,6 +19,7 @@ const char *const gh_kind_names[GH_KIND_COUNT + 1] = {
     [GH_NOT_FOUND] = "not_found",
     [GH_DEVICE_LOST] = "device_lost",
     [GH_INTERRUPTED] = "interrupted",
+    [GH_PROGRAM_FAILED] = "program_failed",
     [GH_OOB_WRITE] = "oob_write",
     [GH_OOB_READ] = "oob_read",
     [GH_STREAM_RACE] = "stream_race",
@@ -153,6 +154,9 @@ void gh_report_describe(const gh_report *report, gh_text *out) {
     for (; report; report = report->next) {
         gh_text_printf(&raw, "%s%s: ", raw.length ? "\n" : "", gh_kind_name(report->kind));
         add_body(report, &raw);
+        if (report->occurrences > 1) {
+            gh_text_printf(&raw, "\n  found %zu times; this is the first", (size_t)report->occurrences);
+        }
     }
     gh_text_add_printable(out, raw.data, raw.length);
     gh_text_free(&raw);

@@ -29,6 +29,7 @@ typedef enum gh_kind {
     GH_NOT_FOUND,
     GH_DEVICE_LOST,
     GH_INTERRUPTED,
+    GH_PROGRAM_FAILED,
     // Findings, recorded while the script goes on.
     GH_OOB_WRITE,
     GH_OOB_READ,
@@ -81,6 +82,7 @@ typedef struct gh_report {
     bool has_thread;
     uint32_t block[3], thread[3];
     uint64_t count;            // how many accesses or elements this one report stands for
+    uint64_t occurrences;      // how often a program ran into it, if that has been counted
     unsigned varies;           // GH_VARIES_ bits
     char *stream;              // the name of the stream, in a report about order
     char *config;              // the autotuning candidate

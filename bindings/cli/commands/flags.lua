@@ -21,6 +21,7 @@ local flags = {}
 ---@field checks table<string, boolean>
 ---@field threads integer?
 ---@field arch integer
+---@field arch_suffix string? the "a" of sm_90a
 ---@field execute string[]?
 ---@field interactive boolean?
 ---@field pattern string[]?
@@ -39,6 +40,9 @@ local flags = {}
 ---@field tap boolean?
 ---@field name string?
 ---@field skip_status integer?
+---@field with string?
+---@field leaks boolean?
+---@field sweep string?
 
 -- Each reader gives the value, or nil and what it expected.
 
@@ -74,8 +78,17 @@ local function checks(text)
   return chosen
 end
 
+-- The first architecture that has each suffix.
+local FIRST_WITH = { [""] = 0, a = 90, f = 100 }
+
+local function suffixed(text, read_number)
+  local digits, suffix = text:match "^(%d+)([af]?)$"
+  local number = digits and read_number(digits)
+  return number and number >= FIRST_WITH[suffix] and number or nil
+end
+
 local function architecture(text)
-  return whole_number(50, 999)((text:gsub("^sm_", ""))), "an architecture from sm_50 on, such as sm_80"
+  return suffixed(text:gsub("^sm_", ""), whole_number(50, 999)), "an architecture from sm_50 on, such as sm_80 or sm_90a"
 end
 
 local function guard_level(text)
@@ -83,6 +96,15 @@ local function guard_level(text)
     if level == text then return level end
   end
   return nil, "one of " .. table.concat(sys.guard_levels(), ", ")
+end
+
+local OPERATIONS = sys.operations()
+
+local function operation(text)
+  for _, name in ipairs(OPERATIONS) do
+    if name == text then return name end
+  end
+  return nil, "one of " .. table.concat(OPERATIONS, ", ")
 end
 
 local function shard(text)
@@ -129,7 +151,7 @@ flags.GROUPS = {
     { "--checks", "LIST", "all, none, or some of bounds,init,race,sync", read = checks, default = "all",
       choices = { "all", "none", "bounds", "init", "race", "sync" } },
     { "--threads", "N", "host threads for a launch (the cores, shared among jobs)", read = whole_number(1, 1024) },
-    { "--arch", "sm_XY", "the architecture to compile for", read = architecture, default = "sm_80" },
+    { "--arch", "sm_XY", "the architecture to compile for, such as sm_90a", read = architecture, default = "sm_80" },
   },
   {
     name = "script", title = "Without a command",
@@ -146,10 +168,20 @@ flags.GROUPS = {
     { "--fail-fast", nil, "stop at the first failure" },
     { "--no-skips", nil, "count a skip as a failure" },
     { "--skip-status", "N", "exit with N if every test was skipped", read = whole_number(1, 125) },
+  },
+  {
+    name = "report", title = "Suites and `run`",
     { "--junit", "FILE", "write a JUnit XML report", read = file_name },
     { "--junit-style", "STYLE", "full, or xunit for the schema of Jenkins' xUnit plugin", read = junit_style,
       default = "full", choices = { "full", "xunit" } },
     { "--json", "FILE", "write a JSON report", read = file_name },
+  },
+  {
+    name = "program", title = "Only with `run`",
+    { "--with", "FILE.lua", "run a script first; the rules and guards that it leaves open apply", read = any_text },
+    { "--leaks", nil, "fail if device or pinned memory is live at exit" },
+    { "--sweep", "OP", "run again with each operation of that kind failing in turn", read = operation,
+      choices = OPERATIONS },
   },
   {
     name = "test", title = "Only with `test`",
@@ -168,7 +200,7 @@ local function position(text)
 end
 
 local function any_architecture(text)
-  return position(text:match "^sm_(.*)" or ""), "sm_XY"
+  return suffixed(text:match "^sm_(.*)" or "", position), "sm_XY"
 end
 
 --- The flags of `inspect`, which runs nothing and so takes none of the groups above.
@@ -189,6 +221,7 @@ flags.INSPECT = {
 flags.USAGE = {
   { "[flags] FILE [args]", "run a script or a suite; - is standard input" },
   { "test [flags] PATH...", "run files, and *_spec.lua, *_test.lua and test_*.lua below folders" },
+  { "run [flags] PROGRAM", "check a CUDA program, or a .cu file with a main; its arguments follow it" },
   { "[flags]", "open the REPL" },
   { "devices", "list the devices and what each detects" },
   { "inspect [flags] FILE", "show a Triton call, dump or cache, or a file's kernels; see inspect --help" },
@@ -274,6 +307,8 @@ local function inspect_flag(name)
   return fitting[1]
 end
 
+local NEEDS_COMMAND = { test = "needs `gpuharness test`", program = "needs `gpuharness run`" }
+
 -- Reads the flag at `index`, and gives the index after it.
 local function read_flag(options, command, words, index)
   local name, text = words[index]:match "^(%-%-[^=]+)=(.*)$"
@@ -282,7 +317,7 @@ local function read_flag(options, command, words, index)
   name = name or words[index]
   local flag = (command.flags.inspect and inspect_flag or run_flag)(name)
   if not command.flags[flag.group] then
-    refusal.raise("%s %s", name, flag.group == "test" and "needs `gpuharness test`" or "does not go with this command")
+    refusal.raise("%s %s", name, NEEDS_COMMAND[flag.group] or "does not go with this command")
   end
   if not flag.read then
     if text then refusal.raise("%s takes no value", name) end
@@ -327,8 +362,23 @@ function flags.parse(words, command)
       index = read_flag(options, command, words, index)
     end
   end
+  options.arch_suffix = (options.given["--arch"] or ""):match "[af]$"
   if command.flags.inspect then add_defaults(options, inspect_flags) else add_run_defaults(options) end
   return options
+end
+
+local EVERY_RUN = { run = true, suite = true, report = true, program = true }
+
+--- The position of the first word that is neither a flag nor a flag's value; past the end if there is none.
+---@param words string[]
+---@return integer
+function flags.first_operand(words)
+  local index = 1
+  while words[index] and words[index] ~= "--" and words[index]:find "^%-." do
+    local flag = run_flags[words[index]]
+    index = index + (flag and flag.read and 2 or 1)
+  end
+  return index
 end
 
 --- The reports that a command line names, though `parse` refuses it. Words after a script's name are left alone,
@@ -342,10 +392,11 @@ function flags.salvage(words, command)
   while index <= #words and words[index] ~= "--" do
     local word = words[index]
     if word == "-" or not word:find "^%-" then
+      if command.flags.program then break end
       if may_have_script and (word == "-" or word:lower():find "%.lua$" or sys.kind_of(word)) then break end
       may_have_script = may_have_script and word ~= "test"
     end
-    local refused, after = refusal.catch(read_flag, options, { flags = { run = true, suite = true } }, words, index)
+    local refused, after = refusal.catch(read_flag, options, { flags = EVERY_RUN }, words, index)
     index = refused and index + 1 or after
   end
   return options

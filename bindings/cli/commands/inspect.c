@@ -20,6 +20,7 @@ typedef struct request {
     const char *path;
     output form;
     size_t call, config, arch;
+    char arch_suffix;
     string_list defines, folders, kernels;
 } request;
 
@@ -103,7 +104,8 @@ static gh_status inspect_program(const request *asked, const char *path, gh_text
     gh_compile_options options = {.defines = {asked->defines.items, asked->defines.count},
                                   .include = {asked->folders.items, asked->folders.count},
                                   .kernels = {asked->kernels.items, asked->kernels.count},
-                                  .arch = (int)asked->arch};
+                                  .arch = (int)asked->arch,
+                                  .arch_suffix = asked->arch_suffix};
     gh_program *program;
     GH_RETURN_IF_FAILED(gh_program_open(path, &options, &program));
     gh_status status = describe_program(asked, path, program, out);
@@ -197,6 +199,9 @@ static int inspector_inspect(lua_State *L) {
     asked.call = number_option(L, "call");
     asked.config = number_option(L, "config");
     asked.arch = number_option(L, "arch");
+    lua_getfield(L, OPTIONS, "arch_suffix");
+    asked.arch_suffix = *luaL_optstring(L, -1, "");
+    lua_pop(L, 1);
     asked.defines = list_option(L, "defines");
     asked.folders = list_option(L, "folders");
     asked.kernels = list_option(L, "kernel");

@@ -39,7 +39,25 @@ local function parse(words, command)
   refusal.raise("%s", problem)
 end
 
+-- A Lua script may be named `run`. So may a project's shell script, which is not meant.
+local function is_script(path)
+  local file <close> = sys.kind_of(path) == "file" and io.open(path, "rb") or nil
+  local text = file and sys.decode(path, file:read(1 << 20) or "")
+  return text and (#text >= 1 << 20 or load((text:gsub("^#[^\n]*", "")), path, "t") ~= nil)
+end
+
+-- The position of the command `run` among the words, if they hold one. Flags may come before it.
+local function position_of_run(words)
+  local position = flags.first_operand(words)
+  return words[position] == "run" and not is_script "run" and position or nil
+end
+
 local function dispatch(module, program, words)
+  local run_at = module == "commands.script" and position_of_run(words)
+  if run_at then
+    table.remove(words, run_at)
+    module = "commands.run"
+  end
   local command = require(module)
   -- It writes no reports, and the word after its --json is a file to read.
   if command.flags.inspect then return command.run(flags.parse(words, command)) end

@@ -17,7 +17,7 @@ end
 
 ---@type host.command
 return {
-  flags = { run = true, script = true, suite = true },
+  flags = { run = true, script = true, suite = true, report = true },
   has_script = true,
   run = function(options)
     local script = script_of(options)

@@ -7,7 +7,7 @@ local sources = require "supervisor.sources"
 
 ---@type host.command
 return {
-  flags = { run = true, suite = true, test = true },
+  flags = { run = true, suite = true, report = true, test = true },
   run = function(options)
     if #options.operands == 0 then refusal.raise "test needs a file or a folder, as in `gpuharness test spec`" end
     local files, doubts = sources.find(options.operands)

@@ -14,6 +14,7 @@
 #include "runtime/base/files.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
+#include "runtime/core/inject.h"
 #include "runtime/core/transfer_guard.h"
 
 static int sys_now(lua_State *L) {
@@ -137,14 +138,18 @@ static int sys_embedded_modules(lua_State *L) {
     return 1;
 }
 
-static int sys_guard_levels(lua_State *L) {
+static int push_names(lua_State *L, const char *const *names) {
     lua_newtable(L);
-    for (int i = 0; gh_transfer_level_names[i]; i++) {
-        lua_pushstring(L, gh_transfer_level_names[i]);
+    for (int i = 0; names[i]; i++) {
+        lua_pushstring(L, names[i]);
         lua_rawseti(L, -2, i + 1);
     }
     return 1;
 }
+
+static int sys_guard_levels(lua_State *L) { return push_names(L, gh_transfer_level_names); }
+
+static int sys_operations(lua_State *L) { return push_names(L, gh_target_names); }
 
 int gh_open_sys(lua_State *L) {
     static const luaL_Reg functions[] = {
@@ -163,6 +168,7 @@ int gh_open_sys(lua_State *L) {
         {"decode", sys_decode},
         {"embedded", sys_embedded},
         {"embedded_modules", sys_embedded_modules},
+        {"operations", sys_operations},
         {"guard_levels", sys_guard_levels},
         {NULL, NULL},
     };

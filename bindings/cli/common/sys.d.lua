@@ -73,4 +73,8 @@ function sys.embedded_modules() end
 ---@return string[]
 function sys.guard_levels() end
 
+--- Those that a rule can name.
+---@return string[]
+function sys.operations() end
+
 return sys

@@ -4,7 +4,7 @@ local sys = require "sys"
 local rerun = {}
 
 -- The flags that can change a verdict.
-local CARRIED = { "--checks", "--arch", "--threads", "--transfer-guard", "--timeout" }
+local CARRIED = { "--checks", "--arch", "--threads", "--transfer-guard", "--timeout", "--with", "--sweep" }
 
 local ESCAPES = { ["\n"] = "\\n", ["\t"] = "\\t", ["'"] = "\\'", ["\\"] = "\\\\" }
 
@@ -44,11 +44,13 @@ function rerun.command(options, file, test, result)
   local words = {}
   add(words, options.program)
   if not file.is_alone then add(words, "test") end
+  if file.steering then add(words, "run") end
   add(words, "--device", (result.device:gsub(":0$", "")), "--seed", tostring(options.seed))
   for _, flag in ipairs(CARRIED) do
     if options.given[flag] then add(words, flag, options.given[flag]) end
   end
   if options.strict then add(words, "--strict") end
+  if options.leaks then add(words, "--leaks") end
   if options.no_skips then add(words, "--no-skips") end
   if result.repetition then add(words, "--repeat", tostring(result.repetition)) end
   if test then add(words, "-p", pattern_for(test.name)) end

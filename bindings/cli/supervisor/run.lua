@@ -62,6 +62,7 @@ local sys = require "sys"
 ---@field problem string? why the run is not complete
 ---@field wants_debugger boolean?
 ---@field is_plain_script boolean?
+---@field exit_status integer? of a program that has failed
 local Run = {}
 Run.__index = Run
 
@@ -262,7 +263,7 @@ function Run:finish()
   end
   if loop.signals[1] and not refused then return 128 + loop.signals[1] end
   if self.problem then refusal.raise("%s", refused or self.problem) end
-  if self.counts.failed > 0 then return 1 end
+  if self.counts.failed > 0 then return self.exit_status or 1 end
   local only_skipped = self.counts.skipped > 0 and self.counts.passed == 0
   return only_skipped and (self.options.skip_status or self.is_plain_script and 77) or 0
 end

@@ -12,6 +12,7 @@ local sources = {}
 ---@field chunk_name string? for code that has no file
 ---@field arguments string[]?
 ---@field has_usual_names boolean? whether gpu, dev and lu are defined for it
+---@field steering { script: host.source?, leaks: boolean?, sweep: string? }? of `run`, where `path` is the program
 ---@field is_alone boolean? run without `test`: if it is a plain script, the standard streams are its own
 
 local LIMIT = 256 << 20

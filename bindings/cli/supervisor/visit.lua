@@ -176,6 +176,7 @@ function Visit:accept_ending(outcome)
   local is_script = outcome.role == "script" or not outcome.role and file.is_alone
   local name = is_script and paths.base_name(file.path) or TOP_LEVEL
   file.state, self.run.is_plain_script = "listed", is_script and file.is_alone
+  self.run.exit_status = not outcome.stopped and outcome.exit_status ~= 0 and outcome.exit_status or nil
   local is_chosen = (is_script and (file.is_alone or plan:is_wanted(name)) or outcome.skip) and plan:claim(file, 1)
   if not is_chosen then return self:record_failures(outcome, name) end
   outcome.repetition = file.repetition > 1 and file.repetition or nil
@@ -197,7 +198,8 @@ end
 function Visit:load(is_first)
   local file = self.file
   local outcome = self:request({
-    job = "file", path = file.path, source = file.source, chunk_name = file.chunk_name, arguments = file.arguments,
+    job = file.steering and "program" or "file", steering = file.steering,
+    path = file.path, source = file.source, chunk_name = file.chunk_name, arguments = file.arguments,
     is_alone = file.is_alone, has_usual_names = file.has_usual_names, is_first = is_first,
     transfer_guard = self.run.options.transfer_guard, no_skips = self.run.options.no_skips,
   }, TOP_LEVEL, file.repetition)

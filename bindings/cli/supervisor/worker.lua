@@ -29,6 +29,7 @@ local sys = require "sys"
 ---@field private at integer the next byte of `unread`
 ---@field private compilations integer
 ---@field private compiling_since number
+---@field private limit number seconds, for the request under way
 ---@field private deadline number
 ---@field private last_words string?
 ---@field private exited_well boolean?
@@ -75,6 +76,8 @@ function Worker:take_note(kind, text)
   elseif kind == "compiled" then
     self.compilations = self.compilations - 1
     if self.compilations == 0 then self.deadline = self.deadline + sys.now() - self.compiling_since end
+  elseif kind == "restart_timeout" then
+    self.deadline = sys.now() + self.limit
   elseif kind == "shown_warning" then
     self.capture:add_warning(text)
   elseif kind == "last_words" then
@@ -148,7 +151,7 @@ end
 ---@return table outcome
 function Worker:await(limit, on_slow)
   local stop = { stage = 0, due = 0 }
-  self.deadline = sys.now() + limit
+  self.limit, self.deadline = limit, sys.now() + limit
   local reply = self:take_reply()
   while not reply and self:listen(self:press(stop, on_slow)) do reply = self:take_reply() end
   if not reply then self:kill() end
@@ -187,7 +190,7 @@ function Worker:open_device(options)
   self:send {
     job = "open", backend = self.setup.backend, ordinal = ordinal, has_input = self.setup.has_input,
     checks = options.checks, arch = options.arch, traced = options.trace ~= nil, boundary = self.capture.boundary,
-    strict = options.strict,
+    strict = options.strict, arch_suffix = options.arch_suffix,
     threads = options.threads or options.jobs > 1 and math.max(1, sys.cores() // options.jobs) or 0,
   }
   local opened = self:await(START_LIMIT)

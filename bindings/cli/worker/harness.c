@@ -68,6 +68,8 @@ static int harness_open(lua_State *L) {
     gh_worker_options options = {.ordinal = integer_setting(L, "ordinal")};
     options.emu.threads = integer_setting(L, "threads");
     options.emu.arch = integer_setting(L, "arch");
+    lua_getfield(L, 1, "arch_suffix");
+    options.emu.arch_suffix = *luaL_optstring(L, -1, "");
     options.emu.checks = checks_setting(L);
     lua_getfield(L, 1, "strict");
     options.is_strict = lua_toboolean(L, -1);
@@ -131,6 +133,18 @@ static int harness_run_sweeps_with(lua_State *L) {
     gh_lua_push_native(L, "run_sweeps_with");
     lua_pushvalue(L, 1);
     lua_call(L, 1, 0);
+    return 0;
+}
+
+static int harness_run_program(lua_State *L) {
+    gh_lua_push_native(L, "run");
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 0);
+    return 0;
+}
+
+static int harness_restart_timeout(GH_UNUSED lua_State *L) {
+    gh_worker_restart_timeout();
     return 0;
 }
 
@@ -237,6 +251,8 @@ int gh_open_harness(lua_State *L) {
         {"devices", harness_devices},
         {"install", harness_install},
         {"run_sweeps_with", harness_run_sweeps_with},
+        {"run_program", harness_run_program},
+        {"restart_timeout", harness_restart_timeout},
         {"is_strict", harness_is_strict},
         {"open_scope", harness_open_scope},
         {"close_scope", harness_close_scope},

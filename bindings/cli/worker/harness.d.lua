@@ -24,6 +24,14 @@ function harness.install(transfer_guard) end
 ---@param runner gpuharness.sweep_runner
 function harness.run_sweeps_with(runner) end
 
+--- As gpu.run.
+---@param command table
+---@param shares_streams boolean
+---@param on_exit fun(status: integer)
+function harness.run_program(command, shares_streams, on_exit) end
+
+function harness.restart_timeout() end
+
 ---@return boolean
 function harness.is_strict() end
 

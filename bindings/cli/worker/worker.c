@@ -14,6 +14,7 @@
 #include "bindings/cli/worker/chrome_trace.h"
 #include "bindings/cli/worker/stop.h"
 #include "bindings/cli/worker/ticker.h"
+#include "runtime/core/run.h"
 
 static struct {
     int channel, capture;
@@ -64,6 +65,8 @@ void gh_worker_warn(const char *message) {
     }
     gh_text_free(&text);
 }
+
+void gh_worker_restart_timeout(void) { send_note("restart_timeout", ""); }
 
 // Shows `status` after the cursor, in place of the one before.
 static void show_status(const char *status) {
@@ -123,6 +126,7 @@ gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
                               .progress = on_progress,
                               .trace = traced ? on_trace : NULL};
     gh_runtime_options settings = {.ordinal = options.ordinal, .is_strict = options.is_strict, .hooks = hooks};
+    gh_set_program_defaults(&(gh_program_defaults){.emu = options.emu});
     return gh_runtime_open(backend, &settings, &worker.runtime);
 }
 

@@ -23,6 +23,9 @@ gh_runtime *gh_worker_runtime(void);
 void gh_worker_capture_output(void);
 void gh_worker_warn(const char *message);
 
+// Gives the current step its whole timeout again.
+void gh_worker_restart_timeout(void);
+
 // Sets the bytes that mark, in the captured output, the place of each reply. Call it once.
 void gh_worker_set_boundary(const char *bytes, size_t size);
 // Sends a reply, after all output so far.

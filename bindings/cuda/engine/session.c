@@ -1,33 +1,46 @@
 #include "bindings/cuda/engine/session.h"
 
 #include <pthread.h>
-#include <stdio.h>
+#include <stdatomic.h>
 
-#include "runtime/core/checks.h"
+#include "bindings/cuda/engine/host_lines.h"
+#include "runtime/core/guest.h"
 
 static pthread_once_t opening = PTHREAD_ONCE_INIT;
-static gh_runtime *runtime;
-static bool is_adopted;
+static gh_runtime *_Atomic runtime;
+static bool is_adopted, is_forked;
 
-static void show(const gh_report *report) {
-    gh_text text = {0};
-    gh_report_describe(report, &text);
-    fprintf(stderr, "%s\n", text.data);
-    gh_text_free(&text);
+static gh_status open_backend(const gh_emu_options *emu, gh_backend **out) {
+    return emu ? gh_emu_open(emu, out) : gh_cuda_open(out);
+}
+
+static bool is_guest(void) { return runtime && !is_adopted && !is_forked; }
+
+// Among the exit handlers this comes before that of NVIDIA's runtime, so a GPU still answers.
+static void check_at_exit(void) {
+    if (is_guest()) gh_guest_check(runtime);
+}
+
+// This comes after every handler, and after the destructors of all that links a front, which may still make calls.
+__attribute__((destructor)) static void finish(void) {
+    if (is_guest()) gh_guest_finish(runtime);
+}
+
+static void on_fork(void) {
+    is_forked = true;
+    gh_guest_forked();
 }
 
 static void open_runtime(void) {
     if (is_adopted) return;
-    gh_backend *backend = NULL;
-    gh_status status = gh_emu_open(&(gh_emu_options){.checks = GH_CHECK_ALL, .arch = 80}, &backend);
-    if (!status) status = gh_runtime_open(backend, &(gh_runtime_options){0}, &runtime);
-    if (status) show(status);
-    gh_report_free(status);
+    runtime = gh_guest_open(open_backend);
+    if (pthread_atfork(NULL, NULL, on_fork) != 0 || atexit(check_at_exit) != 0) gh_out_of_host_memory();
 }
 
 gh_status gh_session_runtime(gh_runtime **out) {
     pthread_once(&opening, open_runtime);
-    if (!runtime) return gh_fail(GH_NOT_FOUND, "the device could not be opened");
+    if (is_forked) gh_guest_refuse_forked();
+    if (!runtime || is_forked) return gh_fail(GH_NOT_FOUND, "the device could not be opened");
     *out = runtime;
     return NULL;
 }
@@ -40,8 +53,5 @@ void gh_session_adopt(gh_runtime *owned) {
 void gh_session_excused(gh_report *failure) { gh_report_free(failure); }
 
 void gh_session_call_ended(const gh_call *call) {
-    if (is_adopted) return;
-    gh_report_list findings = gh_take_findings(call->runtime);
-    GH_EACH (finding, &findings) show(*finding);
-    gh_report_list_free(&findings);
+    if (!is_adopted) gh_guest_update(call->runtime, gh_host_lines_were_missing());
 }

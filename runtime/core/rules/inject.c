@@ -136,9 +136,8 @@ static bool is_due(gh_rule *rule, const gh_candidate *candidate) {
 }
 
 // The oldest rule that is due fires. Any other stays due, and so can fire for the next operation.
-gh_injection gh_consult_rules(gh_runtime *runtime, const gh_candidate *candidate) {
+gh_injection gh_decide_injection(gh_runtime *runtime, const gh_candidate *candidate) {
     gh_injection injection = {0};
-    if (gh_is_own_work()) return injection;
     GH_EACH (entry, &runtime->rules) {
         gh_rule *rule = *entry;
         if (!matches(rule, candidate)) continue;
@@ -147,7 +146,25 @@ gh_injection gh_consult_rules(gh_runtime *runtime, const gh_candidate *candidate
         rule->fired++;
         GH_ASSERT(rule->fired <= rule->options.times);
         injection = (gh_injection){&rule->options, rule->where, gh_rng_next(&rule->random)};
-        gh_trace_mark(runtime, "injected", gh_effect_names[rule->options.effect], gh_target_names[candidate->target]);
+    }
+    return injection;
+}
+
+unsigned gh_open_rule_targets(const gh_runtime *runtime) {
+    unsigned targets = 0;
+    GH_EACH (rule, &runtime->rules) targets |= (unsigned)(*rule)->is_open << (*rule)->options.target;
+    return targets;
+}
+
+static gh_injection (*delegate)(const gh_candidate *candidate);
+
+void gh_delegate_rules(gh_injection (*decide)(const gh_candidate *candidate)) { delegate = decide; }
+
+gh_injection gh_consult_rules(gh_runtime *runtime, const gh_candidate *candidate) {
+    if (gh_is_own_work()) return (gh_injection){0};
+    gh_injection injection = delegate ? delegate(candidate) : gh_decide_injection(runtime, candidate);
+    if (injection.rule) {
+        gh_trace_mark(runtime, "injected", gh_effect_names[injection.rule->effect], gh_target_names[candidate->target]);
     }
     return injection;
 }

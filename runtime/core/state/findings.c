@@ -18,6 +18,10 @@ void gh_set_findings_taker(void (*take)(void *context), void *context) {
     taker.context = context;
 }
 
+static void (*diverted)(const gh_report *finding);
+
+void gh_divert_findings(void (*send)(const gh_report *finding)) { diverted = send; }
+
 gh_report *gh_report_range(gh_kind kind, const gh_identity *identity, int64_t byte_offset, uint64_t size) {
     gh_report *report = gh_report_access(kind, identity, byte_offset, size);
     uint64_t reach = (uint64_t)(byte_offset - report->byte_offset) + size;
@@ -53,17 +57,17 @@ static bool repeats(const gh_findings *findings, const gh_report *last, const gh
     return spans_no_mark && same_place(last, finding);
 }
 
-static unsigned differences(const gh_report *a, const gh_report *b) {
+unsigned gh_report_differences(const gh_report *a, const gh_report *b) {
     unsigned varies = a->varies | b->varies;
     if (a->byte_offset != b->byte_offset) varies |= GH_VARIES_OFFSET;
     if (memcmp(a->block, b->block, sizeof a->block) != 0) varies |= GH_VARIES_BLOCK;
     if (memcmp(a->thread, b->thread, sizeof a->thread) != 0) varies |= GH_VARIES_THREAD;
     if (!same_text(a->stream, b->stream)) varies |= GH_VARIES_STREAM;
-    return a->other && b->other ? varies | differences(a->other, b->other) : varies;
+    return a->other && b->other ? varies | gh_report_differences(a->other, b->other) : varies;
 }
 
 static void merge(gh_report **last, gh_report *finding) {
-    unsigned varies = differences(*last, finding);
+    unsigned varies = gh_report_differences(*last, finding);
     uint64_t count = (*last)->count + ((*last)->operation == finding->operation ? 0 : finding->count);
     bool is_lower = finding->byte_offset < (*last)->byte_offset;
     gh_report_free(is_lower ? *last : finding);
@@ -84,6 +88,13 @@ void gh_record_finding(gh_runtime *runtime, gh_report *finding) {
     gh_report_list *list = &findings->list;
     if (!finding->operation) finding->operation = ++runtime->serial;
     if (!finding->count) finding->count = 1;
+    if (runtime->finding_seen) runtime->finding_seen(runtime, finding);
+    if (diverted) {
+        gh_trace_report(runtime, "finding", finding);
+        diverted(finding);
+        gh_report_free(finding);
+        return;
+    }
     if (list->count && repeats(findings, list->items[list->count - 1], finding)) {
         merge(&list->items[list->count - 1], finding);
         return;

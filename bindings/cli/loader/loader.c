@@ -1,0 +1,111 @@
+// An audit module for the dynamic loader (rtld-audit(7)), which every process of a program under test gets by LD_AUDIT.
+//
+// The loader shows it each library's name before searching. It turns any libcudart into ours, which a search path could
+// not do against DT_RPATH or a dlopen by path, and a preload not in a program built with AddressSanitizer. And it ends
+// a process that wants a library whose work on the GPU the harness would not see.
+//
+// It lives in a namespace of its own, with nothing but the C library.
+#include <limits.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime/core/program/address.h"
+#include "runtime/core/program/protocol.h"
+
+enum { EXIT_CANNOT_RUN = 2, OLDEST_RUNTIME = 12, NEWEST_RUNTIME = 13 };
+
+static const struct {
+    const char *prefix, *name;
+} refused[] = {
+    {"libcublas", "cuBLAS"},     {"libcudnn", "cuDNN"},       {"libcufft", "cuFFT"},     {"libcurand", "cuRAND"},
+    {"libcusolver", "cuSOLVER"}, {"libcusparse", "cuSPARSE"}, {"libcudss", "cuDSS"},     {"libcutensor", "cuTENSOR"},
+    {"libcufile", "cuFile"},     {"libcupti", "CUPTI"},       {"libnccl", "NCCL"},       {"libnpp", "NPP"},
+    {"libnvblas", "NVBLAS"},     {"libnvcomp", "nvCOMP"},     {"libnvcuvid", "NVDEC"},   {"libnvinfer", "TensorRT"},
+    {"libnvjpeg", "nvJPEG"},     {"libnvoptix", "OptiX"},     {"libnvshmem", "NVSHMEM"},
+};
+
+// Copies, since the program may change its environment.
+static char session[sizeof(struct sockaddr_un)], libraries[PATH_MAX];
+
+static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+// Ends the process, and tells the harness that `requester` needs `library`, and why that will not do.
+static _Noreturn void refuse(const struct link_map *requester, const char *library, const char *reason) {
+    struct {
+        uint64_t size, type, length;
+        char text[2048];
+    } message = {.type = GH_MESSAGE_REFUSAL};
+    const char *who = *requester->l_name ? requester->l_name : program_invocation_name;
+    snprintf(message.text, sizeof message.text, "%.256s needs %.256s%s", base_name(who), library, reason);
+    message.length = strlen(message.text);
+    message.size = 2 * sizeof(uint64_t) + message.length;
+    size_t size = sizeof message.size + message.size;
+    if (send(gh_session_connect(session), &message, size, MSG_NOSIGNAL) != (ssize_t)size) {
+        fprintf(stderr, "gpuharness: %s\n", message.text);
+    }
+    _exit(EXIT_CANNOT_RUN);
+}
+
+// The major version in a name such as libcudart.so.12.4.127; 0 if it has none.
+static long version_in(const char *name) {
+    const char *ending = strstr(name, ".so.");
+    return ending ? strtol(ending + strlen(".so."), NULL, 10) : 0;
+}
+
+static char *our_runtime(const char *name, const struct link_map *requester) {
+    static char path[PATH_MAX + 32];
+    long version = version_in(base_name(name));
+    if (!version && strchr(name, '/') && realpath(name, path)) version = version_in(base_name(path));
+    if (!version) version = NEWEST_RUNTIME;
+    if (version < OLDEST_RUNTIME || version > NEWEST_RUNTIME) {
+        refuse(requester, base_name(name),
+               ", but gpuharness has the runtimes of CUDA 12 and 13 only. Build it with one");
+    }
+    snprintf(path, sizeof path, "%s/libcudart.so.%ld", libraries, version);
+    return path;
+}
+
+// The engine's backend for a GPU opens the driver. NVIDIA's compilers do too, and can do without it.
+static bool may_use_driver(const struct link_map *requester) {
+    const char *name = base_name(requester->l_name);
+    return starts_with(name, "libgpuharness-") || starts_with(name, "libnvrtc") || starts_with(name, "libnvJitLink") ||
+           starts_with(name, "libnvidia-") || starts_with(name, "libcuda.so");
+}
+
+unsigned la_version(unsigned version) {
+    const char *address = getenv(GH_SESSION_VARIABLE), *folder = getenv(GH_LIBRARIES_VARIABLE);
+    if (!address || !folder) return 0;
+    snprintf(session, sizeof session, "%s", address);
+    snprintf(libraries, sizeof libraries, "%s", folder);
+    return version < LAV_CURRENT ? version : LAV_CURRENT;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the loader's signature
+char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
+    if (flag != LA_SER_ORIG) return (char *)name;
+    const struct link_map *requester = (const struct link_map *)*cookie; // NOLINT(performance-no-int-to-ptr)
+    const char *file = base_name(name);
+    // A wheel's copy has a hash after the dash.
+    if (starts_with(file, "libcudart.so") || starts_with(file, "libcudart-")) return our_runtime(name, requester);
+    if (starts_with(file, "libcuda.so") && !may_use_driver(requester)) {
+        refuse(requester, file,
+               ", NVIDIA's driver: it has the static CUDA runtime, or calls the driver API, which gpuharness lacks\n"
+               "Link the shared runtime: nvcc --cudart=shared, or -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared with CMake.");
+    }
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
+        if (!starts_with(file, refused[i].prefix)) continue;
+        char reason[256];
+        snprintf(reason, sizeof reason, ", but gpuharness cannot run or check %s. Test a build without it",
+                 refused[i].name);
+        refuse(requester, file, reason);
+    }
+    return (char *)name;
+}
