@@ -1,5 +1,6 @@
 // Opening and closing a runtime, and connecting its layers.
 #include "runtime/compile/program.h"
+#include "runtime/core/capture.h"
 #include "runtime/core/doubts.h"
 #include "runtime/core/memory/buffer.h"
 #include "runtime/core/memory/own_kernels.h"
@@ -115,6 +116,7 @@ void gh_runtime_close(gh_runtime *runtime) {
     // Releasing anything could block behind a kernel that has been given up on; the process's end reclaims it.
     if (!finish_work(runtime)) return;
     for (int i = 0; i < runtime->backend->device_count; i++) close_device(&runtime->devices[i]);
+    gh_capture_stop(runtime);
     free_records(runtime);
     runtime->backend->calls->close(runtime->backend);
     if (runtime->own_ptx) ptx_free(runtime->own_ptx);
