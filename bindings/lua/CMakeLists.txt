@@ -1,5 +1,5 @@
-gh_layer(gh_bindings gh_core gh_triton gh_lua)
+gh_layer(gh_bindings gh_core gh_triton gh_engine gh_ffi gh_lua)
 
-foreach(chunk pattern findings program scopes expect sweep)
+foreach(chunk pattern findings program scopes expect sweep capture)
   gh_embed(gh_bindings gh_lua_${chunk} ${chunk}.lua)
 endforeach()

@@ -4,7 +4,7 @@
 #include "runtime/core/inject.h"
 
 extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_program[], gh_lua_scopes[], gh_lua_expect[],
-    gh_lua_sweep[];
+    gh_lua_sweep[], gh_lua_capture[];
 
 static const char native_key;
 
@@ -33,6 +33,8 @@ static void open_bindings(lua_State *L, int gpu, int native) {
     gh_lua_open_transfer_guard(L, gpu);
     gh_lua_open_rules(L, gpu);
     gh_lua_open_triton(L, gpu);
+    gh_lua_open_libraries(L, gpu);
+    gh_lua_open_captures(L, native);
 }
 
 // Each chunk gets the module, the native functions, and what the chunks before it returned.
@@ -41,7 +43,8 @@ static void run_chunks(lua_State *L, int gpu) {
         const char *name, *text;
     } chunks[] = {{"=gpuharness/pattern", gh_lua_pattern}, {"=gpuharness/findings", gh_lua_findings},
                   {"=gpuharness/program", gh_lua_program}, {"=gpuharness/scopes", gh_lua_scopes},
-                  {"=gpuharness/expect", gh_lua_expect},   {"=gpuharness/sweep", gh_lua_sweep}};
+                  {"=gpuharness/expect", gh_lua_expect},   {"=gpuharness/sweep", gh_lua_sweep},
+                  {"=gpuharness/capture", gh_lua_capture}};
     for (size_t i = 0; i < GH_COUNT(chunks); i++) {
         int top = lua_gettop(L);
         if (luaL_loadbufferx(L, chunks[i].text, strlen(chunks[i].text), chunks[i].name, "t") != LUA_OK) lua_error(L);

@@ -38,6 +38,8 @@
 ---@field is_strict fun(): boolean
 ---@field watch_leaks fun(): gpuharness.resource
 ---@field find_leak fun(watch: gpuharness.resource): gpuharness.report?
+---@field capture_version integer
+---@field exchange_replay fun(seed: integer, arch: integer): integer, integer Returns those that were in force.
 ---@field ipairs_step function
 ---@field detects fun(wanted: string|table): boolean
 ---@field take_verdict fun(): gpuharness.report[], integer

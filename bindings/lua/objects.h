@@ -24,6 +24,8 @@ void gh_lua_open_transfer_guard(lua_State *L, int gpu);
 void gh_lua_open_rules(lua_State *L, int gpu);
 void gh_lua_open_programs(lua_State *L, int native);
 void gh_lua_open_triton(lua_State *L, int gpu);
+void gh_lua_open_libraries(lua_State *L, int gpu);
+void gh_lua_open_captures(lua_State *L, int native);
 void gh_lua_open_checks(lua_State *L, int native);
 void gh_lua_open_architectures(lua_State *L, int native);
 

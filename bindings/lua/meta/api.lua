@@ -66,6 +66,22 @@ function gpu.load_npy(path) end
 ---@param options? { shape?: integer[] } By default the array's own shape, or else one dimension.
 function gpu.save_npy(path, array, options) end
 
+---Loads a shared library that is linked with the shared CUDA Runtime. See [Calling a library](libraries.md).
+---```lua
+---gpu.expect("not_found", function() gpu.library "libabsent.so" end)
+---```
+---@param path string
+---@return gpuharness.library
+function gpu.library(path) end
+
+---Calls `fn` under the settings of a [captured](capture.md) launch, with the functions that read its files.
+---```lua
+---gpu.replay({ version = 1, seed = 7 }, function(saved) assert(saved.restore) end)
+---```
+---@param setting gpuharness.replay_setting
+---@param fn fun(saved: gpuharness.saved)
+function gpu.replay(setting, fn) end
+
 ---A kernel's argument of a stated type, for a parameter of which only the size is known, or a member of a struct.
 ---```lua
 ---local half = gpu.scalar("f16", 0.5)
