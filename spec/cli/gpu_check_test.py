@@ -10,6 +10,8 @@ PROGRAM = r"""
     case "$*" in
       *devices) [ ! -e "$0.absent" ] || { echo "no NVIDIA driver"; exit 2; } ;;
       *selftest) echo "1 missed"; exit 1 ;;
+      *capability*) echo true ;;
+      *"hopper_results.lua compare"*) echo "attention: mismatch"; exit 1 ;;
       *probes.lua) echo printf_after_polling; echo variable_of_a_library ;;
       *printf_after_polling) printf 'host\ndevice\n' ;;
       *"--checks none"*) printf 'ok 1 - a\nnot ok 2 - b\nok 3 - c\n' ;;
@@ -35,9 +37,9 @@ class GpuCheck(Case):
     def test_each_failure_is_reported_and_the_rest_go_on(self):
         report = self.check(status=1)
         for step in ("selftest", "driver-printf_after_polling", "driver-new_worker_after_a_fault_or_hang",
-                     "specs-gpu", "verdicts-emu", "instructions"):
+                     "specs-gpu", "verdicts-emu", "instructions", "hopper-results"):
             self.assertIn(f"\nFAILED {step} (", report)
-        for step in ("driver-variable_of_a_library", "specs-emu", "verdicts-emu-unchecked"):
+        for step in ("driver-variable_of_a_library", "specs-emu", "verdicts-emu-unchecked", "hopper-specs"):
             self.assertIn(f"\nok     {step} (", report)
         for line in ("b: failed on gpu, passed on emu", "d: missing on gpu, passed on emu",
                      "1 agree, 2 differ, 1 skipped on one side", "mul of 1 2: 1000 on gpu, 1e3 on emu",

@@ -54,7 +54,7 @@ class Inspect(Case):
         self.assertEqual(json.loads(self.inspect("--json", again))["calls"][0]["parameters"][0]["descriptor"],
                          source["descriptor"])
         replay = f"dev.default_stream:replay({read}, dev:alloc('f32', 300), dev:alloc('f16', 300))"
-        self.assertRegex(self.run_program("-e", replay, status=1).stderr, "unsupported.*1 .* is a tensor descriptor")
+        self.assertRegex(self.run_program("-e", replay, status=1).stderr, "unsupported.*parameter 1.*need sm_90")
 
     def test_a_tensor_descriptor_has_one_rank(self):
         # A call whose one parameter is a descriptor with a size, but no stride.

@@ -100,6 +100,8 @@ static uint64_t tick(emu_block *block) {
     return block->order.now;
 }
 
+uint64_t emu_order_tick(emu_warp *warp) { return tick(warp->block); }
+
 // Clocks tell blocks apart only if they can pass between them.
 static uint64_t thread_number(const emu_launch *launch, uint64_t block, uint32_t thread) {
     if (!launch->program->order_matters) block = launch->cluster_size == 1 ? 0 : block % launch->cluster_size;

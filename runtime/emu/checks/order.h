@@ -39,6 +39,9 @@ bool emu_order_has_seen(const emu_warp *warp, unsigned lane, uint64_t block, uin
 // The time of an event of the warp's, such as an access, that happens now.
 static inline uint64_t emu_order_now(const emu_warp *warp) { return warp->block->order.now; }
 
+// A time after that of every access so far, which orders nothing.
+uint64_t emu_order_tick(emu_warp *warp);
+
 // Whether a thread's event happens before the lane's next one, by any means.
 bool emu_order_precedes(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time);
 

@@ -9,11 +9,19 @@ static const emu_opcode_group *const value_groups[] = {
 };
 
 static const emu_opcode_group *const action_groups[] = {
-    &emu_move_opcodes,          &emu_memory_opcodes,
-    &emu_atomic_opcodes,        &emu_async_opcodes,
-    &emu_matrix_memory_opcodes, &emu_control_opcodes,
-    &emu_barrier_opcodes,       &emu_mbarrier_opcodes,
-    &emu_collective_opcodes,    NULL,
+    &emu_move_opcodes,
+    &emu_memory_opcodes,
+    &emu_atomic_opcodes,
+    &emu_async_opcodes,
+    &emu_bulk_opcodes,
+    &emu_tensor_copy_opcodes,
+    &emu_tensor_map_opcodes,
+    &emu_matrix_memory_opcodes,
+    &emu_control_opcodes,
+    &emu_barrier_opcodes,
+    &emu_mbarrier_opcodes,
+    &emu_collective_opcodes,
+    NULL,
 };
 
 static const emu_opcode_group *const *const group_lists[] = {value_groups, action_groups};

@@ -176,7 +176,6 @@ static bool is_predicate(const emu_decoder *decoder, const ptx_operand *text) {
 }
 
 static void decode_copy(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
-    if (emu_take(decoder, "bulk")) emu_refuse(decoder, "bulk and tensor copies are not supported");
     bool has_policy = emu_take_cache_hints(decoder);
     ptx_space to = emu_take_space(decoder), from = emu_take_space(decoder);
     if (to != PTX_SHARED || from != PTX_GLOBAL) emu_refuse(decoder, "it must copy from global to shared memory");
@@ -208,7 +207,7 @@ static void decode_wait_all(emu_decoder *decoder, GH_UNUSED emu_modifiers *modif
 }
 
 static const emu_opcode rows[] = {
-    {"cp.async", decode_copy, "`.ca` and `.cg`, with a source size or ignore-src; not `.bulk`"},
+    {"cp.async", decode_copy, "`.ca` and `.cg`, with a source size or ignore-src"},
     {"cp.async.commit_group", decode_commit, "all"},
     {"cp.async.wait_group", decode_wait_group, "all"},
     {"cp.async.wait_all", decode_wait_all, "all"},

@@ -1,4 +1,6 @@
 // Atomic operations and fences.
+#include "runtime/emu/isa/effects/atomic.h"
+
 #include <math.h>
 
 #include "runtime/data/minifloat.h"
@@ -12,7 +14,7 @@
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/isa/effects/load_store.h"
 
-#define OPERATIONS "add min max inc dec and or xor exch cas"
+#define OPERATIONS EMU_REDUCTIONS " exch cas"
 typedef enum operation { ADD = 1, MIN, MAX, INC, DEC, AND, OR, XOR, EXCH, CAS } operation;
 
 static uint64_t combine_integers(operation op, ptx_type type, uint64_t old, uint64_t value) {
@@ -54,7 +56,7 @@ static uint16_t combine_halves(operation op, gh_type type, uint16_t old, uint16_
     return gh_minifloat_encode(type, result, GH_ROUND_NEAREST_EVEN, false);
 }
 
-static uint64_t combine(operation op, ptx_type type, uint64_t old, uint64_t value, ptx_space space) {
+uint64_t emu_combine(unsigned op, ptx_type type, uint64_t old, uint64_t value, ptx_space space) {
     if (!ptx_type_is_float(type)) return combine_integers(op, type, old, value);
     if (type == PTX_F32) return add_f32((uint32_t)old, (uint32_t)value, space);
     if (type == PTX_F64) return add_f64(old, value);
@@ -75,7 +77,7 @@ static bool update_lane(emu_access *access, unsigned lane, uint8_t *bytes, ptx_s
         uint64_t old = 0, value = 0;
         memcpy(&old, bytes + at, size);
         memcpy(&value, values + at, size);
-        uint64_t updated = combine(memory->operation, memory->type, old, value, space);
+        uint64_t updated = emu_combine(memory->operation, memory->type, old, value, space);
         changed |= memcmp(&updated, &old, size) != 0;
         memcpy(bytes + at, &updated, size);
     }
