@@ -13,6 +13,11 @@ set_target_properties(gh_installed PROPERTIES
   OUTPUT_NAME gpuharness EXPORT_NAME gpuharness RUNTIME_OUTPUT_DIRECTORY ${made})
 install(TARGETS gh_installed EXPORT gpuharnessTargets)
 
+# Not in the loader's own folders, where they would take the place of NVIDIA's runtime. The program finds them in
+# ../lib/gpuharness, whatever a distribution calls its folder of libraries.
+add_dependencies(gh_installed fronts)
+install(TARGETS gh_loader gh_engine_shared gh_front12 gh_front13 DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/gpuharness)
+
 write_basic_package_version_file(${made}/gpuharnessConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(EXPORT gpuharnessTargets NAMESPACE gpuharness:: DESTINATION ${share}/gpuharness/cmake)
 install(FILES ${made}/gpuharnessConfigVersion.cmake DESTINATION ${share}/gpuharness/cmake)
@@ -73,9 +78,10 @@ set(CPACK_PACKAGE_FILE_NAME gpuharness-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_P
 set(CPACK_PACKAGE_CONTACT "The gpuharness project" CACHE STRING "The Maintainer of the .deb")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "test harness for GPU code")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-"Runs Lua scenarios that launch CUDA, PTX or Triton kernels under guards: on an
-NVIDIA GPU, or on a built-in PTX emulator that also finds races and uses of
-uninitialised values. Kernels in CUDA C++ need NVRTC or nvcc.")
+"Runs CUDA programs, and Lua scenarios that launch CUDA, PTX or Triton kernels,
+under guards: on an NVIDIA GPU, or on a built-in PTX emulator that also finds
+races and uses of uninitialised values.
+Kernels in CUDA C++ need NVRTC or nvcc.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

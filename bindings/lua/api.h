@@ -4,6 +4,7 @@
 #include <lua.h>
 
 #include "runtime/core/checks.h"
+#include "runtime/core/inject.h"
 
 // Makes `require "gpuharness"` work in a state that has the standard libraries. Call it in protected mode. Close the
 // state before the runtime.
@@ -34,6 +35,9 @@ gh_verdict gh_lua_close_scope(lua_State *L);
 // For the REPL, after each line: waits for the work that no gate holds, without creating an order that the scenario can
 // see, and hands over the findings so far. Does not raise.
 gh_verdict gh_lua_collect_findings(lua_State *L);
+
+// A filter that looks for a Lua pattern in a name. Fails with GH_INVALID_ARGUMENT for a malformed one.
+GH_MUST_USE gh_status gh_lua_name_filter(const char *pattern, gh_name_filter *out);
 
 // The report inside the error or finding object at `index`, which that object owns; NULL for any other value.
 const gh_report *gh_lua_to_report(lua_State *L, int index);

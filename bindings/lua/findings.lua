@@ -90,7 +90,7 @@ end
 local function fetch()
   local open, next_to_open = {}, 1
   for _, report in ipairs(native.new_findings()) do
-    if pattern.is_finding(report.kind) then
+    if pattern.can_be_allowed(report.kind) then
       local operation = native.cause(report) or 0
       while allowances[next_to_open] and allowances[next_to_open].from <= operation do
         open[#open + 1], next_to_open = allowances[next_to_open], next_to_open + 1

@@ -88,6 +88,13 @@ end
 ---@return boolean
 function pattern.is_finding(kind) return class_of[kind] == "finding" end
 
+---The errors that are recorded, and not raised, when a program causes them.
+local MISUSES = { invalid_argument = true, invalid_launch = true, transfer_disallowed = true }
+
+---@param kind string
+---@return boolean
+function pattern.can_be_allowed(kind) return MISUSES[kind] or pattern.is_finding(kind) end
+
 ---@param actual any
 ---@param wanted any
 ---@return boolean

@@ -22,7 +22,7 @@ static bool matches(void *matcher, const char *name) {
 
 static void close_matcher(void *matcher) { lua_close(matcher); }
 
-static gh_status create_filter(const char *pattern, gh_name_filter *out) {
+gh_status gh_lua_name_filter(const char *pattern, gh_name_filter *out) {
     lua_State *matcher = luaL_newstate();
     if (!matcher) gh_out_of_host_memory();
     luaopen_string(matcher);
@@ -93,7 +93,7 @@ static int gpu_inject(lua_State *L) {
     const char *pattern = gh_lua_push_option(L, 1, "name") ? gh_lua_string(L, -1, "name") : NULL;
     gh_rule **rule = gh_lua_new(L, &rule_class);
     gh_runtime *runtime = gh_lua_enter(L);
-    if (pattern) gh_lua_raise_if(L, create_filter(pattern, &options.filter));
+    if (pattern) gh_lua_raise_if(L, gh_lua_name_filter(pattern, &options.filter));
     gh_lua_raise_if(L, gh_rule_create(runtime, &options, rule));
     return 1;
 }

@@ -54,7 +54,7 @@ end
 
 function gpu.allow(wanted, fn)
   local fields = pattern.parse(wanted)
-  pattern.require(not fields.kind or pattern.is_finding(fields.kind),
+  pattern.require(not fields.kind or pattern.can_be_allowed(fields.kind),
     "%s is raised, not recorded, so it cannot be allowed; use gpu.expect", fields.kind)
   pattern.require(fn == nil or type(fn) == "function", "argument 2 of allow must be a function")
   local allowance = findings.allow(fields)

@@ -1,5 +1,7 @@
-# gpuharness_discover_tests(), which docs/ctest.md describes. It only records its arguments for AddTests.cmake, which
-# CTest runs. CMake's lists cannot hold every text, so both files keep several words as code: bracket arguments in a row.
+# gpuharness_discover_tests() and gpuharness_add_program_test(), which docs/ctest.md describes. The first only records its
+# arguments for AddTests.cmake, which CTest runs.
+#
+# CMake's lists cannot hold every text, so both files keep several words as code: bracket arguments in a row.
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.22)
@@ -49,6 +51,51 @@ function(gpuharness_discover_tests)
     _gpuharness_append_word(call "${words_${keyword}}")
   endforeach()
   _gpuharness_call_at_test_time("_gpuharness_add_tests(${call})")
+endfunction()
+
+function(gpuharness_add_program_test)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;WITH;WORKING_DIRECTORY" "COMMAND;EXTRA_ARGS;PROPERTIES")
+  list(LENGTH arg_COMMAND count)
+  if(NOT DEFINED arg_NAME OR count EQUAL 0 OR DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "gpuharness_add_program_test takes NAME name COMMAND program [argument...], then its options")
+  endif()
+  list(GET arg_COMMAND 0 program)
+  if(TARGET "${program}")
+    get_target_property(is_imported "${program}" IMPORTED)
+    get_target_property(runtime "${program}" CUDA_RUNTIME_LIBRARY)
+    if(NOT is_imported AND NOT runtime)
+      set_target_properties("${program}" PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+    endif()
+    set(program "$<TARGET_FILE:${program}>")
+  elseif(program MATCHES "\\.cu$")
+    cmake_path(ABSOLUTE_PATH program NORMALIZE)
+  endif()
+  if(NOT DEFINED arg_WORKING_DIRECTORY)
+    set(arg_WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  endif()
+
+  set(command "")
+  foreach(word IN LISTS arg_EXTRA_ARGS)
+    _gpuharness_append_word(command "${word}")
+  endforeach()
+  if(DEFINED arg_WITH)
+    cmake_path(ABSOLUTE_PATH arg_WITH NORMALIZE)
+    _gpuharness_append_word(command "--with=${arg_WITH}")
+  endif()
+  string(APPEND command " --")
+  set(is_first TRUE)
+  foreach(word IN LISTS arg_COMMAND)
+    if(is_first)
+      set(word "${program}")
+      set(is_first FALSE)
+    endif()
+    _gpuharness_append_word(command "${word}")
+  endforeach()
+  cmake_language(EVAL CODE "add_test(NAME \"\${arg_NAME}\" WORKING_DIRECTORY \"\${arg_WORKING_DIRECTORY}\"
+    COMMAND $<TARGET_FILE:gpuharness::gpuharness> run ${command})")
+  if(DEFINED arg_PROPERTIES)
+    set_tests_properties("${arg_NAME}" PROPERTIES ${arg_PROPERTIES})
+  endif()
 endfunction()
 
 function(_gpuharness_call_at_test_time call)

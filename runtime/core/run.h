@@ -4,14 +4,16 @@
 #include "runtime/base/words.h"
 #include "runtime/compile/program.h"
 #include "runtime/core/checks.h"
+#include "runtime/core/inject.h"
 #include "runtime/core/transfer_guard.h"
 
 enum { GH_MAX_PROGRAM_OUTPUT = 64 << 20 }; // kept of each stream
 
-// What every program's runtime is opened with, beyond what the harness's own runtime shows. The strings are borrowed.
+// What every program's runtime is opened with, beyond what the harness's own runtime shows. All of it is borrowed.
 typedef struct gh_program_defaults {
     gh_emu_options emu;
-    const char *capture_folder, *capture_kernels; // may be NULL
+    const char *capture_folder; // absolute, or NULL
+    gh_name_filter capture_kernels;
 } gh_program_defaults;
 
 void gh_set_program_defaults(const gh_program_defaults *defaults);

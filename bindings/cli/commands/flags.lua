@@ -40,6 +40,8 @@ local flags = {}
 ---@field tap boolean?
 ---@field name string?
 ---@field skip_status integer?
+---@field capture string?
+---@field capture_kernel string?
 ---@field with string?
 ---@field leaks boolean?
 ---@field sweep string?
@@ -98,13 +100,11 @@ local function guard_level(text)
   return nil, "one of " .. table.concat(sys.guard_levels(), ", ")
 end
 
-local OPERATIONS = sys.operations()
-
 local function operation(text)
-  for _, name in ipairs(OPERATIONS) do
+  for _, name in ipairs(sys.operations()) do
     if name == text then return name end
   end
-  return nil, "one of " .. table.concat(OPERATIONS, ", ")
+  return nil, "one of " .. table.concat(sys.operations(), ", ")
 end
 
 local function shard(text)
@@ -118,6 +118,10 @@ local function file_name(text)
   -- `--junit *_spec.lua` would write over the first suite.
   if text:lower():find "%.lua$" then return nil, "the name of a report to write, which cannot end in .lua" end
   return text ~= "" and text or nil, "a file name"
+end
+
+local function folder_name(text)
+  return text ~= "" and text or nil, "a folder's name"
 end
 
 local function junit_style(text)
@@ -142,6 +146,8 @@ flags.GROUPS = {
     { "--transfer-guard", "LEVEL", table.concat(sys.guard_levels(), ", "), read = guard_level,
       choices = sys.guard_levels() },
     { "--strict", nil, "fail on doubts: what is often a bug and sometimes meant" },
+    { "--capture", "DIR", "save each launch that has a finding as a scenario", read = folder_name },
+    { "--capture-kernel", "PATTERN", "also save clean launches of the kernels that match", read = any_text },
     { "--debug", nil, "open a REPL at the first failure" },
     { "--help", nil, "print this text", short = "-h" },
     { "--version", nil, "print the version" },
@@ -178,10 +184,9 @@ flags.GROUPS = {
   },
   {
     name = "program", title = "Only with `run`",
-    { "--with", "FILE.lua", "run a script first; the rules and guards that it leaves open apply", read = any_text },
+    { "--with", "FILE", "run a Lua script first; the rules and guards that it leaves open apply", read = any_text },
     { "--leaks", nil, "fail if device or pinned memory is live at exit" },
-    { "--sweep", "OP", "run again with each operation of that kind failing in turn", read = operation,
-      choices = OPERATIONS },
+    { "--sweep", "OP", "run again with each alloc, copy, launch or the like failing in turn", read = operation },
   },
   {
     name = "test", title = "Only with `test`",
@@ -340,6 +345,7 @@ local function add_run_defaults(options)
     set(options, run_flags["--device"], from_environment, "GPUHARNESS_DEVICE")
   end
   add_defaults(options, run_flags)
+  if options.capture_kernel and not options.capture then refusal.raise "--capture-kernel needs --capture DIR" end
   -- Otherwise a machine with a GPU would silently drop the checks that were asked for.
   local wants_emulator = options.given["--checks"] or options.given["--arch"]
   if wants_emulator and options.device.backend == "auto" then options.device = { backend = "emu" } end

@@ -71,6 +71,10 @@ static int harness_open(lua_State *L) {
     lua_getfield(L, 1, "arch_suffix");
     options.emu.arch_suffix = *luaL_optstring(L, -1, "");
     options.emu.checks = checks_setting(L);
+    lua_getfield(L, 1, "capture");
+    options.capture_folder = lua_tostring(L, -1);
+    lua_getfield(L, 1, "capture_kernel");
+    options.capture_kernels = lua_tostring(L, -1);
     lua_getfield(L, 1, "strict");
     options.is_strict = lua_toboolean(L, -1);
     lua_getfield(L, 1, "backend");

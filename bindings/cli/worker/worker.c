@@ -14,6 +14,10 @@
 #include "bindings/cli/worker/chrome_trace.h"
 #include "bindings/cli/worker/stop.h"
 #include "bindings/cli/worker/ticker.h"
+#include "bindings/cuda/calls/streams.h"
+#include "bindings/lua/api.h"
+#include "runtime/base/paths.h"
+#include "runtime/core/capture.h"
 #include "runtime/core/run.h"
 
 static struct {
@@ -117,6 +121,19 @@ static void on_trace(GH_UNUSED void *context, const gh_trace_event *event) {
     free(text);
 }
 
+// The worker's runtime owns the filter, and programs borrow it.
+static gh_status start_capture(const gh_worker_options *options, gh_program_defaults *out) {
+    if (options->capture_kernels) {
+        gh_status status = gh_lua_name_filter(options->capture_kernels, &out->capture_kernels);
+        if (status) return gh_report_prefix(status, "--capture-kernel: ");
+    }
+    GH_RETURN_IF_FAILED(gh_capture_start(worker.runtime, options->capture_folder, out->capture_kernels));
+    char *folder = gh_absolute_path(options->capture_folder);
+    out->capture_folder = gh_intern(folder);
+    free(folder);
+    return NULL;
+}
+
 gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
     gh_backend *backend;
     GH_RETURN_IF_FAILED(gh_open_backend(options.backend, &options.emu, &backend));
@@ -126,8 +143,11 @@ gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
                               .progress = on_progress,
                               .trace = traced ? on_trace : NULL};
     gh_runtime_options settings = {.ordinal = options.ordinal, .is_strict = options.is_strict, .hooks = hooks};
-    gh_set_program_defaults(&(gh_program_defaults){.emu = options.emu});
-    return gh_runtime_open(backend, &settings, &worker.runtime);
+    GH_RETURN_IF_FAILED(gh_runtime_open(backend, &settings, &worker.runtime));
+    gh_program_defaults defaults = {.emu = options.emu};
+    if (options.capture_folder) GH_RETURN_IF_FAILED(start_capture(&options, &defaults));
+    gh_set_program_defaults(&defaults);
+    return NULL;
 }
 
 gh_runtime *gh_worker_runtime(void) { return worker.runtime; }
@@ -176,6 +196,7 @@ int gh_worker_main(int argc, char **argv) {
     gh_stop_install_handlers(worker.channel);
     int status = GH_EXIT_PASSED;
     while (status == GH_EXIT_PASSED && gh_channel_wait(worker.channel)) status = serve_one_job();
+    gh_forget_streams();
     if (worker.runtime) gh_runtime_close(worker.runtime);
     gh_text_free(&worker.boundary);
     return status;

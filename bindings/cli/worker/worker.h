@@ -9,6 +9,7 @@ typedef struct gh_worker_options {
     gh_emu_options emu;
     int ordinal;
     bool is_strict;
+    const char *capture_folder, *capture_kernels; // a path and a Lua pattern; each may be NULL
 } gh_worker_options;
 
 // `--worker CHANNEL CAPTURE`: serves a supervisor on those two descriptors, and returns the exit status.

@@ -179,6 +179,30 @@ function gpu.sweep_faults(op, fn) end
 ---@return any
 function gpu.no_leaks(fn) end
 
+---@class gpuharness.command
+---@field [integer] string|number The program or a `.cu` file with a `main`, then its arguments.
+---@field env? table<string, string|number|boolean> Changes to its environment. `false` removes a variable.
+---@field cwd? string The folder that it runs in.
+---@field stdin? string Its standard input. By default that is empty.
+---@field defines? table<string, string|number|boolean> Macros for a `.cu` file.
+---@field options? string|string[] nvcc's flags for a `.cu` file.
+---@field status? integer|"any" The exit status that it should have. By default 0.
+
+---What a program has done.
+---@class gpuharness.run
+---@field status integer
+---@field stdout string
+---@field stderr string
+
+---Runs a CUDA program under the rules, allowances and guards that are open. Its findings are the test's, and its fault
+---is raised. So is `program_failed`, for a signal or another status than `status`.
+---```lua
+---gpu.expect("not_found", function() gpu.run { "./solver", "--small", status = "any" } end)
+---```
+---@param command gpuharness.command
+---@return gpuharness.run
+function gpu.run(command) end
+
 ---Calls `fn` for each case, checks after each, and raises the first failure with its `case`. Returns the number of
 ---cases. A case that skips is named in a warning, and the sweep goes on; if all skip, so does the test.
 ---```lua

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "runtime/base/interrupt.h"
+#include "runtime/core/capture.h"
 #include "runtime/core/program/address.h"
 #include "runtime/core/program/wire.h"
 #include "runtime/core/rules/inject.h"
@@ -118,6 +119,16 @@ static gh_injection ask_rules(const gh_candidate *candidate) {
     return injection;
 }
 
+static bool is_kernel_wanted(GH_UNUSED void *context, const char *name) {
+    gh_text record = begin(GH_MESSAGE_KERNEL);
+    gh_record_add_string(&record, name);
+    gh_record_reader reader;
+    char *answer = exchange(&record, &reader);
+    bool is_wanted = gh_record_read_number(&reader);
+    free(answer);
+    return is_wanted;
+}
+
 static void on_warning(GH_UNUSED void *context, const char *message) { tell_text(GH_MESSAGE_WARNING, message); }
 
 static void on_compiling(GH_UNUSED void *context, bool active) {
@@ -165,7 +176,9 @@ static gh_status open_runtime(gh_backend_opener *open_backend, gh_runtime **out)
     gh_begin_test(*out, settings->seed, true);
     gh_transfer_policy_set_global(*out, settings->guard);
     if (settings->lists_leaks) guest.watch = gh_leak_watch_begin(*out);
-    return NULL;
+    const char *folder = settings->defaults.capture_folder;
+    gh_name_filter kernels = {.matches = settings->captures_clean ? is_kernel_wanted : NULL};
+    return folder ? gh_capture_start(*out, folder, kernels) : NULL;
 }
 
 gh_runtime *gh_guest_open(gh_backend_opener *open_backend) {

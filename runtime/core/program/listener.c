@@ -117,14 +117,14 @@ static void take_report(gh_listener *listener, gh_peer *peer, gh_record_reader *
 }
 
 static void answer(gh_peer *peer, gh_text *record) {
-    // The next read shows if it has gone.
-    if (!gh_wire_send(peer->socket, record)) peer->is_deaf = true;
+    // If it has gone, what it sent before is still to be read.
+    gh_wire_send(peer->socket, record);
 }
 
 static void greet(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) {
     if (gh_record_read_number(reader) != GH_PROTOCOL_VERSION) {
         refuse(listener, gh_fail(GH_UNSUPPORTED, "gpuharness and its libraries are of different versions"));
-        peer->is_deaf = true;
+        peer->is_foreign = true;
         return;
     }
     listener->result->made_calls = true;
@@ -147,6 +147,14 @@ static void consult_rules(gh_listener *listener, gh_peer *peer, gh_record_reader
     }
     gh_text record = {0};
     gh_wire_put_injection(&record, &injection);
+    answer(peer, &record);
+}
+
+static void choose_capture(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) {
+    const gh_name_filter *filter = &listener->settings.defaults.capture_kernels;
+    const char *kernel = gh_wire_get_name(reader);
+    gh_text record = {0};
+    gh_record_add_number(&record, kernel && filter->matches && filter->matches(filter->context, kernel));
     answer(peer, &record);
 }
 
@@ -215,6 +223,7 @@ static void act(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) 
     case GH_MESSAGE_REPORT:
     case GH_MESSAGE_LEAK: take_report(listener, peer, reader, type == GH_MESSAGE_LEAK); break;
     case GH_MESSAGE_CANDIDATE: consult_rules(listener, peer, reader); break;
+    case GH_MESSAGE_KERNEL: choose_capture(listener, peer, reader); break;
     case GH_MESSAGE_TRANSFER: log_transfer(listener, reader); break;
     case GH_MESSAGE_TRACE: take_event(listener, peer, reader); break;
     case GH_MESSAGE_COMPILING: set_compiling(listener, peer, gh_wire_get_below(reader, 2)); break;
@@ -231,7 +240,7 @@ bool gh_listener_feed(gh_listener *listener, gh_peer *peer, const void *bytes, s
     gh_record_reader frames = {unread->data, unread->data + unread->length, false};
     const char *rest = frames.next;
     bool is_damaged = false;
-    for (gh_bytes frame; !is_damaged && !peer->is_deaf && (frame = gh_record_read(&frames), !frames.failed);) {
+    for (gh_bytes frame; !is_damaged && !peer->is_foreign && (frame = gh_record_read(&frames), !frames.failed);) {
         gh_record_reader reader = {frame.data, frames.next, false};
         act(listener, peer, &reader);
         is_damaged = reader.failed || reader.next != reader.end;
@@ -246,7 +255,7 @@ bool gh_listener_feed(gh_listener *listener, gh_peer *peer, const void *bytes, s
                                  GH_MAX_MESSAGE_BYTES >> 20));
         return false;
     }
-    return !peer->is_deaf;
+    return !peer->is_foreign;
 }
 
 void gh_listener_drop(gh_listener *listener, gh_peer *peer) {

@@ -11,7 +11,7 @@ typedef struct gh_peer {
     gh_text unread;
     gh_map numbers; // the harness's numbers for its operations, tracks and arrows
     bool is_compiling;
-    bool is_deaf; // it cannot be answered
+    bool is_foreign; // it speaks another version
 } gh_peer;
 
 // Set the first four fields, and zero the rest.

@@ -34,6 +34,7 @@ typedef enum gh_message_type {
     GH_MESSAGE_REPORT,      // a finding or a fault
     GH_MESSAGE_LEAK,        // a report
     GH_MESSAGE_CANDIDATE,   // an operation; answered with what a rule does to it
+    GH_MESSAGE_KERNEL,      // a name; answered with whether to capture its clean launches
     GH_MESSAGE_WARNING,     // its text
     GH_MESSAGE_TRANSFER,    // one that the transfer guard has logged
     GH_MESSAGE_TRACE,       // an event of the timeline

@@ -48,6 +48,7 @@ static gh_transfer_policy guard_in_force(gh_runtime *runtime) {
 static gh_guest_settings settings_for(gh_runtime *runtime, const gh_run_request *request) {
     GH_LOCKED(runtime);
     return (gh_guest_settings){.defaults = program_defaults,
+                               .captures_clean = program_defaults.capture_kernels.matches != NULL,
                                .is_emulated = strcmp(runtime->backend->name, "emu") == 0,
                                .is_strict = runtime->strict_depth > 0,
                                .is_traced = runtime->hooks.trace != NULL,

@@ -8,8 +8,8 @@
 #include "runtime/core/run.h"
 
 typedef struct gh_guest_settings {
-    gh_program_defaults defaults;
-    bool is_emulated, is_strict, is_traced, lists_leaks;
+    gh_program_defaults defaults; // its filter stays in the harness
+    bool captures_clean, is_emulated, is_strict, is_traced, lists_leaks;
     int ordinal;
     uint64_t seed;
     unsigned targets; // a bit for each gh_target that has an open rule
