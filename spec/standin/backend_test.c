@@ -319,8 +319,8 @@ TEST(closing_after_an_interruption_does_not_wait_for_an_endless_kernel) {
 TEST(a_large_cluster_is_opted_into) {
     tour t = start_tour(1);
     gh_launch shape = {.grid = {16}, .cluster = {16, 1, 1}};
-    // The emulator runs no clusters. Without the opt-in, the stand-in would have refused the size first.
-    assert_fails(launch(&t, 0, t.probes[0], "nothing", shape, NULL), GH_UNSUPPORTED, "cudaErrorNotSupported");
+    assert_ok(launch(&t, 0, t.probes[0], "nothing", shape, NULL));
+    assert_ok(drain(&t, 0));
     assert_ok(close_tour(&t));
 }
 
@@ -329,9 +329,22 @@ TEST(a_kernels_own_large_cluster_is_opted_into) {
     gh_image *image = NULL;
     gh_code code = {.ptx = PTX("8.0", "sm_90", ".entry k() .explicitcluster .reqnctapercluster 4, 2, 2 { ret; }")};
     assert_ok(load(&t, 0, code, &image));
-    assert_fails(launch(&t, 0, image, "k", (gh_launch){.grid = {4, 2, 2}}, NULL), GH_UNSUPPORTED,
-                 "cudaErrorNotSupported");
+    assert_ok(launch(&t, 0, image, "k", (gh_launch){.grid = {4, 2, 2}}, NULL));
+    assert_ok(drain(&t, 0));
     assert_ok(CALL(&t, unload, image));
+    assert_ok(close_tour(&t));
+}
+
+TEST(a_tensor_map_is_moved_at_any_alignment) {
+    tour t = start_tour(1);
+    gh_tensor_map map = {.rank = 1, .address = 256, .shape = {32}, .box = {16}, .element_strides = {1}};
+    _Alignas(GH_TENSOR_MAP_ALIGN) uint8_t moved[GH_TENSOR_MAP_BYTES + 1], made[GH_TENSOR_MAP_BYTES];
+    assert_ok(CALL(&t, encode_tensor_map, 0, &map, moved + 1));
+    map.address = 512;
+    assert_ok(CALL(&t, encode_tensor_map, 0, &map, made));
+    assert_memory_not_equal(moved + 1, made, sizeof made);
+    assert_ok(CALL(&t, move_tensor_map, 0, moved + 1, map.address));
+    assert_memory_equal(moved + 1, made, sizeof made);
     assert_ok(close_tour(&t));
 }
 
@@ -497,6 +510,7 @@ int main(void) {
         cmocka_unit_test(closing_after_an_interruption_does_not_wait_for_an_endless_kernel),
         cmocka_unit_test(a_large_cluster_is_opted_into),
         cmocka_unit_test(a_kernels_own_large_cluster_is_opted_into),
+        cmocka_unit_test(a_tensor_map_is_moved_at_any_alignment),
         cmocka_unit_test(ptx_that_is_only_stamped_newer_than_the_driver_loads),
         cmocka_unit_test(only_a_newer_version_is_lowered),
         cmocka_unit_test(the_binary_comes_first_unless_it_lacks_a_kernel),

@@ -44,6 +44,12 @@ for name, case in pairs {
   end
 end
 
+function TestClusters.test_a_launch_may_be_programmatic()
+  local out = dev:put("u32", { 0 })
+  dev:launch(kernel "", { grid = 2, block = 1, cluster = 2, programmatic = true }, out)
+  lu.assertEquals(out[1], 2)
+end
+
 TestRequires = { setUp = TestClusters.setUp }
 
 local function is_met(wanted) return (pcall(gpu.requires, wanted)) end

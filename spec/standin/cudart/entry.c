@@ -37,7 +37,7 @@ static const entry_point device_entry_points[] = {
 
 static enum cudaDriverEntryPointQueryResult look_up(const char *symbol, unsigned version, void **out) {
     bool hides_mapping = standin.settings.machine == STANDIN_NO_ENTRY_POINTS;
-    const entry_point *lists[] = {device_entry_points, kernel_entry_points,
+    const entry_point *lists[] = {device_entry_points, kernel_entry_points, tensor_map_entry_points,
                                   hides_mapping ? NULL : mapping_entry_points};
     *out = NULL;
     for (size_t i = 0; i < GH_COUNT(lists); i++) {

@@ -73,7 +73,7 @@ typedef struct entry_point {
 #define ENTRY(name, since, function) \
     { #name, since, (void (*)(void))(1 ? function : (PFN_##name##_v##since)0) }
 
-extern const entry_point kernel_entry_points[], mapping_entry_points[];
+extern const entry_point kernel_entry_points[], mapping_entry_points[], tensor_map_entry_points[];
 
 int ordinal_of(CUdevice device);
 

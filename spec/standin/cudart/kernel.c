@@ -100,6 +100,8 @@ cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, enum cudaFuncAt
 static void read_attribute(const cudaLaunchAttribute *attribute, gh_launch *launch) {
     if (attribute->id == cudaLaunchAttributeCooperative) {
         launch->cooperative = attribute->val.cooperative;
+    } else if (attribute->id == cudaLaunchAttributeProgrammaticStreamSerialization) {
+        launch->programmatic = attribute->val.programmaticStreamSerializationAllowed;
     } else if (attribute->id == cudaLaunchAttributeClusterDimension) {
         launch->cluster[0] = attribute->val.clusterDim.x;
         launch->cluster[1] = attribute->val.clusterDim.y;
@@ -135,7 +137,7 @@ static cudaError_t check_cluster(const struct kernel *self, const gh_launch *lau
     for (int axis = 0; axis < 3; axis++) {
         if (launch->grid[axis] % sizes[axis]) return cudaErrorInvalidClusterSize;
     }
-    return volume_of(sizes) > 1 ? cudaErrorNotSupported : cudaSuccess;
+    return cudaSuccess;
 }
 
 static uint64_t resident_blocks(const gh_launch *launch) {
