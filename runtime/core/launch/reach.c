@@ -1,19 +1,50 @@
 // The memory that a launch can reach: what it keeps alive, whose zones are checked, and what may race.
 #include "runtime/core/launch/reach.h"
 
+#include "runtime/core/launch/signals.h"
+#include "runtime/core/memory/owned.h"
+#include "runtime/core/rules/transfer_guard.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/storage/addresses.h"
 #include "runtime/core/storage/slice.h"
 
+static void guard_mapped(gh_reach *reach, gh_view view, uint8_t use) {
+    const gh_op_label *label = &reach->op->label;
+    // Where the code does not show the accesses, a footprint will.
+    if (use & PTX_ESCAPES && gh_has_footprint(view.storage->runtime)) return;
+    view.storage->guarded = label->serial;
+    if (use & (PTX_READS | PTX_UPDATES)) reach->is_left_out |= !gh_admit_mapped_access(view, GH_READ, label);
+    if (use & (PTX_WRITES | PTX_UPDATES)) reach->is_left_out |= !gh_admit_mapped_access(view, GH_WRITE, label);
+}
+
+void gh_reach_touched(const gh_op *op, const gh_touch *touch) {
+    gh_storage *storage = touch->identity->owner;
+    if (!storage || !gh_is_mapped(storage) || storage->guarded == op->label.serial) return;
+    gh_view view = {storage, 0, touch->end - touch->begin, GH_U8, NULL};
+    if (!gh_admit_mapped_access(view, touch->access, &op->label)) storage->guarded = op->label.serial;
+}
+
+// Any of a program's memory may lead to mapped memory.
+static void examine_kernel(gh_reach *reach) {
+    if (reach->is_examined || !reach->kernel || !gh_has_mapped_memory(gh_runtime_of(reach->op))) return;
+    const ptx_function *function = reach->kernel->declared->function;
+    reach->op->talks_to_host = !function || gh_may_signal_host(function);
+    reach->is_examined = true;
+}
+
 static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
+    examine_kernel(reach);
+    if (gh_is_mapped(view.storage)) guard_mapped(reach, view, use);
     unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
                         (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
     if (use) gh_note_slice_use(view, &reach->op->label);
     if (use == PTX_ESCAPES) accesses = GH_USE_WRITES;
     if ((accesses & ~GH_USE_READS) && !reach->first_output.storage) reach->first_output = view;
     gh_op_use(reach->op, view, gh_has_footprint(view.storage->runtime) ? 0 : accesses,
-              use & PTX_ESCAPES ? GH_GUESS : GH_EXTENT);
+              use & PTX_ESCAPES    ? GH_GUESS
+              : view.storage->kind ? GH_SOMEWHERE
+                                   : GH_EXTENT);
 }
 
 // A table may keep a stale pointer that is never followed. Only exact bounds can tell; elsewhere it counts as followed.
@@ -66,7 +97,9 @@ void gh_reach_buffer(gh_reach *reach, gh_view view, ptx_use use) {
 
 void gh_reach_address(gh_reach *reach, uint64_t address, ptx_use use) {
     gh_view view = gh_address_lookup(gh_runtime_of(reach->op), address);
-    if (!view.storage || view.storage->is_freed || (!view.storage->holds_memory && !view.storage->owner)) return;
+    const gh_storage *storage = view.storage;
+    if (storage && storage->is_freed && storage->owned) add_freed_pointee(reach, view, use.is_address ? use.direct : 0);
+    if (!storage || storage->is_freed || (!storage->holds_memory && !storage->owner && !storage->owned)) return;
     // An address within a buffer does not say how far the kernel goes from there.
     if (view.offset) use.direct |= PTX_ESCAPES;
     gh_reach_buffer(reach, view, use);

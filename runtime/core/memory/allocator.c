@@ -9,7 +9,7 @@
 #include "runtime/core/schedule/wait.h"
 #include "runtime/core/state/thread.h"
 
-enum { DATA_ALIGNMENT = 256, PAGED_ALIGNMENT = 16, WIDE_ZONE = 1 << 20, NARROW_ZONE = 4 << 10 };
+enum { DATA_ALIGNMENT = 256, PAGED_ALIGNMENT = 16, WIDE_ZONE = 1 << 20, NARROW_ZONE = 4 << 10, ZONE_PER_BYTE = 4 };
 
 struct gh_allocator {
     size_t references;
@@ -106,13 +106,23 @@ static gh_status check_request(const gh_allocator *allocator, uint64_t bytes) {
     return gh_fail(GH_OUT_OF_MEMORY, "redzones of %" PRIu64 " bytes do not fit the device", options->redzone);
 }
 
+// A program may have very many small allocations, so their zones grow with them. Exact bounds need none.
+static gh_allocator_options options_for(const gh_allocator *allocator, const gh_storage *storage) {
+    gh_allocator_options options = allocator->options;
+    if (storage->kind != GH_MEMORY_DEVICE) return options;
+    options.redzone = GH_MIN(options.redzone, storage->identity->bytes * ZONE_PER_BYTE + NARROW_ZONE);
+    if (storage->runtime->backend->checks & GH_CHECK_BOUNDS) options.guard = GH_GUARD_NONE;
+    return options;
+}
+
 static gh_status acquire(const gh_allocator *allocator, gh_storage *storage) {
     uint64_t live = allocator->stats.live_bytes, capacity = allocator->options.capacity;
     if (!gh_is_own_work() && storage->identity->bytes > capacity - live) {
         return gh_fail(GH_OUT_OF_MEMORY, "%" PRIu64 " of the allocator's capacity of %" PRIu64 " are in use", live,
                        capacity);
     }
-    gh_memory_request request = lay_out(&allocator->options, storage->identity);
+    gh_allocator_options options = options_for(allocator, storage);
+    gh_memory_request request = lay_out(&options, storage->identity);
     storage->front = request.front;
     storage->rear = request.rear;
     return GH_BACKEND(storage->runtime, allocate, allocator->device->ordinal, &request, &storage->memory);

@@ -2,6 +2,7 @@
 #include "runtime/core/memory/buffer.h"
 
 #include "runtime/core/memory/allocator.h"
+#include "runtime/core/memory/owned.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
@@ -102,6 +103,7 @@ void gh_flush_pending_frees(gh_device *device) {
 }
 
 void gh_buffers_unlink(gh_device *device) {
+    gh_owned_release_all(device->runtime);
     gh_storage_list all = {0};
     for (gh_storage *storage = device->buffers; storage; storage = storage->next) {
         gh_storage_retain(storage);

@@ -11,7 +11,7 @@ GH_MUST_USE gh_status gh_require_freeable(gh_view buffer);
 void gh_buffer_mark_freed(gh_storage *storage);
 // Queues the last check of the pending frees; their memory goes once that has finished.
 void gh_flush_pending_frees(gh_device *device);
-// Breaks cycles among tables of pointers, so that closing frees them all.
+// Drops what a program owns and breaks cycles among tables of pointers, so that closing frees them all.
 void gh_buffers_unlink(gh_device *device);
 // Makes a storage that has just been given memory a buffer of the device, and queues its poison and its zones' fill.
 GH_MUST_USE gh_status gh_buffer_adopt_memory(gh_device *device, gh_storage *storage);

@@ -8,7 +8,8 @@
 //   3. Once it is freed or unreachable, and no client's work uses it, it joins the device's pending frees.
 //   4. Its zones are checked a last time, and then the backend gets the memory back.
 //
-// An array is plain host memory, which moves to pinned memory when a device first copies it.
+// An array is plain host memory, which moves to pinned memory when a device first copies it. A program also has host
+// memory that kernels reach (mapped.h), and holds all its memory by address (owned.h).
 //
 // Invariants:
 // - A buffer is in `device->buffers` exactly while `holds_memory` is set: from step 1 until step 3.

@@ -120,7 +120,8 @@ gh_status gh_zones_check_uses(gh_op *op) {
     gh_storage_list storages = {0};
     GH_EACH (use, &op->uses) {
         gh_storage *storage = use->view.storage;
-        if (storage->stamp != stamp && storage->device == op->stream->device) GH_PUSH(&storages, storage);
+        bool is_reachable = storage->device == op->stream->device || gh_is_mapped(storage);
+        if (storage->stamp != stamp && is_reachable) GH_PUSH(&storages, storage);
         storage->stamp = stamp;
     }
     gh_status status = gh_zones_check(op, storages.items, storages.count);

@@ -9,6 +9,7 @@
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/rules/transfer_guard.h"
 #include "runtime/core/schedule/device_loss.h"
+#include "runtime/core/schedule/host_watch.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/state/thread.h"
@@ -44,18 +45,22 @@ gh_status gh_require_local_buffer(const gh_stream *stream, gh_view view, const c
 static gh_endpoint endpoint_of(gh_view view) {
     gh_storage *storage = view.storage;
     if (storage->device) return (gh_endpoint){.device = storage->device->ordinal, .address = gh_buffer_address(view)};
-    return (gh_endpoint){.host = storage->host + view.offset, .marks = &storage->marks, .offset = view.offset};
+    // A program's stores are not seen, so its memory always counts as defined.
+    gh_marks *marks = gh_is_mapped(storage) ? NULL : &storage->marks;
+    return (gh_endpoint){.host = storage->host + view.offset, .marks = marks, .offset = view.offset};
 }
 
 static gh_status run_copy(gh_op *op) {
-    gh_view to = op->uses.items[0].view, from = op->uses.items[1].view;
-    if (!to.count) return NULL;
-    return GH_BACKEND(gh_runtime_of(op), copy, op->stream->queue, endpoint_of(to), endpoint_of(from),
-                      gh_view_bytes(to));
+    for (size_t i = 0; i < op->uses.count; i += 2) {
+        gh_view to = op->uses.items[i].view, from = op->uses.items[i + 1].view;
+        if (!to.count) continue;
+        GH_RETURN_IF_FAILED(GH_BACKEND(gh_runtime_of(op), copy, op->stream->queue, endpoint_of(to), endpoint_of(from),
+                                       gh_view_bytes(to)));
+    }
+    return NULL;
 }
 
-static gh_status run_host_copy(gh_op *op) {
-    gh_view to = op->uses.items[0].view, from = op->uses.items[1].view;
+static void copy_on_host(gh_view to, gh_view from) {
     gh_marks *target = &to.storage->marks;
     const gh_marks *source = &from.storage->marks;
     uint64_t bytes = gh_view_bytes(to), end = from.offset + bytes, shift = to.offset - from.offset;
@@ -68,29 +73,39 @@ static gh_status run_host_copy(gh_op *op) {
         gh_marks_set(target, first + shift, last - first, true);
         first = gh_marks_find(source, last, end, true);
     }
+}
+
+static gh_status run_host_copy(gh_op *op) {
+    for (size_t i = 0; i < op->uses.count; i += 2) copy_on_host(op->uses.items[i].view, op->uses.items[i + 1].view);
     return NULL;
 }
 
-static gh_status create_copy(gh_stream *stream, gh_view to, gh_view from, gh_op **out) {
+void gh_add_to_copy(gh_op *op, gh_view to, gh_view from) {
+    gh_op_use(op, to, GH_USE_WRITES, GH_EXACT);
+    gh_op_use(op, from, GH_USE_READS, GH_EXACT);
+}
+
+gh_status gh_create_copy(gh_stream *stream, gh_view to, gh_view from, gh_op **out) {
     static const gh_op_class on_device = {.action = "copy", .run = run_copy};
     static const gh_op_class on_host = {.action = "copy", .on_host = true, .run = run_host_copy};
     bool is_on_host = to.storage->host && from.storage->host;
     if (!is_on_host) GH_RETURN_IF_FAILED(gh_array_pin(to.storage->host ? to.storage : from.storage));
     gh_op *op = *out = gh_op_create(is_on_host ? &on_host : &on_device, sizeof *op, stream);
-    gh_op_use(op, to, GH_USE_WRITES, GH_EXACT);
-    gh_op_use(op, from, GH_USE_READS, GH_EXACT);
+    gh_add_to_copy(op, to, from);
+    gh_watch_storage(to.storage);
+    gh_watch_storage(from.storage);
     return NULL;
 }
 
 gh_status gh_enqueue_copy(gh_stream *stream, gh_view to, gh_view from) {
     gh_op *op = NULL;
-    GH_RETURN_IF_FAILED(create_copy(stream, to, from, &op));
+    GH_RETURN_IF_FAILED(gh_create_copy(stream, to, from, &op));
     return gh_enqueue(op);
 }
 
 gh_status gh_enqueue_counted_copy(gh_stream *stream, gh_view to, gh_view from) {
     gh_op *op = NULL;
-    GH_RETURN_IF_FAILED(create_copy(stream, to, from, &op));
+    GH_RETURN_IF_FAILED(gh_create_copy(stream, to, from, &op));
     gh_candidate candidate = {GH_TARGET_COPY, {to.storage->identity->name, from.storage->identity->name}, to};
     GH_RETURN_IF_FAILED(gh_enqueue_under_rules(op, &candidate));
     gh_pointees_replace(to, &from);
@@ -217,7 +232,8 @@ gh_status gh_stream_free(gh_stream *stream, gh_view buffer) {
     static const gh_op_class class = {.action = "free", .survives_errors = true, .run = run_free};
     gh_storage *storage = buffer.storage;
     GH_LOCKED(storage->runtime);
-    GH_RETURN_IF_FAILED(gh_require_local_buffer(stream, buffer, "what is freed"));
+    // A program may free on a stream of any device.
+    if (!storage->owned) GH_RETURN_IF_FAILED(gh_require_local_buffer(stream, buffer, "what is freed"));
     GH_RETURN_IF_FAILED(gh_require_freeable(buffer));
     if (storage->runtime->fault_is_delivered) return gh_buffer_free(buffer);
     bool skip = false;

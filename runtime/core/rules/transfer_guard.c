@@ -76,15 +76,30 @@ static void log_transfer(const gh_transfer *transfer, gh_view data) {
     free(description);
 }
 
+static gh_status check(const gh_transfer *transfer, gh_view data) {
+    gh_transfer_level level =
+        gh_transfer_policy_merge(data.storage->runtime->transfer_policy, thread_override).levels[transfer->direction];
+    gh_transfer_level action = gh_transfer_action(level, transfer->is_explicit);
+    if (action == GH_LEVEL_LOG) log_transfer(transfer, data);
+    return action == GH_LEVEL_DISALLOW ? refuse(transfer, data, level) : NULL;
+}
+
+bool gh_admit_mapped_access(gh_view data, gh_access access, const gh_op_label *label) {
+    gh_transfer transfer = {access == GH_READ ? GH_HOST_TO_DEVICE : GH_DEVICE_TO_HOST, false, gh_view_bytes(data),
+                            label->where};
+    gh_status refusal = check(&transfer, data);
+    if (!refusal) return true;
+    gh_report_append(refusal, "\nthe kernel %s that memory, which is the host's",
+                     access == GH_READ ? "reads" : "writes");
+    gh_record_finding(data.storage->runtime, gh_attribute(refusal, label));
+    return false;
+}
+
 gh_status gh_check_transfer(gh_view data, const gh_device *destination, bool is_explicit) {
     const gh_device *source = data.storage->device;
     if (source == destination || gh_is_own_work()) return NULL;
     gh_transfer transfer = {GH_DEVICE_TO_DEVICE, is_explicit, gh_view_bytes(data), gh_caller()};
     if (!source) transfer.direction = GH_HOST_TO_DEVICE;
     if (!destination) transfer.direction = GH_DEVICE_TO_HOST;
-    gh_transfer_level level =
-        gh_transfer_policy_merge(data.storage->runtime->transfer_policy, thread_override).levels[transfer.direction];
-    gh_transfer_level action = gh_transfer_action(level, is_explicit);
-    if (action == GH_LEVEL_LOG) log_transfer(&transfer, data);
-    return action == GH_LEVEL_DISALLOW ? refuse(&transfer, data, level) : NULL;
+    return check(&transfer, data);
 }

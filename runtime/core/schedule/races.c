@@ -1,5 +1,6 @@
 #include "runtime/core/schedule/races.h"
 
+#include "runtime/core/schedule/host_watch.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
 
@@ -12,7 +13,10 @@ void gh_publish_moment(gh_runtime *runtime, gh_moment *out) {
     gh_moment_join(out, &callback->stream->moment);
 }
 
-void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment) { gh_moment_join(&runtime->order.host, moment); }
+void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment) {
+    gh_moment_join(&runtime->order.host, moment);
+    gh_watch_review(runtime);
+}
 
 static void add_operation(gh_text *out, const gh_op_label *label) {
     if (label->kernel) {
@@ -63,7 +67,7 @@ static gh_report *report_pair(gh_kind kind, const gh_storage *storage, const gh_
     return place_in_order(report, storage, label);
 }
 
-static void report_race(gh_storage *storage, const gh_access_record *record, const gh_conflict *conflict) {
+void gh_report_race(gh_storage *storage, const gh_access_record *record, const gh_conflict *conflict) {
     // Held work is submitted late; the report follows the order in which the script asked for things.
     bool is_in_order = conflict->earlier->label.serial < record->label.serial;
     const gh_access_record *first = is_in_order ? conflict->earlier : record,
@@ -123,11 +127,12 @@ static void check_access(gh_storage *storage, const gh_access_record *record, co
     }
     forget_settled(storage);
     gh_conflict conflict = gh_history_search(&storage->history, record, moment);
-    if (conflict.earlier) report_race(storage, record, &conflict);
+    if (conflict.earlier) gh_report_race(storage, record, &conflict);
     if (remember) gh_history_add(&storage->history, record, moment);
 }
 
 void gh_races_check_uses(gh_op *op) {
+    gh_watch_operation(op);
     GH_EACH (use, &op->uses) {
         gh_access_record record = {.begin = use->view.offset,
                                    .end = use->view.offset + gh_view_bytes(use->view),
@@ -142,10 +147,33 @@ void gh_races_check_uses(gh_op *op) {
     }
 }
 
+// Makes the record count from the start of the data, which lies `skew` bytes on. Returns new bits, or NULL.
+static uint8_t *remove_skew(gh_access_record *record, uint64_t skew) {
+    uint64_t dropped = record->begin < skew ? skew - record->begin : 0;
+    record->begin += dropped - skew;
+    record->end -= skew;
+    if (!record->bits || !dropped) return NULL;
+    uint8_t *bits = gh_alloc((record->end - record->begin) / 8 + 1, 1);
+    for (uint64_t to = 0, from = dropped; to < record->end - record->begin; to++, from++) {
+        bits[to / 8] |= (uint8_t)((record->bits[from / 8] >> from % 8 & 1) << to % 8);
+    }
+    record->bits = bits;
+    return bits;
+}
+
 void gh_races_check_touch(gh_op *op, const gh_touch *touch) {
-    gh_access_record record = {
-        .begin = touch->begin, .end = touch->end, .bits = touch->bits, .access = touch->access, .label = op->label};
-    if (touch->identity->owner) check_access(touch->identity->owner, &record, &op->stream->moment, true);
+    gh_storage *storage = touch->identity->owner;
+    if (!storage) return;
+    gh_access_record record = {.begin = touch->begin,
+                               .end = touch->end,
+                               .bits = touch->bits,
+                               .access = touch->access,
+                               .label = op->label,
+                               .may_signal_host = op->talks_to_host};
+    uint8_t *bits = remove_skew(&record, storage->host ? storage->memory.address % GH_TOUCH_ALIGNMENT : 0);
+    gh_watch_storage(storage);
+    check_access(storage, &record, &op->stream->moment, true);
+    free(bits);
 }
 
 void gh_races_check_script(gh_view array, gh_access access) {

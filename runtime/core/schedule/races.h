@@ -11,6 +11,8 @@ void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment);
 void gh_races_check_uses(gh_op *op);
 void gh_races_check_touch(gh_op *op, const gh_touch *touch);
 void gh_races_check_script(gh_view array, gh_access access);
+// Records the race, or warns of it if it is not certain.
+void gh_report_race(gh_storage *storage, const gh_access_record *record, const gh_conflict *conflict);
 // Checks that every use so far is ordered before the operation, which frees the buffer.
 void gh_races_check_free(gh_op *op, gh_storage *storage);
 // Records the use of a buffer that a stream has freed.

@@ -19,6 +19,7 @@ typedef struct node {
 typedef struct gh_interval_set {
     uint32_t slot;
     gh_access access;
+    bool concerns_host; // a program's own accesses are compared with these
     node *root;
     node *newest; // NULL once anything has been dropped
     size_t count, count_after_pruning;
@@ -107,11 +108,12 @@ static uint64_t fingerprint_of(const gh_access_record *record) {
     return hash;
 }
 
-static gh_interval_set *set_for(gh_history *history, uint32_t slot, gh_access access) {
+static gh_interval_set *set_for(gh_history *history, uint32_t slot, const gh_access_record *record) {
+    bool concerns_host = record->precision == GH_EXACT && !record->may_signal_host;
     GH_EACH (set, &history->sets) {
-        if (set->slot == slot && set->access == access) return set;
+        if (set->slot == slot && set->access == record->access && set->concerns_host == concerns_host) return set;
     }
-    GH_PUSH(&history->sets, (gh_interval_set){.slot = slot, .access = access});
+    GH_PUSH(&history->sets, (gh_interval_set){.slot = slot, .access = record->access, .concerns_host = concerns_host});
     return &history->sets.items[history->sets.count - 1];
 }
 
@@ -134,7 +136,7 @@ static bool extend_newest(gh_interval_set *set, const gh_access_record *record, 
 
 void gh_history_add(gh_history *history, const gh_access_record *record, const gh_moment *moment) {
     GH_ASSERT(record->begin < record->end && moment->slot != GH_NO_SLOT);
-    gh_interval_set *set = set_for(history, moment->slot, record->access);
+    gh_interval_set *set = set_for(history, moment->slot, record);
     if (extend_newest(set, record, moment->tick)) return;
     node *entry = GH_NEW(node);
     *entry = (node){.record = *record, .fingerprint = fingerprint_of(record), .tick = moment->tick};
@@ -175,7 +177,8 @@ static bool is_certain(const gh_access_record *a, const gh_access_record *b) {
     if (a->precision == GH_GUESS || b->precision == GH_GUESS) return false;
     if (a->precision == GH_EXACT) return b->precision == GH_EXACT || covers(a, b);
     if (b->precision == GH_EXACT) return covers(b, a);
-    return a->label.kernel != b->label.kernel || (a->scalars == b->scalars && a->begin == b->begin);
+    if (a->label.kernel == b->label.kernel) return a->scalars == b->scalars && a->begin == b->begin;
+    return a->precision == GH_EXTENT && b->precision == GH_EXTENT;
 }
 
 static bool is_over(const search *state) {
@@ -202,12 +205,39 @@ gh_conflict gh_history_search(const gh_history *history, const gh_access_record 
     gh_conflict best = {0};
     GH_EACH (set, &history->sets) {
         if (set->access == record->access && record->access != GH_WRITE) continue;
+        if (record->is_programs && !set->concerns_host) continue;
         search state = {.record = record, .ordered_tick = gh_moment_tick_of(moment, set->slot)};
         search_tree(&state, set->root);
         bool is_lower = state.found.is_certain && (!best.is_certain || state.found.begin < best.begin);
         if (is_lower || !best.earlier) best = state.found;
     }
     return best;
+}
+
+static uint64_t lowest_begin(const node *tree, uint64_t ordered_tick) {
+    for (;;) {
+        bool has_earlier = tree->child[0] && tree->child[0]->latest_tick > ordered_tick;
+        if (!has_earlier && tree->tick > ordered_tick) return tree->record.begin;
+        tree = tree->child[!has_earlier];
+    }
+}
+
+static uint64_t highest_end(const node *tree, uint64_t ordered_tick, uint64_t known) {
+    if (!tree || tree->latest_tick <= ordered_tick || tree->furthest_end <= known) return known;
+    if (tree->tick > ordered_tick) known = GH_MAX(known, tree->record.end);
+    return highest_end(tree->child[0], ordered_tick, highest_end(tree->child[1], ordered_tick, known));
+}
+
+gh_access_record gh_history_unordered_extent(const gh_history *history, gh_access access, const gh_moment *moment) {
+    uint64_t begin = UINT64_MAX, end = 0;
+    GH_EACH (set, &history->sets) {
+        uint64_t tick = gh_moment_tick_of(moment, set->slot);
+        if (set->access != access || !set->concerns_host || set->root->latest_tick <= tick) continue;
+        uint64_t lowest = lowest_begin(set->root, tick);
+        begin = GH_MIN(begin, lowest);
+        end = highest_end(set->root, tick, end);
+    }
+    return (gh_access_record){.begin = GH_MIN(begin, end), .end = end, .access = access};
 }
 
 void gh_history_forget(gh_history *history, const gh_moment *settled) {

@@ -1,8 +1,9 @@
 // Storage: the memory behind views, with what is known about it.
 //
 // A storage is one allocation, and a view is a typed range of one. Its class says which kind it is: an array in host
-// memory, a buffer in device memory, or a module's variable. This layer counts references and keeps records (slices,
-// the targets of pointers, past accesses). It allocates no memory for data, and queues no work.
+// memory, a buffer in device memory, a module's variable, or host memory that is mapped for kernels. This layer counts
+// references and keeps records (addresses, slices, the targets of pointers, past accesses). It allocates no memory for
+// data, and queues no work.
 //
 // Invariants:
 // - Every view that a client holds, every unfinished operation's use and every pointer in a table is one reference.
@@ -12,6 +13,7 @@
 // - Freeing a buffer does not destroy its storage: views of it stay valid, so that a later use can be reported.
 #pragma once
 
+#include "runtime/core/pointers.h"
 #include "runtime/core/state/lock.h"
 #include "runtime/core/state/state.h"
 #include "runtime/core/storage/history.h"
@@ -54,6 +56,13 @@ struct gh_storage {
     uint64_t pointees_end; // none of them lies beyond this byte
     uint64_t stamp;        // `runtime->stamp` when a traversal last saw it
 
+    // What a program holds by address. Mapped memory has `host` and the same in `memory.address`, but no `device`.
+    gh_memory_kind kind; // GH_MEMORY_PLAIN for anything else
+    struct gh_owned *owned;
+    bool is_watchable, is_watched, has_stale_wire; // see schedule/host_watch.h
+    unsigned tripwire;
+    uint64_t guarded; // the latest launch whose access to it the transfer guard has seen
+
     // Host memory. `host` is NULL for a storage that has none.
     uint8_t *host;
     bool is_pinned;
@@ -65,14 +74,17 @@ struct gh_storage {
     gh_allocator *allocator; // while it counts as live there
     bool holds_memory;       // it is in the device's list
     gh_storage *previous, *next;
-    uint64_t front, rear, pattern; // the sizes of its redzones, and what fills them
+    uint64_t front, rear, pattern;   // the sizes of its redzones, and what fills them
     struct gh_address_range *ranges; // its entries in the index of addresses
-    gh_slice *slices;              // a list
+    gh_slice *slices;                // a list
     gh_map slices_by_key;
     bool is_freed;              // the client has freed it, though the memory may not have gone yet
     bool is_freed_in_order;     // by a stream
     const gh_op_label *freeing; // that stream's operation, once it has been submitted
 };
+
+// Whether both the host and kernels can use its address.
+static inline bool gh_is_mapped(const gh_storage *storage) { return storage->kind > GH_MEMORY_DEVICE; }
 
 // It has one reference, and no memory yet.
 gh_storage *gh_storage_create(const gh_storage_class *class, gh_runtime *runtime, const char *name, gh_type type,
