@@ -9,6 +9,7 @@
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/pages.h"
 #include "runtime/cuda/queue.h"
+#include "runtime/cuda/tensor_map.h"
 
 static gh_status give_everything_back(cuda_backend *cuda) {
     if (cuda_is_abandoning(cuda)) {
@@ -45,6 +46,8 @@ static const gh_backend_calls calls = {
     .kernel_name = cuda_kernel_name,
     .find_function = cuda_find_function,
     .find_variable = cuda_find_variable,
+    .encode_tensor_map = cuda_encode_tensor_map,
+    .move_tensor_map = cuda_move_tensor_map,
     .create_queue = cuda_create_queue,
     .destroy_queue = cuda_destroy_queue,
     .poison = cuda_poison,
