@@ -141,8 +141,8 @@ typedef struct gh_backend_calls {
     // Makes the devices those of another architecture, as in gh_emu_options. NULL for hardware.
     void (*set_arch)(gh_backend *backend, int arch);
 
-    // The contents are unspecified until filled. Neither call waits for the device, except for paged memory and when
-    // memory has run out.
+    // The contents are unspecified until filled. Neither call waits for the device, except for paged memory, the
+    // caller's own, and when memory has run out.
     gh_status (*allocate)(gh_backend *backend, int device, const gh_memory_request *request, gh_memory *out);
     gh_status (*release)(gh_backend *backend, int device, gh_memory memory);
     // Gives a second address for the `identity->bytes` at `address`, through which nothing beyond them can be reached.

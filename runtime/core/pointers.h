@@ -28,7 +28,8 @@ typedef struct gh_pointer_request {
 
 GH_MUST_USE gh_status gh_pointer_alloc(const gh_pointer_request *request, uint64_t *out_address);
 // Frees what starts at `address`, which must be of a kind in `kinds`, a set of bits. With a `stream` the free is queued
-// there. Without, it first waits for the device that has the memory, or for all if that is host memory.
+// there. Without, it first waits for the device that has the memory, or for all if that is host memory; but
+// what a stream allocated is freed with no wait, and a use that is not ordered before that is a finding.
 GH_MUST_USE gh_status gh_pointer_free(gh_runtime *runtime, uint64_t address, unsigned kinds, gh_stream *stream);
 // Frees all that was allocated for the device.
 GH_MUST_USE gh_status gh_pointers_free_all(gh_device *device);
@@ -41,6 +42,7 @@ typedef struct gh_pointer_info {
     uint64_t start, bytes; // of the whole allocation
     uint64_t serial;       // no other allocation has it
     unsigned flags;
+    bool is_variable;
 } gh_pointer_info;
 
 gh_pointer_info gh_pointer_describe(gh_runtime *runtime, uint64_t address);

@@ -1,4 +1,4 @@
-// Device memory and pinned host memory, both from pools.
+// Device memory and pinned host memory, both from pools, and the caller's own memory, which is registered.
 #include "runtime/cuda/memory.h"
 
 #include <inttypes.h>
@@ -16,7 +16,7 @@ enum { POOL_LIMIT = 1 << 30 };
 
 typedef struct allocation {
     cuda_range block;
-    bool paged;
+    bool paged, is_registered;
 } allocation;
 
 static gh_status free_device_pool(cuda_backend *cuda, int device) {
@@ -92,7 +92,28 @@ static gh_status obtain(cuda_backend *cuda, allocator take, int device, uint64_t
 
 static uint64_t saturating_add(uint64_t a, uint64_t b) { return a > UINT64_MAX - b ? UINT64_MAX : a + b; }
 
+static gh_status unregister(cuda_backend *cuda, void *start) {
+    // That would wait for the kernel which was left running.
+    if (cuda_is_abandoning(cuda)) return NULL;
+    gh_status status = CUDA_CALL(cuda, cudaSetDevice, cuda->home);
+    return gh_first_failure(status, CUDA_CALL(cuda, cudaHostUnregister, start));
+}
+
+static gh_status register_memory(cuda_backend *cuda, const gh_memory_request *request, gh_memory *out) {
+    uint8_t *start = (uint8_t *)request->host - request->front;
+    allocation made = {{(uintptr_t)start, request->front + request->identity->bytes + request->rear}, .is_registered = true};
+    void *seen = NULL;
+    GH_RETURN_IF_FAILED(cuda_use(cuda, cuda->home));
+    GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaHostRegister, start, made.block.size, cudaHostRegisterPortable | cudaHostRegisterMapped));
+    gh_status status = CUDA_CALL(cuda, cudaHostGetDevicePointer, &seen, start, 0);
+    if (!status && seen != start) status = gh_fail(GH_UNSUPPORTED, "this GPU cannot reach host memory at the host's addresses");
+    if (status) return gh_first_failure(status, unregister(cuda, start));
+    *out = (gh_memory){(uintptr_t)request->host, gh_copy_bytes(&made, sizeof made)};
+    return NULL;
+}
+
 gh_status cuda_allocate(gh_backend *backend, int device, const gh_memory_request *request, gh_memory *out) {
+    if (request->host) return register_memory(cuda_of(backend), request, out);
     uint64_t data_and_rear = saturating_add(request->identity->bytes, request->rear);
     allocation made = {.paged = request->paging != GH_PAGES_NONE};
     GH_RETURN_IF_FAILED(obtain(cuda_of(backend), made.paged ? cuda_map_pages : take_device_block, device,
@@ -103,6 +124,7 @@ gh_status cuda_allocate(gh_backend *backend, int device, const gh_memory_request
 }
 
 static gh_status give_back(cuda_backend *cuda, int device, allocation made) {
+    if (made.is_registered) return unregister(cuda, cuda_pointer(made.block.address));
     if (made.paged) return cuda_release_pages(cuda, device, made.block);
     return recycle(cuda, &cuda->devices[device].memory, cuda_pointer(made.block.address), made.block.size);
 }
@@ -111,6 +133,20 @@ gh_status cuda_release(gh_backend *backend, int device, gh_memory memory) {
     gh_status status = give_back(cuda_of(backend), device, *(allocation *)memory.handle);
     free(memory.handle);
     return cuda_released(cuda_of(backend), status);
+}
+
+gh_status cuda_can_reach(gh_backend *backend, int device, int peer, bool *out) {
+    int can = 0;
+    GH_RETURN_IF_FAILED(CUDA_CALL(cuda_of(backend), cudaDeviceCanAccessPeer, &can, device, peer));
+    *out = can;
+    return NULL;
+}
+
+gh_status cuda_set_reach(gh_backend *backend, int device, int peer, bool is_allowed) {
+    cuda_backend *cuda = cuda_of(backend);
+    GH_RETURN_IF_FAILED(cuda_use(cuda, peer));
+    GH_RETURN_IF_FAILED(cuda_use(cuda, device));
+    return is_allowed ? CUDA_CALL(cuda, cudaDeviceEnablePeerAccess, peer, 0) : CUDA_CALL(cuda, cudaDeviceDisablePeerAccess, peer);
 }
 
 gh_status cuda_allocate_host(gh_backend *backend, size_t bytes, void **out) {

@@ -60,7 +60,8 @@ static void *pointer_to(gh_endpoint side) { return side.host ? side.host : cuda_
 gh_status cuda_copy(gh_backend *backend, gh_queue *queue, gh_endpoint to, gh_endpoint from, uint64_t bytes) {
     cuda_backend *cuda = cuda_of(backend);
     GH_RETURN_IF_FAILED(cuda_use(cuda, queue->device));
-    // Peer access stays off, so that a kernel given another device's pointer faults. This call does not need it.
+    // Peer access is off until a program asks for it, so that a kernel given another device's pointer faults.
+    // This call does not need it.
     if (!to.host && !from.host && (to.device != queue->device || from.device != queue->device)) {
         return CUDA_CALL(cuda, cudaMemcpyPeerAsync, pointer_to(to), to.device, pointer_to(from), from.device, bytes,
                          queue->stream);

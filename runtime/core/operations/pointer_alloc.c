@@ -9,6 +9,7 @@
 #include "runtime/core/operations/alloc.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/wait.h"
 #include "runtime/core/storage/addresses.h"
 #include "runtime/core/transfer.h"
@@ -32,6 +33,7 @@ gh_status gh_pointer_alloc(const gh_pointer_request *request, uint64_t *out_addr
     gh_storage *storage = gh_new_allocation(runtime, is_device ? &gh_buffer_storage : &gh_mapped_storage, request->name,
                                             GH_U8, request->bytes);
     storage->kind = request->kind;
+    storage->is_from_stream = request->stream;
     storage->is_watchable = !is_device && !request->is_read_only;
     gh_status status = gh_give_memory(request->allocator, storage, request->host);
     if (!status && request->stream) status = order_allocation(request->stream, storage);
@@ -84,12 +86,20 @@ static gh_status free_host_memory(gh_storage *storage) {
     return status;
 }
 
+static gh_status free_device_memory(gh_view buffer, gh_stream *stream) {
+    gh_storage *storage = buffer.storage;
+    if (stream) return gh_stream_free(stream, buffer);
+    if (!storage->is_from_stream) return gh_buffer_free(buffer);
+    gh_races_check_host_free(storage);
+    gh_buffer_mark_freed(storage);
+    gh_flush_pending_frees(storage->device);
+    return NULL;
+}
+
 static gh_status free_storage(gh_storage *storage, gh_stream *stream) {
     // A wait lets other threads in.
     gh_view view = gh_view_retain(gh_whole_view(storage));
-    gh_status status = storage->host ? free_host_memory(storage)
-                       : stream      ? gh_stream_free(stream, view)
-                                     : gh_buffer_free(view);
+    gh_status status = storage->host ? free_host_memory(storage) : free_device_memory(view, stream);
     if (storage->is_freed) gh_owned_retire(storage);
     gh_view_release(&view);
     return status;
@@ -104,6 +114,7 @@ gh_status gh_pointer_free(gh_runtime *runtime, uint64_t address, unsigned kinds,
 
 gh_status gh_pointers_free_all(gh_device *device) {
     GH_LOCKED(device->runtime);
+    if (!device->runtime->fault_is_delivered) GH_RETURN_IF_FAILED(gh_wait_for_device(device->runtime, device));
     for (gh_storage *storage; (storage = gh_owned_latest(device));) GH_RETURN_IF_FAILED(free_storage(storage, NULL));
     return NULL;
 }

@@ -194,8 +194,16 @@ void gh_races_check_script(gh_view array, gh_access access) {
     check_access(array.storage, &record, &order->host, runtime->held_count > 0);
 }
 
-void gh_races_check_free(gh_op *op, gh_storage *storage) {
-    gh_access_record whole = {.end = storage->identity->bytes, .access = GH_WRITE, .label = op->label};
-    gh_conflict conflict = gh_history_search(&storage->history, &whole, &op->stream->moment);
-    if (conflict.earlier) report_use_after_free(storage, conflict.earlier, &op->label);
+static void check_free(gh_storage *storage, const gh_op_label *label, const gh_moment *moment) {
+    gh_access_record whole = {.end = storage->identity->bytes, .access = GH_WRITE, .label = *label};
+    gh_conflict conflict = gh_history_search(&storage->history, &whole, moment);
+    if (conflict.earlier) report_use_after_free(storage, conflict.earlier, label);
+}
+
+void gh_races_check_free(gh_op *op, gh_storage *storage) { check_free(storage, &op->label, &op->stream->moment); }
+
+void gh_races_check_host_free(gh_storage *storage) {
+    gh_op_label label = gh_new_op_label(storage->runtime, "free");
+    check_free(storage, &label, &storage->runtime->order.host);
+    storage->freeing = gh_copy_bytes(&label, sizeof label);
 }

@@ -15,5 +15,7 @@ void gh_races_check_script(gh_view array, gh_access access);
 void gh_report_race(gh_storage *storage, const gh_access_record *record, const gh_conflict *conflict);
 // Checks that every use so far is ordered before the operation, which frees the buffer.
 void gh_races_check_free(gh_op *op, gh_storage *storage);
+// The same for a free by the host that does not wait. Held work that uses the buffer is reported when it runs.
+void gh_races_check_host_free(gh_storage *storage);
 // Records the use of a buffer that a stream has freed.
 void gh_report_late_use(gh_view buffer, const gh_op_label *label);

@@ -32,7 +32,7 @@ typedef struct machine {
     gh_backend *emulator;
     gh_device_info info;
     bool loads_eagerly, has_read_clock;
-    bool has_context[DEVICES];
+    bool has_context[DEVICES], reaches[DEVICES][DEVICES];
     cudaError_t fault; // what a kernel did, which the host may not have noticed yet
     bool fault_is_noticed;
 } machine;
@@ -152,7 +152,7 @@ typedef struct region {
     object object;
     uint64_t address, bytes;
     int device;
-    gh_memory backing;  // of MEMORY
+    gh_memory backing;  // of MEMORY, and of PINNED if it is registered
     bool is_accessible; // false for a MAPPING until access is granted
 } region;
 

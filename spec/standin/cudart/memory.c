@@ -46,12 +46,33 @@ cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags) {
     return cudaSuccess;
 }
 
+cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorMemoryAllocation));
+    REQUIRE(size, "the result for 0 bytes is not documented");
+    REQUIRE(flags == (cudaHostRegisterPortable | cudaHostRegisterMapped), "unsuitable flags %u", flags);
+    region *self = region_create(PINNED, (uintptr_t)ptr, size, EVERY_DEVICE, release_memory);
+    gh_memory_request request = {.identity = gh_identity_create("host memory", GH_U8, size, NULL), .host = ptr};
+    must(standin.emulator->calls->allocate(standin.emulator, current_device, &request, &self->backing));
+    gh_identity_release(request.identity);
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned flags) {
+    RETURN_IF_ERROR(enter(__func__, cudaErrorMemoryAllocation));
+    const region *self = region_at((uintptr_t)pHost);
+    REQUIRE(!flags && self && self->object.kind == PINNED && self->backing.handle, "%p is not registered", pHost);
+    *pDevice = pHost;
+    return cudaSuccess;
+}
+
 static cudaError_t release(const char *call, enum kind kind, void *pointer) {
     region *self = region_at((uintptr_t)pointer);
     RETURN_IF_ERROR(excuse_if_failed((object *)self, enter(call, cudaErrorUnknown)));
     if (!pointer) return cudaSuccess;
     REQUIRE(self && self->object.kind == kind && self->address == (uintptr_t)pointer,
             "%p is not the start of a live allocation of this kind", pointer);
+    bool is_unregistering = strcmp(call, "cudaHostUnregister") == 0;
+    REQUIRE(kind != PINNED || is_unregistering == (self->backing.handle != NULL), "this call does not release %p", pointer);
     if (standin.fault) return synchronize_device();
     region_destroy(self);
     perhaps_synchronize();
@@ -61,6 +82,33 @@ static cudaError_t release(const char *call, enum kind kind, void *pointer) {
 cudaError_t cudaFree(void *devPtr) { return release(__func__, MEMORY, devPtr); }
 
 cudaError_t cudaFreeHost(void *ptr) { return release(__func__, PINNED, ptr); }
+
+cudaError_t cudaHostUnregister(void *ptr) { return release(__func__, PINNED, ptr); }
+
+cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice) {
+    RETURN_IF_ERROR(enter_driver(__func__, cudaErrorUnknown));
+    require_device(device);
+    require_device(peerDevice);
+    *canAccessPeer = device != peerDevice;
+    return cudaSuccess;
+}
+
+static cudaError_t set_peer_access(const char *call, int peer, bool is_enabled) {
+    RETURN_IF_ERROR(enter(call, cudaErrorUnknown));
+    require_device(peer);
+    REQUIRE(peer != current_device, "a device is not its own peer");
+    REQUIRE(standin.reaches[current_device][peer] != is_enabled, "access to device %d is that way already", peer);
+    standin.reaches[current_device][peer] = is_enabled;
+    must(standin.emulator->calls->set_reach(standin.emulator, current_device, peer, is_enabled));
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned flags) {
+    REQUIRE(!flags, "the flags must be 0");
+    return set_peer_access(__func__, peerDevice, true);
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peerDevice) { return set_peer_access(__func__, peerDevice, false); }
 
 static region *region_holding(const void *pointer, size_t bytes) {
     region *self = region_at((uintptr_t)pointer);
