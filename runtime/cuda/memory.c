@@ -101,12 +101,15 @@ static gh_status unregister(cuda_backend *cuda, void *start) {
 
 static gh_status register_memory(cuda_backend *cuda, const gh_memory_request *request, gh_memory *out) {
     uint8_t *start = (uint8_t *)request->host - request->front;
-    allocation made = {{(uintptr_t)start, request->front + request->identity->bytes + request->rear}, .is_registered = true};
+    allocation made = {{(uintptr_t)start, request->front + request->identity->bytes + request->rear},
+                       .is_registered = true};
     void *seen = NULL;
     GH_RETURN_IF_FAILED(cuda_use(cuda, cuda->home));
-    GH_RETURN_IF_FAILED(CUDA_CALL(cuda, cudaHostRegister, start, made.block.size, cudaHostRegisterPortable | cudaHostRegisterMapped));
+    GH_RETURN_IF_FAILED(
+        CUDA_CALL(cuda, cudaHostRegister, start, made.block.size, cudaHostRegisterPortable | cudaHostRegisterMapped));
     gh_status status = CUDA_CALL(cuda, cudaHostGetDevicePointer, &seen, start, 0);
-    if (!status && seen != start) status = gh_fail(GH_UNSUPPORTED, "this GPU cannot reach host memory at the host's addresses");
+    if (!status && seen != start)
+        status = gh_fail(GH_UNSUPPORTED, "this GPU cannot reach host memory at the host's addresses");
     if (status) return gh_first_failure(status, unregister(cuda, start));
     *out = (gh_memory){(uintptr_t)request->host, gh_copy_bytes(&made, sizeof made)};
     return NULL;
@@ -146,7 +149,8 @@ gh_status cuda_set_reach(gh_backend *backend, int device, int peer, bool is_allo
     cuda_backend *cuda = cuda_of(backend);
     GH_RETURN_IF_FAILED(cuda_use(cuda, peer));
     GH_RETURN_IF_FAILED(cuda_use(cuda, device));
-    return is_allowed ? CUDA_CALL(cuda, cudaDeviceEnablePeerAccess, peer, 0) : CUDA_CALL(cuda, cudaDeviceDisablePeerAccess, peer);
+    return is_allowed ? CUDA_CALL(cuda, cudaDeviceEnablePeerAccess, peer, 0)
+                      : CUDA_CALL(cuda, cudaDeviceDisablePeerAccess, peer);
 }
 
 gh_status cuda_allocate_host(gh_backend *backend, size_t bytes, void **out) {

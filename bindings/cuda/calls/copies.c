@@ -15,8 +15,8 @@ gh_status gh_call_direction(gh_call *call, enum cudaMemcpyKind kind, gh_box_plac
 static gh_status check_pitch(gh_call *call, cudaError_t code, const char *role, gh_box_place place, gh_box box) {
     if (!box.width || !box.height || !box.depth || (box.height == 1 && box.depth == 1 && !place.row_pitch)) return NULL;
     if (box.width > place.row_pitch) {
-        return gh_call_misuse(call, code, "a row of %zu bytes is wider than the pitch of the %s, %zu", (size_t)box.width, role,
-                              (size_t)place.row_pitch);
+        return gh_call_misuse(call, code, "a row of %zu bytes is wider than the pitch of the %s, %zu",
+                              (size_t)box.width, role, (size_t)place.row_pitch);
     }
     if (box.depth > 1 && box.height > place.layer_pitch / place.row_pitch) {
         return gh_call_misuse(call, cudaErrorInvalidValue, "%zu rows are more than a layer of the %s has, %zu",
@@ -26,7 +26,8 @@ static gh_status check_pitch(gh_call *call, cudaError_t code, const char *role, 
     return gh_call_misuse(call, code, "the pitch of the %s, %zu, is over the limit", role, (size_t)place.row_pitch);
 }
 
-gh_status gh_call_copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, cudaStream_t handle, bool is_async) {
+gh_status gh_call_copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, cudaStream_t handle,
+                       bool is_async) {
     gh_stream *stream;
     GH_RETURN_IF_FAILED(check_pitch(call, cudaErrorInvalidPitchValue, "destination", to, box));
     GH_RETURN_IF_FAILED(check_pitch(call, cudaErrorInvalidPitchValue, "source", from, box));
@@ -54,7 +55,8 @@ static gh_status copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box 
     return gh_call_copy(call, to, from, box, stream, is_async);
 }
 
-GH_CUDA_CALL(cudaMemcpy, (void *to, const void *from, size_t count, enum cudaMemcpyKind kind), (to, from, count, kind)) {
+GH_CUDA_CALL(cudaMemcpy, (void *to, const void *from, size_t count, enum cudaMemcpyKind kind),
+             (to, from, count, kind)) {
     return copy(call, rows_at(to, 0), rows_at(from, 0), (gh_box){count, 1, 1}, kind, NULL, false);
 }
 
@@ -64,7 +66,8 @@ GH_CUDA_CALL(cudaMemcpyAsync, (void *to, const void *from, size_t count, enum cu
 }
 
 GH_CUDA_CALL(cudaMemcpy2D,
-             (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, enum cudaMemcpyKind kind),
+             (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
+              enum cudaMemcpyKind kind),
              (to, to_pitch, from, from_pitch, width, height, kind)) {
     return copy(call, rows_at(to, to_pitch), rows_at(from, from_pitch), (gh_box){width, height, 1}, kind, NULL, false);
 }
@@ -90,7 +93,8 @@ static gh_status copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, cudaS
     GH_REQUIRE_POINTER(p);
     GH_RETURN_IF_FAILED(check_box(call, "destination", p->dstArray, p->dstPtr, p->dstPos, p->extent));
     GH_RETURN_IF_FAILED(check_box(call, "source", p->srcArray, p->srcPtr, p->srcPos, p->extent));
-    return copy(call, box_at(p->dstPtr, p->dstPos), box_at(p->srcPtr, p->srcPos), box_of(p->extent), p->kind, stream, is_async);
+    return copy(call, box_at(p->dstPtr, p->dstPos), box_at(p->srcPtr, p->srcPos), box_of(p->extent), p->kind, stream,
+                is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpy3D, (const struct cudaMemcpy3DParms *p), (p)) { return copy_3d(call, p, NULL, false); }
@@ -103,23 +107,31 @@ static gh_status check_peer(gh_call *call, const char *role, const void *pointer
     GH_RETURN_IF_FAILED(gh_call_device(call, ordinal, out));
     gh_pointer_info info = gh_pointer_describe(call->runtime, (uintptr_t)pointer);
     if (info.kind != GH_MEMORY_DEVICE || info.device == *out) return NULL;
-    return gh_call_misuse(call, cudaErrorInvalidValue, "the %s is on device %d, not %d", role, gh_device_ordinal(info.device), ordinal);
+    return gh_call_misuse(call, cudaErrorInvalidValue, "the %s is on device %d, not %d", role,
+                          gh_device_ordinal(info.device), ordinal);
 }
 
 // Without "Async", the copy is ordered with all work on three devices. The host's waits give it that order.
-static gh_status copy_to_peer(gh_call *call, const struct cudaMemcpy3DPeerParms *p, cudaStream_t stream, bool is_async) {
+static gh_status copy_to_peer(gh_call *call, const struct cudaMemcpy3DPeerParms *p, cudaStream_t stream,
+                              bool is_async) {
     GH_REQUIRE_POINTER(p);
     gh_device *devices[] = {NULL, NULL, call->device};
     GH_RETURN_IF_FAILED(check_peer(call, "destination", p->dstPtr.ptr, p->dstDevice, &devices[0]));
     GH_RETURN_IF_FAILED(check_peer(call, "source", p->srcPtr.ptr, p->srcDevice, &devices[1]));
-    for (size_t i = 0; !is_async && i < GH_COUNT(devices); i++) GH_RETURN_IF_FAILED(gh_pointer_await_device(devices[i]));
-    struct cudaMemcpy3DParms plain = {p->srcArray, p->srcPos, p->srcPtr, p->dstArray, p->dstPos, p->dstPtr, p->extent, cudaMemcpyDeviceToDevice};
+    for (size_t i = 0; !is_async && i < GH_COUNT(devices); i++)
+        GH_RETURN_IF_FAILED(gh_pointer_await_device(devices[i]));
+    struct cudaMemcpy3DParms plain = {p->srcArray, p->srcPos, p->srcPtr, p->dstArray,
+                                      p->dstPos,   p->dstPtr, p->extent, cudaMemcpyDeviceToDevice};
     GH_RETURN_IF_FAILED(copy_3d(call, &plain, stream, is_async));
     return is_async ? NULL : gh_pointer_await_device(call->device);
 }
 
 static struct cudaMemcpy3DPeerParms peer_row(void *to, int to_device, const void *from, int from_device, size_t count) {
-    return (struct cudaMemcpy3DPeerParms){.srcPtr.ptr = (void *)from, .srcDevice = from_device, .dstPtr.ptr = to, .dstDevice = to_device, .extent = {count, 1, 1}};
+    return (struct cudaMemcpy3DPeerParms){.srcPtr.ptr = (void *)from,
+                                          .srcDevice = from_device,
+                                          .dstPtr.ptr = to,
+                                          .dstDevice = to_device,
+                                          .extent = {count, 1, 1}};
 }
 
 GH_CUDA_CALL(cudaMemcpyPeer, (void *to, int to_device, const void *from, int from_device, size_t count),
@@ -128,13 +140,16 @@ GH_CUDA_CALL(cudaMemcpyPeer, (void *to, int to_device, const void *from, int fro
     return copy_to_peer(call, &p, NULL, false);
 }
 
-GH_CUDA_CALL(cudaMemcpyPeerAsync, (void *to, int to_device, const void *from, int from_device, size_t count, cudaStream_t stream),
+GH_CUDA_CALL(cudaMemcpyPeerAsync,
+             (void *to, int to_device, const void *from, int from_device, size_t count, cudaStream_t stream),
              (to, to_device, from, from_device, count, stream)) {
     struct cudaMemcpy3DPeerParms p = peer_row(to, to_device, from, from_device, count);
     return copy_to_peer(call, &p, stream, true);
 }
 
-GH_CUDA_CALL(cudaMemcpy3DPeer, (const struct cudaMemcpy3DPeerParms *p), (p)) { return copy_to_peer(call, p, NULL, false); }
+GH_CUDA_CALL(cudaMemcpy3DPeer, (const struct cudaMemcpy3DPeerParms *p), (p)) {
+    return copy_to_peer(call, p, NULL, false);
+}
 
 GH_CUDA_CALL(cudaMemcpy3DPeerAsync, (const struct cudaMemcpy3DPeerParms *p, cudaStream_t stream), (p, stream)) {
     return copy_to_peer(call, p, stream, true);
@@ -157,7 +172,8 @@ GH_CUDA_CALL(cudaMemsetAsync, (void *to, int value, size_t count, cudaStream_t s
     return fill(call, rows_at(to, 0), value, (gh_box){count, 1, 1}, stream, true);
 }
 
-GH_CUDA_CALL(cudaMemset2D, (void *to, size_t pitch, int value, size_t width, size_t height), (to, pitch, value, width, height)) {
+GH_CUDA_CALL(cudaMemset2D, (void *to, size_t pitch, int value, size_t width, size_t height),
+             (to, pitch, value, width, height)) {
     return fill(call, rows_at(to, pitch), value, (gh_box){width, height, 1}, NULL, false);
 }
 

@@ -48,7 +48,8 @@ GH_CUDA_CALL(cudaMalloc3D, (struct cudaPitchedPtr * out, struct cudaExtent exten
 
 GH_CUDA_CALL(cudaMallocManaged, (void **out, size_t size, unsigned flags), (out, size, flags)) {
     if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost) {
-        return gh_call_misuse(call, cudaErrorInvalidValue, "the flags, %u, are neither cudaMemAttachGlobal nor cudaMemAttachHost", flags);
+        return gh_call_misuse(call, cudaErrorInvalidValue,
+                              "the flags, %u, are neither cudaMemAttachGlobal nor cudaMemAttachHost", flags);
     }
     GH_RETURN_IF_FAILED(gh_call_allocate(call, (gh_pointer_request){.kind = GH_MEMORY_MANAGED, .bytes = size}, out));
     return size ? NULL : gh_call_answer(call, cudaErrorInvalidValue);
@@ -79,7 +80,8 @@ GH_CUDA_CALL(cudaHostRegister, (void *pointer, size_t size, unsigned flags), (po
         return gh_call_misuse(call, cudaErrorInvalidValue, "the flags, 0x%x, are not all cudaHostRegister's", flags);
     }
     if (!size || !is_host_memory(pointer, size)) {
-        return gh_call_misuse(call, cudaErrorInvalidValue, "the %zu bytes at %p are not a range of host memory", size, pointer);
+        return gh_call_misuse(call, cudaErrorInvalidValue, "the %zu bytes at %p are not a range of host memory", size,
+                              pointer);
     }
     // A library may try, and take this answer to mean that there is nothing to do.
     if (gh_pointer_range_is_taken(call->runtime, (uintptr_t)pointer, size)) {

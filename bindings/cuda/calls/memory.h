@@ -23,4 +23,6 @@ GH_MUST_USE gh_status gh_reset_peers(gh_call *call);
 // The managed allocation that started there has been freed.
 void gh_forget_advice(uint64_t start);
 
-static inline void *gh_pointer_to(uint64_t address) { return (void *)(uintptr_t)address; } // NOLINT(performance-no-int-to-ptr)
+static inline void *gh_pointer_to(uint64_t address) {
+    return (void *)(uintptr_t)address;
+} // NOLINT(performance-no-int-to-ptr)

@@ -37,10 +37,12 @@ void gh_forget_advice(uint64_t start) {
 
 static gh_status check_range(gh_call *call, const void *pointer, size_t count, gh_pointer_info *out) {
     *out = gh_pointer_describe(call->runtime, (uintptr_t)pointer);
-    if (out->kind != GH_MEMORY_MANAGED) return gh_call_misuse(call, cudaErrorInvalidValue, "%p is not managed memory", pointer);
+    if (out->kind != GH_MEMORY_MANAGED)
+        return gh_call_misuse(call, cudaErrorInvalidValue, "%p is not managed memory", pointer);
     uint64_t room = out->start + out->bytes - (uintptr_t)pointer;
     if (count <= room) return NULL;
-    return gh_call_misuse(call, cudaErrorInvalidValue, "%zu bytes leave the managed allocation, which has %zu from there", count, (size_t)room);
+    return gh_call_misuse(call, cudaErrorInvalidValue,
+                          "%zu bytes leave the managed allocation, which has %zu from there", count, (size_t)room);
 }
 
 // If it succeeds, the caller holds the lock.
@@ -68,7 +70,8 @@ static gh_status check_location(gh_call *call, int location) {
 
 static int location_of(struct cudaMemLocation location) {
     if (location.type == cudaMemLocationTypeDevice) return location.id < 0 ? NOWHERE : location.id;
-    return location.type > cudaMemLocationTypeDevice && location.type <= cudaMemLocationTypeHostNumaCurrent ? HOST : NOWHERE;
+    return location.type > cudaMemLocationTypeDevice && location.type <= cudaMemLocationTypeHostNumaCurrent ? HOST
+                                                                                                            : NOWHERE;
 }
 
 static gh_status check_stream(gh_call *call, cudaStream_t handle) {
@@ -78,7 +81,8 @@ static gh_status check_stream(gh_call *call, cudaStream_t handle) {
     return NULL;
 }
 
-static gh_status prefetch(gh_call *call, const void *pointer, size_t count, int location, unsigned flags, cudaStream_t stream) {
+static gh_status prefetch(gh_call *call, const void *pointer, size_t count, int location, unsigned flags,
+                          cudaStream_t stream) {
     page_range range;
     if (flags) return gh_call_misuse(call, cudaErrorInvalidValue, "the flags are %u, and must be 0", flags);
     GH_RETURN_IF_FAILED(check_location(call, location));
@@ -116,31 +120,42 @@ static gh_status advise(gh_call *call, const void *pointer, size_t count, enum c
     return NULL;
 }
 
-GH_CUDA_CALL_IN(12, cudaMemPrefetchAsync, (const void *pointer, size_t count, int device, cudaStream_t stream), (pointer, count, device, stream)) {
+GH_CUDA_CALL_IN(12, cudaMemPrefetchAsync, (const void *pointer, size_t count, int device, cudaStream_t stream),
+                (pointer, count, device, stream)) {
     return prefetch(call, pointer, count, device, 0, stream);
 }
 
-GH_CUDA_CALL_IN(12, cudaMemPrefetchAsync_v2, (const void *pointer, size_t count, struct cudaMemLocation to, unsigned flags, cudaStream_t stream), (pointer, count, to, flags, stream)) {
+GH_CUDA_CALL_IN(12, cudaMemPrefetchAsync_v2,
+                (const void *pointer, size_t count, struct cudaMemLocation to, unsigned flags, cudaStream_t stream),
+                (pointer, count, to, flags, stream)) {
     return prefetch(call, pointer, count, location_of(to), flags, stream);
 }
 
-GH_CUDA_CALL_IN(13, cudaMemPrefetchAsync, (const void *pointer, size_t count, struct cudaMemLocation to, unsigned flags, cudaStream_t stream), (pointer, count, to, flags, stream)) {
+GH_CUDA_CALL_IN(13, cudaMemPrefetchAsync,
+                (const void *pointer, size_t count, struct cudaMemLocation to, unsigned flags, cudaStream_t stream),
+                (pointer, count, to, flags, stream)) {
     return prefetch(call, pointer, count, location_of(to), flags, stream);
 }
 
-GH_CUDA_CALL_IN(12, cudaMemAdvise, (const void *pointer, size_t count, enum cudaMemoryAdvise advice, int device), (pointer, count, advice, device)) {
+GH_CUDA_CALL_IN(12, cudaMemAdvise, (const void *pointer, size_t count, enum cudaMemoryAdvise advice, int device),
+                (pointer, count, advice, device)) {
     return advise(call, pointer, count, advice, device);
 }
 
-GH_CUDA_CALL_IN(12, cudaMemAdvise_v2, (const void *pointer, size_t count, enum cudaMemoryAdvise advice, struct cudaMemLocation location), (pointer, count, advice, location)) {
+GH_CUDA_CALL_IN(12, cudaMemAdvise_v2,
+                (const void *pointer, size_t count, enum cudaMemoryAdvise advice, struct cudaMemLocation location),
+                (pointer, count, advice, location)) {
     return advise(call, pointer, count, advice, location_of(location));
 }
 
-GH_CUDA_CALL_IN(13, cudaMemAdvise, (const void *pointer, size_t count, enum cudaMemoryAdvise advice, struct cudaMemLocation location), (pointer, count, advice, location)) {
+GH_CUDA_CALL_IN(13, cudaMemAdvise,
+                (const void *pointer, size_t count, enum cudaMemoryAdvise advice, struct cudaMemLocation location),
+                (pointer, count, advice, location)) {
     return advise(call, pointer, count, advice, location_of(location));
 }
 
-GH_CUDA_CALL(cudaStreamAttachMemAsync, (cudaStream_t stream, void *pointer, size_t length, unsigned flags), (stream, pointer, length, flags)) {
+GH_CUDA_CALL(cudaStreamAttachMemAsync, (cudaStream_t stream, void *pointer, size_t length, unsigned flags),
+             (stream, pointer, length, flags)) {
     gh_pointer_info info;
     GH_RETURN_IF_FAILED(check_stream(call, stream));
     GH_RETURN_IF_FAILED(check_range(call, pointer, length, &info));
@@ -168,7 +183,9 @@ static page_hints common_hints(page_range range) {
 }
 
 static int type_of(int location) {
-    return location == NOWHERE ? cudaMemLocationTypeInvalid : location == HOST ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice;
+    return location == NOWHERE ? cudaMemLocationTypeInvalid
+           : location == HOST  ? cudaMemLocationTypeHost
+                               : cudaMemLocationTypeDevice;
 }
 
 static int value_of(page_hints common, enum cudaMemRangeAttribute attribute) {
@@ -182,14 +199,16 @@ static int value_of(page_hints common, enum cudaMemRangeAttribute attribute) {
     }
 }
 
-static gh_status get_attribute(gh_call *call, int *data, size_t size, enum cudaMemRangeAttribute attribute, const void *pointer, size_t count) {
+static gh_status get_attribute(gh_call *call, int *data, size_t size, enum cudaMemRangeAttribute attribute,
+                               const void *pointer, size_t count) {
     GH_REQUIRE_POINTER(data);
     bool is_list = attribute == cudaMemRangeAttributeAccessedBy;
     if (attribute < cudaMemRangeAttributeReadMostly || attribute > cudaMemRangeAttributeLastPrefetchLocationId) {
         return gh_call_misuse(call, cudaErrorInvalidValue, "%d is no cudaMemRangeAttribute", (int)attribute);
     }
     if (!count || !size || size % sizeof(int) || (!is_list && size != sizeof(int))) {
-        return gh_call_misuse(call, cudaErrorInvalidValue, "%zu bytes cannot hold this attribute of a range of %zu", size, count);
+        return gh_call_misuse(call, cudaErrorInvalidValue, "%zu bytes cannot hold this attribute of a range of %zu",
+                              size, count);
     }
     page_range range;
     GH_RETURN_IF_FAILED(lock_pages(call, pointer, count, &range));
@@ -202,13 +221,20 @@ static gh_status get_attribute(gh_call *call, int *data, size_t size, enum cudaM
     return NULL;
 }
 
-GH_CUDA_CALL(cudaMemRangeGetAttribute, (void *data, size_t size, enum cudaMemRangeAttribute attribute, const void *pointer, size_t count), (data, size, attribute, pointer, count)) {
+GH_CUDA_CALL(cudaMemRangeGetAttribute,
+             (void *data, size_t size, enum cudaMemRangeAttribute attribute, const void *pointer, size_t count),
+             (data, size, attribute, pointer, count)) {
     return get_attribute(call, data, size, attribute, pointer, count);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): NVIDIA's signature
-GH_CUDA_CALL(cudaMemRangeGetAttributes, (void **data, size_t *sizes, enum cudaMemRangeAttribute *attributes, size_t wanted, const void *pointer, size_t count), (data, sizes, attributes, wanted, pointer, count)) {
-    if (!data || !sizes || !attributes) return gh_call_misuse(call, cudaErrorInvalidValue, "one of the three arrays is null");
-    for (size_t i = 0; i < wanted; i++) GH_RETURN_IF_FAILED(get_attribute(call, data[i], sizes[i], attributes[i], pointer, count));
+GH_CUDA_CALL(cudaMemRangeGetAttributes,
+             (void **data, size_t *sizes, enum cudaMemRangeAttribute *attributes, size_t wanted, const void *pointer,
+              size_t count),
+             (data, sizes, attributes, wanted, pointer, count)) {
+    if (!data || !sizes || !attributes)
+        return gh_call_misuse(call, cudaErrorInvalidValue, "one of the three arrays is null");
+    for (size_t i = 0; i < wanted; i++)
+        GH_RETURN_IF_FAILED(get_attribute(call, data[i], sizes[i], attributes[i], pointer, count));
     return NULL;
 }

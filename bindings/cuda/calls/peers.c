@@ -66,13 +66,15 @@ GH_CUDA_CALL(cudaDeviceEnablePeerAccess, (int ordinal, unsigned flags), (ordinal
     GH_RETURN_IF_FAILED(can_reach(call, gh_device_ordinal(call->device), ordinal, &can));
     gh_device *peer = gh_runtime_device(call->runtime, ordinal);
     if (!can) return gh_call_answer(call, cudaErrorInvalidDevice);
-    if (*reasons_of(call->device, peer) & GH_PEER_ENABLED) return gh_call_answer(call, cudaErrorPeerAccessAlreadyEnabled);
+    if (*reasons_of(call->device, peer) & GH_PEER_ENABLED)
+        return gh_call_answer(call, cudaErrorPeerAccessAlreadyEnabled);
     return gh_call_set_reach(call->device, peer, GH_PEER_ENABLED, true);
 }
 
 GH_CUDA_CALL(cudaDeviceDisablePeerAccess, (int ordinal), (ordinal)) {
     gh_device *peer;
     GH_RETURN_IF_FAILED(gh_call_device(call, ordinal, &peer));
-    if (!(*reasons_of(call->device, peer) & GH_PEER_ENABLED)) return gh_call_answer(call, cudaErrorPeerAccessNotEnabled);
+    if (!(*reasons_of(call->device, peer) & GH_PEER_ENABLED))
+        return gh_call_answer(call, cudaErrorPeerAccessNotEnabled);
     return gh_call_set_reach(call->device, peer, GH_PEER_ENABLED, false);
 }

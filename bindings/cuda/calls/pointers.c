@@ -16,10 +16,12 @@ typedef struct attributes_13 {
 static attributes_12 attributes_of(gh_call *call, const void *pointer) {
     gh_pointer_info info = gh_pointer_describe(call->runtime, (uintptr_t)pointer);
     void *same = (void *)pointer;
-    if (info.kind == GH_MEMORY_PLAIN) return (attributes_12){cudaMemoryTypeUnregistered, cudaInvalidDeviceId, NULL, same};
+    if (info.kind == GH_MEMORY_PLAIN)
+        return (attributes_12){cudaMemoryTypeUnregistered, cudaInvalidDeviceId, NULL, same};
     int device = gh_device_ordinal(info.device);
     if (info.kind == GH_MEMORY_DEVICE) return (attributes_12){cudaMemoryTypeDevice, device, same, NULL};
-    return (attributes_12){info.kind == GH_MEMORY_MANAGED ? cudaMemoryTypeManaged : cudaMemoryTypeHost, device, same, same};
+    return (attributes_12){info.kind == GH_MEMORY_MANAGED ? cudaMemoryTypeManaged : cudaMemoryTypeHost, device, same,
+                           same};
 }
 
 GH_CUDA_CALL_IN(12, cudaPointerGetAttributes, (attributes_12 * out, const void *pointer), (out, pointer)) {
@@ -34,7 +36,9 @@ GH_CUDA_CALL_IN(13, cudaPointerGetAttributes, (attributes_13 * out, const void *
     return NULL;
 }
 
-static bool is_page_locked(gh_pointer_info info) { return info.kind == GH_MEMORY_PINNED || info.kind == GH_MEMORY_REGISTERED; }
+static bool is_page_locked(gh_pointer_info info) {
+    return info.kind == GH_MEMORY_PINNED || info.kind == GH_MEMORY_REGISTERED;
+}
 
 GH_CUDA_CALL(cudaHostGetDevicePointer, (void **out, void *host, unsigned flags), (out, host, flags)) {
     GH_REQUIRE_POINTER(out);

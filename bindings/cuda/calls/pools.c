@@ -74,10 +74,12 @@ static void update_usage(cudaMemPool_t handle) {
     values[cudaMemPoolAttrReservedMemHigh] = GH_MAX(values[cudaMemPoolAttrReservedMemHigh], used);
 }
 
-static gh_status allocate(gh_call *call, void **out, size_t size, cudaMemPool_t handle, bool is_current, cudaStream_t stream) {
+static gh_status allocate(gh_call *call, void **out, size_t size, cudaMemPool_t handle, bool is_current,
+                          cudaStream_t stream) {
     gh_pointer_request request = {.kind = GH_MEMORY_DEVICE, .bytes = size};
     GH_RETURN_IF_FAILED(gh_call_stream(call, stream, &request.stream));
-    gh_status status = take_allocator(call, &handle, is_current ? gh_stream_device(request.stream) : NULL, &request.allocator);
+    gh_status status =
+        take_allocator(call, &handle, is_current ? gh_stream_device(request.stream) : NULL, &request.allocator);
     if (!status) status = gh_call_allocate(call, request, out);
     update_usage(handle);
     gh_allocator_release(request.allocator);
@@ -89,14 +91,16 @@ GH_CUDA_CALL(cudaMallocAsync, (void **out, size_t size, cudaStream_t stream), (o
     return allocate(call, out, size, NULL, true, stream);
 }
 
-GH_CUDA_CALL(cudaMallocFromPoolAsync, (void **out, size_t size, cudaMemPool_t handle, cudaStream_t stream), (out, size, handle, stream)) {
+GH_CUDA_CALL(cudaMallocFromPoolAsync, (void **out, size_t size, cudaMemPool_t handle, cudaStream_t stream),
+             (out, size, handle, stream)) {
     return allocate(call, out, size, handle, false, stream);
 }
 
 GH_CUDA_CALL(cudaFreeAsync, (void *pointer, cudaStream_t handle), (pointer, handle)) {
     gh_stream *stream;
     GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status = pointer ? gh_pointer_free(call->runtime, (uintptr_t)pointer, 1U << GH_MEMORY_DEVICE, stream) : NULL;
+    gh_status status =
+        pointer ? gh_pointer_free(call->runtime, (uintptr_t)pointer, 1U << GH_MEMORY_DEVICE, stream) : NULL;
     gh_stream_release(stream);
     return status;
 }
@@ -138,7 +142,8 @@ GH_CUDA_CALL(cudaMemPoolDestroy, (cudaMemPool_t handle), (handle)) {
     return NULL;
 }
 
-static gh_status get_pool(gh_call *call, cudaMemPool_t *out, int ordinal, cudaMemPool_t (*which)(gh_call *, gh_device *)) {
+static gh_status get_pool(gh_call *call, cudaMemPool_t *out, int ordinal,
+                          cudaMemPool_t (*which)(gh_call *, gh_device *)) {
     GH_REQUIRE_POINTER(out);
     gh_device *device;
     GH_RETURN_IF_FAILED(gh_call_device(call, ordinal, &device));
@@ -180,7 +185,8 @@ static gh_status check_attribute(gh_call *call, enum cudaMemPoolAttr attribute, 
 
 static bool is_switch(enum cudaMemPoolAttr attribute) { return attribute < cudaMemPoolAttrReleaseThreshold; }
 
-GH_CUDA_CALL(cudaMemPoolGetAttribute, (cudaMemPool_t handle, enum cudaMemPoolAttr attribute, void *value), (handle, attribute, value)) {
+GH_CUDA_CALL(cudaMemPoolGetAttribute, (cudaMemPool_t handle, enum cudaMemPoolAttr attribute, void *value),
+             (handle, attribute, value)) {
     GH_RETURN_IF_FAILED(check_attribute(call, attribute, value));
     update_usage(handle);
     GH_HANDLES_LOCKED;
@@ -194,7 +200,8 @@ GH_CUDA_CALL(cudaMemPoolGetAttribute, (cudaMemPool_t handle, enum cudaMemPoolAtt
     return NULL;
 }
 
-GH_CUDA_CALL(cudaMemPoolSetAttribute, (cudaMemPool_t handle, enum cudaMemPoolAttr attribute, void *value), (handle, attribute, value)) {
+GH_CUDA_CALL(cudaMemPoolSetAttribute, (cudaMemPool_t handle, enum cudaMemPoolAttr attribute, void *value),
+             (handle, attribute, value)) {
     GH_RETURN_IF_FAILED(check_attribute(call, attribute, value));
     GH_HANDLES_LOCKED;
     pool *self;
@@ -202,20 +209,23 @@ GH_CUDA_CALL(cudaMemPoolSetAttribute, (cudaMemPool_t handle, enum cudaMemPoolAtt
     uint64_t wanted = is_switch(attribute) ? *(int *)value != 0 : *(uint64_t *)value;
     bool is_high = attribute == cudaMemPoolAttrReservedMemHigh || attribute == cudaMemPoolAttrUsedMemHigh;
     if (attribute > cudaMemPoolAttrReleaseThreshold && (!is_high || wanted)) {
-        return gh_call_misuse(call, cudaErrorInvalidValue, "of a pool's usage, only a high-water mark can be set, and only to 0");
+        return gh_call_misuse(call, cudaErrorInvalidValue,
+                              "of a pool's usage, only a high-water mark can be set, and only to 0");
     }
     self->attributes[attribute] = wanted;
     return NULL;
 }
 
 // Sets `*out_owner` if `device` has gained access to another's memory.
-static gh_status note_access(gh_call *call, cudaMemPool_t handle, gh_device *device, enum cudaMemAccessFlags flags, gh_device **out_owner) {
+static gh_status note_access(gh_call *call, cudaMemPool_t handle, gh_device *device, enum cudaMemAccessFlags flags,
+                             gh_device **out_owner) {
     GH_HANDLES_LOCKED;
     pool *self;
     GH_RETURN_IF_FAILED(find_pool(call, handle, &self));
     bool is_allowed = flags == cudaMemAccessFlagsProtReadWrite, is_own = device == device_of(self);
     if (!is_allowed && (is_own || flags != cudaMemAccessFlagsProtNone)) {
-        return gh_call_misuse(call, cudaErrorInvalidValue, "a pool's own device can always read and write it, and another both or neither");
+        return gh_call_misuse(call, cudaErrorInvalidValue,
+                              "a pool's own device can always read and write it, and another both or neither");
     }
     uint64_t bit = UINT64_C(1) << index_of(device);
     self->shared_with = is_allowed ? self->shared_with | bit : self->shared_with & ~bit;
@@ -224,7 +234,8 @@ static gh_status note_access(gh_call *call, cudaMemPool_t handle, gh_device *dev
 }
 
 // Access is granted for a whole device, and so is never taken back: other pools may have been shared too.
-GH_CUDA_CALL(cudaMemPoolSetAccess, (cudaMemPool_t handle, const struct cudaMemAccessDesc *list, size_t count), (handle, list, count)) {
+GH_CUDA_CALL(cudaMemPoolSetAccess, (cudaMemPool_t handle, const struct cudaMemAccessDesc *list, size_t count),
+             (handle, list, count)) {
     if (count) GH_REQUIRE_POINTER(list);
     for (size_t i = 0; i < count; i++) {
         gh_device *device, *owner = NULL;
@@ -235,7 +246,9 @@ GH_CUDA_CALL(cudaMemPoolSetAccess, (cudaMemPool_t handle, const struct cudaMemAc
     return NULL;
 }
 
-GH_CUDA_CALL(cudaMemPoolGetAccess, (enum cudaMemAccessFlags * out, cudaMemPool_t handle, struct cudaMemLocation *location), (out, handle, location)) {
+GH_CUDA_CALL(cudaMemPoolGetAccess,
+             (enum cudaMemAccessFlags * out, cudaMemPool_t handle, struct cudaMemLocation *location),
+             (out, handle, location)) {
     GH_REQUIRE_POINTER(out);
     gh_device *device;
     GH_RETURN_IF_FAILED(device_at(call, location, &device));

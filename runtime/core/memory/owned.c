@@ -120,7 +120,7 @@ gh_pointer_info gh_pointer_describe(gh_runtime *runtime, uint64_t address) {
                              .bytes = storage->identity->bytes,
                              .serial = owned ? owned->serial : storage->memory.address,
                              .flags = owned ? owned->flags : 0,
- .is_variable = storage->owner};
+                             .is_variable = storage->owner};
 }
 
 bool gh_pointer_range_is_taken(gh_runtime *runtime, uint64_t address, uint64_t bytes) {

@@ -28,7 +28,7 @@ enum {
     EMU_PARAM_WINDOW,
     EMU_CODE_WINDOW,
     EMU_FIRST_PLAIN_WINDOW = 0x1D3C00, // so that ordinary integers and floats do not look like addresses
-    EMU_FIRST_PAGED_WINDOW = 7 << 20, // from here on, allocations have a guard page
+    EMU_FIRST_PAGED_WINDOW = 7 << 20,  // from here on, allocations have a guard page
     EMU_WINDOWS = 8 << 20,
     EMU_WINDOWS_PER_TABLE = 2048,
 };

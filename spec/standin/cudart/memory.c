@@ -72,7 +72,8 @@ static cudaError_t release(const char *call, enum kind kind, void *pointer) {
     REQUIRE(self && self->object.kind == kind && self->address == (uintptr_t)pointer,
             "%p is not the start of a live allocation of this kind", pointer);
     bool is_unregistering = strcmp(call, "cudaHostUnregister") == 0;
-    REQUIRE(kind != PINNED || is_unregistering == (self->backing.handle != NULL), "this call does not release %p", pointer);
+    REQUIRE(kind != PINNED || is_unregistering == (self->backing.handle != NULL), "this call does not release %p",
+            pointer);
     if (standin.fault) return synchronize_device();
     region_destroy(self);
     perhaps_synchronize();
