@@ -23,6 +23,7 @@ enum { GH_CHECK_BOUNDS = 1, GH_CHECK_INIT = 2, GH_CHECK_RACE = 4, GH_CHECK_SYNC 
 
 typedef struct gh_device_info {
     char name[256];
+    uint8_t uuid[16]; // all 0 if it has none
     int major, minor; // compute capability
     char arch_suffix; // the "a" of sm_90a, if code is to be compiled for that unless it says otherwise; else 0
     uint64_t memory_bytes;
@@ -138,6 +139,11 @@ typedef struct gh_launch {
 typedef struct gh_backend_calls {
     void (*close)(gh_backend *backend);
     gh_status (*describe)(gh_backend *backend, int device, gh_device_info *out);
+    // A driver's own answers, by CUDA's numbers for them; GH_INVALID_ARGUMENT for one that it does not know. All three
+    // are NULL where there is no driver.
+    gh_status (*device_attribute)(gh_backend *backend, int device, int attribute, int *out);
+    gh_status (*function_attribute)(gh_backend *backend, int device, gh_function *function, int attribute, int *out);
+    gh_status (*set_limit)(gh_backend *backend, int device, int limit, size_t value);
     // Makes the devices those of another architecture, as in gh_emu_options. NULL for hardware.
     void (*set_arch)(gh_backend *backend, int arch);
 

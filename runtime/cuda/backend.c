@@ -1,6 +1,7 @@
 // The CUDA backend: opening, closing, and the table of its calls.
 #include <stdio.h>
 
+#include "runtime/cuda/attributes.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/errors.h"
 #include "runtime/cuda/image.h"
@@ -37,6 +38,9 @@ static void cuda_close(gh_backend *backend) {
 static const gh_backend_calls calls = {
     .close = cuda_close,
     .describe = cuda_describe,
+    .device_attribute = cuda_device_attribute,
+    .function_attribute = cuda_function_attribute,
+    .set_limit = cuda_set_limit,
     .allocate = cuda_allocate,
     .release = cuda_release,
     .can_reach = cuda_can_reach,

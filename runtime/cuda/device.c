@@ -106,6 +106,7 @@ gh_status cuda_describe(gh_backend *backend, int device, gh_device_info *out) {
         .max_threads = (uint32_t)properties.maxThreadsPerBlock,
         .max_shared_bytes = (uint32_t)GH_MAX(properties.sharedMemPerBlockOptin, properties.sharedMemPerBlock),
     };
+    memcpy(out->uuid, &properties.uuid, sizeof out->uuid);
     memcpy(out->name, properties.name, strnlen(properties.name, sizeof out->name - 1));
     for (int axis = 0; axis < 3; axis++) {
         out->max_block[axis] = (uint32_t)properties.maxThreadsDim[axis];

@@ -1,6 +1,7 @@
 // The calls about the driver and its devices, and the names of errors.
 #include <stdio.h>
 
+#include "runtime/cuda/card.h"
 #include "spec/standin/cudart/internal.h"
 
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
@@ -37,6 +38,12 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
+    RETURN_IF_ERROR(enter_driver(__func__, cudaErrorUnknown));
+    require_device(device);
+    return gh_card_attribute(&standin.info, device, (int)attr, value) ? cudaSuccess : cudaErrorInvalidValue;
+}
+
 cudaError_t cudaSetDevice(int device) {
     RETURN_IF_ERROR(enter_driver(__func__, cudaErrorDevicesUnavailable));
     require_device(device);
@@ -47,7 +54,8 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
     RETURN_IF_ERROR(enter(__func__, cudaErrorMemoryAllocation));
-    return limit == cudaLimitPrintfFifoSize ? resize_output(value) : cudaErrorUnsupportedLimit;
+    if (limit == cudaLimitPrintfFifoSize) return resize_output(value);
+    return gh_card_limit(&standin.info, (int)limit, &value) ? cudaSuccess : cudaErrorUnsupportedLimit;
 }
 
 cudaError_t cudaDeviceSynchronize(void) {

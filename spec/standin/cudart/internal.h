@@ -200,6 +200,7 @@ struct kernel {
 
 // Under lazy loading, this is where bad code fails.
 cudaError_t load_kernel(const struct kernel *self);
+int ptx_arch_of(const struct kernel *self);
 // Loads the kernel's library on the device, if it has not been yet.
 gh_function_info kernel_on(const struct kernel *self, int device);
 

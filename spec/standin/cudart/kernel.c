@@ -56,6 +56,11 @@ static int attribute_of(const struct kernel *self, CUfunction_attribute attribut
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return (int)kernel_on(self, device).max_threads;
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return (int)kernel_on(self, device).static_shared_bytes;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return dynamic_shared_limit(self, device);
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return 24; // it has no assembler's count
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return 0;
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return ptx_arch_of(self);
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return standin.settings.arch;
     default: REQUIRE(standin.settings.arch >= FIRST_ARCH_WITH_CLUSTERS, "this device lacks attribute %d", attribute);
     }
     switch (attribute) {

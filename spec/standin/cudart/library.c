@@ -88,6 +88,8 @@ static cudaError_t report_error(const struct library *self) {
     return self->error;
 }
 
+int ptx_arch_of(const struct kernel *self) { return (int)self->library->module->arch; }
+
 cudaError_t load_kernel(const struct kernel *self) { return report_error(self->library); }
 
 cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jitOptions,
