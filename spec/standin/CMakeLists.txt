@@ -42,6 +42,17 @@ endif()
 gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/cli/main.c gh_host)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# What it gives a user's program: an engine on the stand-in, which the fronts find beside themselves.
+set(folder ${PROJECT_BINARY_DIR}/lib/gpuharness-standin)
+gh_engine_library(gh_engine_standin ${folder})
+target_sources(gh_engine_standin PRIVATE in_a_program.c)
+target_link_libraries(gh_engine_standin PRIVATE gh_standin)
+set_target_properties(gh_engine_standin PROPERTIES GH_OWN_CUDART TRUE)
+add_custom_target(standin_fronts
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:gh_front12> $<TARGET_FILE:gh_front13> ${folder} VERBATIM)
+add_dependencies(standin_fronts gh_engine_standin gh_front12 gh_front13)
+add_dependencies(gpuharness-standin standin_fronts)
+
 # Both builds load cubins, as for an H100. The plain one has two devices and late work, the sanitized one the opposite.
 # COST starts the longest tests first.
 set(settings STANDIN_ARCH=90)

@@ -16,7 +16,8 @@ typedef struct tour {
     gh_queue *queues[DEVICES];
     gh_image *probes[DEVICES], *own;
     gh_memory memory[DEVICES][PAGINGS];
-    uint64_t *host;
+    uint64_t *host, mapped_words[WORDS];
+    gh_memory mapped;
     GH_VEC(gh_marker *) markers;
 } tour;
 
@@ -148,6 +149,31 @@ static gh_status visit_variable(tour *t, int device, gh_image *image) {
     return NULL;
 }
 
+static gh_status write_words(tour *t, uint64_t first, uint64_t address) {
+    uint64_t arguments[] = {first, 1, WORDS, address};
+    GH_RETURN_IF_FAILED(launch(t, 0, t->own, GH_KERNEL_BATCH_POINTERS, (gh_launch){0}, arguments));
+    return drain(t, 0);
+}
+
+// A kernel writes the caller's own memory, and then the other device's.
+static gh_status visit_distant_memory(tour *t) {
+    gh_memory_request request = {gh_identity_create("words", GH_U8, BYTES, NULL), .host = t->mapped_words};
+    gh_status status = CALL(t, allocate, 0, &request, &t->mapped);
+    gh_identity_release(request.identity);
+    GH_RETURN_IF_FAILED(status);
+    GH_RETURN_IF_FAILED(write_words(t, 7, t->mapped.address));
+    assert_memory_equal(t->mapped_words, ((uint64_t[]){7, 8, 9, 10}), BYTES);
+    bool can = false;
+    TRY(t, can_reach, 0, 1, &can);
+    assert_true(can);
+    TRY(t, set_reach, 0, 1, true);
+    GH_RETURN_IF_FAILED(write_words(t, 20, t->memory[1][GH_PAGES_NONE].address));
+    TRY(t, set_reach, 0, 1, false);
+    GH_RETURN_IF_FAILED(fetch(t, on_device(t, 1, GH_PAGES_NONE), BYTES));
+    assert_memory_equal(t->host, ((uint64_t[]){20, 21, 22, 23}), BYTES);
+    return NULL;
+}
+
 static gh_status take_tour(tour *t) {
     GH_RETURN_IF_FAILED(open_tour(t));
     GH_RETURN_IF_FAILED(visit_copies(t));
@@ -155,7 +181,7 @@ static gh_status take_tour(tour *t) {
         GH_RETURN_IF_FAILED(visit_shared_memory(t, device));
         GH_RETURN_IF_FAILED(visit_variable(t, device, t->probes[device]));
     }
-    return NULL;
+    return visit_distant_memory(t);
 }
 
 static gh_status close_device(tour *t, int device) {
@@ -173,6 +199,7 @@ static gh_status release_all(tour *t) {
     GH_EACH (marker, &t->markers) status = gh_first_failure(status, CALL(t, release_marker, *marker));
     GH_VEC_FREE(&t->markers);
     if (t->own) status = gh_first_failure(status, CALL(t, unload, t->own));
+    if (t->mapped.address) status = gh_first_failure(status, CALL(t, release, 0, t->mapped));
     if (t->host) status = gh_first_failure(status, CALL(t, release_host, t->host, BYTES));
     for (int device = 0; device < DEVICES; device++) status = gh_first_failure(status, close_device(t, device));
     if (t->backend) t->backend->calls->close(t->backend);

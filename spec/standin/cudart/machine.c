@@ -94,7 +94,7 @@ static void start_from_environment(void) {
                                      .failing_call = number_from("STANDIN_FAIL"),
                                      .counted = getenv("STANDIN_COUNT"),
                                      .failure = choice_from("STANDIN_FAILURE", failures)});
-    atexit(standin_stop);
+    if (!&standin_outlives_main) atexit(standin_stop);
 }
 
 static bool is_eager(const char *loading) { return loading && strcmp(loading, "EAGER") == 0; }

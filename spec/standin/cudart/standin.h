@@ -46,3 +46,5 @@ void standin_stop(void);
 void standin_finish_work(void);
 // The name of the first call that was made to fail, or NULL.
 const char *standin_failed_call(void);
+// Where this is defined, the stand-in is not stopped at exit, and so looks for no leaks.
+extern const bool standin_outlives_main __attribute__((weak));
