@@ -101,7 +101,7 @@ static gh_status assemble(gh_program *program, gh_program_image *image, const ch
     bool is_small = kernels <= 1 || (kernels <= MAX_SMALL_KERNELS && image->tree->text_size <= MAX_SMALL_BYTES);
     const gh_verdict *verdict = NULL;
     // nvcc has checked the instructions of a build.
-    if (program->kind != GH_CODE_BUILD || is_small) {
+    if ((program->kind != GH_CODE_BUILD && !program->is_registered) || is_small) {
         GH_RETURN_IF_FAILED(
             find_verdict(program, image, is_small ? GH_EVERY_KERNEL : GH_CHECK_ONLY, "", hook, &verdict));
     }

@@ -91,6 +91,13 @@ bool gh_is_whole_fatbin(gh_bytes content) {
     return true;
 }
 
+gh_bytes gh_fatbin_at(const void *start) {
+    fatbin_header header;
+    if (!start || memcmp(start, FATBIN_MAGIC, strlen(FATBIN_MAGIC)) != 0) return (gh_bytes){0};
+    memcpy(&header, start, sizeof header);
+    return (gh_bytes){start, header.header_size + header.payload_size};
+}
+
 void gh_list_fatbin(gh_bytes content, gh_fatbin_entries *out) {
     gh_bytes entries;
     if (!take_fatbin(&content, &entries)) return;
@@ -219,6 +226,8 @@ static gh_status add_unit(reading *state, const entry *code, const gh_fatbin_sec
     gh_embedded_ptx unit;
     if (!copy_code(code, &unit)) return damaged(state);
     unit.label = label_for(state, code, section->member);
+    unit.arch = code->fields.arch;
+    unit.is_runnable = runs_on(&code->fields, state->arch);
     unit.is_relocatable = section->is_relocatable;
     unit.max_registers = register_limit(code);
     state->has_relocatable |= unit.is_relocatable;
@@ -291,6 +300,18 @@ gh_status gh_device_code_read(const char *name, gh_bytes content, int arch, gh_d
     gh_map_clear(&state.labels, NULL);
     GH_VEC_FREE(&sections);
     return status ? status : require_ptx(&state);
+}
+
+gh_status gh_device_code_of_fatbins(const char *name, const gh_bytes *fatbins, size_t count, int arch,
+                                    gh_device_code *out) {
+    *out = (gh_device_code){0};
+    reading state = {.name = name, .arch = arch, .out = out};
+    gh_status status = NULL;
+    for (size_t i = 0; !status && i < count; i++)
+        status = read_section(&state, &(gh_fatbin_section){.content = fatbins[i]});
+    gh_map_clear(&state.labels, NULL);
+    if (!out->units.count && !out->bare_arch) out->bare_arch = state.other_arch;
+    return status;
 }
 
 void gh_device_code_free(gh_device_code *code) {

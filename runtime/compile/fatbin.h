@@ -14,6 +14,8 @@ typedef struct gh_embedded_ptx {
     gh_text packed;
     gh_packing packing;
     uint64_t size;          // once unpacked
+    uint32_t arch;          // its target: 90 for sm_90a
+    bool is_runnable;       // on the architecture that was asked for
     bool is_relocatable;    // compiled with -rdc
     uint32_t max_registers; // by -maxrregcount; 0 for no limit
 } gh_embedded_ptx;
@@ -27,6 +29,9 @@ typedef struct gh_device_code {
 bool gh_starts_as_fatbin(gh_bytes content);
 // Whether all that a fatbin's headers point to lies within `content`.
 bool gh_is_whole_fatbin(gh_bytes content);
+
+// The fatbin that a loaded program has at `start`, whose header is trusted for its size. Empty if there is none.
+gh_bytes gh_fatbin_at(const void *start);
 
 typedef struct gh_fatbin_entry {
     gh_bytes code; // with its padding
@@ -43,6 +48,9 @@ void gh_list_fatbin(gh_bytes content, gh_fatbin_entries *out);
 // damaged or has no device code, and with GH_UNSUPPORTED if none of that is PTX. `out` needs freeing after a failure
 // too.
 GH_MUST_USE gh_status gh_device_code_read(const char *name, gh_bytes content, int arch, gh_device_code *out);
+// The same for `count` fatbins, but having no PTX is no failure.
+GH_MUST_USE gh_status gh_device_code_of_fatbins(const char *name, const gh_bytes *fatbins, size_t count, int arch,
+                                                gh_device_code *out);
 // `name` stands for the file in messages.
 GH_MUST_USE gh_status gh_unpack_ptx(const char *name, const gh_embedded_ptx *unit, gh_text *out);
 // Ends a sentence about the kernels of `bare_arch` with what they are, and how to build them with PTX.

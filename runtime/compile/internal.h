@@ -49,6 +49,7 @@ struct gh_program {
     gh_toolkit toolkit;
     gh_inputs inputs;
     bool by_nvcc, has_symbols;
+    bool is_registered; // by a running program, so nvcc has checked its instructions
     GH_VEC(gh_program_image *) images;
     gh_map kernels, variables;    // answers to earlier lookups, by the name asked for; each owns its `name`
     gh_map sources, bare_sources; // the text of files, by their spelling in the PTX
@@ -87,6 +88,9 @@ void gh_program_list_templates(gh_program *program);
 // lookup.c. Compiles image 0, with the instances that `names` asks for.
 GH_MUST_USE gh_status gh_program_compile(gh_program *program, gh_strings names, gh_compile_hook hook);
 void gh_program_forget_answers(gh_program *program);
+
+// registered.c. Adds image 0.
+GH_MUST_USE gh_status gh_program_add_registered(gh_program *program, const gh_registered_code *code);
 
 // units.c, for a build. Listing adds image 0. A lookup that misses succeeds, with NULL.
 GH_MUST_USE gh_status gh_units_list(gh_program *program, gh_bytes content);

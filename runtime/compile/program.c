@@ -113,6 +113,17 @@ gh_status gh_program_from_text(const char *name, const void *text, size_t size, 
     return open_program(name, false, (gh_text){gh_copy_bytes(text, size), size, size + 1}, options, out);
 }
 
+gh_status gh_program_from_registered(const gh_registered_code *code, const gh_compile_options *options,
+                                     gh_program **out) {
+    gh_program *program = create(code->name, false);
+    program->is_registered = true;
+    program->settings = (gh_settings){.device_arch = options->arch, .wants_binary = options->wants_binary};
+    gh_status status = gh_program_add_registered(program, code);
+    if (status) gh_program_release(program);
+    *out = status ? NULL : program;
+    return status;
+}
+
 static const gh_program_image *image_at(gh_program *program, size_t index) {
     pthread_mutex_lock(&program->lock);
     const gh_program_image *image = program->images.items[index];

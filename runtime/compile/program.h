@@ -54,6 +54,19 @@ GH_MUST_USE gh_status gh_program_open(const char *path, const gh_compile_options
 // `name` stands for the file in messages and findings. `#include "x.h"` looks in the working directory.
 GH_MUST_USE gh_status gh_program_from_text(const char *name, const void *text, size_t size,
                                            const gh_compile_options *options, gh_program **out);
+
+// The code that a running program has registered for one module.
+typedef struct gh_registered_code {
+    const char *name;      // of the program or library
+    gh_bytes fatbin;       // as a driver would be given it
+    const gh_bytes *units; // with -rdc, the fatbin of each unit that was linked into that one
+    size_t unit_count;
+} gh_registered_code;
+
+// One image, with the units' PTX linked, and the fatbin itself if a binary is wanted. Without that, a lack of PTX is
+// GH_UNSUPPORTED. The code need not outlast the call.
+GH_MUST_USE gh_status gh_program_from_registered(const gh_registered_code *code, const gh_compile_options *options,
+                                                 gh_program **out);
 gh_program *gh_program_retain(gh_program *program);
 void gh_program_release(gh_program *program);
 // Drops the programs that are kept in memory for the next open.

@@ -27,6 +27,7 @@ typedef enum gh_argument_kind {
     GH_ARGUMENT_STRUCT,
     GH_ARGUMENT_BYTES,
     GH_ARGUMENT_FIELDS, // a struct that the parameter's type lays out
+    GH_ARGUMENT_RAW,    // as a program passes it: `bytes.data` has the parameter's size, and any word may be an address
 } gh_argument_kind;
 
 typedef struct gh_scalar {

@@ -13,6 +13,7 @@ GH_MUST_USE gh_status gh_module_load(gh_device *device, const char *path, const 
                                      gh_module **out);
 GH_MUST_USE gh_status gh_module_compile(gh_device *device, const char *name, const void *text, size_t size,
                                         const gh_compile_options *options, gh_module **out);
+GH_MUST_USE gh_status gh_module_from_registered(gh_device *device, const gh_registered_code *code, gh_module **out);
 gh_module *gh_module_retain(gh_module *module);
 // Never waits: queued launches keep the module.
 void gh_module_release(gh_module *module);

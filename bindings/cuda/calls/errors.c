@@ -6,3 +6,7 @@ GH_CUDA_PLAIN(0, cudaGetLastError, get_last_error);
 
 static cudaError_t peek_at_last_error(void) { return gh_last_error(false); }
 GH_CUDA_PLAIN(0, cudaPeekAtLastError, peek_at_last_error);
+
+// NVIDIA's own, from the runtime inside the engine. They need no driver.
+GH_CUDA_PLAIN(0, cudaGetErrorName, cudaGetErrorName);
+GH_CUDA_PLAIN(0, cudaGetErrorString, cudaGetErrorString);

@@ -7,7 +7,7 @@
 
 // The driver numbers its errors as the Runtime does, but leaves the Runtime's last error alone.
 #define DRIVER_CALL(text, body, ...) \
-    gh_call call = {.name = text, .return_address = __builtin_return_address(0)}; \
+    gh_call call = {.name = text}; \
     cudaError_t earlier = gh_last_error(false); \
     gh_status status = gh_call_enter(&call); \
     cudaError_t code = gh_call_leave(&call, status ? status : body(&call, __VA_ARGS__)); \

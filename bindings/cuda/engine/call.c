@@ -2,9 +2,10 @@
 
 #include <stdatomic.h>
 
-#include "bindings/cuda/engine/host_lines.h"
 #include "bindings/cuda/engine/session.h"
 #include "runtime/core/checks.h"
+#include "runtime/core/state/thread.h"
+#include "runtime/core/stream.h"
 
 static _Thread_local gh_device *current_device; // NULL for the runtime's chosen one
 static _Thread_local cudaError_t last_error;
@@ -90,8 +91,12 @@ cudaError_t gh_last_error(bool clear) {
 gh_status gh_call_enter(gh_call *call) {
     GH_RETURN_IF_FAILED(gh_session_runtime(&call->runtime));
     call->device = current_device ? current_device : gh_runtime_chosen_device(call->runtime);
-    call->where = gh_host_lines(call->return_address);
+    call->place = gh_host_caller();
+    call->outer_caller = gh_caller();
+    call->where = call->place->where ? call->place->where : call->outer_caller;
     gh_set_caller(call->where);
+    if (gh_is_in_asynchronous_callback())
+        return gh_call_misuse(call, cudaErrorNotPermitted, "a host function or stream callback must not call CUDA");
     if (sticky_error && !call->ignores_fault) return gh_fail(GH_DEVICE_LOST, "the device was lost to an earlier fault");
     return NULL;
 }
@@ -106,7 +111,8 @@ static void settle(gh_call *call, gh_report *failure) {
         call->code = sticky_error;
     } else {
         if (!call->code) call->code = gh_error_code(failure);
-        if (!gh_starts_with(failure->message, call->name)) gh_report_prefix(failure, "%s: ", call->name);
+        if (failure->kind != GH_INVALID_LAUNCH && !gh_starts_with(failure->message, call->name))
+            gh_report_prefix(failure, "%s: ", call->name);
     }
     if (!failure->where) failure->where = call->where;
     if (is_finding) {
@@ -125,5 +131,6 @@ cudaError_t gh_call_leave(gh_call *call, gh_status status) {
     if (status) settle(call, status);
     if (call->code && call->code != cudaErrorNotReady) last_error = call->code;
     gh_session_call_ended(call);
+    gh_set_caller(call->outer_caller);
     return call->code;
 }

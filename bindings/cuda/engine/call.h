@@ -22,7 +22,7 @@
 // Every code but cudaSuccess and cudaErrorNotReady also becomes the thread's last error.
 //
 // Invariants:
-// - Calls come from any thread, and may nest, from a host function. No lock is held around a body, which guards its
+// - Calls come from any thread. No lock is held around a body, which guards its
 //   own tables, and holds no lock of its own while it waits for the device.
 // - Calls come before `main` and after it, from the program's constructors and destructors. So the engine has no
 //   constructor, and nothing is torn down at exit.
@@ -31,6 +31,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "bindings/cuda/engine/host_lines.h"
 #include "bindings/cuda/engine/seam.h"
 #include "runtime/core/runtime.h"
 
@@ -38,8 +39,9 @@ typedef struct gh_call {
     const char *name;           // without `_ptsz` or `_ptds`
     bool is_per_thread;         // it had such an ending: stream 0 is the thread's own stream
     bool ignores_fault;         // it works on a lost device
-    const void *return_address; // in the program
-    const char *where;          // the host's lines, interned; NULL if unknown
+    const gh_host_place *place; // in the program
+    const char *outer_caller;   // the script's line, if a scenario has called a library
+    const char *where;          // the host's line, or else the script's; NULL if unknown
     gh_runtime *runtime;
     gh_device *device; // the thread's current one
     cudaError_t code;  // that the body has chosen
@@ -95,6 +97,8 @@ cudaError_t gh_call_leave(gh_call *call, gh_status status);
 #define GH_CUDA_QUERY_IN(version, name, parameters, arguments) \
     GH_CUDA_DEFINE_(name##_##version, #name, version, true, parameters, \
                     (GH_UNUSED gh_call * call, GH_LIST_ parameters), (&call, GH_LIST_ arguments))
+#define GH_CUDA_CALL_VOID_IN(version, name) \
+    GH_CUDA_DEFINE_(name##_##version, #name, version, false, (void), (GH_UNUSED gh_call * call), (&call))
 // Serves `name` with a plain function of any type, around which nothing happens.
 #define GH_CUDA_PLAIN(version, name, function) GH_CUDA_ROW_(name##_##version, #name, version, function, function)
 
@@ -114,10 +118,7 @@ typedef struct gh_call_row {
     }
 #define GH_CUDA_ENTRY_(entry, body, text, per_thread, ignores, parameters, arguments) \
     static cudaError_t entry parameters { \
-        gh_call call = {.name = text, \
-                        .is_per_thread = per_thread, \
-                        .ignores_fault = ignores, \
-                        .return_address = __builtin_return_address(0)}; \
+        gh_call call = {.name = text, .is_per_thread = per_thread, .ignores_fault = ignores}; \
         gh_status status_ = gh_call_enter(&call); \
         return gh_call_leave(&call, status_ ? status_ : body arguments); \
     }

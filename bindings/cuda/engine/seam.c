@@ -19,7 +19,7 @@ gh_cudart_function gh_cudart_find(const char *name, int version) {
 }
 
 int gh_cudart_refuse(const char *name) {
-    gh_call call = {.name = name, .ignores_fault = true, .return_address = __builtin_return_address(0)};
+    gh_call call = {.name = name, .ignores_fault = true};
     gh_status status = gh_call_enter(&call);
     return (int)gh_call_leave(&call,
                               status ? status : gh_call_unsupported(&call, "gpuharness does not have this call"));

@@ -207,6 +207,7 @@ gh_status gh_pack_value(const gh_parameter *parameter, const gh_argument *argume
         if (!takes_bytes) return refuse(parameter, "a struct");
         return pack_bytes(parameter, "a struct", gh_struct_size(argument->structure), argument->structure->bytes, slot);
     case GH_ARGUMENT_FIELDS: return refuse(parameter, "a struct");
+    case GH_ARGUMENT_RAW: memcpy(slot, argument->bytes.data, parameter->slot.size); return NULL;
     default:
         if (!takes_bytes) return refuse(parameter, "a string");
         return pack_bytes(parameter, "a string", argument->bytes.size,

@@ -9,6 +9,7 @@
 #include "runtime/core/launch/lay_out.h"
 #include "runtime/core/launch/observer.h"
 #include "runtime/core/launch/reach.h"
+#include "runtime/core/launch/snapshot.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/operations/copy.h"
 #include "runtime/core/rules/effects.h"
@@ -22,6 +23,7 @@ typedef struct launch_op {
     gh_kernel *kernel;
     gh_launch launch;
     gh_reach reach;
+    gh_snapshot *snapshot;
     uint8_t arguments[];
 } launch_op;
 
@@ -50,13 +52,19 @@ static gh_status run_launch(gh_op *op) {
     launch.observer = &observer;
     runtime->kernels_run++;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
-    GH_RETURN_IF_FAILED(gh_annotate_failure(&observed, GH_BACKEND(runtime, launch, op->stream->queue, &launch)));
+    self->snapshot = gh_snapshot_take(op, self->kernel, &launch);
+    gh_status status = gh_annotate_failure(&observed, GH_BACKEND(runtime, launch, op->stream->queue, &launch));
+    gh_snapshot_launched(&self->snapshot, status);
+    if (status) return status;
     op->stream->launched = op;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, false));
     return gh_zones_check_uses(op);
 }
 
-static void destroy_launch(gh_op *op) { gh_module_release(((launch_op *)op)->kernel->module); }
+static void destroy_launch(gh_op *op) {
+    gh_snapshot_finish(((launch_op *)op)->snapshot);
+    gh_module_release(((launch_op *)op)->kernel->module);
+}
 
 static uint8_t *slot_of(launch_op *op, size_t index) {
     return op->arguments + op->kernel->parameters[index].slot.offset;
@@ -167,8 +175,9 @@ static bool is_in_pointer(const gh_argument *argument, uint32_t offset) {
 }
 
 // The analysis follows only aligned words, so the kernel may do anything with a pointer in a packed struct.
+static const ptx_use anything = {.direct = PTX_ACCESSES | PTX_ESCAPES, .indirect = PTX_ACCESSES | PTX_ESCAPES};
+
 static void add_members(launch_op *op, size_t index, const gh_struct *structure) {
-    static const ptx_use anything = {.direct = PTX_ACCESSES | PTX_ESCAPES, .indirect = PTX_ACCESSES | PTX_ESCAPES};
     GH_EACH (member, &structure->buffers) {
         bool is_aligned = member->offset % sizeof(uint64_t) == 0;
         gh_reach_buffer(&op->reach, member->buffer,
@@ -187,7 +196,19 @@ static void add_words(launch_op *op, size_t index, const gh_argument *argument) 
     }
 }
 
+// Nothing says where a packed struct of a program's has its pointers.
+static void add_unaligned_words(launch_op *op, size_t index) {
+    const ptx_function *function = op->kernel->declared->function;
+    if (function && function->parameters[index]->align >= sizeof(uint64_t)) return;
+    for (uint32_t offset = 1; offset + sizeof(uint64_t) <= op->kernel->parameters[index].slot.size; offset++) {
+        uint64_t address;
+        memcpy(&address, slot_of(op, index) + offset, sizeof address);
+        if (address && offset % sizeof address) gh_reach_address(&op->reach, address, anything);
+    }
+}
+
 static gh_status add_argument(launch_op *op, size_t index, const gh_argument *argument) {
+    if (argument->kind == GH_ARGUMENT_RAW) add_unaligned_words(op, index);
     if (argument->kind == GH_ARGUMENT_NUMBER) return NULL;
     if (argument->kind == GH_ARGUMENT_STRUCT) add_members(op, index, argument->structure);
     if (argument->kind != GH_ARGUMENT_VIEW) {
@@ -216,6 +237,7 @@ static gh_status add_scratch(launch_op *op, size_t index) {
 static uint64_t hash_scalars(launch_op *op, const gh_argument *arguments, size_t count) {
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
+        if (arguments[i].kind == GH_ARGUMENT_RAW && op->kernel->parameters[i].form == GH_FORM_POINTER) continue;
         for (uint32_t at = 0; at < op->kernel->parameters[i].slot.size; at++) {
             bool is_pointer = arguments[i].kind == GH_ARGUMENT_VIEW || is_in_pointer(&arguments[i], at);
             if (!is_pointer) hash = gh_scramble(hash + GH_RNG_STEP) ^ slot_of(op, i)[at];

@@ -4,6 +4,7 @@
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/state/findings.h"
+#include "runtime/core/storage/addresses.h"
 
 static gh_compile_hook hook_of(const gh_runtime *runtime) {
     return (gh_compile_hook){runtime->hooks.compiling, runtime->hooks.context};
@@ -43,6 +44,7 @@ static gh_status add_variable(gh_module *module, gh_loaded_image *image, const g
     }
     if (!known) {
         variable.home->memory.address = variable.address;
+        gh_addresses_add(variable.home);
         gh_map_set(&module->homes, declared->name, strlen(declared->name), variable.home);
     }
     GH_PUSH(&image->variables, variable);
@@ -143,6 +145,7 @@ static gh_status begin_load(gh_device *device, const char *name, const gh_compil
     GH_LOCKED(runtime);
     *out = given ? *given : (gh_compile_options){0};
     out->arch = 10 * device->info.major + device->info.minor;
+    out->arch_suffix = device->info.arch_suffix;
     out->wants_binary = runtime->backend->takes_binaries;
     out->hook = hook_of(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
@@ -164,6 +167,23 @@ gh_status gh_module_compile(gh_device *device, const char *name, const void *tex
     GH_RETURN_IF_FAILED(begin_load(device, name, options, &complete));
     GH_RETURN_IF_FAILED(gh_program_from_text(name, text, size, &complete, &program));
     return load(device, name, program, out);
+}
+
+// A GPU would refuse such code. The emulator runs it, but the program is told of another card than it was built for.
+static void warn_of_newer_target(gh_device *device, const gh_code *code, int arch) {
+    if (!code->tree || (int)code->tree->arch <= arch || device->runtime->backend->takes_binaries) return;
+    GH_LOCKED(device->runtime);
+    gh_warn(device->runtime, "%s was built for %s, which a real sm_%d could not run; pass --arch %s", code->name,
+            code->tree->target, arch, code->tree->target);
+}
+
+gh_status gh_module_from_registered(gh_device *device, const gh_registered_code *code, gh_module **out) {
+    gh_compile_options complete;
+    gh_program *program;
+    GH_RETURN_IF_FAILED(begin_load(device, code->name, NULL, &complete));
+    GH_RETURN_IF_FAILED(gh_program_from_registered(code, &complete, &program));
+    warn_of_newer_target(device, gh_program_code(program, 0), complete.arch);
+    return load(device, code->name, program, out);
 }
 
 gh_module *gh_module_retain(gh_module *module) {

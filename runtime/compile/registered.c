@@ -1,0 +1,47 @@
+// The code that a running program has registered.
+#include "runtime/compile/internal.h"
+#include "runtime/compile/linker.h"
+
+// `out` stays NULL if there is no PTX, or if a driver has no use for it.
+static gh_status find_ptx(gh_program *program, char **out) {
+    gh_words texts = {0};
+    gh_status status = NULL;
+    bool is_usable = program->code.units.count > 0;
+    GH_EACH (unit, &program->code.units) is_usable &= unit->is_runnable || !program->settings.wants_binary;
+    for (size_t i = 0; is_usable && !status && i < program->code.units.count; i++) {
+        gh_text text;
+        status = gh_unpack_ptx(program->name, &program->code.units.items[i], &text);
+        if (!status) gh_words_take(&texts, gh_text_take(&text));
+    }
+    if (is_usable && !status) *out = texts.count == 1 ? gh_copy_string(texts.items[0]) : gh_link_ptx(&texts);
+    gh_words_free(&texts);
+    return status;
+}
+
+static gh_status refuse(const gh_program *program) {
+    if (!program->code.bare_arch)
+        return gh_fail(GH_BAD_FORMAT, "%s has registered no code that can be read", program->name);
+    return gh_explain_lack_of_ptx(
+        &program->code, gh_fail(GH_UNSUPPORTED, "%s has only machine code: its kernels were ", program->name));
+}
+
+gh_status gh_program_add_registered(gh_program *program, const gh_registered_code *code) {
+    GH_RETURN_IF_FAILED(gh_device_code_of_fatbins(program->name, code->unit_count ? code->units : &code->fatbin,
+                                                  GH_MAX(code->unit_count, 1), program->settings.device_arch,
+                                                  &program->code));
+    char *ptx = NULL;
+    GH_RETURN_IF_FAILED(find_ptx(program, &ptx));
+    gh_text binary = {0};
+    if (program->settings.wants_binary && gh_is_whole_fatbin(code->fatbin))
+        gh_text_add_bytes(&binary, code->fatbin.data, code->fatbin.size);
+    if (!ptx && !binary.length) return refuse(program);
+    program->kind = ptx ? GH_CODE_PTX : GH_CODE_BINARY;
+    char *name = gh_format("%s (as PTX)", program->name);
+    gh_status status = gh_program_add_named_image(program, name, ptx, ptx ? strlen(ptx) : 0, &binary);
+    uint32_t max_registers = ptx ? program->code.units.items[0].max_registers : 0;
+    if (!status && max_registers)
+        gh_words_take(&program->images.items[0]->assembler_flags, gh_format("--maxrregcount=%u", max_registers));
+    free(name);
+    free(ptx);
+    return status;
+}
