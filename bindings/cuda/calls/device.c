@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "bindings/cuda/calls/memory.h"
 #include "bindings/cuda/calls/registration.h"
 #include "bindings/cuda/calls/streams.h"
 #include "runtime/cuda/card.h"
@@ -174,6 +175,7 @@ GH_CUDA_CALL_IN(0, cudaDeviceSetSharedMemConfig, (enum cudaSharedMemConfig confi
 static gh_status reset(gh_call *call) {
     GH_RETURN_IF_FAILED(gh_device_sync(call->device));
     GH_RETURN_IF_FAILED(gh_destroy_device_streams(call));
+    GH_RETURN_IF_FAILED(gh_release_device_memory(call));
     GH_RETURN_IF_FAILED(gh_reset_modules(call));
     SETTINGS(self, call->device);
     *self = (settings){0};

@@ -16,6 +16,7 @@
 #include "runtime/core/rules/transfer_guard.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/queue.h"
+#include "runtime/core/storage/addresses.h"
 #include "runtime/core/storage/pointees.h"
 
 typedef struct launch_op {
@@ -131,6 +132,7 @@ static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_l
     op->base.label.config = gh_intern(shape->config);
     op->kernel = kernel;
     op->reach.op = &op->base;
+    op->reach.kernel = kernel;
     op->launch = (gh_launch){
         .function = kernel->info.function, .arguments = op->arguments, .is_strict = op->base.label.is_strict};
     gh_module_retain(kernel->module);
@@ -207,8 +209,24 @@ static void add_unaligned_words(launch_op *op, size_t index) {
     }
 }
 
+// A program allocates bytes. Reports count in the elements of the first parameter that points to their start.
+static void adopt_element_type(launch_op *op, size_t index) {
+    const gh_parameter *parameter = &op->kernel->parameters[index];
+    if (parameter->form != GH_FORM_POINTER || parameter->element == GH_U8) return;
+    uint64_t address;
+    memcpy(&address, slot_of(op, index), sizeof address);
+    gh_view view = gh_address_lookup(gh_runtime_of(&op->base), address);
+    if (!view.storage || !view.storage->owned || view.offset) return;
+    gh_identity *identity = view.storage->identity;
+    if (identity->type == GH_U8 && identity->bytes % gh_type_size(parameter->element) == 0)
+        identity->type = parameter->element;
+}
+
 static gh_status add_argument(launch_op *op, size_t index, const gh_argument *argument) {
-    if (argument->kind == GH_ARGUMENT_RAW) add_unaligned_words(op, index);
+    if (argument->kind == GH_ARGUMENT_RAW) {
+        adopt_element_type(op, index);
+        add_unaligned_words(op, index);
+    }
     if (argument->kind == GH_ARGUMENT_NUMBER) return NULL;
     if (argument->kind == GH_ARGUMENT_STRUCT) add_members(op, index, argument->structure);
     if (argument->kind != GH_ARGUMENT_VIEW) {

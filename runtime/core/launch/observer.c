@@ -2,6 +2,7 @@
 #include "runtime/core/launch/observer.h"
 
 #include "runtime/core/doubts.h"
+#include "runtime/core/launch/reach.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/state/findings.h"
 
@@ -50,6 +51,7 @@ static void on_doubt(void *context, gh_report *report) {
 
 static void on_touch(void *context, const gh_touch *touch) {
     const gh_observed_launch *observed = context;
+    gh_reach_touched(observed->op, touch);
     if (observed->uses_footprint) gh_races_check_touch(observed->op, touch);
 }
 
