@@ -128,7 +128,10 @@ typedef struct gh_launch {
     uint32_t cluster[3];   // all 0 for none
     uint32_t shared_bytes; // dynamic; the backend opts in above 48 KiB
     bool cooperative;
-    bool programmatic;        // it may start before the launch ahead of it in the queue has ended
+    bool programmatic; // it may start before the launch ahead of it in the queue has ended
+    // For a programmatic launch that comes straight after another, which the host has not waited for: that one's kernel
+    // and script line, for reports. Otherwise NULL.
+    const char *overlapped_kernel, *overlapped_where;
     bool is_strict;           // look also for the doubts that are too common to be worth a warning
     const uint8_t *arguments; // laid out by the function's slots; copied before `launch` returns
     uint64_t seed;            // decides the order of blocks and warps, where the backend does

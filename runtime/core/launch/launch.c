@@ -43,6 +43,18 @@ static gh_status exchange_mirrors(gh_op *op, bool is_before) {
     return NULL;
 }
 
+static void note_overlap(const gh_op *op, gh_launch *launch) {
+    gh_stream *stream = op->stream;
+    bool is_next = stream->latest_launch_tick + 1 == stream->moment.tick;
+    bool is_known_over = gh_moment_tick_of(&op->queued_after, stream->moment.slot) >= stream->latest_launch_tick;
+    if (launch->programmatic && is_next && !is_known_over) {
+        launch->overlapped_kernel = stream->latest_launch.kernel;
+        launch->overlapped_where = stream->latest_launch.where;
+    }
+    stream->latest_launch = op->label;
+    stream->latest_launch_tick = stream->moment.tick;
+}
+
 static gh_status run_launch(gh_op *op) {
     GH_ASSERT(((launch_op *)op)->kernel->module->device == op->stream->device);
     launch_op *self = (launch_op *)op;
@@ -51,6 +63,7 @@ static gh_status run_launch(gh_op *op) {
     gh_launch_observer observer = gh_observer_for(&observed);
     gh_launch launch = self->launch;
     launch.observer = &observer;
+    note_overlap(op, &launch);
     runtime->kernels_run++;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
     self->snapshot = gh_snapshot_take(op, self->kernel, &launch);

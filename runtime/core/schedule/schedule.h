@@ -92,6 +92,8 @@ struct gh_stream {
     gh_moment moment;
     gh_stream_error *error;
     bool has_said_no; // to the latest reluctant query
+    gh_op_label latest_launch;
+    uint64_t latest_launch_tick; // of `moment`; 0 if there has been none
 
     bool is_blocking, is_ahead_of_default;
     uint64_t default_work_seen; // `device->default_work` when it last waited for the default stream
