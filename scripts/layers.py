@@ -24,6 +24,8 @@ CONFINED = {
     r"(cuda|cuda_runtime\w*|cudaTypedefs|driver_types)\.h": ("runtime/cuda/", "bindings/cuda/"),
 }
 PROGRAM_MODULES = "bindings/cli/"
+# Nothing of ours links with this folder. It defines the names of NVIDIA's runtime, which the CUDA backend calls.
+FRONT = "bindings/cuda/front/"
 
 
 class Layers:
@@ -71,7 +73,8 @@ def symbols(path, which):
 
 
 def bad_calls(layers, objects):
-    homes = {name: source for source, path in objects.items() for name in symbols(path, "--defined-only")}
+    linked = {source: path for source, path in objects.items() if not source.startswith(FRONT)}
+    homes = {name: source for source, path in linked.items() for name in symbols(path, "--defined-only")}
     for source, path in objects.items():
         for name in symbols(path, "--undefined-only"):
             if name in homes and layers.is_upward(source, homes[name]):

@@ -197,9 +197,7 @@ GH_CUDA_CALL(cudaStreamQuery, (cudaStream_t handle), (handle)) {
 
 GH_CUDA_CALL_VOID(cudaDeviceSynchronize) { return gh_device_sync(call->device); }
 
-GH_CUDA_DEFINE_(cudaThreadSynchronize_12, "cudaThreadSynchronize", 12, false, (void), (gh_call * call), (&call)) {
-    return gh_device_sync(call->device);
-}
+GH_CUDA_CALL_VOID_IN(12, cudaThreadSynchronize) { return gh_device_sync(call->device); }
 
 GH_CUDA_CALL(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), (least, greatest)) {
     if (least) *least = LEAST_PRIORITY;
