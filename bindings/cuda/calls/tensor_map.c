@@ -99,10 +99,34 @@ static CUresult replace_address(void *encoded, void *address) {
     DRIVER_CALL("cuTensorMapReplaceAddress", move, encoded, address);
 }
 
+// The engine starts with the first call that needs it.
+static CUresult initialise(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
+
+static CUresult error_string(CUresult error, const char **out) {
+    if (out) *out = cudaGetErrorString((cudaError_t)error);
+    return out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+// Any other code that these calls return is an earlier fault's, and has the Runtime's name.
+static CUresult error_name(CUresult error, const char **out) {
+    if (!out) return CUDA_ERROR_INVALID_VALUE;
+    switch (error) {
+    case CUDA_SUCCESS: *out = "CUDA_SUCCESS"; break;
+    case CUDA_ERROR_INVALID_VALUE: *out = "CUDA_ERROR_INVALID_VALUE"; break;
+    case CUDA_ERROR_NOT_SUPPORTED: *out = "CUDA_ERROR_NOT_SUPPORTED"; break;
+    default: *out = cudaGetErrorName((cudaError_t)error);
+    }
+    return CUDA_SUCCESS;
+}
+
+GH_CUDA_PLAIN(0, cuInit, initialise);
+GH_CUDA_PLAIN(0, cuGetErrorString, error_string);
+GH_CUDA_PLAIN(0, cuGetErrorName, error_name);
 GH_CUDA_PLAIN(0, cuTensorMapEncodeTiled, encode_tiled);
 GH_CUDA_PLAIN(0, cuTensorMapEncodeIm2col, encode_im2col);
 GH_CUDA_PLAIN(0, cuTensorMapReplaceAddress, replace_address);
 
 gh_cudart_function gh_tensor_map_entry_point(const char *name) {
-    return gh_starts_with(name, "cuTensorMap") ? gh_cudart_find(name, CUDA_VERSION / 1000) : NULL;
+    return gh_starts_with(name, "cu") && !gh_starts_with(name, "cuda") ? gh_cudart_find(name, CUDA_VERSION / 1000)
+                                                                       : NULL;
 }
