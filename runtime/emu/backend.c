@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/base/interrupt.h"
+#include "runtime/emu/checks/dependency.h"
 #include "runtime/emu/memory/copy.h"
 #include "runtime/emu/memory/host.h"
 #include "runtime/emu/memory/tensor_map.h"
@@ -23,6 +24,7 @@ static gh_status sticky_fault(gh_backend *backend) { return gh_report_copy(emu_m
 
 static void close_backend(gh_backend *backend) {
     emu_machine *machine = emu_machine_of(backend);
+    emu_dependency_forget(machine, NULL, NULL);
     for (int i = 0; i < machine->threads; i++) gh_arena_reset(&machine->arenas[i].arena, 0);
     emu_memory_free(&machine->memory);
     gh_report_free(machine->fault);
@@ -97,7 +99,8 @@ static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_i
     return NULL;
 }
 
-static gh_status unload(GH_UNUSED gh_backend *backend, gh_image *image) {
+static gh_status unload(gh_backend *backend, gh_image *image) {
+    emu_dependency_forget(emu_machine_of(backend), NULL, image);
     emu_image_destroy(image);
     return NULL;
 }
@@ -139,7 +142,8 @@ static gh_status create_queue(GH_UNUSED gh_backend *backend, int device, gh_queu
     return NULL;
 }
 
-static gh_status destroy_queue(GH_UNUSED gh_backend *backend, gh_queue *queue) {
+static gh_status destroy_queue(gh_backend *backend, gh_queue *queue) {
+    emu_dependency_forget(emu_machine_of(backend), queue, NULL);
     free(queue);
     return NULL;
 }
@@ -155,9 +159,9 @@ static gh_status copy(gh_backend *backend, GH_UNUSED gh_queue *queue, gh_endpoin
     return emu_copy(&emu_machine_of(backend)->memory, to, from, bytes);
 }
 
-static gh_status launch(gh_backend *backend, GH_UNUSED gh_queue *queue, const gh_launch *request) {
+static gh_status launch(gh_backend *backend, gh_queue *queue, const gh_launch *request) {
     GH_RETURN_IF_FAILED(sticky_fault(backend));
-    gh_status status = emu_launch_run(emu_machine_of(backend), request);
+    gh_status status = emu_launch_run(emu_machine_of(backend), queue, request);
     if (status && gh_kind_loses_device(status->kind)) emu_machine_of(backend)->fault = gh_report_copy(status);
     return status;
 }

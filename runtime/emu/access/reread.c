@@ -42,8 +42,8 @@ emu_lanes emu_access_reread(emu_access *access) {
         emu_allocation_at(&launch->machine->memory, access->address[emu_first_lane(access->lanes)]);
     const emu_allocation *allocation = window && window->whole ? window->whole : window;
     // Where blocks can order each other, the two on record may come to be ordered before a write.
-    bool applies = allocation && allocation->leaves && window->identity->bytes >= access->size &&
-                   allocation->device == launch->program->image->device &&
+    bool applies = allocation && allocation->leaves && !launch->predecessor &&
+                   window->identity->bytes >= access->size && allocation->device == launch->program->image->device &&
                    !(launch->program->order_matters && launch->checks & GH_CHECK_RACE);
     switch (applies ? access->size : 0) {
     case 1: return reread(access, window, 1);

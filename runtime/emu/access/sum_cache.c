@@ -57,7 +57,7 @@ static bool takes(const emu_sum_cache *cache, const emu_access *access) {
 bool emu_sum_cache_add(emu_access *access) {
     emu_worker *worker = access->warp->worker;
     if (!worker->launch->is_parallel || access->space != PTX_GLOBAL || access->stored->undefined) return false;
-    if (access->ordering & EMU_BLOCK_ONLY) return false;
+    if (access->ordering & EMU_BLOCK_ONLY || worker->launch->predecessor) return false;
     if (!worker->sum_cache) worker->sum_cache = emu_alloc_lanes(sizeof *worker->sum_cache);
     emu_sum_cache *cache = worker->sum_cache;
     if (!takes(cache, access)) {

@@ -1,4 +1,5 @@
 #include "runtime/emu/checks/async_global.h"
+#include "runtime/emu/checks/dependency.h"
 #include "runtime/emu/checks/hazard.h"
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/checks/race.h"
@@ -139,6 +140,7 @@ void emu_async_access_global(emu_operation *operation, const emu_span *span, emu
                   (uint16_t)(span->at + span->length),
                   kind == EMU_UPDATE};
     atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
+    if (worker->launch->predecessor) emu_dependency_observe_operation(operation, span, kind);
     visit_shadow(operation, span, kind, &own);
     check_operations(operation, span, &own, &flights->writes, true);
     if (kind != EMU_READ) check_operations(operation, span, &own, &flights->reads, false);

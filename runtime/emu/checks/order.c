@@ -18,7 +18,7 @@ enum { LANE_BITS = 5, THREAD_BITS = 10, VIEW_BITS = 3 };
 static bool is_checked(const emu_block *block) { return block->worker->launch->checks & GH_CHECK_RACE; }
 
 void emu_order_lay_out(emu_launch *launch, unsigned block_bits) {
-    bool has_agents = launch->program->is_compact;
+    bool has_agents = launch->program->is_compact || launch->predecessor;
     emu_record_layout *layout = &launch->records;
     layout->slot_bits = has_agents ? EMU_AGENT_BITS : THREAD_BITS;
     layout->view_shift = (uint8_t)(layout->slot_bits + block_bits);
@@ -466,6 +466,7 @@ void emu_order_reset(emu_block *block) {
     gh_map_clear(&block->order.begun, release_clock);
     gh_map_clear(&block->order.phases, release_phases);
     block->order.now = block->order.barrier_time = block->order.agent_count = 0;
+    block->order.has_triggered = false;
     for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
         emu_warp_order *order = &block->warps[i].order;
         *order = (emu_warp_order){.lanes = order->lanes, .locks = order->locks};

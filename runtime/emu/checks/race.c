@@ -1,6 +1,8 @@
 #include "runtime/emu/checks/race.h"
 #include "runtime/emu/checks/async_global.h"
 #include "runtime/emu/checks/async_watch.h"
+#include "runtime/emu/checks/copy_sources.h"
+#include "runtime/emu/checks/dependency.h"
 #include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/locks.h"
@@ -146,12 +148,14 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
     if (span->page && visit.kind != EMU_UPDATE) {
         atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
     }
+    if (span->page && warp->worker->launch->predecessor) emu_dependency_observe(access, span);
     if (emu_locks_watch(access)) emu_locks_note_store(access, span);
     if (access->ordering & EMU_READS_FLAG) emu_note_flags(warp->worker->launch, span);
     unsigned rivals = visit.shadow->kinds & emu_rivals_of(visit.kind);
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &conflict);
     }
+    if (span->page && rivals & 1U << EMU_READ && warp->block->copying_warps) emu_sources_check(access, span);
     if (visit.shadow->flights) emu_async_observe_global(access, span);
     if (!span->page && span->owner->watch.in_flight_count) check_copies_in_flight(conflict);
     if (!span->page && span->owner->async) emu_async_observe_span(access, span);

@@ -58,6 +58,11 @@ static uint64_t time_of(const visitor *v, emu_cell record) {
     return (stamp_of(v, record) & (v->layout->last_time + 1)) - 1;
 }
 
+static emu_witness witness_of(const visitor *v, emu_cell record) {
+    uint32_t site = (uint32_t)((record & ((UINT64_C(1) << v->layout->time_shift) - 1)) >> SITE_SHIFT);
+    return (emu_witness){block_of(v, record), thread_of(record), site};
+}
+
 // The record of the thread that has the byte `distance` after the record's first.
 static emu_cell advanced(emu_cell record, uint32_t distance) {
     return record + ((emu_cell)(distance >> size_log_of(record)) << THREAD_SHIFT);
@@ -165,14 +170,8 @@ static void list_clashes(const search *s, emu_cell old, piece p) {
     for (uint32_t at = p.begin; at < p.end; at += step) {
         emu_cell other = advanced(old, at - p.start), now = record_at(v, at);
         if (precedes(v, other, now) != s->finds_ordered) continue;
-        uint32_t site = (uint32_t)((other & ((UINT64_C(1) << v->layout->time_shift) - 1)) >> SITE_SHIFT);
-        emu_clash clash = {s->kind,
-                           {block_of(v, other), thread_of(other), site},
-                           thread_of(now) % EMU_LANES,
-                           at,
-                           GH_MIN(step, p.end - at),
-                           step,
-                           time_of(v, other)};
+        emu_clash clash = {s->kind, witness_of(v, other), thread_of(now) % EMU_LANES, at, GH_MIN(step, p.end - at),
+                           step,    time_of(v, other)};
         s->handler(s->context, v->visit, &clash);
     }
 }
@@ -245,6 +244,21 @@ bool emu_shadow_follows(const emu_visit *visit, emu_access_kind kind, uint32_t a
         for (; emu_is_split(cell); size = part_size(size)) cell = emu_parts_of(cell)[at % size / part_size(size)];
         emu_cell now = record_at(&v, visit->begin + (lane - visit->lane) * visit->size);
         if (cell && precedes(&v, advanced(cell, at % size), now)) return true;
+    }
+    return false;
+}
+
+bool emu_shadow_find_any(const emu_shadow *shadow, const emu_record_layout *layout, emu_access_kind kind, int plane,
+                         uint32_t begin, uint32_t end, emu_clash *out) {
+    visitor v = {.layout = layout};
+    for (uint32_t at = begin, size; shadow->planes[kind][plane] && at < end; at += size - at % size) {
+        emu_cell cell = shadow->planes[kind][plane][at / EMU_SECTOR_BYTES];
+        for (size = EMU_SECTOR_BYTES; emu_is_split(cell); size = part_size(size))
+            cell = emu_parts_of(cell)[at % size / part_size(size)];
+        if (!cell) continue;
+        cell = advanced(cell, at % size);
+        *out = (emu_clash){.kind = kind, .by = witness_of(&v, cell), .time = time_of(&v, cell)};
+        return true;
     }
     return false;
 }

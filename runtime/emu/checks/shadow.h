@@ -82,6 +82,10 @@ void emu_shadow_find_ordered(const emu_visit *visit, unsigned kinds, emu_clash_h
 bool emu_shadow_follows(const emu_visit *visit, emu_access_kind kind, uint32_t at, unsigned lane);
 // `observes` says that an update's thread learns the old value.
 void emu_shadow_record(const emu_visit *visit, bool observes);
+// Finds an access to some of [begin, end) in one plane, which may be an earlier launch's. It sets the clash's `kind`,
+// `by` and `time`.
+bool emu_shadow_find_any(const emu_shadow *shadow, const emu_record_layout *layout, emu_access_kind kind, int plane,
+                         uint32_t begin, uint32_t end, emu_clash *out);
 // Sets a bit in `bits`, one word a sector, for each byte that has had such an access.
 void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_t *bits);
 

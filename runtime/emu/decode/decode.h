@@ -43,8 +43,10 @@ struct emu_decoder {
     const ptx_function *function;
     emu_register_facts *facts; // by the function's register
     uint32_t register_count;   // the function's, then the carry flag, then those made up here
-    gh_map word_registers, local_numbers;
-    bool hides_swap; // in a debug build, it calls atomicCAS or its like
+    gh_map word_registers, high_halves, local_numbers;
+    emu_operand stack_pointer; // no bits unless the function has alloca or its like
+    uint32_t stack_variable;   // the local one that it points into
+    bool hides_swap;           // in a debug build, it calls atomicCAS or its like
     uint32_t site;
 
     // The instruction in hand.

@@ -62,7 +62,7 @@ static emu_operand register_operand(emu_decoder *decoder, const ptx_operand *tex
     const ptx_register *declared = &decoder->function->registers[text->reg];
     unsigned declared_bits = ptx_type_bits(declared->type);
     if (declared_bits > 64 || bits > 64) {
-        emu_refuse(decoder, "128-bit registers are not supported");
+        emu_refuse(decoder, "a 128-bit register is not supported here");
     } else if ((bits == 64 && declared_bits < 64) || (bits == 1) != (declared_bits == 1)) {
         emu_reject(decoder, "%s is a .%s, which does not suit it", declared->name, ptx_type_name(declared->type));
     }
@@ -154,6 +154,20 @@ emu_operand emu_write(emu_decoder *decoder, const ptx_operand *text, ptx_type ty
     emu_widening widening = {emu_temporary(decoder, bits), whole, ptx_type_is_signed(type)};
     GH_PUSH(&decoder->widenings, widening);
     return widening.from;
+}
+
+emu_operand emu_half_of(emu_decoder *decoder, const ptx_operand *text, unsigned half) {
+    text = emu_element(decoder, text, 0, 1);
+    if (text->kind != PTX_OPERAND_REGISTER || decoder->function->registers[text->reg].type != PTX_B128) {
+        emu_refuse(decoder, "an operand should be a .b128 register");
+        return emu_temporary(decoder, 64);
+    }
+    if (!gh_map_get(&decoder->high_halves, &text->reg, sizeof text->reg)) {
+        uint32_t number = emu_temporary(decoder, 64).offset;
+        gh_map_set(&decoder->high_halves, &text->reg, sizeof text->reg, gh_copy_bytes(&number, sizeof number));
+    }
+    const uint32_t *high = gh_map_get(&decoder->high_halves, &text->reg, sizeof text->reg);
+    return (emu_operand){.offset = half ? *high : text->reg, .bank = EMU_REGISTERS, .bits = 64};
 }
 
 emu_operand emu_read_address(emu_decoder *decoder, const ptx_operand *text, ptx_space space, int64_t *displacement) {

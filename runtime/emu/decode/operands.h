@@ -13,6 +13,8 @@ emu_operand emu_temporary(emu_decoder *decoder, unsigned bits);
 // These give the operand that stands for some text, and emit whatever must prepare it.
 emu_operand emu_read(emu_decoder *decoder, const ptx_operand *text, ptx_type type);
 emu_operand emu_write(emu_decoder *decoder, const ptx_operand *text, ptx_type type);
+// A .b128 register is kept as two of 64 bits; half 0 is the low one.
+emu_operand emu_half_of(emu_decoder *decoder, const ptx_operand *text, unsigned half);
 // The base of an address in `space`; the rest is added to `displacement`.
 emu_operand emu_read_address(emu_decoder *decoder, const ptx_operand *text, ptx_space space, int64_t *displacement);
 // These add an operand to the instruction in hand.

@@ -77,6 +77,7 @@ typedef struct emu_block_order {
     gh_map begun;            // by thread and address: what the first half of a release or acquire pattern holds
     gh_map phases;           // by address: an mbarrier's emu_phases
     uint32_t agent_count;
+    bool has_triggered; // it has let dependent launches start
 } emu_block_order;
 
 typedef struct emu_warp_order {

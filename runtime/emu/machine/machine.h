@@ -56,7 +56,8 @@ struct emu_warp {
     emu_lanes cluster_arrivals, cluster_passes; // at barrier.cluster: in this phase, and in one that has completed
     uint64_t polls[EMU_POLLS_REMEMBERED];
     emu_warp_order order;
-    struct emu_copies *copies; // those that cp.async has started; NULL until it has
+    struct emu_copies *copies;        // those that cp.async has started; NULL until it has
+    struct emu_copy_sources *sources; // where they read; it holds only for the block's `copying_warps`
     uint32_t strand_count;
     emu_strand strands[EMU_LANES];
 };
@@ -111,6 +112,7 @@ struct emu_block {
     GH_VEC(emu_attachment) attachments;
     struct emu_mbarrier_record *latest_mbarrier; // the head of a list of those below
     gh_map mbarriers;                            // by address: what checks/mbarrier_rules.c knows of each
+    uint32_t copying_warps;                      // a bit for each that has made a cp.async
     uint32_t used_barriers;                      // a bit for each
     emu_barrier barriers[EMU_BARRIERS];
     emu_warp warps[];
@@ -152,6 +154,7 @@ typedef struct emu_machine {
     bool takes_shortcuts; // tests turn this off, to compare the fast paths with the general one
     uint64_t launches;
     emu_thread_arena *arenas;
+    struct emu_past_launch *histories; // a list, with one for each queue; see checks/dependency.h
     gh_report *fault;
 } emu_machine;
 
@@ -171,9 +174,12 @@ struct emu_launch {
     uint32_t shared_bytes;
     emu_allocation *grid_workspace; // only in a cooperative launch
     emu_record_layout records;
-    gh_map releases;  // by address: what has been released there to the whole device
-    gh_map flags;     // the words that threads poll, under `mutex`
-    bool is_parallel; // so pages must be locked
+    gh_map releases;                           // by address: what has been released there to the whole device
+    struct emu_past_launch *history;           // where its shadows will be kept; may be NULL
+    const struct emu_past_launch *predecessor; // the launch that it overlaps, or NULL
+    gh_map triggers;                           // for its history, under `mutex`
+    gh_map flags;                              // the words that threads poll, under `mutex`
+    bool is_parallel;                          // so pages must be locked
     atomic_bool clock_overflowed, forgot_readers;
     uint64_t batch; // how many clusters a worker claims at a time
     pthread_mutex_t mutex;

@@ -8,13 +8,11 @@
 #include "runtime/emu/isa/effects/async.h"
 #include "runtime/emu/isa/effects/barrier.h"
 #include "runtime/emu/machine/extension.h"
+#include "runtime/emu/machine/grid.h"
 #include "runtime/emu/machine/stop.h"
 #include "runtime/emu/run/warp.h"
 
-enum {
-    PASSES_PER_TURN = 256,
-    SHUFFLED_BLOCKS = 64, // a GPU starts blocks roughly in order, and some kernels count on that
-};
+enum { PASSES_PER_TURN = 256 };
 
 static emu_block *create_block(emu_worker *worker, emu_cluster *cluster, uint32_t rank) {
     const emu_launch *launch = worker->launch;
@@ -48,7 +46,7 @@ static void clean(emu_block *block) {
         emu_knowledge_clear(&block->barriers[number].arrived);
         block->barriers[number] = (emu_barrier){0};
     }
-    block->used_barriers = 0;
+    block->used_barriers = block->copying_warps = 0;
     gh_map_clear(&block->mbarriers, free);
     block->latest_mbarrier = NULL;
     emu_extensions_release(block);
@@ -63,6 +61,7 @@ static void destroy_block(emu_block *block) {
     for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
         free(block->warps[i].order.lanes);
         free(block->warps[i].order.locks);
+        free(block->warps[i].sources);
     }
     emu_async_free(block);
     emu_watch_free(&block->watch);
@@ -70,18 +69,6 @@ static void destroy_block(emu_block *block) {
     free(block->defined_bytes);
     free(block->shared_marks);
     free(block);
-}
-
-// Place number `turn` of `count`, going round from a start and in a direction that `random` picks.
-static uint32_t rotated(uint64_t random, uint32_t turn, uint32_t count) {
-    uint32_t start = (uint32_t)((random >> 32) * count >> 32), place = start + (random & 1 ? turn : count - turn);
-    return place < count ? place : place - count;
-}
-
-static uint64_t cluster_at(const emu_launch *launch, uint64_t position) {
-    uint64_t first = position - position % SHUFFLED_BLOCKS, random = gh_scramble(launch->request->seed + ~first);
-    return first + rotated(random, (uint32_t)(position - first),
-                           (uint32_t)GH_MIN(SHUFFLED_BLOCKS, launch->cluster_count - first));
 }
 
 static void reset_shared(emu_block *block, const emu_launch *launch) {
@@ -99,7 +86,7 @@ static void start_block(emu_block *block, uint64_t position) {
     const emu_launch *launch = block->worker->launch;
     clean(block);
     block->position = position;
-    block->index = cluster_at(launch, position) * launch->cluster_size + block->rank;
+    block->index = emu_cluster_at(launch, position) * launch->cluster_size + block->rank;
     emu_block_coordinates(launch, block->index, block->coordinates);
     if (block->is_compact) {
         emu_order_start(block);
@@ -111,7 +98,7 @@ static void start_block(emu_block *block, uint64_t position) {
 
     uint64_t random = gh_scramble(launch->request->seed + (block->index + 1) * GH_RNG_STEP);
     for (uint32_t i = 0; i < launch->warp_count; i++) {
-        block->warp_order[i] = (uint8_t)rotated(random, i, launch->warp_count);
+        block->warp_order[i] = (uint8_t)emu_rotated(random, i, launch->warp_count);
         emu_warp_start(&block->warps[i], emu_lane_range(0, GH_MIN(EMU_LANES, launch->thread_count - i * EMU_LANES)));
     }
 }
@@ -139,7 +126,7 @@ emu_block *emu_cluster_turn(const emu_cluster *cluster, uint32_t turn) {
     const emu_block *first = cluster->blocks[0];
     if (cluster->size == 1) return cluster->blocks[0];
     return cluster
-        ->blocks[rotated(gh_scramble(first->worker->launch->request->seed - first->index), turn, cluster->size)];
+        ->blocks[emu_rotated(gh_scramble(first->worker->launch->request->seed - first->index), turn, cluster->size)];
 }
 
 static void end_block(emu_block *block) {

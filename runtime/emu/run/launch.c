@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "runtime/base/interrupt.h"
+#include "runtime/emu/checks/dependency.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/footprint.h"
 #include "runtime/emu/checks/order.h"
@@ -38,7 +39,7 @@ static emu_worker *create_worker(emu_launch *launch, size_t number) {
 }
 
 static void destroy_worker(emu_worker *worker) {
-    gh_arena_reset(worker->arena, ARENA_BYTES_KEPT);
+    if (!worker->launch->history) gh_arena_reset(worker->arena, ARENA_BYTES_KEPT);
     emu_frame_pool_free(&worker->frames);
     GH_VEC_FREE(&worker->touched);
     free(worker->postponed);
@@ -121,6 +122,7 @@ static void run_workers(emu_launch *launch) {
     }
     if (pool.has_shown_progress) show_progress(&pool, launch->block_count);
     emu_findings_report(&worker->findings, launch);
+    if (launch->history) emu_dependency_keep_pages(worker);
     emu_footprint_report(worker);
     GH_EACH (other, &pool.helpers) destroy_worker(other->worker);
     GH_VEC_FREE(&pool.helpers);
@@ -228,7 +230,6 @@ static gh_status prepare(emu_launch *launch) {
     set_constants(launch);
     number_threads(launch);
     lay_out_shared(launch);
-    emu_race_begin_launch(launch);
     return request->cooperative ? prepare_cooperation(launch) : NULL;
 }
 
@@ -250,14 +251,17 @@ static gh_status conclude(emu_launch *launch) {
     return NULL;
 }
 
-gh_status emu_launch_run(emu_machine *machine, const gh_launch *request) {
+gh_status emu_launch_run(emu_machine *machine, const gh_queue *queue, const gh_launch *request) {
     emu_launch launch = {
         .machine = machine, .program = request->function, .request = request, .stop_position = UINT64_MAX};
     pthread_mutex_init(&launch.mutex, NULL);
     machine->launches++;
     gh_status status = prepare(&launch);
     if (!status) {
+        emu_dependency_begin(&launch, queue);
+        emu_race_begin_launch(&launch);
         run_workers(&launch);
+        if (launch.history) emu_dependency_end(&launch);
         status = conclude(&launch);
     }
     if (launch.grid_workspace) emu_release(&machine->memory, launch.grid_workspace);

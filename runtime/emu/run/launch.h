@@ -3,4 +3,4 @@
 
 #include "runtime/emu/run/run.h"
 
-GH_MUST_USE gh_status emu_launch_run(emu_machine *machine, const gh_launch *request);
+GH_MUST_USE gh_status emu_launch_run(emu_machine *machine, const gh_queue *queue, const gh_launch *request);

@@ -5,6 +5,7 @@
 #include "runtime/base/rng.h"
 #include "runtime/emu/access/sum_cache.h"
 #include "runtime/emu/checks/sync.h"
+#include "runtime/emu/machine/grid.h"
 #include "runtime/emu/machine/stop.h"
 #include "runtime/emu/run/block.h"
 
@@ -35,14 +36,10 @@ static bool start_cluster(schedule *plan) {
     emu_worker *worker = plan->worker;
     emu_launch *launch = worker->launch;
     if ((plan->resident + 1) * launch->cluster_size > emu_resident_limit(launch) || worker->stopped) return false;
-    if (worker->next == worker->end) {
-        worker->next = atomic_fetch_add(&launch->next_position, launch->batch);
-        worker->next = GH_MIN(worker->next, launch->cluster_count);
-        worker->end = GH_MIN(worker->next + launch->batch, launch->cluster_count);
-    }
-    if (worker->next == worker->end || worker->next > launch->stop_position) return false;
+    uint64_t position;
+    if (!emu_claim_position(worker, &position)) return false;
     if (plan->resident == plan->clusters.count) GH_PUSH(&plan->clusters, emu_cluster_create(plan->worker));
-    emu_cluster_start(plan->clusters.items[plan->resident++], worker->next++);
+    emu_cluster_start(plan->clusters.items[plan->resident++], position);
     plan->idle_rounds = 0;
     return true;
 }

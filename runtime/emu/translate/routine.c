@@ -5,6 +5,7 @@
 #include "runtime/emu/decode/primitives.h"
 #include "runtime/emu/isa/effects/control.h"
 #include "runtime/emu/isa/effects/load_store.h"
+#include "runtime/emu/isa/effects/stack.h"
 #include "runtime/emu/translate/graph.h"
 #include "runtime/emu/translate/idioms.h"
 #include "runtime/emu/translate/invariants.h"
@@ -207,9 +208,11 @@ void emu_decode_routine(emu_builder *builder, emu_routine *routine) {
                            .site = first_site(builder, function)};
     survey(&decoder);
     decode_entry(&decoder);
+    emu_prepare_stack(&decoder);
     decode_body(&decoder);
     if (!emu_refused(&decoder)) finish(&decoder);
     gh_map_clear(&decoder.word_registers, free);
+    gh_map_clear(&decoder.high_halves, free);
     gh_map_clear(&decoder.local_numbers, free);
     GH_VEC_FREE(&decoder.operands);
     GH_VEC_FREE(&decoder.widenings);

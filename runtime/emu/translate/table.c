@@ -10,6 +10,10 @@ static const emu_opcode_group *const value_groups[] = {
 
 static const emu_opcode_group *const action_groups[] = {
     &emu_move_opcodes,
+    &emu_stack_opcodes,
+    &emu_register_pool_opcodes,
+    &emu_cluster_opcodes,
+    &emu_launch_control_opcodes,
     &emu_memory_opcodes,
     &emu_atomic_opcodes,
     &emu_async_opcodes,

@@ -1,5 +1,6 @@
 // cp.async. The bytes move at once, but for the race check a copy is in flight until it has been waited for.
 #include "runtime/emu/isa/effects/async.h"
+#include "runtime/emu/checks/copy_sources.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/init.h"
 #include "runtime/emu/checks/shared_watch.h"
@@ -25,6 +26,7 @@ typedef struct pending {
     uint32_t groups[EMU_LANES]; // how many its thread had committed before it
     uint32_t mbarrier;          // 0 unless it is tied to one
     bool phase;
+    uint64_t number; // for checks/copy_sources.h
 } pending;
 
 typedef struct emu_copies {
@@ -59,7 +61,8 @@ static void report_excess(emu_warp *warp, const emu_instruction *instruction, un
 }
 
 // The operands are the two addresses, and how many bytes to read or whether to read none. The rest is zeros.
-static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_payload *payload) {
+static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_payload *payload,
+                        uint64_t *out_number) {
     emu_operand amount = instruction->operands[2];
     const uint32_t *amounts = emu_lanes_of(warp->frame, amount);
     uint32_t size = modifiers_of(instruction).size;
@@ -80,24 +83,28 @@ static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_
     EMU_EACH_OF (lane, partial) {
         if (!read_lanes(&access, emu_lane_bit(lane), amounts[lane])) return false;
     }
+    access.lanes = whole;
+    if (warp->checks & GH_CHECK_RACE) *out_number = emu_sources_add(&access);
     return read_lanes(&access, whole, size);
 }
 
 static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_payload payload;
     emu_access access;
-    if (!read_source(warp, instruction, lanes, &payload)) return false;
     pending started = {.copy = {.end = UINT32_MAX,
                                 .site = emu_user_site(warp, warp->frame, instruction),
                                 .warp = (uint8_t)warp->index,
                                 .kind = EMU_WRITE,
                                 .size = modifiers_of(instruction).size}};
+    if (!read_source(warp, instruction, lanes, &payload, &started.number)) return false;
     emu_access_begin(&access, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
     emu_access_shape(&access, PTX_SHARED, EMU_WRITE, modifiers_of(instruction).size);
     access.stored = &payload;
     access.is_async = true;
     access.context = &started.copy;
     bool goes_on = emu_access_run(&access);
+    if (warp->checks & GH_CHECK_RACE && lanes != started.copy.lanes)
+        emu_sources_finish(warp, started.number, lanes & ~started.copy.lanes, true);
     if (started.copy.lanes) {
         memcpy(started.groups, copies_of(warp)->committed, sizeof started.groups);
         GH_PUSH(&warp->copies->list, started);
@@ -133,6 +140,7 @@ static bool wait_for_groups(emu_warp *warp, const emu_instruction *instruction, 
         item->copy.lanes &= ~due;
         if (!item->mbarrier) emu_watch_finish_copy(warp, &landed);
         emu_watch_land_copy(warp->block, &landed);
+        emu_sources_finish(warp, item->number, due, false);
     }
     drop_landed(copies);
     return true;
@@ -158,6 +166,7 @@ void emu_land_tied_copies(emu_block *block, uint32_t mbarrier, bool phase) {
         GH_EACH (item, &copies->list) {
             if (item->mbarrier != mbarrier || item->phase == phase) continue;
             emu_watch_land_copy(block, &item->copy);
+            emu_sources_finish(&block->warps[i], item->number, item->copy.lanes, true);
             item->copy.lanes = 0;
         }
         drop_landed(copies);

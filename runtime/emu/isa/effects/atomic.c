@@ -71,7 +71,7 @@ static bool update_lane(emu_access *access, unsigned lane, uint8_t *bytes, ptx_s
     const uint8_t *values = access->stored->bytes + lane * access->size;
     const emu_payload *expected = access->context;
     unsigned size = ptx_type_size(memory->type);
-    if (memory->operation == CAS && memcmp(bytes, expected->bytes + lane * size, size)) return false;
+    if (memory->operation == CAS && memcmp(bytes, expected->bytes + lane * access->size, access->size)) return false;
     bool changed = false;
     for (unsigned at = 0; at < access->size; at += size) {
         uint64_t old = 0, value = 0;
@@ -132,10 +132,11 @@ static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     emu_access_begin(&access, warp, instruction, lanes, *address, instruction->displacement);
     emu_access_shape(&access, memory->space, EMU_UPDATE, count * size);
     emu_payload_init(&old);
-    emu_payload_gather(&values, warp->frame, address + 1 + (memory->operation == CAS), count, size, lanes);
+    emu_payload_gather(&values, warp->frame, address + 1 + (memory->operation == CAS ? count : 0), count, size, lanes);
     if (memory->operation == CAS) {
-        emu_require_defined(warp, instruction, address[1], lanes, "decides a compare-and-swap");
-        emu_payload_gather(&expected, warp->frame, address + 1, 1, size, lanes);
+        for (unsigned i = 0; i < count; i++)
+            emu_require_defined(warp, instruction, address[1 + i], lanes, "decides a compare-and-swap");
+        emu_payload_gather(&expected, warp->frame, address + 1, count, size, lanes);
     }
     access.ordering = memory->ordering;
     access.loaded = &old;
@@ -187,6 +188,31 @@ static void note_order(emu_decoder *decoder, const emu_memory_modifiers *memory)
     if (memory->space != PTX_SHARED) decoder->builder->reductions |= 1U << memory->operation;
 }
 
+static void decode_operands(emu_decoder *decoder, emu_memory_modifiers *memory, bool has_result) {
+    unsigned count = memory->count = emu_take_vector(decoder);
+    ptx_type type = memory->type = emu_take_type(decoder, types_for(memory->operation));
+    if (count > 1 && (!ptx_type_is_float(type) || count * ptx_type_size(type) > 16))
+        emu_refuse(decoder, "there is no such vector");
+    if (has_result) emu_results(decoder, type, count);
+    emu_address(decoder, memory->space);
+    if (memory->operation == CAS) emu_source(decoder, type);
+    emu_sources(decoder, type, count);
+}
+
+static void add_halves(emu_decoder *decoder, void add(emu_decoder *decoder, emu_operand operand)) {
+    const ptx_operand *text = emu_take_operand(decoder);
+    for (unsigned half = 0; half < 2; half++) add(decoder, emu_half_of(decoder, text, half));
+}
+
+static void decode_wide_operands(emu_decoder *decoder, emu_memory_modifiers *memory, bool has_result) {
+    memory->count = 2;
+    memory->type = PTX_B64;
+    if (has_result) add_halves(decoder, emu_add_result);
+    emu_address(decoder, memory->space);
+    if (memory->operation == CAS) add_halves(decoder, emu_add_source);
+    add_halves(decoder, emu_add_source);
+}
+
 static void decode_update(emu_decoder *decoder, emu_memory_modifiers *memory, bool has_result) {
     operation op = memory->operation = (uint8_t)emu_take_choice(decoder, OPERATIONS);
     if (!op) emu_refuse(decoder, "it names no operation that is supported");
@@ -194,21 +220,14 @@ static void decode_update(emu_decoder *decoder, emu_memory_modifiers *memory, bo
     take_ordering(decoder, memory, has_result);
     emu_take(decoder, "noftz");
     bool has_policy = emu_take_cache_hints(decoder);
-    unsigned count = memory->count = emu_take_vector(decoder);
-    ptx_type type = memory->type = emu_take_type(decoder, types_for(op));
-    if (count > 1 && (!ptx_type_is_float(type) || count * ptx_type_size(type) > 16))
-        emu_refuse(decoder, "there is no such vector");
-    if (has_result) emu_results(decoder, type, count);
-    emu_address(decoder, memory->space);
-    if (op == CAS) emu_source(decoder, type);
-    emu_sources(decoder, type, count);
+    (op >= EXCH && emu_take(decoder, "b128") ? decode_wide_operands : decode_operands)(decoder, memory, has_result);
     if (has_policy && emu_next_operand(decoder)) emu_take_operand(decoder);
     note_order(decoder, memory);
     decoder->instruction.effect = EMU_ATOMIC;
     emu_acts(decoder, update);
 }
 
-static void decode_red(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
+void emu_decode_red(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decode_update(decoder, &decoder->instruction.memory, false);
 }
 
@@ -257,8 +276,8 @@ static void decode_proxy_fence(emu_decoder *decoder, GH_UNUSED emu_modifiers *mo
 }
 
 static const emu_opcode rows[] = {
-    {"atom", decode_atom, "every operation, scope and type up to 64 bits; vectors"},
-    {"red", decode_red, "as `atom`"},
+    {"atom", decode_atom, "every operation, scope and type; vectors"},
+    {"red", emu_decode_red, "as `atom`"},
     {"fence", decode_fence, "`.sc`, `.acq_rel`, `.acquire`, `.release`; every scope"},
     {"membar", decode_fence, "every level"},
     {"fence.proxy", decode_proxy_fence, "`.async`, for the race check; `.alias` has no effect"},

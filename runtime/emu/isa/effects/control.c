@@ -338,8 +338,6 @@ static const emu_opcode rows[] = {
     {"brkpt", decode_trap, "as `trap`"},
     {"nanosleep", decode_nanosleep, "advances `%clock` and `%globaltimer` at once"},
     {"pmevent", emu_decode_hint, "no effect"},
-    {"setmaxnreg", emu_decode_hint, "no effect"},
-    {"griddepcontrol", emu_decode_hint, "no effect: launches do not overlap"},
     {0},
 };
 

@@ -2,12 +2,14 @@
 #include "runtime/emu/isa/effects/load_store.h"
 #include "runtime/emu/access/payload.h"
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/checks/init.h"
 #include "runtime/emu/checks/locks.h"
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/decode/emit.h"
 #include "runtime/emu/decode/modifiers.h"
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/machine/stop.h"
 
 void emu_note_access_poll(const emu_access *access) {
     unsigned lane = emu_first_lane(access->lanes);
@@ -131,6 +133,7 @@ void emu_note_traits(emu_decoder *decoder, unsigned ordering) {
 typedef struct parsed {
     ptx_type type;
     unsigned count;
+    bool is_b128; // which counts as two elements of 64 bits
     const ptx_operand *values, *address;
     const ptx_variable *parameter; // if the address is a fixed place in one
     uint64_t offset;
@@ -172,7 +175,9 @@ static parsed decode_access(emu_decoder *decoder, bool is_store) {
     }
     bool has_policy = emu_take_cache_hints(decoder);
     parsed a = {.count = emu_take_vector(decoder)};
-    memory->type = a.type = emu_take_type(decoder, EMU_STORED_TYPES);
+    a.is_b128 = a.count == 1 && emu_take(decoder, "b128");
+    a.count += a.is_b128;
+    memory->type = a.type = a.is_b128 ? PTX_B64 : emu_take_type(decoder, EMU_STORED_TYPES);
     if (a.count * ptx_type_size(a.type) > EMU_MAX_ACCESS_BYTES) emu_refuse(decoder, "the vector is too long");
     *(is_store ? &a.address : &a.values) = emu_take_operand(decoder);
     *(is_store ? &a.values : &a.address) = emu_take_operand(decoder);
@@ -206,7 +211,8 @@ static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) 
     emu_memory_modifiers *memory = &decoder->instruction.memory;
     parsed a = decode_access(decoder, false);
     for (unsigned i = 0; i < a.count; i++) {
-        emu_operand to = emu_write(decoder, emu_element(decoder, a.values, i, a.count), a.type);
+        emu_operand to = a.is_b128 ? emu_half_of(decoder, a.values, i)
+                                   : emu_write(decoder, emu_element(decoder, a.values, i, a.count), a.type);
         if (a.parameter) {
             load_parameter(decoder, &a, to, a.offset + i * ptx_type_size(a.type));
         } else {
@@ -222,7 +228,7 @@ static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) 
     emu_acts(decoder, load);
 }
 
-static void decode_st(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
+void emu_decode_st(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     emu_memory_modifiers *memory = &decoder->instruction.memory;
     parsed a = decode_access(decoder, true);
     if (a.parameter && is_kernel_argument(decoder, &a)) emu_refuse(decoder, "a kernel's parameters are read-only");
@@ -230,7 +236,8 @@ static void decode_st(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) 
         emu_add_source(decoder,
                        emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
     for (unsigned i = 0; i < a.count; i++) {
-        emu_operand from = emu_read(decoder, emu_element(decoder, a.values, i, a.count), a.type);
+        emu_operand from = a.is_b128 ? emu_half_of(decoder, a.values, i)
+                                     : emu_read(decoder, emu_element(decoder, a.values, i, a.count), a.type);
         if (a.parameter) {
             emu_emit_parameter_write(decoder, a.parameter, a.offset + i * ptx_type_size(a.type), from);
         } else {
@@ -247,6 +254,43 @@ void emu_decode_hint(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     decoder->is_expanded = true;
 }
 
+enum { DISCARDED_BYTES = 128 };
+
+// A store of undefined bytes.
+static bool discard(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_payload payload;
+    emu_payload_init(&payload);
+    memset(payload.bytes, EMU_POISON, sizeof payload.storage);
+    if (warp->checks & GH_CHECK_INIT) {
+        emu_origin origin = emu_origin_here(warp, warp->frame, instruction, "memory that was discarded");
+        emu_set_marks(payload.marks, GH_COUNT(payload.marks), (emu_mark)origin.mark);
+        payload.undefined = lanes;
+    }
+    for (int offset = 0; offset < DISCARDED_BYTES; offset += EMU_MAX_ACCESS_BYTES) {
+        emu_access access;
+        emu_access_begin(&access, warp, instruction, lanes, instruction->operands[0],
+                         instruction->displacement + offset);
+        EMU_EACH_OF (lane, offset ? 0 : lanes & ~access.reported) {
+            if (access.address[lane] % DISCARDED_BYTES == 0) continue;
+            return emu_stop_at(
+                warp, instruction, lane,
+                gh_fail(GH_MISALIGNED, "discard needs an address that is a multiple of %d", DISCARDED_BYTES));
+        }
+        emu_access_shape(&access, PTX_GLOBAL, EMU_WRITE, EMU_MAX_ACCESS_BYTES);
+        access.stored = &payload;
+        if (!emu_access_run(&access)) return false;
+    }
+    return true;
+}
+
+static void decode_discard(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
+    emu_take(decoder, "global");
+    emu_take(decoder, "L2");
+    emu_address(decoder, PTX_GLOBAL);
+    if (emu_literal(decoder) != DISCARDED_BYTES) emu_reject(decoder, "its size must be %d", DISCARDED_BYTES);
+    emu_acts(decoder, discard);
+}
+
 static void decode_createpolicy(emu_decoder *decoder, emu_modifiers *modifiers) {
     emu_operand operands[] = {emu_write(decoder, emu_take_operand(decoder), PTX_B64), emu_constant(decoder, 0, 64)};
     emu_emit_guarded(decoder, emu_move(decoder, 64), operands);
@@ -254,9 +298,10 @@ static void decode_createpolicy(emu_decoder *decoder, emu_modifiers *modifiers) 
 }
 
 static const emu_opcode rows[] = {
-    {"ld", decode_ld, "every space, scope and cache hint; vectors up to 32 bytes; not `.b128`"},
+    {"ld", decode_ld, "every space, scope and cache hint; vectors up to 32 bytes; `.b128`"},
     {"ldu", decode_ld, "as `ld`"},
-    {"st", decode_st, "as `ld`"},
+    {"st", emu_decode_st, "as `ld`"},
+    {"discard", decode_discard, "the bytes become undefined"},
     {"prefetch", emu_decode_hint, "no effect"},
     {"prefetchu", emu_decode_hint, "no effect"},
     {"applypriority", emu_decode_hint, "no effect"},

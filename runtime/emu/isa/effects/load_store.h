@@ -5,6 +5,7 @@
 
 // Copies a function's parameter to its place in the frame.
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
+void emu_decode_st(emu_decoder *decoder, emu_modifiers *modifiers);
 // For an instruction that only advises the hardware.
 void emu_decode_hint(emu_decoder *decoder, emu_modifiers *modifiers);
 // Takes a scope, and gives its bits of an ordering.
