@@ -62,7 +62,7 @@ void emu_dependency_begin(emu_launch *launch, const gh_queue *queue) {
         machine->histories = kept;
     }
     launch->history = kept;
-    if (launch->request->programmatic && kept->pages.count) {
+    if (launch->request->overlapped_kernel && kept->pages.count) {
         launch->predecessor = kept;
     } else {
         empty(machine, kept, ARENA_BYTES_KEPT);
@@ -125,6 +125,8 @@ static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
     gh_report_prefix(report, "%s %s of ", *finding->action == 'a' ? "an" : "a", finding->action);
     gh_report_append(report, "; the launch is programmatic, and no griddepcontrol.wait comes before this");
     report->other = gh_fail(GH_DATA_RACE, "races with this %s, in the launch before it", finding->other_action);
+    report->other->kernel = gh_copy_string(launch->request->overlapped_kernel);
+    report->other->where = launch->request->overlapped_where;
     emu_place_report(&launch->predecessor->launch, finding->other, report->other);
     return report;
 }

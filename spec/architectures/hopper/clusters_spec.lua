@@ -110,6 +110,7 @@ end
 for name, how in pairs {
   a_wait = { waits = true, passes_on = true },
   a_plain_launch = { plain = true },
+  a_wait_by_the_host = { syncs = true },
   overwriting_what_was_read_before_the_trigger = { overwrites = true },
 } do
   TestDependentLaunch["test_" .. name .. "_is_clean"] = function() chain(how) end
@@ -121,7 +122,7 @@ for name, how in pairs {
   overwriting_what_is_read_after_the_trigger = { overwrites = true, reads_late = true, other = line.LATE_READ },
 } do
   TestDependentLaunch["test_" .. name .. "_is_a_race"] = function()
-    gpu.expect({ kind = "data_race", line = line.CONSUME, other = { line = how.other } },
+    gpu.expect({ kind = "data_race", line = line.CONSUME, other = { line = how.other, kernel = "produce" } },
       function() chain(how) end)
   end
 end
