@@ -24,10 +24,12 @@ end
 
 TestCorrectPrograms = {}
 
-for case in ([[copies pitched symbols managed_variable stored_pointers registered attributes pools peers neighbours
+for case in ([[copies pitched symbols managed_variable stored_pointers registered attributes pools neighbours
   callbacks own_handler upload_then_stream]]):gmatch "%S+" do
   TestCorrectPrograms["test_" .. case] = function() run(case) end
 end
+
+function TestCorrectPrograms.testPeers() gpu.run { source, "peers", defines = { TWO_DEVICES = 1 } } end
 
 -- The stand-in runs nothing while the host spins.
 function TestCorrectPrograms.testTheHostMayPollForAKernelsSignal()

@@ -14,7 +14,7 @@ enum { MAX_WIRES = 4096, MAX_STEPPED_PAGES = 64, MAX_FOREIGN_STEPS = 4096 };
 
 typedef struct slot {
     gh_tripwire wire; // its `no_access` and `no_writes` are whole pages; a vacant slot has no owner
-    bool is_lifted;
+    bool is_lifted, has_open_page;
     unsigned pauses, foreign_steps;
 } slot;
 
@@ -60,7 +60,7 @@ static void open_wire(const slot *self) {
 }
 
 static void close_wire(slot *self) {
-    self->is_lifted = false;
+    self->is_lifted = self->has_open_page = false;
     self->foreign_steps = 0;
     if (self->pauses) return;
     protect(self->wire.no_writes, PROT_READ);
@@ -137,7 +137,7 @@ static bool handle_fault(uint64_t address, ucontext_t *context) {
     gh_faulting_access access = gh_faulting_access_of(context);
     // An access that comes over from the page before is shown at this one's start, and so ends sooner than it seems.
     gh_trip trip = {address, address == page.begin ? 1 : access.size, access.access, access.pc, page};
-    bool is_claimed = seen.wire.owner->claims(seen.wire.context);
+    bool is_claimed = seen.wire.owner->claims(seen.wire.context, holds(seen.wire.memory, address));
     gh_trip_answer answer = is_claimed ? GH_TRIP_OPEN_WIRE : ask(&seen, &trip, &access);
 
     lock();
@@ -147,6 +147,8 @@ static bool handle_fault(uint64_t address, ucontext_t *context) {
         if (answer == GH_TRIP_OPEN_WIRE) lift(self);
         if (answer == GH_TRIP_STEP && wires.stepped_count < MAX_STEPPED_PAGES && gh_begin_step(context)) {
             wires.stepped[wires.stepped_count++] = page.begin;
+        } else {
+            self->has_open_page = true;
         }
     }
     unlock();
@@ -268,7 +270,7 @@ void gh_tripwire_lift(unsigned number) {
 void gh_tripwires_restore(void) {
     lock();
     for (slot *self = wires.slots; self < wires.slots + wires.count; self++) {
-        if (self->wire.owner && self->is_lifted) close_wire(self);
+        if (self->wire.owner && (self->is_lifted || self->has_open_page)) close_wire(self);
     }
     unlock();
 }
@@ -294,7 +296,7 @@ void gh_tripwires_report(gh_extent range, gh_access access) {
         if (self->wire.owner && holds(self->wire.memory, range.begin)) wire = self->wire;
     }
     unlock();
-    if (!wire.owner || range.begin >= range.end || wire.owner->claims(wire.context)) return;
+    if (!wire.owner || range.begin >= range.end || wire.owner->claims(wire.context, true)) return;
     gh_trip trip = {range.begin, range.end - range.begin, access, 0,
                     pages_of((gh_extent){range.begin, range.begin + 1})};
     wire.owner->tripped(wire.context, &trip);

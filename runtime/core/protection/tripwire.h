@@ -31,14 +31,14 @@ typedef struct gh_trip {
 
 typedef enum gh_trip_answer {
     GH_TRIP_STEP,      // let this access through, and go on watching
-    GH_TRIP_OPEN_PAGE, // until the wire is next set
+    GH_TRIP_OPEN_PAGE, // until the wire is next set or restored
     GH_TRIP_OPEN_WIRE, // likewise
 } gh_trip_answer;
 
 typedef struct gh_tripwire_owner {
     // Whether the fault is the owner's own doing. If so the wire is lifted, until gh_tripwires_restore. It must be safe
     // in any signal handler.
-    bool (*claims)(void *context);
+    bool (*claims)(void *context, bool is_in_memory);
     // The program has touched the wire's memory. This runs on that thread, and may lock and allocate.
     gh_trip_answer (*tripped)(void *context, const gh_trip *trip);
 } gh_tripwire_owner;
@@ -56,7 +56,7 @@ bool gh_tripwire_set(unsigned *number, const gh_tripwire *wire);
 // Both ignore a `number` of 0. Removing makes it 0.
 void gh_tripwire_remove(unsigned *number);
 void gh_tripwire_lift(unsigned number);
-// Protects the pages of every lifted wire again.
+// Protects every page that has been left open again.
 void gh_tripwires_restore(void);
 
 // The rest is for system_calls.c.

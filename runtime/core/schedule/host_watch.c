@@ -16,8 +16,10 @@ void gh_set_host_locator(gh_host_locator locator) { locate_host = locator; }
 
 static void set_wires(gh_runtime *runtime);
 
-static bool claims(void *context) {
+static bool claims(void *context, bool is_in_memory) {
     gh_runtime *runtime = context;
+    // The runtime's own data may share a page with a wire. Lifting that while the wires are being set would never end.
+    if (!is_in_memory && !runtime->before_unlock) return false;
     if (!gh_holds_lock(runtime)) return kernel_is_running;
     runtime->before_unlock = set_wires;
     return true;

@@ -34,7 +34,11 @@ struct node {
 __device__ int table[4] = {1, 2, 3, 4};
 __device__ int *stored;
 __constant__ int step;
+#ifdef TWO_DEVICES
+__device__ int total; // code with a managed variable runs on only one
+#else
 __managed__ int total = 5;
+#endif
 
 __global__ void count(int *p, int from) { p[threadIdx.x] = from + threadIdx.x; }
 __global__ void add(int *p) { p[threadIdx.x] += step + table[1]; }
