@@ -10,6 +10,11 @@ enum { PITCH_ALIGNMENT = 512 };
 
 static const char *locate_host(uintptr_t pc) { return (pc ? gh_host_place_at(pc) : gh_host_caller())->where; }
 
+void gh_adopt_managed_variable(gh_view variable) {
+    gh_set_host_locator(locate_host);
+    gh_pointer_note_managed(variable);
+}
+
 gh_status gh_call_allocate(gh_call *call, gh_pointer_request request, void **out) {
     if (!out) return gh_call_misuse(call, cudaErrorInvalidValue, "the place for the pointer is null");
     uint64_t address = 0;

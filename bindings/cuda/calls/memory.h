@@ -8,6 +8,9 @@
 // other handles.
 GH_MUST_USE gh_status gh_release_device_memory(gh_call *call);
 
+// For a __managed__ variable, once its module is loaded.
+void gh_adopt_managed_variable(gh_view variable);
+
 // Names the memory by the place of the call. No bytes give a null pointer. Without an allocator it is the device's.
 GH_MUST_USE gh_status gh_call_allocate(gh_call *call, gh_pointer_request request, void **out);
 // Checks a cudaMemcpyKind, and says where it puts each side.

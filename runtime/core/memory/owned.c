@@ -1,6 +1,7 @@
 #include "runtime/core/memory/owned.h"
 
 #include "runtime/core/memory/mapped.h"
+#include "runtime/core/protection/system_calls.h"
 #include "runtime/core/schedule/host_watch.h"
 #include "runtime/core/storage/addresses.h"
 
@@ -141,4 +142,5 @@ void gh_pointer_note_managed(gh_view variable) {
     // Only a backend that reports footprints gives the variable pages of its own, and has anything to compare with.
     storage->is_watchable = storage->runtime->backend->checks & GH_CHECK_RACE;
     gh_addresses_add(storage);
+    gh_wrap_system_calls();
 }

@@ -10,7 +10,7 @@
 enum { MAX_STEPS = 1 << 17, LATER_STEPS = 16 };
 
 static atomic_bool kernel_is_running; // on threads that do not hold the lock, which whoever started it does
-static gh_host_locator locate_host;
+static _Atomic gh_host_locator locate_host;
 
 void gh_set_host_locator(gh_host_locator locator) { locate_host = locator; }
 
