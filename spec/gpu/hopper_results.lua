@@ -17,7 +17,8 @@ for _, name in ipairs(names) do
     gpu.save_npy(path, own)
   else
     local saved, identical = gpu.load_npy(path), 0
-    local is_close, mismatch = pcall(gpu.assert_close, own, saved, triton.tolerances[name] or { rtol = 1e-5, atol = 1e-4 })
+    local is_close, mismatch = pcall(gpu.assert_close, own, saved,
+      triton.tolerances[name] or { rtol = 1e-5, atol = 1e-4 })
     for i = 1, #own do identical = identical + (own[i] == saved[i] and 1 or 0) end
     print(("%s: %s; %d of %d identical"):format(name, is_close and "agrees" or tostring(mismatch), identical, #own))
     differences = differences + (is_close and 0 or 1)

@@ -10,12 +10,14 @@ function TestCopies.setUp() gpu.requires { arch = "sm_100a" } end
 
 function TestCopies.test_four_rows_are_gathered()
   local map = dev:tensor_map(ramp("i64", 16), { shape = { 4, 4 }, box = { 2, 1 } })
-  gpu.assert_equal(loaded(map, load_box(2, { 2, 3, 0, 9, 3 }, ".tile::gather4"), "i64", 8), { 15, 16, 3, 4, 0, 0, 15, 16 })
+  gpu.assert_equal(loaded(map, load_box(2, { 2, 3, 0, 9, 3 }, ".tile::gather4"), "i64", 8),
+    { 15, 16, 3, 4, 0, 0, 15, 16 })
 end
 
 function TestCopies.test_four_rows_are_scattered()
   local tensor = dev:put(gpu.array("i64", 8))
-  copies.stored(dev:tensor_map(tensor, { shape = { 2, 4 }, box = { 2, 1 } }), store_box(2, { 0, 3, 7, 0, 1 }, ".tile::scatter4"), ramp("i64", 8))
+  copies.stored(dev:tensor_map(tensor, { shape = { 2, 4 }, box = { 2, 1 } }),
+    store_box(2, { 0, 3, 7, 0, 1 }, ".tile::scatter4"), ramp("i64", 8))
   gpu.assert_equal(tensor, { 5, 6, 7, 8, 0, 0, 1, 2 })
 end
 
@@ -52,7 +54,8 @@ end
 function TestCopies.test_a_store_packs_values_of_six_bits()
   local tensor = dev:alloc("u8", 96)
   local source = dev:put(gpu.array("u8", 128, function(i) return ({ 0xFF, 0x00, 0x2A, 0xD5 })[(i - 1) % 4 + 1] end))
-  copies.stored(dev:tensor_map(tensor, { shape = { 128 }, box = { 128 }, type = "b6_padded" }), store_box(1, { 0 }), source)
+  copies.stored(dev:tensor_map(tensor, { shape = { 128 }, box = { 128 }, type = "b6_padded" }), store_box(1, { 0 }),
+    source)
   -- 010101 101010 000000 111111
   gpu.assert_equal(tensor, gpu.array("u8", 96, function(i) return ({ 0x3F, 0xA0, 0x56 })[(i - 1) % 3 + 1] end))
 end
@@ -67,12 +70,14 @@ function TestCopies.test_a_pair_of_blocks_signals_one_mbarrier()
 end
 
 function TestCopies.test_a_mask_chooses_bytes()
-  local y = copies.launch({ "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [y], [tile], 32, 0xF00F;", copies.FINISH },
+  local y = copies.launch({ "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [y], [tile], 32, 0xF00F;",
+    copies.FINISH },
     { x = ramp("i32", 8), preloaded = 32, y = dev:put(gpu.array("i32", 8)) })
   gpu.assert_equal(y, { 1, 0, 0, 4, 5, 0, 0, 8 })
 end
 
 function TestCopies.test_st_bulk_clears()
   local with = { x = ramp("i64", 4), preloaded = 32, y = dev:alloc("i64", 4) }
-  gpu.assert_equal(copies.launch({ "add.u32 v, s, 8; st.bulk.weak.shared::cta [v], 16, 0;", copies.dump(32) }, with), { 1, 0, 0, 4 })
+  gpu.assert_equal(copies.launch({ "add.u32 v, s, 8; st.bulk.weak.shared::cta [v], 16, 0;", copies.dump(32) }, with),
+    { 1, 0, 0, 4 })
 end

@@ -6,20 +6,23 @@ local ramp, launch, await, dump = copies.ramp, copies.launch, copies.await, copi
 
 local LOAD = "cp.async.bulk.shared::cluster.global." .. copies.COMPLETES
 local STORE = "cp.async.bulk.global.shared::cta.bulk_group"
-local PEER = "xor.b32 v, b, 1; mapa.shared::cluster.u32 i, s, v; { .reg .b32 r; mov.u32 r, bar; mapa.shared::cluster.u32 v, r, v; }"
+local PEER = "xor.b32 v, b, 1; mapa.shared::cluster.u32 i, s, v; "
+  .. "{ .reg .b32 r; mov.u32 r, bar; mapa.shared::cluster.u32 v, r, v; }"
 
 TestCopies = {}
 
 function TestCopies.setUp() gpu.requires { arch = "sm_90a" } end
 
 function TestCopies.test_in_and_out()
-  local y = launch({ "cp.async.bulk.prefetch.L2.global [x], 32;", LOAD .. " [tile + 16], [x + 16], 32, [bar];", await(32),
+  local y = launch({ "cp.async.bulk.prefetch.L2.global [x], 32;", LOAD .. " [tile + 16], [x + 16], 32, [bar];",
+    await(32),
     STORE .. " [y], [tile + 16], 32;", copies.FINISH }, { x = ramp("i64", 6), y = dev:alloc("i64", 4) })
   gpu.assert_equal(y, { 3, 4, 5, 6 })
 end
 
 function TestCopies.test_each_lane_makes_its_own()
-  local y = launch({ "mad.lo.u32 s, t, 16, s; sub.u32 v, 2, t; mad.wide.u32 g, v, 16, y;", STORE .. " [g], [s], 16;", copies.FINISH },
+  local y = launch({ "mad.lo.u32 s, t, 16, s; sub.u32 v, 2, t; mad.wide.u32 g, v, 16, y;", STORE .. " [g], [s], 16;",
+    copies.FINISH },
     { x = ramp("i64", 6), preloaded = 48, y = dev:alloc("i64", 6), threads = 3 })
   gpu.assert_equal(y, { 5, 6, 3, 4, 1, 2 })
 end
@@ -27,13 +30,16 @@ end
 function TestCopies.test_to_a_peer()
   local y = launch({ "st.shared.u32 [tile], b; fence.proxy.async;", PEER,
     "cp.async.bulk.shared::cluster.shared::cta." .. copies.COMPLETES .. " [i + 16], [tile], 16, [v];",
-    await(16), dump(16, 16), copies.SYNC_CLUSTER }, { x = ramp("i32", 4), preloaded = 16, y = dev:alloc("i32", 8), cluster = 2 })
+    await(16), dump(16, 16), copies.SYNC_CLUSTER },
+      { x = ramp("i32", 4), preloaded = 16, y = dev:alloc("i32", 8), cluster = 2 })
   gpu.assert_equal(y, { 1, 2, 3, 4, 0, 2, 3, 4 })
 end
 
 function TestCopies.test_a_reduction_into_a_peer()
-  local y = launch({ PEER, "cp.reduce.async.bulk.shared::cluster.shared::cta." .. copies.COMPLETES .. ".add.u32 [i + 16], [tile], 16, [v];",
-    await(16), dump(16, 16), copies.SYNC_CLUSTER }, { x = ramp("i32", 8), preloaded = 32, y = dev:alloc("i32", 8), cluster = 2 })
+  local y = launch({ PEER, "cp.reduce.async.bulk.shared::cluster.shared::cta." .. copies.COMPLETES
+    .. ".add.u32 [i + 16], [tile], 16, [v];",
+    await(16), dump(16, 16), copies.SYNC_CLUSTER },
+      { x = ramp("i32", 8), preloaded = 32, y = dev:alloc("i32", 8), cluster = 2 })
   gpu.assert_equal(y, { 6, 8, 10, 12, 6, 8, 10, 12 })
 end
 
@@ -78,12 +84,14 @@ local function run(lines, cluster)
 end
 
 for name, case in pairs {
-  a_size_of_24 = { { "add.u32 v, t, 24; " .. STORE .. " [y], [tile], v;" }, kind = "invalid_operation", message = "multiple of 16" },
+  a_size_of_24 = { { "add.u32 v, t, 24; " .. STORE .. " [y], [tile], v;" }, kind = "invalid_operation",
+    message = "multiple of 16" },
   a_misaligned_source = { { LOAD .. " [tile], [x + 8], 16, [bar];" }, kind = "misaligned", message = "source" },
   a_misaligned_destination = { { STORE .. " [y + 4], [tile], 16;" }, kind = "misaligned", message = "destination" },
   a_source_past_the_end = { { LOAD .. " [tile], [x + 16], 32, [bar];", await(32) }, kind = "oob_read" },
   a_destination_past_the_end = { { STORE .. " [y + 16], [tile], 32;", copies.FINISH }, kind = "oob_write" },
-  an_mbarrier_in_another_block = { { PEER .. LOAD .. " [i], [x], 16, [bar];" }, cluster = 2, kind = "invalid_operation", message = "its mbarrier is in block" },
+  an_mbarrier_in_another_block = { { PEER .. LOAD .. " [i], [x], 16, [bar];" }, cluster = 2, kind = "invalid_operation",
+    message = "its mbarrier is in block" },
 } do
   TestRules["test_" .. name] = function()
     gpu.expect({ kind = case.kind, line = 20, message = case.message }, function() run(case[1], case.cluster) end)
@@ -94,15 +102,19 @@ local COMMITTED = STORE .. " [y], [tile], 16; cp.async.bulk.commit_group;"
 
 -- The middle line is the wait, which is first left out or too weak.
 for name, case in pairs {
-  a_source_is_overwritten = { COMMITTED, "cp.async.bulk.wait_group.read 0;", "st.shared.u32 [tile], 0;", weak = "cp.async.bulk.wait_group.read 1;" },
-  a_destination_is_read = { COMMITTED, "cp.async.bulk.wait_group 0;", "ld.global.u32 v, [y]; st.global.u32 [y + 16], v;",
+  a_source_is_overwritten = { COMMITTED, "cp.async.bulk.wait_group.read 0;", "st.shared.u32 [tile], 0;",
+    weak = "cp.async.bulk.wait_group.read 1;" },
+  a_destination_is_read = { COMMITTED, "cp.async.bulk.wait_group 0;",
+    "ld.global.u32 v, [y]; st.global.u32 [y + 16], v;",
     weak = "cp.async.bulk.wait_group.read 0;" },
   a_load_is_read = { LOAD .. " [tile], [x], 16, [bar];", await(16), dump(16), weak = "" },
 } do
   TestRules["test_" .. name .. "_too_early"] = function()
     run { case[1], case[2], case[3], copies.FINISH }
     gpu.check()
-    local race = gpu.expect("data_race", function() run { case[1], case.weak, case[3], case.weak == "" and case[2] or copies.FINISH } end)
-    gpu.assert_equal(gpu.array("i32", { math.min(race.line, race.other.line), math.max(race.line, race.other.line) }), { 20, 22 })
+    local race = gpu.expect("data_race",
+      function() run { case[1], case.weak, case[3], case.weak == "" and case[2] or copies.FINISH } end)
+    gpu.assert_equal(gpu.array("i32", { math.min(race.line, race.other.line), math.max(race.line, race.other.line) }),
+      { 20, 22 })
   end
 end

@@ -5,7 +5,8 @@ local dev = gpu.device()
 local copies = {}
 
 -- A body starts at line 20. It has the map's address in `m`, two pointers in `x` and `y`, and its thread and block in
--- `t` and `b`; `p` holds in thread 0. `tile` starts as the first `preloaded` bytes of `x`, and `bar` expects one arrival.
+-- `t` and `b`; `p` holds in thread 0. `tile` starts as the first `preloaded` bytes of `x`, and `bar` expects one
+-- arrival.
 local FRAME = [[
 .version 8.8
 .target sm_%da
@@ -41,7 +42,8 @@ end
 
 --- Writes that many bytes of `tile`, from `offset`, to the block's part of `y`. It takes one line.
 function copies.dump(bytes, offset)
-  return ("{ mad.wide.u32 g, b, %d, y; mov.u32 i, 0; D: add.u32 v, s, i; ld.shared.u32 v, [v + %d]; "):format(bytes, offset or 0)
+  return ("{ mad.wide.u32 g, b, %d, y; mov.u32 i, 0; D: add.u32 v, s, i; ld.shared.u32 v, [v + %d]; "):format(bytes,
+    offset or 0)
     .. ("st.global.u32 [g], v; add.u64 g, g, 4; add.u32 i, i, 4; setp.lt.u32 q, i, %d; @q bra D; }"):format(bytes)
 end
 

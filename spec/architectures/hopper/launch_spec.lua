@@ -40,7 +40,8 @@ for name, case in pairs {
   another_size_than_the_kernel_s = { ".reqnctapercluster 2, 1, 1", 4, 4, "kernel requires" },
 } do
   TestClusters["test_" .. name] = function()
-    gpu.expect({ kind = "invalid_launch", message = case[4] }, function() blocks_in_cluster(case[1], case[2], case[3]) end)
+    gpu.expect({ kind = "invalid_launch", message = case[4] },
+      function() blocks_in_cluster(case[1], case[2], case[3]) end)
   end
 end
 
@@ -55,11 +56,13 @@ TestRequires = { setUp = TestClusters.setUp }
 local function is_met(wanted) return (pcall(gpu.requires, wanted)) end
 
 function TestRequires.test_an_architecture()
-  for arch, met in pairs { sm_80 = true, sm_90 = true, sm_90a = true, sm_100 = false, sm_100f = false, sm_89a = false } do
+  for arch, met in pairs { sm_80 = true, sm_90 = true, sm_90a = true, sm_100 = false, sm_100f = false,
+    sm_89a = false } do
     lu.assertEquals(is_met { arch = arch }, met, arch)
   end
   for _, arch in ipairs { "90", "sm_", "sm_90b", "sm_90aa", "sm_99999999999" } do
-    gpu.expect({ kind = "invalid_argument", message = "names no architecture" }, function() gpu.requires { arch = arch } end)
+    gpu.expect({ kind = "invalid_argument", message = "names no architecture" },
+      function() gpu.requires { arch = arch } end)
   end
 end
 
@@ -70,6 +73,10 @@ end
 
 function TestRequires.test_source_is_compiled_for_the_suffix_of_the_flag()
   if dev.backend ~= "emu" then return end
-  local module = dev:compile "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__global__ void specific() {}\n#endif\n__global__ void any() {}"
+  local module = dev:compile [[
+    #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    __global__ void specific() {}
+    #endif
+    __global__ void any() {}]]
   lu.assertItemsEquals(module:kernels(), { "specific", "any" })
 end

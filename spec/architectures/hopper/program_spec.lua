@@ -3,7 +3,8 @@ local gpu, lu = require "gpuharness", require "luaunit"
 local source = (debug.getinfo(1, "S").source:match "^@(.*/)" or "./") .. "driver_maps.cu"
 
 local function run(defines, options)
-  return gpu.run { source, defines = defines, options = { "-arch=sm_90a", table.unpack(options or {}) }, status = "any" }.stdout
+  return gpu.run { source, defines = defines, options = { "-arch=sm_90a", table.unpack(options or {}) },
+    status = "any" }.stdout
 end
 
 TestDriverCalls = {}
@@ -18,7 +19,8 @@ function TestDriverCalls.test_through_entry_points() lu.assertEquals(run {}, LOA
 function TestDriverCalls.test_linked_directly()
   lu.skipIf(gpu.device().backend ~= "emu", "needs the emulator")
   lu.assertEquals(run({ LINKED = 1 }, { "-lcuda" }), LOADED)
-  gpu.expect({ kind = "unsupported", message = "driver API" }, function() run({ LINKED = 1, OTHER_CALL = 1 }, { "-lcuda" }) end)
+  gpu.expect({ kind = "unsupported", message = "driver API" },
+    function() run({ LINKED = 1, OTHER_CALL = 1 }, { "-lcuda" }) end)
 end
 
 function TestDriverCalls.test_a_refusal_is_a_finding_and_leaves_the_last_error_alone()

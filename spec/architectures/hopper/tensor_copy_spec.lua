@@ -64,7 +64,8 @@ function TestLoads.test_a_multicast_reaches_the_blocks_of_its_mask()
   local map = dev:tensor_map(ramp("i32", 4), { shape = { 4 }, box = { 4 } })
   local y = copies.launch({
     "setp.eq.u32 q, b, 0; @q " .. load_box(1, { 0 }, ".multicast::cluster", ", 10"),
-    "and.b32 v, b, 1; setp.eq.u32 q, v, 0; @q bra END;", copies.await(16), copies.dump(16), "END: " .. copies.SYNC_CLUSTER,
+    "and.b32 v, b, 1; setp.eq.u32 q, v, 0; @q bra END;", copies.await(16), copies.dump(16), "END: "
+      .. copies.SYNC_CLUSTER,
   }, { map = map, y = zeros("i32", 16), cluster = 4 })
   gpu.assert_equal(y, { 0, 0, 0, 0, 1, 2, 3, 4, 0, 0, 0, 0, 1, 2, 3, 4 })
 end
@@ -86,7 +87,8 @@ for width, lines in pairs { [32] = 2, [64] = 4, [128] = 8 } do
     gpu.assert_equal(loaded(dev:tensor_map(ramp("i32", 256), options), load_box(2, { 0, 0 }), "i32", 256), swizzled(0))
   end
   TestSwizzles["test_the_address_decides_the_line_of_" .. width] = function()
-    local lines_of_ptx = { load_box(2, { 0, 0 }):gsub("%[tile%]", "[tile + 384]"), copies.await(1024), copies.dump(1024, 384) }
+    local lines_of_ptx = { load_box(2, { 0, 0 }):gsub("%[tile%]", "[tile + 384]"), copies.await(1024),
+      copies.dump(1024, 384) }
     local with = { map = dev:tensor_map(ramp("i32", 256), options), y = dev:alloc("i32", 256) }
     gpu.assert_equal(copies.launch(lines_of_ptx, with), swizzled(3))
   end
@@ -118,7 +120,8 @@ function TestIm2col.test_the_taps_of_a_padded_filter()
 end
 
 function TestIm2col.test_a_stride_and_the_end_of_the_batch()
-  check_column(images { pixels = 7, element_strides = { 1, 2, 1, 1 } }, { 0, 2, 1, 0 }, "0, 0", { 6, 7, 9, 10, 12, 0, 0 })
+  check_column(images { pixels = 7, element_strides = { 1, 2, 1, 1 } }, { 0, 2, 1, 0 }, "0, 0",
+    { 6, 7, 9, 10, 12, 0, 0 })
 end
 
 function TestIm2col.test_a_store()
@@ -132,7 +135,8 @@ TestStores = { setUp = needs_hopper }
 
 function TestStores.test_what_lies_outside_is_left_out()
   local tensor = zeros("i32", 16)
-  copies.stored(dev:tensor_map(tensor, { shape = { 7, 2 }, strides = { 32 }, box = { 4, 2 } }), store_box(2, { 4, 1 }), ramp("i32", 8))
+  copies.stored(dev:tensor_map(tensor, { shape = { 7, 2 }, strides = { 32 }, box = { 4, 2 } }), store_box(2, { 4, 1 }),
+    ramp("i32", 8))
   gpu.assert_equal(tensor, { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 0 })
 end
 
@@ -145,7 +149,8 @@ for name, case in pairs {
 } do
   TestStores["test_a_reduction_by_" .. name] = function()
     local tensor = dev:put(case[1], case[2])
-    copies.stored(dev:tensor_map(tensor, { shape = { 4 }, box = { 4 } }), store_box(1, { 0 }, "", "." .. name), ramp(case[1], 4))
+    copies.stored(dev:tensor_map(tensor, { shape = { 4 }, box = { 4 } }), store_box(1, { 0 }, "", "." .. name),
+      ramp(case[1], 4))
     gpu.assert_equal(tensor, case[3])
   end
 end
@@ -175,12 +180,15 @@ for name, case in pairs {
 end
 
 function TestRules.test_a_map_that_is_larger_than_its_buffer()
-  gpu.strict(function() gpu.expect({ kind = "invalid_argument", message = "288 bytes" }, function() square { shape = { 8, 9 } } end) end)
+  gpu.strict(function() gpu.expect({ kind = "invalid_argument", message = "288 bytes" },
+    function() square { shape = { 8, 9 } } end) end)
   local map = square { shape = { 8, 9 } }
   loaded(map, load_box(2, { 0, 4 }), "f32", 16)
   gpu.check()
-  gpu.expect({ kind = "oob_read", line = 20, buffer = "tensor" }, function() loaded(map, load_box(2, { 0, 5 }), "f32", 16) end)
-  gpu.expect({ kind = "oob_write", line = 20, buffer = "tensor" }, function() copies.stored(map, store_box(2, { 0, 5 }), ramp("f32", 16)) end)
+  gpu.expect({ kind = "oob_read", line = 20, buffer = "tensor" },
+    function() loaded(map, load_box(2, { 0, 5 }), "f32", 16) end)
+  gpu.expect({ kind = "oob_write", line = 20, buffer = "tensor" },
+    function() copies.stored(map, store_box(2, { 0, 5 }), ramp("f32", 16)) end)
 end
 
 function TestRules.test_a_box_that_is_larger_than_its_shared_memory()
@@ -211,6 +219,7 @@ for name, line in pairs {
   map = "add.u64 m, x, 32; " .. load_box(2, { 0, 0 }),
 } do
   TestFaults["test_a_misaligned_" .. name] = function()
-    gpu.expect({ kind = "misaligned", line = 20 }, function() copies.launch({ line }, { map = square(), x = ramp("i32", 64) }) end)
+    gpu.expect({ kind = "misaligned", line = 20 },
+      function() copies.launch({ line }, { map = square(), x = ramp("i32", 64) }) end)
   end
 end

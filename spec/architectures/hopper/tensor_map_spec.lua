@@ -37,16 +37,19 @@ end
 function TestHost.test_the_address_is_aligned()
   local buffer, options = dev:alloc("i32", 64), { shape = { 4 }, box = { 4 } }
   dev:tensor_map(buffer:view(4, 4), options)
-  gpu.expect({ kind = "invalid_argument", message = "is 8 past" }, function() dev:tensor_map(buffer:view(2, 4), options) end)
+  gpu.expect({ kind = "invalid_argument", message = "is 8 past" },
+    function() dev:tensor_map(buffer:view(2, 4), options) end)
 end
 
 function TestHost.test_the_corners_of_im2col()
   local function make(lower, upper)
-    dev:tensor_map(dev:alloc("i32", 64), { shape = { 4, 4, 4, 1 }, channels = 4, pixels = 8, lower = lower, upper = upper })
+    dev:tensor_map(dev:alloc("i32", 64),
+      { shape = { 4, 4, 4, 1 }, channels = 4, pixels = 8, lower = lower, upper = upper })
   end
   make({ -128, 1 }, { 127, -2 })
   gpu.expect({ kind = "invalid_argument", message = "from -128 to 127" }, function() make({ -129, 0 }, { 0, 0 }) end)
-  gpu.expect({ kind = "invalid_argument", message = "no pixel in dimension 2" }, function() make({ 0, 2 }, { 0, -2 }) end)
+  gpu.expect({ kind = "invalid_argument", message = "no pixel in dimension 2" },
+    function() make({ 0, 2 }, { 0, -2 }) end)
 end
 
 function TestHost.test_a_map_is_a_member_of_a_struct()
@@ -60,18 +63,21 @@ function TestHost.test_a_map_is_a_member_of_a_struct()
                    ::"l"(&task.map), "r"(task.start), "r"((unsigned)__cvta_generic_to_shared(box)) : "memory");
     }]]):kernel "fetch"
   local tensor = ramp("i32", 6)
-  dev:launch(kernel, { grid = 1, block = 1 }, gpu.struct { start = 4, map = dev:tensor_map(tensor, { shape = { 6 }, box = { 4 } }) })
+  dev:launch(kernel, { grid = 1, block = 1 },
+    gpu.struct { start = 4, map = dev:tensor_map(tensor, { shape = { 6 }, box = { 4 } }) })
   gpu.assert_equal(tensor, { 1, 2, 3, 4, 7, 7 })
 end
 
 local function replace(field, ...)
   local type = (field == "global_address" or field == "global_stride") and "b64" or "b32"
-  return ("tensormap.replace.tile.%s.shared::cta.b1024.%s [tile + 128], %s;"):format(field, type, table.concat({ ... }, ", "))
+  return ("tensormap.replace.tile.%s.shared::cta.b1024.%s [tile + 128], %s;"):format(field, type,
+    table.concat({ ... }, ", "))
 end
 
 local RELEASE = "fence.proxy.tensormap::generic.release.gpu;"
 local ACQUIRE = "fence.proxy.tensormap::generic.acquire.gpu [m], 128;"
-local PUBLISH = "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [m], [tile + 128], 128;"
+local PUBLISH = "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
+  .. " [m], [tile + 128], 128;"
 local MOVE = "tensormap.replace.tile.global_address.global.b1024.b64 [m], y;"
 
 TestDevice = { setUp = TestHost.setUp }
@@ -104,7 +110,8 @@ local function run(lines, threads)
 end
 
 local function expect(message, line, other, lines, threads)
-  gpu.expect({ kind = "data_race", message = message, line = line, other = { line = other } }, function() run(lines, threads) end)
+  gpu.expect({ kind = "data_race", message = message, line = line, other = { line = other } },
+    function() run(lines, threads) end)
 end
 
 function TestFences.test_a_change_needs_both_fences()
@@ -149,6 +156,7 @@ function TestFences.test_a_map_from_the_host_without_a_fence_is_a_doubt()
   gpu.strict(function()
     run { ACQUIRE, USE }
     gpu.check()
-    gpu.expect({ kind = "data_race", line = 21, message = "in global memory with no fence" }, function() run { USE } end)
+    gpu.expect({ kind = "data_race", line = 21, message = "in global memory with no fence" },
+      function() run { USE } end)
   end)
 end

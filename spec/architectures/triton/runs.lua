@@ -6,7 +6,9 @@ local here = debug.getinfo(1, "S").source:match "^@(.*/)" or "./"
 
 local function load(name, arch) return dev:load_triton(("%s%s_%d.json"):format(here, name, arch)) end
 
-local function matrix(buffer, columns) return gpu.triton.descriptor(buffer, { shape = { #buffer // columns, columns } }) end
+local function matrix(buffer, columns)
+  return gpu.triton.descriptor(buffer, { shape = { #buffer // columns, columns } })
+end
 
 local function dot(a, a_row, b, b_row, length)
   local sum = 0
@@ -45,7 +47,8 @@ function runs.product_in_clusters(arch, data)
 end
 
 function runs.specialised_product(arch, data)
-  return product(data, function(a, b, c) dev:launch(load("specialised_product", arch), { grid = { 2, 2 } }, a, b, c, M, N, K) end)
+  return product(data, function(a, b, c) dev:launch(load("specialised_product", arch), { grid = { 2, 2 } }, a, b, c, M,
+    N, K) end)
 end
 
 function runs.attention(arch, data)
