@@ -49,3 +49,13 @@ foreach(version 12 13)
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
   add_dependencies(fronts gh_front${version})
 endforeach()
+
+# The loader's module gives this to a program that links libcuda only to make tensor maps.
+add_library(gh_driver_front SHARED front/front.c)
+target_link_libraries(gh_driver_front PRIVATE gh_settings gh_engine_shared)
+target_compile_definitions(gh_driver_front PRIVATE
+  GH_FRONT_VERSION=13 GH_FRONT_NAMES="bindings/cuda/front/driver_names.h")
+set_target_properties(gh_driver_front PROPERTIES
+  OUTPUT_NAME gpuharness-driver LIBRARY_OUTPUT_DIRECTORY ${GH_FRONTS_FOLDER}
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+add_dependencies(fronts gh_driver_front)

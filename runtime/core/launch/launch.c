@@ -297,10 +297,11 @@ static gh_status queue_launch(gh_stream *stream, gh_kernel *kernel, const gh_lau
     gh_status status = check_launch(op, shape, arguments, count);
     if (!status) status = gather(op, arguments, count);
     if (status || op->reach.is_left_out) {
+        if (!status) op->snapshot = gh_snapshot_take(&op->base, kernel, &op->launch);
         gh_op_cancel(&op->base);
         return status;
     }
-    op->launch.seed = gh_rng_next(&runtime->schedule_seed);
+    op->launch.seed = runtime->pinned_seed ? runtime->pinned_seed : gh_rng_next(&runtime->schedule_seed);
     return gh_enqueue_under_rules(&op->base, &(gh_candidate){GH_TARGET_LAUNCH, {kernel->name}, op->reach.first_output});
 }
 
