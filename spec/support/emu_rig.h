@@ -29,7 +29,7 @@ static inline void rig_require(gh_status status) {
 
 static inline rig rig_open(unsigned checks, int threads) {
     rig r = {0};
-    rig_require(gh_emu_open(&(gh_emu_options){checks, threads, 80}, &r.backend));
+    rig_require(gh_emu_open(&(gh_emu_options){.checks = checks, .threads = threads, .arch = 80}, &r.backend));
     rig_require(r.backend->calls->create_queue(r.backend, 0, &r.queue));
     return r;
 }
