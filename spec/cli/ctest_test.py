@@ -69,6 +69,20 @@ class Discovery(Case):
         listed = json.loads(self.tool("ctest", "--test-dir", "build", "--show-only=json-v1").stdout)
         self.assertIn({"name": "TIMEOUT", "value": 70}, listed["tests"][0]["properties"])
 
+    def test_a_program_is_a_test(self):
+        self.write("solver.cu", """
+            #include <string.h>
+            int main(int count, char **words) { void *p; cudaMalloc(&p, 4); return strcmp(words[1], "--small") ? 0 : cudaFree(p); }
+        """)
+        (command,) = blocks_checked_by(self)
+        self.environment.update(CUDACXX=f"{TOOLKIT}/bin/nvcc")
+        self.configure(f"{FIND}enable_language(CUDA)\nadd_executable(solver solver.cu)\n{command}"
+                       'gpuharness_add_program_test(NAME "leaks too" COMMAND solver "a b" EXTRA_ARGS --leaks)')
+        built = self.tool("cmake", "--build", "build")
+        self.assertEqual(built.returncode, 0, built.stdout)
+        self.assertEqual(self.verdicts(), {"solver": "run", "leaks too": "fail"})
+        self.assertIn("leak: ", self.outputs["leaks too"])
+
     def test_ctest_allots_the_gpus(self):
         """Each test waits for the other, so they must have one GPU each. The stand-in takes the GPUs' place."""
         self.suite("""

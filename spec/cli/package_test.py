@@ -39,6 +39,7 @@ class Outside(Case):
         examples = prefix / "share/gpuharness/examples"
         self.assertIn("y + 1000", self.run_program(str(examples / "overrun.lua"), status=0).stdout)
         self.run_program(str(examples / "triton.lua"), status=0)
+        self.assertIn("oob_write", self.run_program("run", str(ROOT / "spec/lua/programs/modes.cu"), "overrun", status=1).stderr)
 
 
 class Packages(Outside):

@@ -40,3 +40,8 @@ gh_fuzz(prototype spec/data/prototypes/*.txt)
 gh_fuzz(ptx spec/runtime/ptx/*.ptx)
 target_sources(ptx_fuzz PRIVATE ../runtime/ptx/print.c)
 gh_fuzz(triton spec/data/triton/*.bin spec/data/triton/*.pb)
+
+add_executable(message_seed message_seed.c)
+target_link_libraries(message_seed PRIVATE gh_layers)
+add_custom_command(OUTPUT messages.bin COMMAND message_seed > messages.bin DEPENDS message_seed)
+gh_fuzz(message MADE messages.bin)
