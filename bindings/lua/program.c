@@ -11,7 +11,7 @@ static void release_result(void *object) {
 }
 
 static const gh_lua_class result_class = {
-    .name = "gpuharness.run", .size = sizeof(gh_run_result *), .release = release_result};
+    .name = "gpuharness.run_result", .size = sizeof(gh_run_result *), .release = release_result};
 
 // Pops the string, and keeps it alive until the call returns.
 static const char *anchor_string(lua_State *L, const char *what) {

@@ -22,31 +22,31 @@ local runner = {
 function native.run_sweeps_with(chosen) runner = chosen end
 
 ---The calls of one sweep. A skip ends only its own call, and the test only if every call skips.
----@class gpuharness.tally
+---@class gpuharness.sweep_counts
 ---@field noun "case"|"round" Also the field that a failure gets.
 ---@field calls integer
 ---@field skips string[]
 ---@field first_skip any As it was raised.
-local Tally = {}
-Tally.__index = Tally
+local Counts = {}
+Counts.__index = Counts
 
 ---@param noun "case"|"round"
----@return gpuharness.tally
-function Tally.new(noun) return setmetatable({ noun = noun, calls = 0, skips = {} }, Tally) end
+---@return gpuharness.sweep_counts
+function Counts.new(noun) return setmetatable({ noun = noun, calls = 0, skips = {} }, Counts) end
 
 ---@param raised any
 ---@param reason string
 ---@param line string
-function Tally:add_skip(raised, reason, line)
+function Counts:add_skip(raised, reason, line)
   self.first_skip = self.first_skip or raised
   self.skips[#self.skips + 1] = line .. ": " .. reason
 end
 
-function Tally:tell_skips()
+function Counts:tell_skips()
   if self.skips[1] then runner.skipped(self.skips, self.calls, self.noun) end
 end
 
-function Tally:finish()
+function Counts:finish()
   if #self.skips == self.calls then error(self.first_skip, 0) end
   self:tell_skips()
 end
@@ -59,13 +59,13 @@ end
 
 ---Raises a failure again, saying in which case or round it arose.
 ---@param failure any
----@param tally gpuharness.tally
+---@param counts gpuharness.sweep_counts
 ---@param value any
 ---@param line string
 ---@param scene any
-local function raise_within(failure, tally, value, line, scene)
-  local key = tally.noun
-  tally:tell_skips()
+local function raise_within(failure, counts, value, line, scene)
+  local key = counts.noun
+  counts:tell_skips()
   if native.cause(failure) then
     native.attach(failure, key, value, line)
     for _, part in ipairs(failure.findings or {}) do native.attach(part, key, value, line) end
@@ -135,20 +135,20 @@ end
 
 function gpu.sweep(cases, fn)
   require_function(fn, "sweep")
-  local tally = Tally.new "case"
+  local counts = Counts.new "case"
   each_case(cases, function(case)
-    tally.calls = tally.calls + 1
+    counts.calls = counts.calls + 1
     local from = native.mark()
     local ok, failure, scene, skip = runner.call(fn, case)
-    if skip then tally:add_skip(failure, skip, "in the case " .. pattern.show(case)) end
+    if skip then counts:add_skip(failure, skip, "in the case " .. pattern.show(case)) end
     if ok or skip then
       failure = native.check() or findings.as_error(findings.take(from))
       ok = failure == nil
     end
-    if not ok then raise_within(failure, tally, case, "in the case " .. pattern.show(case), scene) end
+    if not ok then raise_within(failure, counts, case, "in the case " .. pattern.show(case), scene) end
   end)
-  tally:finish()
-  return tally.calls
+  counts:finish()
+  return counts.calls
 end
 
 ---@param value any
@@ -206,11 +206,11 @@ end
 ---@param nth integer
 ---@param times integer|"always"
 ---@param fn function
----@param tally gpuharness.tally
+---@param counts gpuharness.sweep_counts
 ---@param rounds gpuharness.round[] Gets this one.
 ---@return boolean fired
-local function run_round(op, nth, times, fn, tally, rounds)
-  tally.calls = tally.calls + 1
+local function run_round(op, nth, times, fn, counts, rounds)
+  counts.calls = counts.calls + 1
   local from = native.mark()
   local watch <close> = native.watch_leaks()
   local runs <close> = programs.watch(true)
@@ -219,7 +219,7 @@ local function run_round(op, nth, times, fn, tally, rounds)
   rule:close()
   local line = rule.fired == 0 and "in the round where nothing was made to fail"
     or ("in the round where %s number %d%s failed"):format(op, nth, times == 1 and "" or " and all later ones")
-  if skip then tally:add_skip(failure, skip, line) end
+  if skip then counts:add_skip(failure, skip, line) end
   if ok or skip or is_injected(failure) then
     -- A skip leaves before the function has freed anything.
     failure = aftermath(from) or not skip and native.find_leak(watch) or nil
@@ -228,7 +228,7 @@ local function run_round(op, nth, times, fn, tally, rounds)
   if ok and native.is_lost() then
     ok, failure = pcall(native.raise, "device_lost", "the function caught a device fault, so no further round can run")
   end
-  if not ok then raise_within(failure, tally, nth, line, scene) end
+  if not ok then raise_within(failure, counts, nth, line, scene) end
   rounds[#rounds + 1] = { nth = nth, line = line, leaks = runs.leaks }
   return rule.fired > 0
 end
@@ -236,39 +236,39 @@ end
 ---@param leaks gpuharness.report[]
 ---@return table<string, integer>
 local function count_by_line(leaks)
-  local counts = {}
-  for _, leak in ipairs(leaks) do counts[leak.where or ""] = (counts[leak.where or ""] or 0) + leak.count end
-  return counts
+  local totals = {}
+  for _, leak in ipairs(leaks) do totals[leak.where or ""] = (totals[leak.where or ""] or 0) + leak.count end
+  return totals
 end
 
 ---Many programs leave their memory to the exit. So a round may leak what the last one does, in which nothing failed.
 ---@param rounds gpuharness.round[]
----@param tally gpuharness.tally
-local function refuse_new_leaks(rounds, tally)
+---@param counts gpuharness.sweep_counts
+local function refuse_new_leaks(rounds, counts)
   local usual = count_by_line(rounds[#rounds].leaks)
   for _, round in ipairs(rounds) do
-    local counts, new = count_by_line(round.leaks), {}
+    local totals, new = count_by_line(round.leaks), {}
     for _, leak in ipairs(round.leaks) do
       local line = leak.where or ""
-      if counts[line] > (usual[line] or 0) then new[#new + 1] = leak end
+      if totals[line] > (usual[line] or 0) then new[#new + 1] = leak end
     end
-    if new[1] then raise_within(findings.as_error(new), tally, round.nth, round.line) end
+    if new[1] then raise_within(findings.as_error(new), counts, round.nth, round.line) end
   end
 end
 
 function gpu.sweep_faults(op, fn)
   require_function(fn, "sweep_faults")
   local random = native.random_state()
-  local tally = Tally.new "round"
+  local counts = Counts.new "round"
   local nth, rounds = 1, {}
-  while run_round(op, nth, 1, fn, tally, rounds) do
+  while run_round(op, nth, 1, fn, counts, rounds) do
     native.random_state(random)
-    run_round(op, nth, "always", fn, tally, rounds)
+    run_round(op, nth, "always", fn, counts, rounds)
     native.random_state(random)
     nth = nth + 1
   end
-  refuse_new_leaks(rounds, tally)
-  tally:finish()
+  refuse_new_leaks(rounds, counts)
+  counts:finish()
   if nth == 1 then native.warn(("sweep_faults found no %s to fail"):format(op)) end
   return nth - 1
 end

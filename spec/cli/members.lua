@@ -9,7 +9,7 @@ for name, metatable in pairs(debug.getregistry()) do
   if type(name) == "string" and name:find "^gpuharness%." then real[name] = metatable.__members end
 end
 
-real["gpuharness.leak_watch"] = nil -- never handed to a script
+real["gpuharness.leak_watch"], real["gpuharness.run_result"] = nil, nil -- never handed to a script
 
 local texts = {}
 for position, path in ipairs(arg) do texts[position] = assert(io.open(path)):read "a" end

@@ -35,6 +35,7 @@ class Reference(Case):
         self.suite("".join(f"_G['test {name}'] = function()\n{code}end\n" for name, code in examples.items()),
                    head='local gpu = require "gpuharness" local dev = gpu.device()\n')
         self.write("saxpy.cu", SAXPY)
+        self.write("solver.cu", "int main() { return cudaFree(0); }")
         shutil.copy(ROOT / "spec/data/triton/ffi.mlir", self.folder / "dump.mlir")
         shutil.copytree(ROOT / "spec/lua/kernels/triton", self.folder / "cache")
         self.assertEqual(len(self.results("--no-skips", ".", status=0)), len(sections))

@@ -5,7 +5,7 @@
 static void ignore_warning(GH_UNUSED void *context, GH_UNUSED const char *message) {}
 
 static void check_event(GH_UNUSED void *context, const gh_trace_event *event) {
-    if (!event->name || !event->category) abort();
+    if (!event->name || (event->kind != GH_TRACE_TRACK_NAME && !event->category)) abort();
 }
 
 static gh_runtime *runtime(void) {

@@ -42,7 +42,7 @@ function process.hang_up(channel) end
 function process.signal(pid, signal) end
 
 ---@param pid integer
----@return string fate such as "exited with status 1"
+---@return string exit_reason such as "exited with status 1"
 ---@return boolean? exited_well
 function process.reap(pid) end
 

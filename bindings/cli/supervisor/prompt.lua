@@ -49,7 +49,7 @@ end
 -- Gives the text to insert, or else the choices to show.
 local function complete(worker, typed)
   if typed:find "^%s*$" then return "  " end
-  if worker.fate then return nil end
+  if worker.exit_reason then return nil end
   worker:send { complete = typed }
   local names = worker:await(COMPLETION_SECONDS).names or {}
   if #names == 0 then return nil end
@@ -148,10 +148,10 @@ function prompt.debug(worker, file, paused)
   stdout.line(("variables: %s. Ctrl-D goes on with the run."):format(
     paused.debug.variables[1] and table.concat(paused.debug.variables, ", ") or "none"))
   worker.capture.echoes = true
-  prompt.converse(worker, "debug> ", function() return worker.fate end)
+  prompt.converse(worker, "debug> ", function() return worker.exit_reason end)
   worker.capture.echoes = false
   editor.close()
-  if worker.fate then stdout.line "the worker is gone, and its variables with it" else worker:send { leave = true } end
+  if worker.exit_reason then stdout.line "the worker is gone, and its variables with it" else worker:send { leave = true } end
 end
 
 return prompt

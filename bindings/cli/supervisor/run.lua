@@ -148,7 +148,7 @@ function Run:debug(worker, file, paused)
   self.wants_debugger = nil
   self:notify "pause"
   require("supervisor.prompt").debug(worker, file, paused)
-  if worker.fate then return paused end
+  if worker.exit_reason then return paused end
   local rest = worker:await(self.options.timeout)
   rest.stopped = rest.stopped or paused.stopped
   if #rest.failures >= #paused.failures then -- the same failures, but ours say why a stopped worker was stopped
@@ -211,7 +211,7 @@ function Run:use_worker(number, file)
     file = next_file
     Visit.make(self, worker, file)
     file.workers = file.workers - 1
-    next_file = not worker.fate and not worker.lost and self:take_file(number)
+    next_file = not worker.exit_reason and not worker.lost and self:take_file(number)
   end
   if not loop.signals[1] then self:retire(worker, file) end
 end

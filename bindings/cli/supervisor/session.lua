@@ -23,7 +23,7 @@ end
 -- Makes the final checks, and says whether they passed.
 local function close(worker)
   local outcome = prompt.run(worker, { leave = true })
-  if worker.fate or outcome.stopped then return false end
+  if worker.exit_reason or outcome.stopped then return false end
   local ending = worker:await(math.huge)
   ending.failures[#ending.failures + 1] = worker:shut_down()
   prompt.show(ending)
@@ -43,7 +43,7 @@ local function use_worker(options, trace, script, is_first)
   if is_first then greet(options, worker) end
   if trace then trace.opened { device = worker.device, options = options } end
   local clean = not script or #prompt.run(worker, { script = script }).failures == 0
-  local typed_well, exit = prompt.converse(worker, "> ", function() return worker.fate or worker.lost end)
+  local typed_well, exit = prompt.converse(worker, "> ", function() return worker.exit_reason or worker.lost end)
   -- A slip of the finger is no failure, but a session on a pipe is a test.
   clean = clean and (typed_well or prompt.is_interactive)
   if not exit then
@@ -51,7 +51,7 @@ local function use_worker(options, trace, script, is_first)
       worker.lost and "the device is lost" or "the worker has ended"))
     return clean, false
   end
-  return not worker.fate and not loop.signals[1] and close(worker) and clean and exit == 0, true
+  return not worker.exit_reason and not loop.signals[1] and close(worker) and clean and exit == 0, true
 end
 
 ---@param options host.options

@@ -23,7 +23,7 @@ end
 -- Gives the worker's answer, after any visit to the debugger on the way.
 function Visit:await()
   local outcome = self.worker:await(self.run.options.timeout)
-  if outcome.debug and not self.worker.fate then outcome = self.run:debug(self.worker, self.file, outcome) end
+  if outcome.debug and not self.worker.exit_reason then outcome = self.run:debug(self.worker, self.file, outcome) end
   if outcome.stopped then self.worker:kill() end
   return outcome
 end
@@ -37,7 +37,7 @@ end
 
 -- Adds how the worker fared in closing the file's Lua state.
 function Visit:await_idle(outcome)
-  if not self.worker.fate then failures.merge(outcome, self:await()) end
+  if not self.worker.exit_reason then failures.merge(outcome, self:await()) end
 end
 
 function Visit:record(outcome, name, test)
@@ -68,7 +68,7 @@ function Visit:set_up(class)
 end
 
 function Visit:tear_down(class)
-  if self.worker.fate then return end
+  if self.worker.exit_reason then return end
   local name, was_lost = class and class .. ".teardownClass" or "teardownSuite", self.worker.lost
   self:record_failures(self:request({ step = "tear_down", class = class }, name), name, was_lost)
 end
@@ -100,7 +100,7 @@ function Visit:run_batch(test)
     self.run:notify("starting", file, test)
     local outcome = self:await()
     self:record(outcome, test.name, test)
-    if outcome.is_last or worker.fate then return end
+    if outcome.is_last or worker.exit_reason then return end
     file.taken = file.taken + 1
     test = file.queue[file.taken]
     worker:let_replies_gather()
@@ -133,13 +133,13 @@ function Visit:run_tests()
       file.taken = file.taken + 1
       self:run_from(test)
     end
-  until worker.fate or worker.lost
+  until worker.exit_reason or worker.lost
   self:leave_class()
   if is_set_up then self:tear_down() end
 end
 
 function Visit:finish_suite()
-  if self.worker.fate then return end
+  if self.worker.exit_reason then return end
   local was_lost = self.worker.lost
   local outcome = self:request({ step = "finish" }, "(end of file)")
   self:await_idle(outcome)
@@ -203,7 +203,7 @@ function Visit:load(is_first)
     is_alone = file.is_alone, has_usual_names = file.has_usual_names, is_first = is_first,
     transfer_guard = self.run.options.transfer_guard, no_skips = self.run.options.no_skips,
   }, TOP_LEVEL, file.repetition)
-  if self.worker.fate then outcome.tests = nil end
+  if self.worker.exit_reason then outcome.tests = nil end
   if not outcome.tests then self:await_idle(outcome) end
   return outcome
 end

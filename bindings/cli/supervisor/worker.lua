@@ -20,7 +20,7 @@ local sys = require "sys"
 ---@field device host.device the chosen one
 ---@field capture host.capture
 ---@field lost boolean? whether its device is lost
----@field fate string? how the process ended
+---@field exit_reason string? how the process ended
 ---@field private setup host.worker_setup
 ---@field private own_group boolean
 ---@field private channel integer
@@ -54,7 +54,7 @@ end
 
 function Worker:reap()
   process.signal(self.pid, "kill")
-  self.fate, self.exited_well = process.reap(self.pid)
+  self.exit_reason, self.exited_well = process.reap(self.pid)
   self:read_output()
   process.close(self.channel)
   if self.pipe then process.close(self.pipe) end
@@ -62,7 +62,7 @@ end
 
 --- Ends the process, and all that it started, at once.
 function Worker:kill()
-  if self.fate then return end
+  if self.exit_reason then return end
   if self.own_group then process.signal(-self.pid, "kill") end
   self:reap()
 end
@@ -162,7 +162,7 @@ function Worker:await(limit, on_slow)
     outcome.stopped = true
     if not (reply and on_slow) then explain_stop(outcome, stop.kind, limit, self.last_words) end
   elseif not reply then
-    outcome.failures[1] = failures.new("crash", "the worker " .. self.fate, self.last_words)
+    outcome.failures[1] = failures.new("crash", "the worker " .. self.exit_reason, self.last_words)
   end
   return outcome
 end
@@ -175,14 +175,14 @@ end
 --- Lets an idle worker close the device and exit.
 ---@return host.failure? failure if it did not exit well
 function Worker:shut_down()
-  if self.fate then return nil end
+  if self.exit_reason then return nil end
   process.hang_up(self.channel)
   local deadline = sys.now() + EXIT_LIMIT
   while sys.now() < deadline and not loop.signals[1] and self:listen(deadline) do self:take_reply() end
   self:reap()
   self.capture:pass_boundary()
   if self.exited_well or loop.signals[1] then return nil end
-  return failures.new("crash", ("the worker %s while closing the device"):format(self.fate))
+  return failures.new("crash", ("the worker %s while closing the device"):format(self.exit_reason))
 end
 
 function Worker:open_device(options)

@@ -108,7 +108,7 @@ function gpu.scalar(type, value) end
 ---@return gpuharness.struct
 function gpu.struct(members) end
 
----A host callback whose fate can be read, to give to `stream:callback`.
+---A host callback whose outcome can be read, to give to `stream:callback`.
 ---```lua
 ---local callback = gpu.callback(function() print "reached" end)
 ---dev:stream():callback(callback):sync()
@@ -197,7 +197,8 @@ function gpu.no_leaks(fn) end
 ---Runs a CUDA program under the rules, allowances and guards that are open. Its findings are the test's, and its fault
 ---is raised. So is `program_failed`, for a signal or another status than `status`.
 ---```lua
----gpu.expect("not_found", function() gpu.run { "./solver", "--small", status = "any" } end)
+---local run = gpu.run { "solver.cu", "--small", status = "any" }
+---print(run.status, run.stdout)
 ---```
 ---@param command gpuharness.command
 ---@return gpuharness.run
