@@ -2,13 +2,16 @@
 
 ---@type table, gpuharness.native, gpuharness.patterns
 local gpu, native, pattern = ...
-local ipairs, math, pairs, setmetatable, table, tostring, type = ipairs, math, pairs, setmetatable, table, tostring, type
+local ipairs, math, pairs, setmetatable, table = ipairs, math, pairs, setmetatable, table
+local tostring, type = tostring, type
 
 ---@class gpuharness.programs
 local programs = {}
 
 local KEYS = { "cwd", "defines", "env", "options", "status", "stdin" }
 local ERRORS_SHOWN = 2000
+local UNCHECKED = "%s exited with status %d and made no CUDA call that reached the harness, so nothing was checked\n"
+  .. "It must link the shared runtime (nvcc --cudart=shared), and a wrapper must keep its environment.%s"
 
 ---Gathers the leaks of the programs that run while it is open.
 ---@class gpuharness.program_watch
@@ -33,8 +36,8 @@ end
 ---@param what string
 ---@return string
 local function word(value, what)
-  pattern.require(type(value) == "string" or type(value) == "number", "%s must be a string or a number, but is %s", what,
-    pattern.show(value))
+  pattern.require(type(value) == "string" or type(value) == "number", "%s must be a string or a number, but is %s",
+    what, pattern.show(value))
   return tostring(type(value) == "number" and math.tointeger(value) or value)
 end
 
@@ -68,7 +71,8 @@ local function check_keys(command)
     if math.type(key) == "integer" then
       count = count + 1
     else
-      pattern.require(is_known[key], "an option must be one of %s, but is %s", table.concat(KEYS, ", "), pattern.show(key))
+      pattern.require(is_known[key], "an option must be one of %s, but is %s", table.concat(KEYS, ", "),
+        pattern.show(key))
     end
   end
   return count
@@ -82,8 +86,9 @@ local function request_for(command)
   local arguments = {}
   for i = 2, check_keys(command) do arguments[i - 1] = word(command[i], "argument " .. i - 1 .. " of the program") end
   local status, options = command.status, command.options
-  pattern.require(status == nil or status == "any" or type(status) == "number" and math.tointeger(status) and status >= 0
-    and status <= 255, 'status must be from 0 to 255, or "any", but is %s', pattern.show(status))
+  local is_code = type(status) == "number" and math.tointeger(status) and status >= 0 and status <= 255
+  pattern.require(status == nil or status == "any" or is_code, 'status must be from 0 to 255, or "any", but is %s',
+    pattern.show(status))
   pattern.require(command.stdin == nil or type(command.stdin) == "string", "stdin must be a string")
   return {
     program = command[1], arguments = arguments, cwd = command.cwd, stdin = command.stdin,
@@ -96,7 +101,8 @@ end
 ---@return string
 local function last_words(run)
   local text = run.stderr:sub(-ERRORS_SHOWN):gsub("\n$", "")
-  return text == "" and "" or ("\n%s its standard error:\n%s"):format(#run.stderr > ERRORS_SHOWN and "the end of" or "on", text)
+  if text == "" then return "" end
+  return ("\n%s its standard error:\n%s"):format(#run.stderr > ERRORS_SHOWN and "the end of" or "on", text)
 end
 
 ---@param command any As for gpu.run.
@@ -111,18 +117,18 @@ function native.run(command, shares_streams, on_exit)
   local name, wanted = request.program, command.status or 0
   if run.signal then native.fail_program(("%s was killed by %s%s"):format(name, run.signal, last_words(run))) end
   if not run.made_calls then
-    native.raise("unsupported", ("%s exited with status %d and made no CUDA call that reached the harness, so nothing "
-      .. "was checked\nIt must link the shared runtime (nvcc --cudart=shared), and a wrapper must keep its environment.%s")
-      :format(name, run.status, last_words(run)))
+    native.raise("unsupported", UNCHECKED:format(name, run.status, last_words(run)))
   end
   if on_exit then on_exit(run.status) end
   local has_given_up = run.was_injected and run.status ~= 0
   for watch in pairs(watches) do
-    if not (watch.is_sweep and has_given_up) then table.move(run.leaks, 1, #run.leaks, #watch.leaks + 1, watch.leaks) end
+    local leaks = watch.is_sweep and has_given_up and {} or run.leaks
+    table.move(leaks, 1, #leaks, #watch.leaks + 1, watch.leaks)
   end
   if wanted ~= "any" and run.status ~= wanted then
     local instead = wanted ~= 0 and (", not %d"):format(wanted) or ""
-    native.fail_program(("%s exited with status %d%s%s"):format(name, run.status, instead, last_words(run)), has_given_up)
+    local message = ("%s exited with status %d%s%s"):format(name, run.status, instead, last_words(run))
+    native.fail_program(message, has_given_up)
   end
   return { status = run.status, stdout = run.stdout, stderr = run.stderr }
 end

@@ -132,12 +132,13 @@ class Builds(RunCase):
         script = f"import ctypes; ctypes.CDLL('{runtime}').cudaSetDevice(99)"
         self.assertIn("cudaSetDevice", self.errors_of(sys.executable, "-c", script, status=1))
 
-    def test_a_program_with_address_sanitizer(self):
+    def test_a_program_with_a_sanitizer(self):
         if IS_SANITIZED:
             self.skipTest("the harness brings a sanitizer of its own")
-        errors = self.errors_of(self.shared("tiny", "-g", "-fsanitize=address"), status=1)
-        self.assertIn("cudaFree", errors)
-        self.assertNotIn("Sanitizer", errors)
+        for sanitizer in ("address", "leak"):
+            errors = self.errors_of(self.shared("tiny", "-g", f"-fsanitize={sanitizer}"), status=1)
+            self.assertIn("cudaFree", errors)
+            self.assertNotIn("Sanitizer", errors)
 
     def test_a_static_runtime_is_refused_even_in_a_child(self):
         tiny = self.compile_c("tiny", TINY, library("libcudart_static.a"), "-ldl", "-lpthread", "-lrt", "-lstdc++")

@@ -61,7 +61,8 @@ end
 
 function TestResult.testWrongRequests()
   for message, command in pairs {
-    ["starts with the program"] = {}, ["one of cwd"] = { MODES, stdout = "" }, ["status must"] = { MODES, status = 256 },
+    ["starts with the program"] = {}, ["one of cwd"] = { MODES, stdout = "" },
+    ["status must"] = { MODES, status = 256 },
     ["argument 1 of"] = { MODES, {} }, ["no name for env"] = { MODES, env = { "A=1" } },
     ["for a .cu file"] = { "sh", defines = { A = 1 } }, ["each argument"] = { MODES, "a\0b" },
   } do

@@ -80,6 +80,24 @@ static bool may_use_driver(const struct link_map *requester) {
            starts_with(name, "libnvidia-") || starts_with(name, "libcuda.so");
 }
 
+static char **arguments;
+
+__attribute__((constructor)) static void keep_arguments(int count, char **words) {
+    if (count > 0) arguments = words;
+}
+
+// With an audit module, the loader sizes static thread-local storage before it has seen the program's libraries. Some
+// sanitizers need far more than it leaves spare, so the process starts again, before any of its code has run.
+static void restart_with_room_for_sanitizer(void) {
+    static const char room[] = "glibc.rtld.optional_static_tls=2097152";
+    const char *tunables = getenv("GLIBC_TUNABLES");
+    char *wider = NULL;
+    if (!arguments || (tunables && strstr(tunables, room))) return;
+    if (asprintf(&wider, "%s:%s", tunables ? tunables : room, room) < 0) return;
+    if (setenv("GLIBC_TUNABLES", wider, 1) == 0) execv("/proc/self/exe", arguments);
+    free(wider);
+}
+
 unsigned la_version(unsigned version) {
     const char *address = getenv(GH_SESSION_VARIABLE), *folder = getenv(GH_LIBRARIES_VARIABLE);
     if (!address || !folder) return 0;
@@ -93,6 +111,8 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     if (flag != LA_SER_ORIG) return (char *)name;
     const struct link_map *requester = (const struct link_map *)*cookie; // NOLINT(performance-no-int-to-ptr)
     const char *file = base_name(name);
+    bool is_large = starts_with(file, "libtsan.so") || starts_with(file, "liblsan.so");
+    if (is_large && !*requester->l_name) restart_with_room_for_sanitizer();
     // A wheel's copy has a hash after the dash.
     if (starts_with(file, "libcudart.so") || starts_with(file, "libcudart-")) return our_runtime(name, requester);
     if (starts_with(file, "libcuda.so") && !may_use_driver(requester)) {

@@ -138,7 +138,8 @@ end
 
 -- Wrong values are often the symptom of a finding, which then says more.
 local function may_explain(failure, earlier)
-  return earlier and (earlier.kind == "program_failed" or earlier.kind == "mismatch" and (failure.kernel or failure.buffer))
+  local kind = earlier and earlier.kind
+  return kind == "program_failed" or kind == "mismatch" and (failure.kernel or failure.buffer)
 end
 
 ---@param list host.failure[]
