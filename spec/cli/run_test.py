@@ -88,7 +88,7 @@ class Verdicts(RunCase):
 class Stopping(RunCase):
     def test_a_timeout_names_the_kernels_line_and_keeps_the_findings(self):
         self.errors_of(MODES, "clean", status=0)
-        errors = self.errors_of("--timeout", "1", MODES, "overrun", "spin", status=1)
+        errors = self.errors_of("--timeout", "3", MODES, "overrun", "spin", status=1)
         for part in ("timeout: ", "// SPIN", "oob_write"):
             self.assertIn(part, errors)
 

@@ -151,7 +151,11 @@ function prompt.debug(worker, file, paused)
   prompt.converse(worker, "debug> ", function() return worker.exit_reason end)
   worker.capture.echoes = false
   editor.close()
-  if worker.exit_reason then stdout.line "the worker is gone, and its variables with it" else worker:send { leave = true } end
+  if worker.exit_reason then
+    stdout.line "the worker is gone, and its variables with it"
+  else
+    worker:send { leave = true }
+  end
 end
 
 return prompt

@@ -14,6 +14,7 @@
 #include "bindings/cli/worker/chrome_trace.h"
 #include "bindings/cli/worker/stop.h"
 #include "bindings/cli/worker/ticker.h"
+#include "bindings/cuda/calls/registration.h"
 #include "bindings/cuda/calls/streams.h"
 #include "bindings/lua/api.h"
 #include "runtime/base/paths.h"
@@ -197,6 +198,7 @@ int gh_worker_main(int argc, char **argv) {
     int status = GH_EXIT_PASSED;
     while (status == GH_EXIT_PASSED && gh_channel_wait(worker.channel)) status = serve_one_job();
     gh_forget_streams();
+    gh_unload_modules();
     if (worker.runtime) gh_runtime_close(worker.runtime);
     gh_text_free(&worker.boundary);
     return status;

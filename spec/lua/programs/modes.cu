@@ -12,7 +12,7 @@
 
 __global__ void iota(int *out) { out[threadIdx.x] = threadIdx.x; }  // IOTA
 __global__ void give_up() { __trap(); }
-__global__ void spin(volatile int *flag) { while (!*flag) {} }  // SPIN
+__global__ void spin(volatile int *turns) { for (;;) *turns += 1; }  // SPIN
 __global__ void divide(int *out, int by) { *out = 7 / by; }
 
 static int fill(int threads) {
