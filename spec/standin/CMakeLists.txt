@@ -49,8 +49,9 @@ target_sources(gh_engine_standin PRIVATE in_a_program.c)
 target_link_libraries(gh_engine_standin PRIVATE gh_standin)
 set_target_properties(gh_engine_standin PROPERTIES GH_OWN_CUDART TRUE)
 add_custom_target(standin_fronts
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:gh_front12> $<TARGET_FILE:gh_front13> ${folder} VERBATIM)
-add_dependencies(standin_fronts gh_engine_standin gh_front12 gh_front13)
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:gh_front12> $<TARGET_FILE:gh_front13>
+    $<TARGET_FILE:gh_loader> ${folder} VERBATIM)
+add_dependencies(standin_fronts gh_engine_standin fronts)
 add_dependencies(gpuharness-standin standin_fronts)
 
 # Both builds load cubins, as for an H100. The plain one has two devices and late work, the sanitized one the opposite.
