@@ -173,6 +173,7 @@ static int library_func(lua_State *L) {
     function **handle = gh_lua_new(L, &function_class), *self = *handle = GH_NEW(function);
     const gh_prototype *prototype = &self->prototype;
     gh_lua_raise_if(L, gh_prototype_parse(text, &self->prototype));
+    gh_lua_raise_if(L, gh_prototype_require_known(prototype));
     gh_lua_raise_if(L, gh_library_find(library, prototype, &self->code));
     unsigned count = (unsigned)prototype->parameters.count;
     for (unsigned i = 0; i < count; i++) self->types[i] = ffi_type_of(&prototype->parameters.items[i]);

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "bindings/cuda/calls/memory.h"
+#include "bindings/cuda/calls/registration.h"
+#include "bindings/cuda/calls/streams.h"
 #include "bindings/cuda/engine/session.h"
 #include "runtime/base/map.h"
 #include "runtime/base/paths.h"
@@ -78,8 +81,31 @@ static gh_status inspect(gh_library *library) {
     return status;
 }
 
+static bool has_fronts;
+static gh_runtime *closing;
+
+// This handler is older than any library's, so it runs after their static destructors, which may still make calls.
+static void close_at_exit(void) {
+    if (!closing) return;
+    gh_call call = {.name = "exit", .runtime = closing, .ignores_fault = true};
+    for (int i = 0; (call.device = gh_runtime_device(closing, i)); i++) gh_report_free(gh_release_device_memory(&call));
+    gh_forget_streams();
+    gh_unload_modules();
+    gh_session_adopt(NULL);
+    gh_runtime_close(closing);
+}
+
+void gh_close_runtime_after_libraries(gh_runtime *runtime) {
+    if (has_fronts) {
+        closing = runtime;
+    } else {
+        gh_runtime_close(runtime);
+    }
+}
+
 // The loader gives a library whatever is loaded already under the name that it needs, wherever its own paths lead.
 static gh_status load_fronts(gh_runtime *runtime) {
+    if (has_fronts) return NULL;
     char *folder = NULL;
     GH_RETURN_IF_FAILED(gh_find_libraries(&folder));
     gh_session_adopt(runtime);
@@ -90,6 +116,8 @@ static gh_status load_fronts(gh_runtime *runtime) {
         free(path);
     }
     free(folder);
+    if (!status && atexit(close_at_exit) != 0) gh_out_of_host_memory();
+    has_fronts = !status;
     return status;
 }
 
@@ -136,15 +164,16 @@ const char *gh_library_path(const gh_library *library) { return library->path; }
 
 typedef GH_VEC(const char *) symbol_list;
 
-// A symbol does not say what an enum or a struct is. So what cannot be read agrees with anything of that length.
+// A symbol does not say what an enum or a struct is. So agreement with one is only likely.
 static bool may_agree(const char *symbol, const gh_prototype *wanted, bool *out_is_certain) {
     char *signature = gh_demangle(symbol),
          *text = gh_format("void f%s", strchr(signature, '(') ? strchr(signature, '(') : "");
     gh_prototype found = {0};
     gh_status unreadable = gh_prototype_parse(text, &found);
-    *out_is_certain = !unreadable;
-    bool agrees = unreadable ? found.parameters.count <= wanted->parameters.count : gh_prototypes_agree(&found, wanted);
-    gh_report_free(unreadable);
+    bool agrees = !unreadable && gh_prototypes_agree(&found, wanted);
+    gh_status doubt = gh_first_failure(unreadable, gh_prototype_require_known(&found));
+    *out_is_certain = !doubt;
+    gh_report_free(doubt);
     gh_prototype_free(&found);
     free(text);
     free(signature);
@@ -174,12 +203,21 @@ static gh_status choose_overload(const gh_library *library, const gh_prototype *
     return report;
 }
 
+// A template's name comes with its result, unless that is void.
+static char *name_of(const char *symbol) {
+    char *name = gh_demangle_name(symbol), *start = name + strlen(name);
+    for (int depth = 0; start > name && (depth || !strchr(" *&", start[-1])); start--) {
+        depth += (start[-1] == '>') - (start[-1] == '<');
+    }
+    return memmove(name, start, strlen(start) + 1);
+}
+
 static gh_status find_mangled(const gh_library *library, const gh_prototype *prototype, const char **out) {
     char *wanted = gh_comparable_name(prototype->name);
     gh_words names = {0};
     symbol_list overloads = {0};
     GH_EACH (symbol, &library->functions) {
-        gh_words_take(&names, gh_demangle_name(*symbol));
+        gh_words_take(&names, name_of(*symbol));
         if (gh_same_name(wanted, names.items[names.count - 1])) GH_PUSH(&overloads, *symbol);
     }
     gh_text nearest = {0};

@@ -196,10 +196,7 @@ static gh_status read_type(const token *begin, const token *end, gh_c_type *out)
         if (out->is_text) out->element = GH_U8;
         if (words.stars > 1 || out->form == GH_C_STREAM) out->element = GH_PTR;
     } else if (words.base && !words.known && !words.enums) {
-        return gh_fail(GH_UNSUPPORTED,
-                       "the type `%.*s` is not known; write what it stands for, such as `int` for an enum or `void *` "
-                       "for a handle. A struct can be passed only by pointer",
-                       (int)words.base->length, words.base->text);
+        out->form = GH_C_UNKNOWN;
     }
     return NULL;
 }
@@ -284,6 +281,19 @@ gh_status gh_prototype_parse(const char *text, gh_prototype *out) {
     return gh_report_prefix(status, "in the prototype, ");
 }
 
+static gh_status require_known(const gh_c_type *type) {
+    if (type->form != GH_C_UNKNOWN) return NULL;
+    return gh_fail(GH_UNSUPPORTED,
+                   "in the prototype, the type in `%s` is not known; write what it stands for, such as `int` for an "
+                   "enum or `void *` for a handle. A struct can be passed only by pointer",
+                   type->text);
+}
+
+gh_status gh_prototype_require_known(const gh_prototype *prototype) {
+    GH_EACH (parameter, &prototype->parameters) GH_RETURN_IF_FAILED(require_known(parameter));
+    return require_known(&prototype->result);
+}
+
 void gh_prototype_free(gh_prototype *prototype) {
     GH_EACH (parameter, &prototype->parameters) free(parameter->text);
     GH_VEC_FREE(&prototype->parameters);
@@ -296,6 +306,7 @@ bool gh_prototypes_agree(const gh_prototype *a, const gh_prototype *b) {
     if (a->parameters.count != b->parameters.count) return false;
     for (size_t i = 0; i < a->parameters.count; i++) {
         const gh_c_type *first = &a->parameters.items[i], *second = &b->parameters.items[i];
+        if (first->form == GH_C_UNKNOWN && second->form == GH_C_NUMBER) continue;
         bool takes_any = first->form == GH_C_POINTER && (first->element == GH_U8 || second->element == GH_U8);
         if (first->form != second->form || (first->element != second->element && !takes_any)) return false;
     }
