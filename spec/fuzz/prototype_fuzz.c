@@ -6,6 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *text = gh_copy_bytes(data, size);
     gh_prototype prototype = {0};
     gh_status status = gh_prototype_parse(text, &prototype);
+    if (!status) status = gh_prototype_require_known(&prototype);
     if (status && status->kind != GH_INVALID_ARGUMENT && status->kind != GH_UNSUPPORTED) abort();
     if (!status) {
         if (!*prototype.name || prototype.parameters.count > GH_MAX_PROTOTYPE_PARAMETERS) abort();

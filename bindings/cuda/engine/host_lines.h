@@ -22,7 +22,6 @@ typedef struct gh_host_place {
 
 // Never NULL.
 const gh_host_place *gh_host_caller(void);
-static inline const char *gh_host_lines(const void *unused) { return (void)unused, gh_host_caller()->where; }
 // The same from a handler of a fault at `pc`. It allocates, so the fault must not lie within the allocator.
 const gh_host_place *gh_host_place_at(uintptr_t pc);
 // Whether any place so far had no line, which -g would cure.

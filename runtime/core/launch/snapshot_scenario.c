@@ -235,7 +235,7 @@ static void add_pointer_file(writer *self, const char *stem, const gh_relocation
 
 static void add_pointers(writer *self, const char *stem, const gh_relocations *pointers) {
     if (!pointers->count) return;
-    gh_text_add(&self->lua, ", ");
+    gh_text_add(&self->lua, ",\n      ");
     if (pointers->count > MAX_INLINE_ITEMS) {
         add_pointer_file(self, stem, pointers);
         return;
@@ -257,7 +257,7 @@ static void add_undefined(writer *self, const char *stem, const gh_marks *marks,
         GH_PUSH(&ranges, end - begin);
     }
     if (!ranges.count) return;
-    gh_text_add(&self->lua, ", undefined = ");
+    gh_text_add(&self->lua, ",\n      undefined = ");
     if (ranges.count / 2 > MAX_INLINE_ITEMS) {
         write_array(self, stem, ".undefined.npy", (gh_view){.type = GH_I64, .count = ranges.count}, ranges.items, 2);
     } else {
