@@ -13,10 +13,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "bindings/cuda/calls/memory.h"
 #include "runtime/base/map.h"
 #include "runtime/base/paths.h"
 #include "runtime/compile/fatbin.h"
-#include "runtime/core/pointers.h"
 
 typedef struct unit unit;
 
@@ -147,7 +147,7 @@ static gh_status publish_managed(const unit *self, gh_module *module) {
         if (!(*each)->managed) continue;
         gh_view view;
         GH_RETURN_IF_FAILED(gh_module_variable(module, (*each)->symbol, GH_U8, &view));
-        gh_pointer_note_managed(view);
+        gh_adopt_managed_variable(view);
         uint64_t address = gh_buffer_address(view);
         memcpy((void *)(*each)->managed, &address, sizeof address);
         gh_view_release(&view);
