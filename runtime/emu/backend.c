@@ -46,7 +46,7 @@ static gh_status describe(gh_backend *backend, GH_UNUSED int device, gh_device_i
                             .minor = arch % 10,
                             .arch_suffix = emu_machine_of(backend)->arch_suffix,
                             .memory_bytes = EMU_DEVICE_BYTES,
-                            .multiprocessors = EMU_MULTIPROCESSORS,
+                            .multiprocessors = emu_multiprocessors(emu_machine_of(backend)),
                             .max_threads = EMU_MAX_THREADS,
                             .max_block = {EMU_MAX_THREADS, EMU_MAX_THREADS, 64},
                             .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},

@@ -98,8 +98,8 @@ bool emu_locks_withhold(const emu_access *access, unsigned lane) {
     return lock && lock->is_narrow;
 }
 
-// Recording the stores again dates them after the release. One from before a barrier stays, since its block relies on
-// it.
+// Records the careless stores again, which dates them after the unlock, so the next holder is not ordered after them.
+// One from before a __syncthreads keeps its date, or it would race with the threads that the barrier ordered after it.
 void emu_locks_note_release(const emu_access *access, unsigned lane) {
     emu_lock *lock = careless_unlock(access, lane);
     if (!lock) return;

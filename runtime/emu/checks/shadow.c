@@ -124,7 +124,8 @@ static inline relation relate(const visitor *v, emu_cell old, piece p) {
     emu_cell first = advanced(old, p.begin - p.start), now = record_at(v, p.begin);
     bool before = precedes(v, first, now);
     uint32_t step = 1U << GH_MIN(size_log_of(old), v->size_log);
-    // Where barriers are all that counts, threads that pair off one to one all stand in the same relation.
+    // With only barriers to give order, the answer depends on how far apart two threads are. That is the same for every
+    // byte if both accesses have one size, or are by different warps.
     bool is_uniform =
         v->knows_only_barriers && (size_log_of(old) == v->size_log || distance_between(v, first, now) > 1);
     for (uint32_t at = p.begin + step; !is_uniform && at < p.end; at += step) {
@@ -409,8 +410,8 @@ static bool erase(const emu_visit *visit, unsigned kinds) {
     return has_erased;
 }
 
-// No earlier read has seen a new strong write. The write stands for the earlier ones that its own thread has seen,
-// but not for those of block scope, which still race with any other block.
+// A new strong write erases the sightings, since those reads saw an older value. If its thread has seen the earlier
+// strong writes, it replaces their records too, except those of block scope, which still race with any other block.
 static void outdate_sightings(const emu_visit *visit, bool observes) {
     emu_visit one = *visit;
     for (; one.begin < visit->end; one.begin += one.size, one.lane++) {

@@ -105,7 +105,7 @@ void emu_watch_flush(emu_block *block) {
     block->watch.deferred.count = block->watch.stamped = block->watch.unstamped = 0;
 }
 
-// The place for one more, which is deferred only once it is counted.
+// The free slot after the deferred accesses. Filling it has no effect until count_deferred is called.
 static emu_deferred *next_deferred(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
     if (watch->deferred.count == MAX_DEFERRED) emu_watch_flush(block);
@@ -158,7 +158,7 @@ static bool might_race(emu_block *block, emu_deferred *item) {
         if (stamp_lanes(watch->stamps[rival], watch->phase, item, true, false)) return true;
     }
     if (!emu_is_among(item->kind, emu_rivals_of(item->kind))) return false;
-    // Its own lanes may meet, so it leaves its stamps as it goes.
+    // Two lanes of this write may have the same word, so each stamps its own before the next is tested.
     item->is_stamped = true;
     return stamp_lanes(stamps_for(block, item->kind), watch->phase, item, true, true);
 }

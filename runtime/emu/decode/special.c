@@ -15,6 +15,7 @@ typedef enum special {
     GRID_SIZE,
     WARP,
     MULTIPROCESSOR,
+    MULTIPROCESSOR_COUNT,
     LAUNCH,
     TIME,
     DYNAMIC_SHARED_BYTES,
@@ -52,7 +53,7 @@ static const special_row specials[] = {
     {"%warpid", WARP, 0},
     {"%nwarpid", CONSTANT, 2 * EMU_MAX_WARPS},
     {"%smid", MULTIPROCESSOR, 0},
-    {"%nsmid", CONSTANT, EMU_MULTIPROCESSORS},
+    {"%nsmid", MULTIPROCESSOR_COUNT, 0},
     {"%gridid", LAUNCH, 0},
     {"%lanemask_eq", LANE_MASK, EQUAL},
     {"%lanemask_le", LANE_MASK, BELOW | EQUAL},
@@ -104,7 +105,8 @@ static uint64_t uniform_value(emu_warp *warp, const special_modifiers *own) {
     case CLUSTER_SIZE: return launch->cluster_size;
     case SHARED_ADDRESS: return warp->block->is_compact ? emu_cluster_address(warp->block->rank, detail) : detail;
     case WARP: return warp->index;
-    case MULTIPROCESSOR: return warp->block->index % EMU_MULTIPROCESSORS;
+    case MULTIPROCESSOR: return warp->block->index % emu_multiprocessors(launch->machine);
+    case MULTIPROCESSOR_COUNT: return emu_multiprocessors(launch->machine);
     case LAUNCH: return launch->machine->launches;
     case TIME: return read_time(warp) >> detail;
     case DYNAMIC_SHARED_BYTES: return launch->request->shared_bytes;

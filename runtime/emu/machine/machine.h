@@ -188,7 +188,10 @@ struct emu_launch {
     _Alignas(64) _Atomic uint64_t next_position;
 };
 
-enum { EMU_MULTIPROCESSORS = 108 };
+// Those of an H100, a B200 and an RTX 5090; otherwise an A100's.
+static inline uint32_t emu_multiprocessors(const emu_machine *machine) {
+    return machine->arch == 90 ? 132 : machine->arch == 100 ? 148 : machine->arch == 120 ? 170 : 108;
+}
 
 static inline emu_machine *emu_machine_of(gh_backend *backend) { return (emu_machine *)backend; }
 

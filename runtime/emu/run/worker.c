@@ -12,6 +12,7 @@
 enum {
     THREADS_PER_MULTIPROCESSOR = 2048,
     BLOCKS_PER_MULTIPROCESSOR = 32,
+    SHARED_BYTES_PER_MULTIPROCESSOR = 228 << 10, // counted only where a block's records are large
     ROUNDS_BEFORE_MORE_BLOCKS = 64,
     ROUNDS_BEFORE_HASHING = 8,
     BLOCKS_FOR_RELEASE = 8, // that are started to see a release
@@ -28,7 +29,8 @@ typedef struct schedule {
 
 uint64_t emu_resident_limit(const emu_launch *launch) {
     uint64_t fitting = THREADS_PER_MULTIPROCESSOR / (launch->warp_count * EMU_LANES);
-    return EMU_MULTIPROCESSORS * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
+    if (launch->program->is_compact) fitting = GH_MIN(fitting, GH_MAX(SHARED_BYTES_PER_MULTIPROCESSOR / (launch->shared_bytes + 1), 1));
+    return emu_multiprocessors(launch->machine) * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
 }
 
 // Returns false if there is no cluster left to start, or no room for one.
