@@ -41,7 +41,7 @@ static void launch(rig *r, const char *name, uint64_t buffer) {
                          .arguments = arguments,
                          .is_strict = name[0] % 2,
                          .observer = &observer};
-    gh_report_free(emu_launch_run(emu_machine_of(r->backend), &request));
+    gh_report_free(emu_launch_run(emu_machine_of(r->backend), NULL, &request));
     free(arguments);
 }
 
