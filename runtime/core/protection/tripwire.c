@@ -10,7 +10,7 @@
 #include "runtime/core/protection/neighbours.h"
 #include "runtime/core/protection/processor.h"
 
-enum { MAX_WIRES = 4096, MAX_STEPPED_PAGES = 64, MAX_FOREIGN_STEPS = 4096 };
+enum { MAX_WIRES = 4096, MAX_STEPPED_PAGES = 64, MAX_FOREIGN_STEPS = 512 };
 
 typedef struct slot {
     gh_tripwire wire; // its `no_access` and `no_writes` are whole pages; a vacant slot has no owner
@@ -135,8 +135,9 @@ static bool handle_fault(uint64_t address, ucontext_t *context) {
     unlock();
 
     gh_faulting_access access = gh_faulting_access_of(context);
-    // An access that comes over from the page before is shown at this one's start, and so ends sooner than it seems.
-    gh_trip trip = {address, address == page.begin ? 1 : access.size, access.access, access.pc, page};
+    // A vector that comes over from the page before is shown at this one's start, and so ends sooner than it seems.
+    bool may_straddle = address == page.begin && address != seen.wire.memory.begin && access.size > sizeof(uint64_t);
+    gh_trip trip = {address, may_straddle ? 1 : access.size, access.access, access.pc, page};
     bool is_claimed = seen.wire.owner->claims(seen.wire.context, holds(seen.wire.memory, address));
     gh_trip_answer answer = is_claimed ? GH_TRIP_OPEN_WIRE : ask(&seen, &trip, &access);
 
