@@ -53,7 +53,7 @@ end
 function TestHostRaces.testManagedMemoryIsWatchedWhereTheKernelsBytesAreKnown()
   gpu.requires "data_race"
   finds("managed_read", { kind = "stream_race", byte_offset = 36 })
-  gpu.expect({ kind = "stream_race", buffer = "total" }, function() run "variable_read" end)
+  finds("variable_read", { kind = "stream_race", buffer = "total" })
 end
 
 TestDeviceFindings = {}
