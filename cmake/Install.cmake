@@ -14,9 +14,10 @@ set_target_properties(gh_installed PROPERTIES
 install(TARGETS gh_installed EXPORT gpuharnessTargets)
 
 # Not in the loader's own folders, where they would take the place of NVIDIA's runtime. The program finds them in
-# ../lib/gpuharness, whatever a distribution calls its folder of libraries.
+# ../libexec/gpuharness, whatever a distribution calls that folder.
 add_dependencies(gh_installed fronts)
-install(TARGETS gh_loader gh_engine_shared gh_front12 gh_front13 DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/gpuharness)
+install(TARGETS gh_loader gh_engine_shared gh_front12 gh_front13 gh_driver_front
+  DESTINATION ${CMAKE_INSTALL_BINDIR}/../libexec/gpuharness)
 
 write_basic_package_version_file(${made}/gpuharnessConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(EXPORT gpuharnessTargets NAMESPACE gpuharness:: DESTINATION ${share}/gpuharness/cmake)

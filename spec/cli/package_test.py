@@ -92,7 +92,7 @@ class Installed(Outside):
         archives = re.findall(r"_ARCHIVE:FILEPATH=.*/lib(.*)\.a$", (BUILD / "CMakeCache.txt").read_text(), re.M)
         self.assertIn("jansson", archives)
         for name in (*archives, "cudart", "lua-unit", "uthash", "xxhash"):
-            self.assertIn({"z": "zlib", "tinfo": "ncurses"}.get(name, name), titles)
+            self.assertIn({"z": "zlib", "tinfo": "ncurses", "backtrace": "libgcc"}.get(name, name), titles)
         self.assertNotIn("licence was not found", notices)
 
     def test_the_manual_page_and_the_completions_have_every_flag(self):

@@ -12,8 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/core/program/address.h"
-#include "runtime/core/program/protocol.h"
+#include "runtime/core/program_address.h"
+#include "runtime/core/program_protocol.h"
 
 enum { EXIT_CANNOT_RUN = 2, OLDEST_RUNTIME = 12, NEWEST_RUNTIME = 13 };
 
@@ -29,6 +29,7 @@ static const struct {
 
 // Copies, since the program may change its environment.
 static char session[sizeof(struct sockaddr_un)], libraries[PATH_MAX];
+static bool is_emulated;
 
 static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
 
@@ -98,11 +99,46 @@ static void restart_with_room_for_sanitizer(void) {
     free(wider);
 }
 
+static bool is_unserved_driver_call(const char *name) {
+#define EXPORT(function) \
+    if (strcmp(name, #function) == 0) return false;
+#include "bindings/cuda/front/driver_names.h"
+#undef EXPORT
+    return starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z';
+}
+
+// An object's dynamic strings name the libraries that it links and the functions that it imports. So this is false for
+// one that opens the driver by itself, as the static runtime does.
+static bool links_only_for_tensor_maps(const struct link_map *requester, const char *library) {
+    uintptr_t table = 0, size = 0;
+    for (const ElfW(Dyn) *entry = requester->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_STRTAB) table = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+    }
+    if (table < requester->l_addr) table += requester->l_addr; // a read-only section is not relocated
+    bool links = false;
+    for (const char *name = (const char *)table; (uintptr_t)name < table + size;
+         name += strlen(name) + 1) { // NOLINT(performance-no-int-to-ptr)
+        if (is_unserved_driver_call(name)) return false;
+        links |= strcmp(name, library) == 0;
+    }
+    return links;
+}
+
+// A GPU's own driver must stay, since the engine opens it by the same name.
+static char *driver_for_tensor_maps(const char *name) {
+    static char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/libgpuharness-driver.so", libraries);
+    return is_emulated ? path : (char *)name;
+}
+
 unsigned la_version(unsigned version) {
     const char *address = getenv(GH_SESSION_VARIABLE), *folder = getenv(GH_LIBRARIES_VARIABLE);
     if (!address || !folder) return 0;
     snprintf(session, sizeof session, "%s", address);
     snprintf(libraries, sizeof libraries, "%s", folder);
+    const char *backend = getenv(GH_BACKEND_VARIABLE);
+    is_emulated = backend && strcmp(backend, "emu") == 0;
     return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
@@ -116,6 +152,7 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     // A wheel's copy has a hash after the dash.
     if (starts_with(file, "libcudart.so") || starts_with(file, "libcudart-")) return our_runtime(name, requester);
     if (starts_with(file, "libcuda.so") && !may_use_driver(requester)) {
+        if (links_only_for_tensor_maps(requester, name)) return driver_for_tensor_maps(name);
         refuse(requester, file,
                ", NVIDIA's driver: it has the static CUDA runtime, or calls the driver API, which gpuharness lacks\n"
                "Link the shared runtime: nvcc --cudart=shared, or -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared with CMake.");

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/base/paths.h"
-#include "runtime/core/program/protocol.h"
+#include "runtime/core/program_protocol.h"
 
 #define LOADER_MODULE "libgpuharness-loader.so"
 
@@ -27,7 +27,7 @@ gh_status gh_find_libraries(char **out_folder) {
     if (!realpath("/proc/self/exe", self)) return gh_fail(GH_UNSUPPORTED, "/proc/self/exe: %s", strerror(errno));
     char *home = gh_folder_of(self);
     // A build folder, where each program has the libraries that were linked as it was; then an installation.
-    char *places[] = {gh_format("%s/lib%s", home, strrchr(self, '/')), gh_format("%s/../lib/gpuharness", home)};
+    char *places[] = {gh_format("%s/lib%s", home, strrchr(self, '/')), gh_format("%s/../libexec/gpuharness", home)};
     *out_folder = NULL;
     for (size_t i = 0; i < GH_COUNT(places) && !*out_folder; i++) {
         if (!missing_library(places[i]) && realpath(places[i], found)) *out_folder = gh_copy_string(found);
@@ -123,7 +123,8 @@ static void share_sanitizer(GH_UNUSED gh_words *environment) {
 #endif
 }
 
-gh_words gh_program_environment(const gh_run_request *request, const char *libraries, const char *address) {
+gh_words gh_program_environment(const gh_run_request *request, const char *libraries, const char *address,
+                                const char *backend) {
     gh_words environment = {0};
     for (char **entry = environ; *entry; entry++) gh_words_add(&environment, *entry);
     for (size_t i = 0; i < request->variables.count; i++) {
@@ -138,6 +139,7 @@ gh_words gh_program_environment(const gh_run_request *request, const char *libra
     prepend(&environment, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=8192");
     set_variable(&environment, GH_LIBRARIES_VARIABLE, libraries);
     set_variable(&environment, GH_SESSION_VARIABLE, address);
+    set_variable(&environment, GH_BACKEND_VARIABLE, backend);
     share_sanitizer(&environment);
     gh_words_take(&environment, NULL);
     return environment;

@@ -7,4 +7,5 @@
 // PATH.
 GH_MUST_USE gh_status gh_find_program(const char *name, char **out_path);
 // This process's environment with the request's changes, ended by NULL.
-gh_words gh_program_environment(const gh_run_request *request, const char *libraries, const char *address);
+gh_words gh_program_environment(const gh_run_request *request, const char *libraries, const char *address,
+                                const char *backend);

@@ -5,8 +5,8 @@
 
 #include "runtime/base/interrupt.h"
 #include "runtime/core/capture.h"
-#include "runtime/core/program/address.h"
 #include "runtime/core/program/wire.h"
+#include "runtime/core/program_address.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/lock.h"

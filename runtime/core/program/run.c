@@ -10,10 +10,10 @@
 #include "runtime/base/paths.h"
 #include "runtime/compile/executable.h"
 #include "runtime/compile/process.h"
-#include "runtime/core/program/address.h"
 #include "runtime/core/program/command.h"
 #include "runtime/core/program/keeper.h"
 #include "runtime/core/program/listener.h"
+#include "runtime/core/program_address.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/lock.h"
@@ -97,7 +97,8 @@ static gh_status start(program_run *run, const char *path, const char *libraries
     struct sockaddr_un address;
     GH_RETURN_IF_FAILED(open_door(run, &address));
     if (!request->shares_streams) GH_RETURN_IF_FAILED(open_streams(run, request->input));
-    gh_words arguments = {0}, environment = gh_program_environment(request, libraries, address.sun_path + 1);
+    gh_words arguments = {0}, environment = gh_program_environment(request, libraries, address.sun_path + 1,
+                                                                   gh_runtime_backend(run->listener.runtime)->name);
     // A program may find its files by its name, so that must hold where it runs.
     bool keeps_name = !request->folder && strchr(request->program, '/') && !gh_has_extension(request->program, "cu");
     gh_words_add(&arguments, keeps_name ? request->program : path);

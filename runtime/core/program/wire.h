@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/compile/record.h"
-#include "runtime/core/program/protocol.h"
+#include "runtime/core/program_protocol.h"
 #include "runtime/core/rules/rules.h"
 #include "runtime/core/run.h"
 

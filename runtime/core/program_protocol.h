@@ -1,4 +1,4 @@
-// What a program's processes and the harness say to each other. This is the main header of the folder.
+// What a program's processes and the harness say to each other. The files named here are in program/.
 //
 // The harness (run.c) listens on a Unix socket, whose abstract name is in the environment. So any descendant can
 // connect, whatever became of its descriptors. Each process that calls CUDA (guest.c) opens a runtime of its own, with
@@ -19,6 +19,8 @@
 #define GH_SESSION_VARIABLE "GPUHARNESS_SESSION"
 // The folder of the libraries, for the loader's module.
 #define GH_LIBRARIES_VARIABLE "GPUHARNESS_SESSION_LIBRARIES"
+// "emu" or "cuda", for the loader's module.
+#define GH_BACKEND_VARIABLE "GPUHARNESS_SESSION_BACKEND"
 // Asks a process to stop its kernel and say where that was.
 #define GH_STOP_SIGNAL (SIGRTMAX - 3)
 
