@@ -15,7 +15,12 @@ static gh_text *next(gh_message_type type) {
 
 int main(void) {
     gh_report call = {.file = "b.cuh", .line = 2}, other = {.message = "and this", .kernel = "k", .has_thread = true};
-    gh_report race = {.kind = GH_DATA_RACE, .message = "m", .where = "a.cu:9", .file = "a.cu", .line = 3, .other = &other,
+    gh_report race = {.kind = GH_DATA_RACE,
+                      .message = "m",
+                      .where = "a.cu:9",
+                      .file = "a.cu",
+                      .line = 3,
+                      .other = &other,
                       .callers = &call};
     gh_record_add_number(next(GH_MESSAGE_HELLO), GH_PROTOCOL_VERSION);
     gh_wire_put_report(next(GH_MESSAGE_REPORT), &race);
@@ -28,7 +33,7 @@ int main(void) {
     gh_record_add_string(next(GH_MESSAGE_WARNING), "warning: w");
     gh_record_add_number(next(GH_MESSAGE_COMPILING), 1);
     gh_record_add_string(next(GH_MESSAGE_REFUSAL), "no");
-    next(GH_MESSAGE_END);
+    gh_record_add_number(next(GH_MESSAGE_END), 1);
     next(GH_MESSAGE_END);
     return fwrite(frames.data, 1, frames.length, stdout) != frames.length;
 }

@@ -108,7 +108,7 @@ static bool is_unserved_driver_call(const char *name) {
 }
 
 // An object's dynamic strings name the libraries that it links and the functions that it imports. So this is false for
-// one that opens the driver by itself, as the static runtime does.
+// one that opens the driver by itself, as the static runtime does, and for one that links both of those.
 static bool links_only_for_tensor_maps(const struct link_map *requester, const char *library) {
     uintptr_t table = 0, size = 0;
     for (const ElfW(Dyn) *entry = requester->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
@@ -116,13 +116,14 @@ static bool links_only_for_tensor_maps(const struct link_map *requester, const c
         if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
     if (table < requester->l_addr) table += requester->l_addr; // a read-only section is not relocated
-    bool links = false;
+    bool links = false, has_shared_runtime = false;
     for (const char *name = (const char *)table; (uintptr_t)name < table + size;
          name += strlen(name) + 1) { // NOLINT(performance-no-int-to-ptr)
         if (is_unserved_driver_call(name)) return false;
         links |= strcmp(name, library) == 0;
+        has_shared_runtime |= starts_with(name, "libcudart");
     }
-    return links;
+    return links && has_shared_runtime;
 }
 
 // A GPU's own driver must stay, since the engine opens it by the same name.

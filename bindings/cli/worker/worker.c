@@ -14,9 +14,8 @@
 #include "bindings/cli/worker/chrome_trace.h"
 #include "bindings/cli/worker/stop.h"
 #include "bindings/cli/worker/ticker.h"
-#include "bindings/cuda/calls/registration.h"
-#include "bindings/cuda/calls/streams.h"
 #include "bindings/lua/api.h"
+#include "bindings/lua/library_file.h"
 #include "runtime/base/paths.h"
 #include "runtime/core/capture.h"
 #include "runtime/core/run.h"
@@ -197,9 +196,7 @@ int gh_worker_main(int argc, char **argv) {
     gh_stop_install_handlers(worker.channel);
     int status = GH_EXIT_PASSED;
     while (status == GH_EXIT_PASSED && gh_channel_wait(worker.channel)) status = serve_one_job();
-    gh_forget_streams();
-    gh_unload_modules();
-    if (worker.runtime) gh_runtime_close(worker.runtime);
+    if (worker.runtime) gh_close_runtime_after_libraries(worker.runtime);
     gh_text_free(&worker.boundary);
     return status;
 }

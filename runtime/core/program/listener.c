@@ -205,7 +205,8 @@ static void log_transfer(gh_listener *listener, gh_record_reader *reader) {
     if (!reader->failed && log->count < MAX_LOGGED_TRANSFERS) GH_PUSH(log, transfer);
 }
 
-static void note_end(gh_listener *listener, pid_t process) {
+static void note_end(gh_listener *listener, pid_t process, bool may_have_raced) {
+    if (may_have_raced) listener->runtime->latest_possible_race = ++listener->runtime->serial;
     for (size_t i = listener->unfinished.count; i-- > 0;) {
         if (listener->unfinished.items[i] != process) continue;
         listener->unfinished.items[i] = listener->unfinished.items[--listener->unfinished.count];
@@ -229,7 +230,7 @@ static void act(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) 
     case GH_MESSAGE_COMPILING: set_compiling(listener, peer, gh_wire_get_below(reader, 2)); break;
     case GH_MESSAGE_UNASSEMBLED: note_unassembled(listener, reader); break;
     case GH_MESSAGE_NO_LINES: listener->lacks_host_lines = true; break;
-    case GH_MESSAGE_END: note_end(listener, peer->process); break;
+    case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 2)); break;
     }
 }
 
