@@ -17,6 +17,11 @@ typedef enum gh_type {
     GH_BF16,
     GH_F8E4M3,
     GH_F8E5M2,
+    GH_F8E8M0,
+    // These three take a byte each, and lie in its low bits.
+    GH_F6E2M3,
+    GH_F6E3M2,
+    GH_F4E2M1,
     GH_F32,
     GH_F64,
     GH_PTR,
@@ -27,7 +32,7 @@ typedef enum gh_type {
 extern const char *const gh_type_names[GH_TYPE_COUNT + 1];
 
 static inline size_t gh_type_size(gh_type type) {
-    static const unsigned char sizes[GH_TYPE_COUNT] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 1, 1, 4, 8, 8};
+    static const unsigned char sizes[GH_TYPE_COUNT] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 1, 1, 1, 1, 1, 1, 4, 8, 8};
     return sizes[type];
 }
 

@@ -46,7 +46,8 @@ static size_t widen_block(gh_elements elements, size_t start, double block[BLOCK
 
 static double default_rtol(gh_type type) {
     static const double by_type[GH_TYPE_COUNT] = {
-        [GH_F64] = 1e-12, [GH_F32] = 1e-5, [GH_F16] = 2e-3, [GH_BF16] = 1.6e-2, [GH_F8E4M3] = 0.125, [GH_F8E5M2] = 0.25,
+        [GH_F64] = 1e-12,   [GH_F32] = 1e-5,     [GH_F16] = 2e-3,    [GH_BF16] = 1.6e-2, [GH_F8E4M3] = 0.125,
+        [GH_F8E5M2] = 0.25, [GH_F6E2M3] = 0.125, [GH_F6E3M2] = 0.25, [GH_F4E2M1] = 0.5,
     };
     return by_type[type];
 }
@@ -210,8 +211,9 @@ static const double COARSE_RTOL = 0.05;
 
 // Below this a right result may be zero.
 static double underflow(gh_type type) {
-    static const double by_type[GH_TYPE_COUNT] = {[GH_F64] = DBL_MIN,  [GH_F32] = FLT_MIN,   [GH_F16] = 0x1p-24,
-                                                  [GH_BF16] = FLT_MIN, [GH_F8E4M3] = 0x1p-9, [GH_F8E5M2] = 0x1p-16};
+    static const double by_type[GH_TYPE_COUNT] = {
+        [GH_F64] = DBL_MIN,    [GH_F32] = FLT_MIN,   [GH_F16] = 0x1p-24,   [GH_BF16] = FLT_MIN, [GH_F8E4M3] = 0x1p-9,
+        [GH_F8E5M2] = 0x1p-16, [GH_F6E2M3] = 0x1p-3, [GH_F6E3M2] = 0x1p-4, [GH_F4E2M1] = 0x1p-1};
     return by_type[type];
 }
 

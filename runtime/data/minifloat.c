@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+enum { E8M0_BIAS = 127, E8M0_NAN = 0xFF };
+
 typedef struct layout {
     int exponent_bits, fraction_bits;
-    uint32_t largest; // finite magnitude; the next one is infinity, or NaN in f8e4m3
+    uint32_t largest; // finite magnitude; the next one is infinity, or NaN in f8e4m3, if there is a next one
 } layout;
 
 static layout layout_of(gh_type type) {
@@ -12,6 +14,9 @@ static layout layout_of(gh_type type) {
     case GH_F16: return (layout){5, 10, 0x7BFF};
     case GH_BF16: return (layout){8, 7, 0x7F7F};
     case GH_F8E4M3: return (layout){4, 3, 0x7E};
+    case GH_F6E2M3: return (layout){2, 3, 0x1F};
+    case GH_F6E3M2: return (layout){3, 2, 0x1F};
+    case GH_F4E2M1: return (layout){2, 1, 0x7};
     default: return (layout){5, 2, 0x7B};
     }
 }
@@ -48,13 +53,24 @@ static uint64_t round_magnitude(layout format, double value, gh_rounding roundin
 static uint32_t encode(layout format, double value, gh_rounding rounding, bool saturate) {
     if (isnan(value)) return sign_bit(format) - 1;
     uint32_t sign = signbit(value) ? sign_bit(format) : 0;
+    saturate |= format.largest == sign_bit(format) - 1;
     if (isinf(value)) return sign | (format.largest + !saturate);
     uint64_t magnitude = round_magnitude(format, value, rounding);
     if (magnitude <= format.largest) return sign | (uint32_t)magnitude;
     return sign | (format.largest + !(saturate || truncates(rounding, sign)));
 }
 
+static uint16_t encode_exponent(double value, gh_rounding rounding, bool saturate) {
+    if (isnan(value)) return E8M0_NAN;
+    int exponent;
+    double significand = 2 * frexp(fmin(fmax(fabs(value), 0x1p-127), 0x1p128), &exponent);
+    bool goes_up = rounding == GH_ROUND_UP ? significand > 1 : !truncates(rounding, false) && significand >= 1.5;
+    int biased = exponent - 1 + goes_up + E8M0_BIAS;
+    return (uint16_t)(biased < E8M0_NAN ? biased : E8M0_NAN - saturate);
+}
+
 uint16_t gh_minifloat_encode(gh_type type, double value, gh_rounding rounding, bool saturate) {
+    if (type == GH_F8E8M0) return encode_exponent(value, rounding, saturate);
     return (uint16_t)encode(layout_of(type), value, rounding, saturate);
 }
 
@@ -62,17 +78,15 @@ uint32_t gh_tf32_encode(double value, gh_rounding rounding, bool saturate) {
     return encode((layout){8, 10, 0x3FBFF}, value, rounding, saturate) << 13;
 }
 
-static float e4m3_to_float(uint16_t bits) {
-    if ((bits & 0x7F) == 0x7F) return NAN;
-    // Moved into an f16, whose exponent has a bias greater by 8.
-    return gh_f16_to_float((uint16_t)((bits & 0x80) << 8 | (bits & 0x7F) << 7)) * 0x1p8F;
-}
-
 double gh_minifloat_decode(gh_type type, uint16_t bits) {
     switch (type) {
     case GH_F16: return gh_f16_to_float(bits);
     case GH_BF16: return gh_bf16_to_float(bits);
-    case GH_F8E4M3: return e4m3_to_float(bits);
+    case GH_F8E4M3: return gh_e4m3_to_float(bits);
+    case GH_F8E8M0: return bits == E8M0_NAN ? NAN : ldexp(1, bits - E8M0_BIAS);
+    case GH_F6E2M3: return gh_finite_to_float(bits, 2, 3);
+    case GH_F6E3M2: return gh_finite_to_float(bits, 3, 2);
+    case GH_F4E2M1: return gh_finite_to_float(bits, 2, 1);
     default: return gh_f16_to_float((uint16_t)(bits << 8));
     }
 }

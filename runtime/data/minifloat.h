@@ -1,4 +1,4 @@
-// Floats narrower than f32, held as their bits: f16, bf16, f8e4m3, f8e5m2 and tf32.
+// Floats narrower than f32, held as their bits: f16, bf16, tf32, and those of 8, 6 and 4 bits.
 //
 // As on a GPU, any NaN converts to the positive NaN with every other bit set. Nothing here depends on the host's
 // rounding mode, except gh_f16_from_float, which needs the default one.
@@ -17,8 +17,10 @@ typedef enum gh_rounding {
     GH_ROUND_NEAREST_AWAY
 } gh_rounding;
 
-// `type` is GH_F16, GH_BF16, GH_F8E4M3 or GH_F8E5M2. With `saturate`, infinities and values that overflow become the
+// `type` is any float type under 32 bits. With `saturate`, infinities and values that overflow become the
 // largest finite value of their sign. f8e4m3 has no infinity, and gives NaN where another type would give one.
+// So does f8e8m0, a power of two, which also drops the sign and takes its least value for zero. The types under 8 bits
+// have no NaN either, and always saturate.
 uint16_t gh_minifloat_encode(gh_type type, double value, gh_rounding rounding, bool saturate);
 // Exact.
 double gh_minifloat_decode(gh_type type, uint16_t bits);
@@ -58,6 +60,18 @@ static inline float gh_f16_to_float(uint16_t bits) {
     uint32_t normal = (magnitude << 13) + gh_select_bits(magnitude >= 0x7C00, 2 * rebias, rebias);
     uint32_t subnormal = gh_float_bits((float)(int32_t)magnitude * 0x1p-24F);
     return gh_float_from_bits((bits & 0x8000U) << 16 | gh_select_bits(magnitude < 0x400, subnormal, normal));
+}
+
+// These two read only the low bits. They move them into an f16, whose exponent has a greater bias.
+static inline float gh_finite_to_float(uint32_t bits, unsigned exponent_bits, unsigned fraction_bits) {
+    unsigned width = exponent_bits + fraction_bits;
+    uint32_t half = (bits >> width & 1) << 15 | (bits & ((1U << width) - 1)) << (10 - fraction_bits);
+    return gh_f16_to_float((uint16_t)half) * (float)(1 << (16 - (1 << (exponent_bits - 1))));
+}
+
+static inline float gh_e4m3_to_float(uint32_t bits) {
+    uint32_t finite = gh_float_bits(gh_finite_to_float(bits, 4, 3));
+    return gh_float_from_bits(gh_select_bits((bits & 0x7F) == 0x7F, 0x7FC00000, finite));
 }
 
 static inline uint16_t gh_f16_from_float(float value) {

@@ -23,7 +23,11 @@ gh_number gh_number_load(gh_type type, const void *element) {
     case GH_F16:
     case GH_BF16: return gh_real(gh_minifloat_decode(type, ELEMENT(uint16_t, element, 0)));
     case GH_F8E4M3:
-    case GH_F8E5M2: return gh_real(gh_minifloat_decode(type, ELEMENT(uint8_t, element, 0)));
+    case GH_F8E5M2:
+    case GH_F8E8M0:
+    case GH_F6E2M3:
+    case GH_F6E3M2:
+    case GH_F4E2M1: return gh_real(gh_minifloat_decode(type, ELEMENT(uint8_t, element, 0)));
     case GH_F32: return gh_real(ELEMENT(float, element, 0));
     case GH_F64: return gh_real(ELEMENT(double, element, 0));
     default: return gh_integer(ELEMENT(int64_t, element, 0));
@@ -78,8 +82,19 @@ static uint64_t integer_bits(gh_number number) {
     return number.real < 0 ? (uint64_t)(int64_t)number.real : (uint64_t)number.real;
 }
 
+// Other float types have an infinity, a NaN or a sign to show what became of such a value.
+static gh_status check_float_fits(gh_type type, gh_number number) {
+    if (type < GH_F8E8M0 || type > GH_F4E2M1) return NULL;
+    double value = gh_number_to_double(number);
+    double largest = gh_minifloat_decode(type, gh_minifloat_encode(type, INFINITY, GH_ROUND_NEAREST_EVEN, true));
+    if (type == GH_F8E8M0 ? !(value < 0) : fabs(value) <= largest) return NULL;
+    return gh_fail(GH_INVALID_ARGUMENT, "%s does not fit %s (%g to %g)", gh_number_format(number).text,
+                   gh_type_names[type], type == GH_F8E8M0 ? gh_minifloat_decode(type, 0) : -largest, largest);
+}
+
 static gh_status store(gh_type type, gh_number number, bool either_sign, void *element) {
     if (gh_type_is_float(type)) {
+        GH_RETURN_IF_FAILED(check_float_fits(type, number));
         store_float(type, number, element);
         return NULL;
     }

@@ -84,6 +84,7 @@ static gh_status find_float_range(gh_type type, const gh_random_options *options
     *range = (float_range){.min = -1, .max = 1};
     if (options->has_min) GH_RETURN_IF_FAILED(float_bound(type, "min", options->min, &range->min));
     if (options->has_max) GH_RETURN_IF_FAILED(float_bound(type, "max", options->max, &range->max));
+    if (type == GH_F8E8M0) range->min = fmax(range->min, gh_minifloat_decode(type, 0));
     range->lowest = round_toward(type, range->min, GH_ROUND_UP);
     if (range->lowest >= range->max) {
         return gh_fail(GH_INVALID_ARGUMENT, "no %s is at least min (%s) and below max (%s)", gh_type_names[type],
