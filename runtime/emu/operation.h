@@ -10,11 +10,11 @@
 //         EMU_EACH_LANE(i) d[i] = a[i] + b[i];
 //     }
 //
-//     static void decode_add(emu_decoder *decoder, emu_modifiers *form) {
-//         form->type = emu_take_type(decoder, EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32));
-//         emu_result(decoder, form->type);
-//         emu_source(decoder, form->type);
-//         emu_source(decoder, form->type);
+//     static void decode_add(emu_decoder *decoder, emu_modifiers *modifiers) {
+//         modifiers->type = emu_take_type(decoder, EMU_TYPE(PTX_U32) | EMU_TYPE(PTX_S32));
+//         emu_result(decoder, modifiers->type);
+//         emu_source(decoder, modifiers->type);
+//         emu_source(decoder, modifiers->type);
 //         emu_computes(decoder, add_32[emu_level(decoder)]);
 //     }
 #pragma once

@@ -192,6 +192,7 @@ struct emu_routine {
     uint32_t slots;
     emu_variables locals;
     uint32_t local_bytes;
+    uint16_t *watch_numbers;             // by the function's register, from 1; NULL if none is watched
     GH_VEC(const emu_routine *) callees; // those that it names
     gh_report *refusal;
 };
@@ -216,11 +217,12 @@ struct gh_function {
     GH_VEC(emu_launch_value) launch_values;
     GH_VEC(emu_site) sites;
     emu_variables shared, parameters;
-    uint32_t reserved_shared; // the number of the toolkit's own variable, or 0
-    uint32_t shared_storage;  // without the dynamic memory
-    bool is_compact;          // its shared addresses
-    bool order_matters;       // blocks may see each other's effects, or their order may show
-    unsigned traits;          // EMU_HAS_ bits of checks/exemptions.h
+    uint32_t reserved_shared;   // the number of the toolkit's own variable, or 0
+    uint32_t shared_storage;    // without the dynamic memory
+    bool is_compact;            // its shared addresses
+    bool order_matters;         // blocks may see each other's effects, or their order may show
+    unsigned traits;            // EMU_HAS_ bits of checks/exemptions.h
+    uint16_t watched_registers; // see checks/registers_in_flight.h
     GH_VEC(gh_slot) slots;
     gh_function_info info;
     gh_report *refusal;

@@ -1,5 +1,6 @@
 #include "runtime/emu/decode/emit.h"
 #include "runtime/emu/decode/operands.h"
+#include "runtime/emu/decode/probes.h"
 
 enum { MAX_PARAMETER_BYTES = 1 << 15 };
 
@@ -10,6 +11,7 @@ static bool is_quick(const emu_instruction *instruction) {
 
 void emu_emit(emu_decoder *decoder, emu_instruction instruction, const emu_operand *operands) {
     emu_routine *routine = decoder->routine;
+    if (routine->watch_numbers) emu_emit_probes(decoder, &instruction, operands);
     if (instruction.kind != EMU_BRANCH) {
         instruction.kind = instruction.act ? EMU_ACT : is_quick(&instruction) ? EMU_QUICK : EMU_COMPUTE;
     }

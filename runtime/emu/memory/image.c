@@ -33,6 +33,7 @@ static void free_routine(emu_routine *routine) {
     GH_VEC_FREE(&routine->results);
     GH_VEC_FREE(&routine->callees);
     free_variables(&routine->locals);
+    free(routine->watch_numbers);
     gh_report_free(routine->refusal);
     free(routine);
 }

@@ -3,6 +3,7 @@
 #include "runtime/emu/decode/modifiers.h"
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/decode/probes.h"
 #include "runtime/emu/isa/effects/control.h"
 #include "runtime/emu/isa/effects/load_store.h"
 #include "runtime/emu/isa/effects/stack.h"
@@ -207,6 +208,7 @@ void emu_decode_routine(emu_builder *builder, emu_routine *routine) {
                            .register_count = (uint32_t)function->register_count + 1,
                            .site = first_site(builder, function)};
     survey(&decoder);
+    emu_find_watched_registers(&decoder);
     decode_entry(&decoder);
     emu_prepare_stack(&decoder);
     decode_body(&decoder);

@@ -5,7 +5,9 @@
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/primitives.h"
 #include "runtime/emu/isa/effects/effects.h"
+#include "runtime/emu/isa/values/containers.h"
 #include "runtime/emu/isa/values/fragment.h"
+#include "runtime/emu/isa/values/scalar.h"
 #include "runtime/emu/machine/stop.h"
 
 enum { TILE_BYTES = 1024, ROW_BYTES = 16, SIDE = 8, MAX_FRAGMENT_ALIGNMENT = 32 };
@@ -85,9 +87,31 @@ static void transpose(tile *t, unsigned count) {
     }
 }
 
+// Rearranges the first `size` bytes: byte i comes from `source(i)`, or goes there if `is_inverse`.
+static void permute(tile *t, size_t size, size_t source(size_t), bool is_inverse) {
+    const tile old = *t;
+    for (size_t i = 0; i < size; i++) {
+        size_t to = is_inverse ? source(i) : i, from = is_inverse ? i : source(i);
+        t->bytes[to] = old.bytes[from];
+        if (t->has_marks) t->marks[to] = old.marks[from];
+    }
+}
+
+// In a transposed 16 x 16 matrix of bytes, register r of lane 4g + t has column 8r + g of the rows 4t to 4t + 3.
+static size_t place_in_square(size_t i) {
+    return i / 256 * 256 + i % 16 * ROW_BYTES + i / EMU_SLOT_BYTES % 2 * SIDE + i / 16 % SIDE;
+}
+
+// In one of 8 rows, lane 4g + t has column g of the rows 2t and 2t + 1, and then column g + 8.
+static size_t place_in_half_square(size_t i) {
+    return i / 128 * 128 + (i / 4 % 4 * 2 + i % 2) * ROW_BYTES + i / 2 % 2 * SIDE + i / 16 % SIDE;
+}
+
 typedef struct matrix_modifiers {
     ptx_space space;
-    bool transposes; // for wmma: columns are contiguous
+    bool transposes;     // for wmma: columns are contiguous
+    bool has_bytes;      // and not 16-bit elements
+    uint8_t packed_bits; // of an element that ldmatrix widens to a byte, or 0
     // Only wmma's.
     char matrix;         // 'a', 'b' or 'c'
     uint8_t shape, type; // its place in `shapes`, and a ptx_type
@@ -112,7 +136,10 @@ static bool load_matrices(emu_warp *warp, const emu_instruction *instruction, em
     t.has_marks = false;
     if (lanes != EMU_ALL_LANES) memset(t.bytes, 0, sizeof t.bytes);
     if (!run_on_tile(&access, &t, 0)) return false;
-    if (modifiers_of(instruction).transposes) transpose(&t, count);
+    matrix_modifiers given = modifiers_of(instruction);
+    if (given.packed_bits) emu_unpack_chunks(t.bytes, t.has_marks ? t.marks : NULL, count * SIDE, given.packed_bits, 0);
+    if (given.transposes && given.has_bytes) permute(&t, count * EMU_SLOT_BYTES, place_in_square, false);
+    if (given.transposes && !given.has_bytes) transpose(&t, count);
     to_registers(&t, warp->frame, instruction->operands, count, lanes);
     return true;
 }
@@ -123,7 +150,11 @@ static bool store_matrices(emu_warp *warp, const emu_instruction *instruction, e
     tile t;
     if (!emu_converges(warp, instruction, lanes)) return false;
     from_registers(&t, warp->frame, instruction->operands + 1, count, lanes);
-    if (modifiers_of(instruction).transposes) transpose(&t, count);
+    if (modifiers_of(instruction).has_bytes) {
+        permute(&t, count * EMU_SLOT_BYTES, place_in_half_square, true);
+    } else if (modifiers_of(instruction).transposes) {
+        transpose(&t, count);
+    }
     emu_access_begin(&access, warp, instruction, lanes & emu_lane_range(0, count * SIDE), instruction->operands[0],
                      instruction->displacement);
     emu_access_shape(&access, modifiers_of(instruction).space, EMU_WRITE, ROW_BYTES);
@@ -139,33 +170,46 @@ static bool move_matrix(emu_warp *warp, const emu_instruction *instruction, emu_
     return true;
 }
 
-// Returns how many matrices there are.
-static unsigned take_matrix_modifiers(emu_decoder *decoder) {
+// Returns how many registers there are.
+static unsigned take_matrix_modifiers(emu_decoder *decoder, const char *choices) {
+    matrix_modifiers *given = own(decoder);
     emu_take(decoder, "sync");
     emu_take(decoder, "aligned");
-    if (!emu_take(decoder, "m8n8")) emu_refuse(decoder, "only the shape m8n8 is supported");
-    emu_take_type(decoder, EMU_TYPE(PTX_B16));
-    own(decoder)->space = emu_take_space(decoder);
-    own(decoder)->transposes = emu_take(decoder, "trans");
-    unsigned choice = emu_take_choice(decoder, "x1 x2 x4");
-    return choice ? 1U << (choice - 1) : 1;
+    unsigned shape = emu_take_choice(decoder, choices), choice = emu_take_choice(decoder, "x1 x2 x4");
+    unsigned count = choice ? 1U << (choice - 1) : 1;
+    if (!shape) emu_refuse(decoder, "its shape must be one of: %s", choices);
+    given->space = emu_take_space(decoder);
+    given->transposes = emu_take(decoder, "trans");
+    given->has_bytes = shape > 1;
+    bool is_square = ptx_has_modifier(decoder->text->spelling, "m16n16");
+    bool is_wide = ptx_has_modifier(decoder->text->spelling, "m8n16");
+    if (is_wide || (is_square && ptx_has_modifier(decoder->text->spelling, "b8x16"))) {
+        emu_require_choice(decoder, "b8x16");
+        given->packed_bits = emu_require_choice(decoder, "b4x16_p64 b6x16_p32") ? 6 : 4;
+    } else {
+        emu_take_type(decoder, EMU_TYPE(given->has_bytes ? PTX_B8 : PTX_B16));
+    }
+    if (given->has_bytes && given->transposes == is_wide)
+        emu_reject(decoder, "it %s .trans", is_wide ? "cannot have" : "needs");
+    if (is_square && count > 2) emu_reject(decoder, "it can load at most two such matrices");
+    return count << is_square;
 }
 
 static void decode_ldmatrix(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
-    emu_results(decoder, PTX_B32, take_matrix_modifiers(decoder));
+    emu_results(decoder, PTX_B32, take_matrix_modifiers(decoder, "m8n8 m16n16 m8n16"));
     emu_address(decoder, own(decoder)->space);
     emu_acts(decoder, load_matrices);
 }
 
 static void decode_stmatrix(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
-    unsigned count = take_matrix_modifiers(decoder);
+    unsigned count = take_matrix_modifiers(decoder, "m8n8 m16n8");
     emu_address(decoder, own(decoder)->space);
     emu_sources(decoder, PTX_B32, count);
     emu_acts(decoder, store_matrices);
 }
 
 static void decode_movmatrix(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
-    take_matrix_modifiers(decoder);
+    take_matrix_modifiers(decoder, "m8n8");
     emu_result(decoder, PTX_B32);
     emu_source(decoder, PTX_B32);
     emu_acts(decoder, move_matrix);
@@ -316,8 +360,8 @@ static void decode_wmma_store(emu_decoder *decoder, GH_UNUSED emu_modifiers *mod
 }
 
 static const emu_opcode rows[] = {
-    {"ldmatrix", decode_ldmatrix, "`m8n8`"},
-    {"stmatrix", decode_stmatrix, "`m8n8`"},
+    {"ldmatrix", decode_ldmatrix, "all"},
+    {"stmatrix", decode_stmatrix, "all"},
     {"movmatrix", decode_movmatrix, "all"},
     {"wmma.load", decode_wmma_load, "every shape, type and layout"},
     {"wmma.store", decode_wmma_store, "every shape, type and layout"},

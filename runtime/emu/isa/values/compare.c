@@ -5,7 +5,7 @@
 
 #define SCALAR_TYPES (EMU_INTEGER_TYPES | EMU_BIT_TYPES | EMU_REAL_TYPES)
 
-// How two values may lie. A form's `mode` is the set of outcomes for which its comparison holds.
+// How two values may lie. The modifiers' `mode` is the set of outcomes for which the comparison holds.
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8, ORDERED = LESS | EQUAL | GREATER };
 
 // What is done with the predicate source, if there is one.

@@ -3,9 +3,11 @@
 #include "runtime/emu/isa/values/real.h"
 #include "runtime/emu/isa/values/values.h"
 
-#define F8_PAIR_TYPES (EMU_TYPE(PTX_E4M3X2) | EMU_TYPE(PTX_E5M2X2))
+#define NARROW_PAIR_TYPES \
+    (EMU_TYPE(PTX_E4M3X2) | EMU_TYPE(PTX_E5M2X2) | EMU_TYPE(PTX_E2M3X2) | EMU_TYPE(PTX_E3M2X2) | \
+     EMU_TYPE(PTX_E2M1X2) | EMU_TYPE(PTX_UE8M0X2))
 #define SOURCE_TYPES \
-    (EMU_INTEGER_TYPES | EMU_TYPE(PTX_U8) | EMU_TYPE(PTX_S8) | EMU_REAL_TYPES | EMU_HALF_TYPES | F8_PAIR_TYPES)
+    (EMU_INTEGER_TYPES | EMU_TYPE(PTX_U8) | EMU_TYPE(PTX_S8) | EMU_REAL_TYPES | EMU_HALF_TYPES | NARROW_PAIR_TYPES)
 
 enum { TO_INTEGRAL = EMU_FIRST_OWN_FLAG };
 
@@ -14,10 +16,28 @@ GH_INLINE int32_t truncate_to_s32(float a) {
     return a >= 0x1p31F ? INT32_MAX : a <= -0x1p31F ? INT32_MIN : within;
 }
 
-// Between integers of at most 32 bits, where `modifiers->mode` is the width that matters.
+// The integer that resize() keeps, or that cvt.pack makes. It lies in the modifiers' `detail`, after the signature.
+typedef struct field {
+    uint8_t bits;
+    bool is_signed;
+} field;
+
+_Static_assert(sizeof(emu_signature) + sizeof(field) <= sizeof(((emu_modifiers *)0)->detail),
+               "the modifiers hold both");
+
+GH_INLINE field field_of(const emu_modifiers *modifiers) {
+    return *(const field *)((const char *)modifiers->detail + sizeof(emu_signature));
+}
+
+static void set_field(emu_modifiers *modifiers, field value) {
+    memcpy((char *)modifiers->detail + sizeof(emu_signature), &value, sizeof value);
+}
+
+// Between integers of at most 32 bits.
 GH_INLINE uint32_t resize(const emu_modifiers *modifiers, uint32_t a) {
-    uint32_t sign = (uint32_t)(modifiers->source_type >= PTX_S8) << (modifiers->mode - 1);
-    return ((a & UINT32_MAX >> (32 - modifiers->mode)) ^ sign) - sign;
+    field kept = field_of(modifiers);
+    uint32_t sign = (uint32_t)kept.is_signed << (kept.bits - 1);
+    return ((a & UINT32_MAX >> (32 - kept.bits)) ^ sign) - sign;
 }
 
 GH_INLINE uint32_t saturate_f32(uint32_t bits, bool flush) {
@@ -99,7 +119,7 @@ static emu_handler *const *fast_between_integers(emu_modifiers *modifiers, ptx_t
     if (to_bits == 32 && from_bits == 64) return narrow_long;
     if (to_bits == 64 || from_bits == 64 || (to_bits < 32 && ptx_type_is_signed(to) != ptx_type_is_signed(from)))
         return NULL;
-    modifiers->mode = (uint8_t)GH_MIN(to_bits, from_bits);
+    set_field(modifiers, (field){(uint8_t)GH_MIN(to_bits, from_bits), ptx_type_is_signed(from)});
     return resize_word;
 }
 
@@ -177,7 +197,8 @@ static void decode_with_float(emu_decoder *decoder, emu_modifiers *modifiers, pt
                            : ptx_type_is_float(to)  ? between_floats
                                                     : to_integer;
     if (emu_is_packed(to) && from == PTX_F32) {
-        emu_declare(decoder, modifiers, (emu_signature){{ptx_type_bits(to) == 32 ? PTX_B32 : PTX_B16}, {from, from}});
+        ptx_type both = ptx_type_bits(to) == 32 ? PTX_B32 : ptx_type_bits(to) == 16 ? PTX_B16 : PTX_B8;
+        emu_declare(decoder, modifiers, (emu_signature){{both}, {from, from}});
         emu_flows(decoder, pair_flow);
         general = pair_of_floats;
     } else {
@@ -200,15 +221,15 @@ static void decode_cvt(emu_decoder *decoder, emu_modifiers *modifiers) {
         decode_between_integers(decoder, modifiers, to, from);
 }
 
-// `modifiers->mode` is the width of a field, and `modifiers->flags` says whether it is signed.
 static uint64_t pack_fields(const emu_modifiers *modifiers, uint64_t a, uint64_t b, uint64_t c) {
-    uint64_t field = emu_low_bits(modifiers->mode);
-    return (c << modifiers->mode | (a & field)) << modifiers->mode | (b & field);
+    unsigned bits = field_of(modifiers).bits;
+    return (c << bits | (a & emu_low_bits(bits))) << bits | (b & emu_low_bits(bits));
 }
 
 EMU_SCALAR(pack) {
-    return pack_fields(modifiers, (uint64_t)emu_clamp((int64_t)in->a, modifiers->mode, modifiers->flags),
-                       (uint64_t)emu_clamp((int64_t)in->b, modifiers->mode, modifiers->flags), in->c);
+    field to = field_of(modifiers);
+    return pack_fields(modifiers, (uint64_t)emu_clamp((int64_t)in->a, to.bits, to.is_signed),
+                       (uint64_t)emu_clamp((int64_t)in->b, to.bits, to.is_signed), in->c);
 }
 
 EMU_SCALAR_FLOW(pack_flow) {
@@ -218,10 +239,9 @@ EMU_SCALAR_FLOW(pack_flow) {
 static void decode_pack(emu_decoder *decoder, emu_modifiers *modifiers) {
     emu_require_choice(decoder, "sat");
     unsigned place = emu_require_choice(decoder, "u2 s2 u4 s4 u8 s8 u16 s16");
-    modifiers->mode = (uint8_t)(2 << place / 2);
-    modifiers->flags = place % 2;
+    set_field(modifiers, (field){(uint8_t)(2 << place / 2), place % 2});
     ptx_type from = emu_take_type(decoder, EMU_TYPE(PTX_S32));
-    ptx_type rest = modifiers->mode < 16 ? emu_take_type(decoder, EMU_TYPE(PTX_B32)) : PTX_NO_TYPE;
+    ptx_type rest = field_of(modifiers).bits < 16 ? emu_take_type(decoder, EMU_TYPE(PTX_B32)) : PTX_NO_TYPE;
     emu_declare(decoder, modifiers, (emu_signature){{PTX_U32}, {from, from, rest}});
     emu_computes(decoder, pack);
     emu_flows(decoder, pack_flow);
@@ -229,8 +249,9 @@ static void decode_pack(emu_decoder *decoder, emu_modifiers *modifiers) {
 
 static const emu_opcode rows[] = {
     {"cvt", decode_cvt,
-     "integers, f16, bf16, tf32, f32, f64, e4m3x2, e5m2x2; every rounding but `.rs`; `.ftz`, `.sat`, `.relu`, "
-     "`.satfinite`; no 4-bit or 6-bit floats"},
+     "integers, f16, bf16, tf32, f32, f64, and pairs of e4m3, e5m2, e2m3, e3m2, e2m1 and ue8m0; every rounding but "
+     "`.rs`; `.ftz`, `.sat`, `.relu`, "
+     "`.satfinite`"},
     {"cvt.pack", decode_pack, "2 to 16 bits"},
     {0},
 };

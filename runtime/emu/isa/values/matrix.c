@@ -2,6 +2,7 @@
 //
 // Sums are kept in doubles, which hold every narrower product exactly, and are rounded once at the end. Hardware may
 // round sooner: the manual leaves that open.
+#include "runtime/emu/isa/values/matrix.h"
 #include "runtime/emu/isa/values/fragment.h"
 #include "runtime/emu/isa/values/real.h"
 #include "runtime/emu/isa/values/values.h"
@@ -10,14 +11,14 @@ enum { MAX_ELEMENTS = 128, MAX_SUMS = 8 }; // of one lane: in A or B, and in C
 
 enum { COUNTS_DIFFERENCES = EMU_FIRST_OWN_FLAG };
 
-// Kept in `modifiers->detail`. The form's `type` is D's, and its `source_type` is C's.
+// Kept in `modifiers->detail`. Their `type` is D's, and their `source_type` is C's.
 typedef struct product {
     uint8_t m, n, depth; // k is four times the depth
     uint8_t a_type, b_type;
     uint8_t first_a, first_b, first_c; // among the operands
 } product;
 
-_Static_assert(sizeof(product) <= sizeof(((emu_modifiers *)0)->detail), "a form holds a product");
+_Static_assert(sizeof(product) <= sizeof(((emu_modifiers *)0)->detail), "the modifiers hold a product");
 
 typedef double lane_values[EMU_LANES];
 
@@ -266,9 +267,7 @@ static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers,
     emu_flows(decoder, product_flow);
 }
 
-static void decode_mma(emu_decoder *decoder, emu_modifiers *modifiers) {
-    if (emu_take_choice(decoder, "sp sp::ordered_metadata block_scale"))
-        emu_refuse(decoder, "sparse and scaled products are not implemented");
+void emu_decode_dense_mma(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (emu_take_choice(decoder, "row col") != 1 || !emu_take(decoder, "col"))
         emu_refuse(decoder, "only .row.col is implemented");
     decode_product(decoder, modifiers, mma_registers);
@@ -282,9 +281,6 @@ static void decode_wmma(emu_decoder *decoder, emu_modifiers *modifiers) {
 }
 
 static const emu_opcode rows[] = {
-    {"mma", decode_mma,
-     "f16, bf16, tf32, f64, e4m3, e5m2, 8-bit, 4-bit and 1-bit; every dense shape but m8n8k4 on f16; not `.sp` or "
-     "block scaling"},
     {"wmma.mma", decode_wmma, "every shape and type"},
     {0},
 };

@@ -115,7 +115,7 @@ static void decode_mad24(emu_decoder *decoder, emu_modifiers *modifiers) {
     decode_product_24(decoder, modifiers, true);
 }
 
-// A form's `type` is a's and its `source_type` is b's. a has `count` parts, which meet as many bytes of b.
+// The modifiers' `type` is a's and their `source_type` is b's. a has `count` parts, which meet as many bytes of b.
 static uint64_t part_of_a(const emu_modifiers *modifiers, uint64_t a, unsigned count, unsigned i) {
     return emu_extend(a >> 32 / count * i, 32 / count, modifiers->type == PTX_S32);
 }

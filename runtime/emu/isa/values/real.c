@@ -40,8 +40,10 @@ void emu_end_rounding(const emu_modifiers *modifiers) {
 }
 
 static gh_type minifloat_type(ptx_type type) {
-    if (type == PTX_F16 || type == PTX_BF16) return type == PTX_F16 ? GH_F16 : GH_BF16;
-    return type == PTX_E4M3 ? GH_F8E4M3 : GH_F8E5M2;
+    static const uint8_t types[PTX_TYPE_COUNT] = {
+        [PTX_F16] = GH_F16,     [PTX_BF16] = GH_BF16,   [PTX_E4M3] = GH_F8E4M3, [PTX_E5M2] = GH_F8E5M2,
+        [PTX_E2M3] = GH_F6E2M3, [PTX_E3M2] = GH_F6E3M2, [PTX_E2M1] = GH_F4E2M1, [PTX_UE8M0] = GH_F8E8M0};
+    return types[type];
 }
 
 static uint64_t flush(ptx_type type, uint64_t bits) {
@@ -56,6 +58,7 @@ double emu_real_value(ptx_type type, uint64_t bits) {
     case PTX_TF32: return gh_float_from_bits((uint32_t)bits & ~UINT32_C(0x1FFF));
     case PTX_F16:
     case PTX_BF16: return emu_half_value((uint32_t)bits, type == PTX_BF16);
+    case PTX_UE4M3: return gh_e4m3_to_float(bits & 0x7F);
     default: return gh_minifloat_decode(minifloat_type(type), bits & 0xFF);
     }
 }

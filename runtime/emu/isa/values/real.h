@@ -13,7 +13,8 @@
 #define EMU_F32_NAN UINT32_C(0x7FFFFFFF)
 #define EMU_F32_SIGN UINT32_C(0x80000000)
 
-// In a form's `flags`. Its `type` and `source_type` are those of one element, and its `rounding` is a gh_rounding.
+// In the modifiers' `flags`. Their `type` and `source_type` are those of one element, and their `rounding` is a
+// gh_rounding.
 enum {
     EMU_FLUSH_SOURCES = 1,
     EMU_FLUSH_RESULT = 2,
@@ -26,12 +27,12 @@ enum {
 
 // Whether any of the instruction's modifiers is a float type.
 bool emu_names_float(const emu_decoder *decoder);
-// Takes a type, with .ftz if that is f32 or f16, and puts its element type in the form.
+// Takes a type, with .ftz if that is f32 or f16, and puts its element type in the modifiers.
 ptx_type emu_take_real_type(emu_decoder *decoder, emu_modifiers *modifiers, emu_types allowed);
 // Takes .rn, .rz, .rm or .rp, and returns whether one was there.
 bool emu_take_rounding(emu_decoder *decoder, emu_modifiers *modifiers);
 
-// Between these two, the host rounds as the form says.
+// Between these two, the host rounds as the modifiers say.
 void emu_begin_rounding(const emu_modifiers *modifiers);
 void emu_end_rounding(const emu_modifiers *modifiers);
 

@@ -5,7 +5,7 @@
 
 enum { MAX_RESULTS = 2, MAX_SOURCES = 4 };
 
-_Static_assert(sizeof(emu_signature) <= sizeof(((emu_modifiers *)0)->detail), "a form holds a signature");
+_Static_assert(sizeof(emu_signature) <= sizeof(((emu_modifiers *)0)->detail), "the modifiers hold a signature");
 
 // An instruction's operands for the whole warp.
 typedef struct wide_operands {
@@ -23,6 +23,10 @@ ptx_type emu_element_type(ptx_type type) {
     case PTX_F32X2: return PTX_F32;
     case PTX_E4M3X2: return PTX_E4M3;
     case PTX_E5M2X2: return PTX_E5M2;
+    case PTX_E2M3X2: return PTX_E2M3;
+    case PTX_E3M2X2: return PTX_E3M2;
+    case PTX_E2M1X2: return PTX_E2M1;
+    case PTX_UE8M0X2: return PTX_UE8M0;
     case PTX_U16X2: return PTX_U16;
     case PTX_S16X2: return PTX_S16;
     default: return type;

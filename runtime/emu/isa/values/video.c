@@ -24,7 +24,7 @@ typedef struct video {
     uint8_t negates_product : 1, negates_c : 1, plus_one : 1;
 } video;
 
-_Static_assert(sizeof(video) <= sizeof(emu_modifiers), "a form holds a video instruction");
+_Static_assert(sizeof(video) <= sizeof(emu_modifiers), "the modifiers hold a video instruction");
 
 static int64_t part(selection s, uint64_t bits, unsigned index) {
     return (int64_t)emu_extend(bits >> s.width * (s.places >> 4 * index & 0xF), s.width, s.is_signed);

@@ -128,7 +128,7 @@ TEST(what_is_not_implemented_is_refused) {
         {"fma.rn.oob.f16 d, a, b, c", "hhhh"},
         {"cvt.rn.s32.u32 d, a", "ii"},
         {"cvt.rs.f16x2.f32 d, a, b, c", "Hffi"},
-        {"cvt.rn.satfinite.e2m1x2.f32 d, a, b", "sff"},
+        {"cvt.rn.satfinite.s2f6x2.f32 d, a, b", "sff"},
         {"vadd2.u32.u32.u32 d, a.h40, b, c", "iiii"},
     };
     assert_refused(cases, GH_COUNT(cases), GH_UNSUPPORTED);
