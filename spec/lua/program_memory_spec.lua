@@ -106,5 +106,7 @@ end
 
 function TestRules.testAKernelsAccessToHostMemoryIsAnImplicitTransfer()
   gpu.transfer_guard({ host_to_device = "disallow" }, function() run "zero_copy" end)
-  gpu.transfer_guard({ device_to_host = "disallow" }, function() finds("zero_copy", { kind = "transfer_disallowed" }) end)
+  gpu.transfer_guard({ device_to_host = "disallow" }, function()
+    finds("zero_copy", { kind = "transfer_disallowed" })
+  end)
 end
