@@ -95,9 +95,15 @@ static void write_variable(linker *self, statement *variable, unsigned depth) {
     write_statement(self, variable);
 }
 
+// A kernel's prototype ends with its parameters: it may not have the directives that tune it.
 static void write_prototype(linker *self, const statement *function) {
     const gh_statement *text = &function->text;
-    write_text(self, function->unit, text->begin, text->body ? text->body : text->end);
+    const char *end = text->body ? text->body : text->end;
+    if (text->body && text->kind == GH_STATEMENT_KERNEL) {
+        const char *closing = memrchr(text->name, ')', (size_t)(end - text->name));
+        end = closing ? closing + 1 : text->name + text->name_length;
+    }
+    write_text(self, function->unit, text->begin, end);
     gh_text_add(&self->out, text->body ? ";\n" : "\n");
 }
 
@@ -135,18 +141,9 @@ static void write_module(linker *self) {
     write_newest(self, ".version");
     write_newest(self, ".target");
     write_newest(self, ".address_size");
-    gh_map declared = {0};
     GH_EACH (each, &self->statements) {
-        const gh_statement *text = &each->text;
-        if (!is_symbol(text) || text->kind == GH_STATEMENT_VARIABLE) continue;
-        // A kernel needs a prototype only if some unit has one, or a second copy of it.
-        statement *chosen = resolve(self, each->unit, text->name, text->name_length);
-        if (text->kind == GH_STATEMENT_KERNEL && text->body && chosen == each) continue;
-        if (gh_map_get(&declared, &chosen, sizeof(void *))) continue;
-        gh_map_set(&declared, &chosen, sizeof(void *), chosen);
-        write_prototype(self, chosen);
+        if (each->text.kind != GH_STATEMENT_VARIABLE && is_chosen(self, each)) write_prototype(self, each);
     }
-    gh_map_clear(&declared, NULL);
     GH_EACH (each, &self->statements) {
         if (each->text.kind == GH_STATEMENT_VARIABLE && is_chosen(self, each)) write_variable(self, each, 0);
     }

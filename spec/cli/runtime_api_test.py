@@ -19,7 +19,7 @@ BUILT = Path(KEPT or tempfile.mkdtemp())
 # The builds differ in how they pack their code.
 BUILDS = {
     "calls": ["-arch=compute_80", "calls.cu"],
-    "library.so": ["-arch=sm_80", "-compress-mode=speed", "-shared", "-Xcompiler=-fPIC",
+    "library.so": ["-arch=sm_90", "-compress-mode=speed", "-shared", "-Xcompiler=-fPIC",
                    "library.cu"],
     "machine_code": ["-gencode=arch=compute_90,code=sm_90", "-compress-mode=none", "-DMAIN", "library.cu"],
     "linked": ["-arch=sm_80", "-rdc=true", "linked_main.cu", "linked_other.cu"],
@@ -50,10 +50,10 @@ def line_of(name, text):
 class Programs:
     """What holds on both devices."""
 
-    def check(self, name, *words, findings=(), status=None):
+    def check(self, name, *words, findings=(), status=None, flags=()):
         """`findings` has a kind and a part of the message for each. The program's own checks must pass."""
         status = status or int(bool(findings))
-        done = self.run_program("run", "--json", "report.json", str(BUILT / name), *words, status=status)
+        done = self.run_program("run", "--json", "report.json", *flags, str(BUILT / name), *words, status=status)
         self.assertNotRegex(done.stdout, r"\.cu?:\d+: ")
         self.failures = [failure for test in self.report()["tests"] for failure in test["failures"]]
         self.assertEqual([failure["kind"] for failure in self.failures], [kind for kind, _ in findings], done.stderr)
@@ -78,7 +78,8 @@ class Programs:
 
     def test_a_library_starts_afresh_each_time_it_is_opened(self):
         self.environment["LIBRARY"] = str(BUILT / "library.so")
-        self.check("calls", "libraries")
+        done = self.check("calls", "libraries")
+        self.assertEqual("pass --arch sm_90" in done.stderr, self.environment["GPUHARNESS_DEVICE"] == "emu")
 
     def test_calls_before_and_after_main(self):
         self.environment["USE_GLOBAL"] = "1"
@@ -123,6 +124,10 @@ class Programs:
 class Emulator(Programs, Case):
     def test_properties_in_both_versions(self):
         self.check("properties")
+
+    def test_clusters(self):
+        self.check("calls", "clusters", flags=["--arch", "sm_90"],
+                   findings=[("invalid_launch", "NonPortableClusterSizeAllowed"), ("invalid_launch", "no multiple")])
 
     def test_linked_units_keep_their_lines(self):
         self.check("linked", "overrun", findings=[("oob_write", "past the end")])

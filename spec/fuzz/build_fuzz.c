@@ -1,5 +1,6 @@
-// Any bytes are either refused as a build, or give PTX that can be outlined and searched within its own bounds.
+// Any bytes are either refused as a build, or give PTX that can be outlined, linked and searched within its own bounds.
 #include "runtime/compile/fatbin.h"
+#include "runtime/compile/linker.h"
 #include "runtime/compile/outline.h"
 #include "runtime/compile/places.h"
 #include "spec/fuzz/fuzz.h"
@@ -15,6 +16,8 @@ static void read_ptx(const char *ptx) {
             abort();
     }
     free(gh_without_other_kernels(ptx, "k"));
+    char *units[] = {(char *)ptx, (char *)ptx + (end - ptx) / 2, (char *)ptx};
+    free(gh_link_ptx(&(gh_words){units, GH_COUNT(units), GH_COUNT(units)}));
     gh_source_places places = gh_places_of(ptx, (size_t)(end - ptx) % 64);
     gh_places_free(&places);
 }

@@ -175,3 +175,9 @@ GH_CUDA_QUERY(cudaDeviceGetByPCIBusId, (int *device, const char *pciBusId), (dev
     }
     return gh_call_answer(call, cudaErrorInvalidDevice);
 }
+
+// It returns a struct, which the stub that refuses a call could not.
+static struct cudaChannelFormatDesc describe_channel(int x, int y, int z, int w, enum cudaChannelFormatKind kind) {
+    return (struct cudaChannelFormatDesc){x, y, z, w, kind};
+}
+GH_CUDA_PLAIN(0, cudaCreateChannelDesc, describe_channel);

@@ -117,6 +117,22 @@ static void attributes() {
     CHECK(fetch(out) == 14);
 }
 
+static void clusters() {
+    cudaLaunchAttribute cluster = {cudaLaunchAttributeClusterDimension};
+    cluster.val.clusterDim = {16, 1, 1};
+    cudaLaunchConfig_t config = {16, 1, 0, 0, &cluster, 1};
+    int size, count;
+    OK(cudaOccupancyMaxPotentialClusterSize(&size, bounded, &config));
+    CHECK(size == 8);
+    FAILS(cudaLaunchKernelEx(&config, bounded), cudaErrorInvalidClusterSize);
+    OK(cudaFuncSetAttribute(bounded, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+    OK(cudaOccupancyMaxActiveClusters(&count, bounded, &config));
+    CHECK(count > 0);
+    OK(cudaLaunchKernelEx(&config, bounded));
+    config.gridDim = 17;
+    FAILS(cudaLaunchKernelEx(&config, bounded), cudaErrorInvalidClusterSize);
+}
+
 static void settings() {
     size_t limit;
     unsigned flags;
@@ -289,5 +305,6 @@ int main(int, char **words) {
 #define CASE(name) if (!strcmp(words[1], #name)) return name(), 0
     CASE(launches); CASE(attributes); CASE(settings); CASE(devices); CASE(threads); CASE(overrun); CASE(children);
     CASE(libraries); CASE(bad_launches); CASE(bad_settings); CASE(host_pointer); CASE(assertion); CASE(refused);
+    CASE(clusters);
     return 4;
 }

@@ -13,7 +13,7 @@ inline __device__ __noinline__ int next_ticket() {
     return ++ticket;
 }
 
-template <class T> __global__ void take_ticket(T *out) {
+template <class T> __global__ void __launch_bounds__(64, 2) take_ticket(T *out) {
     extern __shared__ int scratch[];
     scratch[0] = next_ticket();
     *out = scratch[0];
