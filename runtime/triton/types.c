@@ -27,6 +27,7 @@ static const struct {
     {"f64", "f64", GH_F64},
     {"f8e4m3fn", "f8E4M3FN", GH_F8E4M3},
     {"f8e5m2", "f8E5M2", GH_F8E5M2},
+    {"f8e8m0fnu", "f8E8M0FNU", GH_F8E8M0},
 };
 
 static gh_triton_buffer buffer_of(gh_token element) {

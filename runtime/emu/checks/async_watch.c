@@ -30,7 +30,8 @@ typedef struct visit {
     uint32_t site;
     emu_lanes lanes;
     uint8_t rank, warp, kind;
-    bool is_collective;
+    bool is_collective : 1;
+    bool is_allocation : 1; // tcgen05.alloc's store, or a read of that: Triton reuses the word with no proxy fence
 } visit;
 
 typedef struct cell {
@@ -47,8 +48,9 @@ typedef struct use {
 typedef struct emu_async_watch {
     unsigned shift; // the log of a cell's size
     GH_VEC(visit) pool;
-    uint32_t spare;         // a list in the pool
-    uint32_t reading_warps; // a bit for each
+    uint32_t spare;          // a list in the pool
+    uint32_t reading_warps;  // a bit for each
+    uint32_t allocation_end; // of the word that tcgen05.alloc wrote, until an operation overwrites it; else 0
     GH_VEC(use) uses;
     cell cells[];
 } emu_async_watch;
@@ -78,7 +80,7 @@ void emu_async_start(emu_block *block) {
     if (!block->async) block->async = gh_alloc(1, sizeof(emu_async_watch) + bytes);
     emu_async_watch *watch = block->async;
     watch->shift = shift;
-    watch->pool.count = watch->uses.count = watch->spare = watch->reading_warps = 0;
+    watch->pool.count = watch->uses.count = watch->spare = watch->reading_warps = watch->allocation_end = 0;
     free_issuers(block->cluster);
 }
 
@@ -178,6 +180,7 @@ static void check_visit(emu_operation *operation, const emu_block *owner, uint32
                                past->kind,
                                past->is_collective};
         emu_hazard hazard = emu_hazard_of(operation, &earlier, PTX_SHARED);
+        if (hazard == EMU_UNFENCED && past->is_allocation) hazard = EMU_NO_HAZARD;
         if (hazard)
             emu_report_earlier(operation, emu_shared_bytes_at(owner, at, 1U << owner->async->shift), &earlier, hazard);
         if (hazard || past->is_collective) return;
@@ -232,6 +235,8 @@ static void write_cell(emu_operation *operation, emu_block *owner, uint32_t at, 
         place->reads[i] = 0;
     }
     while (kind == EMU_WRITE && place->visits) drop_visit(owner->async, &place->visits);
+    if ((owner->async->allocation_end - 1) >> owner->async->shift == at >> owner->async->shift)
+        owner->async->allocation_end = 0;
     place->write = own;
 }
 
@@ -328,9 +333,12 @@ void emu_async_observe(const emu_access *access, emu_block *owner, const uint32_
     visit added = visit_now(warp, emu_user_site(warp, warp->frame, access->instruction), access->kind);
     added.is_collective = !writes && text && !strcmp(text->spelling->opcode, "ldmatrix");
     if (!writes) warp->block->async->reading_warps |= UINT32_C(1) << warp->index;
+    bool allocates = writes && text && !strcmp(text->spelling->opcode, "tcgen05");
+    if (allocates) watch->allocation_end = at[emu_first_lane(lanes)] + access->size;
     answer answers[1 + MAX_READERS] = {{0}};
     EMU_EACH_OF (lane, lanes) {
         added.lanes = emu_lane_bit(lane);
+        added.is_allocation = (allocates || !writes) && at[lane] + access->size == watch->allocation_end;
         for (uint32_t i = at[lane] >> watch->shift; i <= (at[lane] + access->length - 1) >> watch->shift; i++) {
             cell *place = &watch->cells[i];
             if (place->write) check_lane(access, owner, lane, at[lane], place->write, true, answers);

@@ -69,6 +69,19 @@ function TestCopies.test_a_pair_of_blocks_signals_one_mbarrier()
   gpu.assert_equal(y, { 1, 2, 3, 4, 5, 6, 7, 8 })
 end
 
+function TestCopies.test_the_word_that_gave_tensor_memory_needs_no_proxy_fence()
+  gpu.requires "data_race"
+  local function run(read)
+    copies.launch({ "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [s], 32; ld.shared.u32 v, [s];", read,
+      "bar.sync 0; tcgen05.dealloc.cta_group::1.sync.aligned.b32 v, 32; @!p ret;", load_box(1, { 0 }),
+        copies.await(32) },
+      { map = dev:tensor_map(ramp("i32", 8), { shape = { 8 }, box = { 8 } }), threads = 32 })
+  end
+  run ""
+  gpu.check()
+  gpu.expect({ kind = "data_race", line = 23, other = { line = 21 } }, function() run "ld.shared.u32 i, [s + 4];" end)
+end
+
 function TestCopies.test_a_mask_chooses_bytes()
   local y = copies.launch({ "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [y], [tile], 32, 0xF00F;",
     copies.FINISH },
