@@ -44,6 +44,7 @@ class Programs(CaptureCase):
             ("undefined", "undefined", "uninitialized", None), ("follow", "follow", "use_after_free", None),
             ("freed", "stray", "use_after_free", None), ("wild", "stray", "illegal_address", None),
             ("managed", "before", "oob_write", 52), ("shared", "shared", "oob_write", 32),
+            ("peer", "stray", "illegal_address", None), ("spin", "spin", "deadlock", None),
             ("fault", "fault", "trap", None), ("named", "ns_named_int_9", "oob_write", 36),
         ]:
             with self.subTest(case):
@@ -52,6 +53,10 @@ class Programs(CaptureCase):
                 first = next(finding for finding in original if finding["kind"] == kind)
                 self.assertIn(offset, (None, first["byte_offset"]))
                 self.assertEqual(self.replay(f"saved/{folder}"), original)
+
+    def test_a_free_on_a_stream_becomes_a_plain_one(self):
+        for findings in self.capture("freed_in_order"), self.replay("saved/stray"):
+            self.assertEqual([finding["kind"] for finding in findings], ["use_after_free"])
 
     def test_the_source_may_go(self):
         original = self.capture("before")

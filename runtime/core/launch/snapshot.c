@@ -10,7 +10,7 @@
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/state/findings.h"
 
-enum { FINDINGS_KEPT = 3, MAX_ALIKE = 10 };
+enum { FINDINGS_KEPT = 3, MAX_ALIKE = 10, MAX_NAME_SHOWN = 80 };
 
 typedef struct gh_capturer {
     char *folder;
@@ -78,7 +78,7 @@ gh_snapshot *gh_snapshot_take(gh_op *op, gh_kernel *kernel, const gh_launch *lau
     *snapshot = (gh_snapshot){.stream = op->stream, .label = op->label, .kernel = kernel, .launch = *launch};
     snapshot->launch.arguments = gh_copy_bytes(launch->arguments, kernel->argument_bytes);
     snapshot->failure = gh_stream_require_queue(op->stream);
-    if (!snapshot->failure) snapshot->failure = gh_snapshot_gather(snapshot, op);
+    if (!snapshot->failure) snapshot->failure = gh_snapshot_gather(snapshot);
     // The copies have waited for the launches before this one. Retiring those frees their snapshots, and leaves a
     // fault with one suspect.
     if (capturer->open.count) gh_flight_poll(op->stream);
@@ -91,7 +91,7 @@ gh_snapshot *gh_snapshot_take(gh_op *op, gh_kernel *kernel, const gh_launch *lau
 void gh_snapshot_launched(gh_snapshot **snapshot, const gh_report *failure) {
     if (!*snapshot) return;
     bool is_its_own = failure && failure->operation == (*snapshot)->label.serial;
-    if (is_its_own && (gh_kind_loses_device(failure->kind) || failure->kind == GH_INTERRUPTED)) {
+    if (is_its_own && (gh_kind_loses_device(failure->kind) || failure->kind == GH_DEADLOCK || failure->kind == GH_INTERRUPTED)) {
         GH_PUSH(&(*snapshot)->findings, gh_report_copy(failure));
     }
     if (!failure && !gh_judges_at_once((*snapshot)->stream->device->runtime->backend)) return;
@@ -122,7 +122,7 @@ static void save(gh_runtime *runtime, gh_snapshot *snapshot) {
         gh_warn(runtime, "the launch of %s at %s was not captured: %s", name, gh_where_text(snapshot->label.where),
                 snapshot->failure->message);
     } else {
-        char *message = gh_format("captured %s in %s", name, gh_path_for_display(path));
+        char *message = gh_format("captured %.*s%s in %s", MAX_NAME_SHOWN, name, strlen(name) > MAX_NAME_SHOWN ? "..." : "", gh_path_for_display(path));
         gh_show_message(runtime, message);
         free(message);
     }

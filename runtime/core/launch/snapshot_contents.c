@@ -15,7 +15,6 @@ static const ptx_use any_use = {.direct = PTX_ACCESSES | PTX_ESCAPES, .indirect 
 
 typedef struct search {
     gh_snapshot *snapshot;
-    const gh_op *op;
     GH_VEC(size_t) changed; // regions whose use has grown
 } search;
 
@@ -39,11 +38,8 @@ static bool locate(gh_runtime *runtime, uint64_t address, bool is_certain, gh_re
 }
 
 // A launch that was held runs after the calls that follow it, which may have freed its buffers.
-static bool is_used_by(const gh_op *op, const gh_storage *storage) {
-    GH_EACH (use, &op->uses) {
-        if (use->view.storage == storage) return true;
-    }
-    return false;
+static bool is_freed_by_now(const gh_storage *storage) {
+    return storage->is_freed && (!storage->is_freed_in_order || storage->freeing);
 }
 
 static const gh_variable *variable_of(const gh_kernel *kernel, const gh_storage *storage) {
@@ -75,7 +71,7 @@ static size_t add_whole(search *self, gh_region found, ptx_use use) {
     gh_saved_region region = {
         .identity = storage ? storage->identity : found.identity,
         .start = {.device = found.device, .address = storage ? storage->memory.address : found.address},
-        .is_freed = storage ? storage->is_freed && !is_used_by(self->op, storage) : found.is_freed,
+        .is_freed = storage ? is_freed_by_now(storage) : found.is_freed,
         .variable = variable ? variable->declared : NULL};
     size_t number = add_region(self->snapshot, region);
     ptx_use *known = &self->snapshot->regions.items[number].use;
@@ -182,11 +178,11 @@ static gh_status follow_contents(search *self, size_t number) {
     return NULL;
 }
 
-gh_status gh_snapshot_gather(gh_snapshot *snapshot, const gh_op *op) {
-    search self = {.snapshot = snapshot, .op = op};
+gh_status gh_snapshot_gather(gh_snapshot *snapshot) {
+    search self = {.snapshot = snapshot};
     for (size_t i = 0; i < snapshot->kernel->info.parameter_count; i++) follow_argument(&self, i);
     GH_EACH (used, &snapshot->kernel->variables) {
-        add_whole(&self, (gh_region){used->variable.home->identity, .device = op->stream->device->ordinal}, used->use);
+        add_whole(&self, (gh_region){used->variable.home->identity, .device = snapshot->stream->device->ordinal}, used->use);
     }
     gh_status status;
     while (!(status = check_limits(snapshot)) && self.changed.count) {

@@ -45,7 +45,7 @@ static inline bool gh_judges_at_once(const gh_backend *backend) {
 }
 
 // Finds all that the kernel can reach, and reads it. Where gh_judges_at_once, what cannot change is left unread.
-GH_MUST_USE gh_status gh_snapshot_gather(gh_snapshot *snapshot, const gh_op *op);
+GH_MUST_USE gh_status gh_snapshot_gather(gh_snapshot *snapshot);
 GH_MUST_USE gh_status gh_snapshot_read_rest(gh_snapshot *snapshot);
 void gh_snapshot_free(gh_snapshot *snapshot);
 

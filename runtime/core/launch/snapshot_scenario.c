@@ -190,6 +190,16 @@ static gh_view shape_of(const gh_identity *identity) {
     return (gh_view){.type = type, .count = identity->bytes / gh_type_size(type)};
 }
 
+// Another device's buffer is brought to the launch's own, unless the launch failed for want of access to it.
+static bool is_out_of_reach(const gh_snapshot *snapshot, const gh_saved_region *region) {
+    if (region->is_slice || region->start.device == snapshot->stream->device->ordinal) return false;
+    GH_EACH (finding, &snapshot->findings) {
+        const char *buffer = (*finding)->kind == GH_ILLEGAL_ADDRESS ? (*finding)->buffer : NULL;
+        if (buffer && strcmp(buffer, region->identity->name) == 0) return true;
+    }
+    return false;
+}
+
 static void declare_region(writer *self, size_t number) {
     const gh_saved_region *region = &self->snapshot->regions.items[number];
     gh_text *lua = &self->lua;
@@ -209,7 +219,8 @@ static void declare_region(writer *self, size_t number) {
         gh_text_printf(lua, ":view(0, nil, \"u8\"):view(%" PRIu64 ", %" PRIu64 ", \"%s\"):slice(0, %" PRIu64 ", ",
                        region->offset, shape.count, type, shape.count);
     } else {
-        gh_text_printf(lua, "dev:alloc(\"%s\", %" PRIu64 ", ", type, shape.count);
+        gh_text_add(lua, is_out_of_reach(self->snapshot, region) ? "gpu.device(dev.ordinal == 0 and 1 or 0)" : "dev");
+        gh_text_printf(lua, ":alloc(\"%s\", %" PRIu64 ", ", type, shape.count);
     }
     add_string(lua, region->identity->name);
     gh_text_add(lua, ")\n");
@@ -311,8 +322,9 @@ static void add_address(writer *self, const gh_relocation *pointer) {
     if (pointer->distance < 0) gh_text_printf(&self->lua, " - %" PRIu64, -distance);
 }
 
-static bool is_gone(const gh_snapshot *snapshot, const gh_saved_region *region) {
-    return (region->is_slice ? &snapshot->regions.items[region->whole] : region)->is_freed;
+static bool passes_as_buffer(const gh_snapshot *snapshot, const gh_saved_region *region) {
+    if (region->is_slice) region = &snapshot->regions.items[region->whole];
+    return !region->is_freed && !is_out_of_reach(snapshot, region);
 }
 
 static void add_pointer(writer *self, const gh_parameter *parameter, const gh_relocation *pointer) {
@@ -320,7 +332,7 @@ static void add_pointer(writer *self, const gh_parameter *parameter, const gh_re
     uint64_t distance = (uint64_t)pointer->distance, element = gh_type_size(shape_of(region->identity).type);
     if (parameter->form == GH_FORM_INTEGER && !parameter->may_be_pointer) {
         add_address(self, pointer);
-    } else if (is_gone(self->snapshot, region) || distance % element ||
+    } else if (!passes_as_buffer(self->snapshot, region) || distance % element ||
                (distance && distance >= region->identity->bytes)) {
         gh_text_add(&self->lua, "gpu.scalar(\"ptr\", ");
         add_address(self, pointer);

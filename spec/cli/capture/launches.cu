@@ -39,6 +39,8 @@ __global__ void follow(int **table, int *out) { *out = *table[1]; }
 
 __global__ void stray(const int *in, int *out) { *out = *in; }
 
+__global__ void spin(volatile int *flag) { while (!*flag) {} }
+
 __global__ void shared(int *out) {
     extern __shared__ int tile[];
     tile[threadIdx.x + threadIdx.y * blockDim.x + blockIdx.z] = 1;
@@ -93,6 +95,9 @@ int main(int, char **argv) {
         follow<<<1, 1>>>(table, out);
     }
     if (is("freed")) cudaFree(gone), stray<<<1, 1>>>(gone, out);
+    if (is("freed_in_order")) cudaMallocAsync(&gone, 4, 0), cudaFreeAsync(gone, 0), stray<<<1, 1>>>(out, gone);
+    if (is("peer")) cudaSetDevice(1), gone = put<int>({1}), cudaSetDevice(0), stray<<<1, 1>>>(gone, out);
+    if (is("spin")) spin<<<1, 1>>>(out);
     if (is("wild")) stray<<<1, 1>>>((int *)0x1234500, out);
     if (is("managed")) {
         int *index;
