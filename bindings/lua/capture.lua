@@ -79,6 +79,13 @@ function saved.bytes(contents)
   return load_bytes(contents):raw()
 end
 
+-- Only exact bounds see an access through a bare address. Elsewhere, passing the freed buffer itself is the error.
+function saved.stale(buffer, distance)
+  pattern.require(is_buffer(buffer) and math.type(distance) == "integer", "stale takes a buffer and a byte offset")
+  if not buffer.device:detects { kind = "use_after_free", line = 1 } then return buffer end
+  return gpu.scalar("ptr", buffer.address + distance)
+end
+
 function gpu.replay(setting, fn)
   -- The version comes first, since a later one may have other keys.
   local version = type(setting) == "table" and setting.version
@@ -96,5 +103,5 @@ function gpu.replay(setting, fn)
   local old_seed, old_arch = native.exchange_replay(setting.seed or 0, arch or 0)
   local _ <close> = setmetatable({}, { __close = function() native.exchange_replay(old_seed, old_arch) end })
   local _ <close> = setting.strict and gpu.strict() or nil
-  fn { restore = saved.restore, bytes = saved.bytes }
+  fn { restore = saved.restore, bytes = saved.bytes, stale = saved.stale }
 end

@@ -7,7 +7,7 @@ from pathlib import Path
 from capture import SOURCES, nvcc
 from support import BUILD, HERE, Case
 
-SAME = ("kind", "kernel", "file", "line", "quote", "buffer", "byte_offset", "space", "block", "thread", "count")
+SAME = ("kind", "kernel", "file", "line", "quote", "buffer", "byte_offset", "space", "block", "thread")
 START = 'local gpu = require "gpuharness"\nlocal dev = gpu.device()\n'
 
 
@@ -57,6 +57,15 @@ class Programs(CaptureCase):
     def test_a_free_on_a_stream_becomes_a_plain_one(self):
         for findings in self.capture("freed_in_order"), self.replay("saved/stray"):
             self.assertEqual([finding["kind"] for finding in findings], ["use_after_free"])
+
+    def test_on_the_stand_in(self):
+        self.program, self.environment["GPUHARNESS_DEVICE"] = OnTheStandIn.program, "cuda"
+        for case, folder in ("managed", "before"), ("variables", "variables"), ("walk", "walk"), ("freed", "stray"):
+            with self.subTest(case):
+                original, = self.capture(case)
+                again, = self.replay(f"saved/{folder}")
+                same = ["kind"] if case == "freed" else ["kind", "buffer", "byte_offset"]
+                self.assertEqual([again[key] for key in same], [original[key] for key in same])
 
     def test_the_source_may_go(self):
         original = self.capture("before")

@@ -24,6 +24,7 @@ function Library:func(prototype) end
 ---@class gpuharness.saved
 ---@field restore fun(buffer: gpuharness.buffer, contents: gpuharness.saved_contents) Fills a buffer.
 ---@field bytes fun(contents: gpuharness.saved_contents): string A struct argument.
+---@field stale fun(buffer: gpuharness.buffer, offset: integer): gpuharness.argument A pointer that is about to dangle.
 
 ---@class gpuharness.replay_setting
 ---@field version integer Of the capture's format.

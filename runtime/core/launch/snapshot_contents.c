@@ -70,7 +70,7 @@ static size_t add_whole(search *self, gh_region found, ptx_use use) {
     const gh_variable *variable = variable_of(self->snapshot->kernel, storage);
     gh_saved_region region = {
         .identity = storage ? storage->identity : found.identity,
-        .start = {.device = found.device, .address = storage ? storage->memory.address : found.address},
+        .start = {.host = storage ? storage->host : NULL, .device = found.device, .address = storage ? storage->memory.address : found.address},
         .is_freed = storage ? is_freed_by_now(storage) : found.is_freed,
         .variable = variable ? variable->declared : NULL};
     size_t number = add_region(self->snapshot, region);
@@ -120,7 +120,7 @@ static void follow_argument(search *self, size_t index) {
     }
 }
 
-static gh_status await_copies(const gh_snapshot *snapshot) {
+static gh_status await_queue(const gh_snapshot *snapshot) {
     gh_runtime *runtime = runtime_of(snapshot);
     if (!runtime->backend->takes_binaries) return NULL;
     gh_marker *marker;
@@ -147,9 +147,15 @@ static gh_status read_region(const gh_snapshot *snapshot, gh_saved_region *regio
     gh_runtime *runtime = runtime_of(snapshot);
     uint64_t size = region->identity->bytes;
     GH_RETURN_IF_FAILED(gh_array_create_pinned(runtime, GH_U8, size, "snapshot", &region->bytes));
+    if (region->start.host) {
+        // No copy goes from host to host in a stream's order, so the work before it must finish first.
+        GH_RETURN_IF_FAILED(await_queue(snapshot));
+        memcpy(region->bytes.storage->host, region->start.host, size);
+        return NULL;
+    }
     gh_endpoint host = {.host = region->bytes.storage->host, .marks = &region->bytes.storage->marks};
     GH_RETURN_IF_FAILED(GH_BACKEND(runtime, copy, snapshot->stream->queue, host, region->start, size));
-    return await_copies(snapshot);
+    return await_queue(snapshot);
 }
 
 static gh_status check_limits(const gh_snapshot *snapshot) {

@@ -190,14 +190,18 @@ static gh_view shape_of(const gh_identity *identity) {
     return (gh_view){.type = type, .count = identity->bytes / gh_type_size(type)};
 }
 
-// Another device's buffer is brought to the launch's own, unless the launch failed for want of access to it.
-static bool is_out_of_reach(const gh_snapshot *snapshot, const gh_saved_region *region) {
-    if (region->is_slice || region->start.device == snapshot->stream->device->ordinal) return false;
+static bool is_blamed(const gh_snapshot *snapshot, const gh_saved_region *region, gh_kind kind) {
     GH_EACH (finding, &snapshot->findings) {
-        const char *buffer = (*finding)->kind == GH_ILLEGAL_ADDRESS ? (*finding)->buffer : NULL;
+        const char *buffer = (*finding)->kind == kind ? (*finding)->buffer : NULL;
         if (buffer && strcmp(buffer, region->identity->name) == 0) return true;
     }
     return false;
+}
+
+// Another device's buffer is brought to the launch's own, unless the launch failed for want of access to it.
+static bool is_out_of_reach(const gh_snapshot *snapshot, const gh_saved_region *region) {
+    if (region->is_slice || region->start.host || region->start.device == snapshot->stream->device->ordinal) return false;
+    return is_blamed(snapshot, region, GH_ILLEGAL_ADDRESS);
 }
 
 static void declare_region(writer *self, size_t number) {
@@ -332,6 +336,10 @@ static void add_pointer(writer *self, const gh_parameter *parameter, const gh_re
     uint64_t distance = (uint64_t)pointer->distance, element = gh_type_size(shape_of(region->identity).type);
     if (parameter->form == GH_FORM_INTEGER && !parameter->may_be_pointer) {
         add_address(self, pointer);
+    } else if (region->is_freed && is_blamed(self->snapshot, region, GH_USE_AFTER_FREE)) {
+        gh_text_add(&self->lua, "saved.stale(");
+        add_region(self, (size_t)pointer->target);
+        gh_text_printf(&self->lua, ", %" PRId64 ")", pointer->distance);
     } else if (!passes_as_buffer(self->snapshot, region) || distance % element ||
                (distance && distance >= region->identity->bytes)) {
         gh_text_add(&self->lua, "gpu.scalar(\"ptr\", ");
