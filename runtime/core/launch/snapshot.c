@@ -7,6 +7,7 @@
 #include "runtime/core/capture.h"
 #include "runtime/core/launch/snapshot_contents.h"
 #include "runtime/core/schedule/flight.h"
+#include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/state/findings.h"
 
@@ -71,6 +72,15 @@ void gh_capture_stop(gh_runtime *runtime) {
     runtime->finding_seen = NULL;
 }
 
+// The core does not know of the pointers in a program's data. So damage through one would be blamed on no launch.
+static void have_zones_checked(const gh_snapshot *snapshot, gh_op *op) {
+    GH_EACH (region, &snapshot->regions) {
+        gh_storage *storage = region->is_slice ? NULL : region->identity->owner;
+        if (!storage || storage->is_freed || !storage->holds_memory || storage->device != op->stream->device) continue;
+        gh_op_use(op, gh_whole_view(storage), 0, GH_EXTENT);
+    }
+}
+
 gh_snapshot *gh_snapshot_take(gh_op *op, gh_kernel *kernel, const gh_launch *launch) {
     gh_capturer *capturer = gh_runtime_of(op)->capturer;
     if (!capturer) return NULL;
@@ -79,6 +89,7 @@ gh_snapshot *gh_snapshot_take(gh_op *op, gh_kernel *kernel, const gh_launch *lau
     snapshot->launch.arguments = gh_copy_bytes(launch->arguments, kernel->argument_bytes);
     snapshot->failure = gh_stream_require_queue(op->stream);
     if (!snapshot->failure) snapshot->failure = gh_snapshot_gather(snapshot);
+    if (!gh_judges_at_once(gh_runtime_of(op)->backend)) have_zones_checked(snapshot, op);
     // The copies have waited for the launches before this one. Retiring those frees their snapshots, and leaves a
     // fault with one suspect.
     if (capturer->open.count) gh_flight_poll(op->stream);
@@ -91,7 +102,8 @@ gh_snapshot *gh_snapshot_take(gh_op *op, gh_kernel *kernel, const gh_launch *lau
 void gh_snapshot_launched(gh_snapshot **snapshot, const gh_report *failure) {
     if (!*snapshot) return;
     bool is_its_own = failure && failure->operation == (*snapshot)->label.serial;
-    if (is_its_own && (gh_kind_loses_device(failure->kind) || failure->kind == GH_DEADLOCK || failure->kind == GH_INTERRUPTED)) {
+    if (is_its_own &&
+        (gh_kind_loses_device(failure->kind) || failure->kind == GH_DEADLOCK || failure->kind == GH_INTERRUPTED)) {
         GH_PUSH(&(*snapshot)->findings, gh_report_copy(failure));
     }
     if (!failure && !gh_judges_at_once((*snapshot)->stream->device->runtime->backend)) return;
@@ -122,7 +134,8 @@ static void save(gh_runtime *runtime, gh_snapshot *snapshot) {
         gh_warn(runtime, "the launch of %s at %s was not captured: %s", name, gh_where_text(snapshot->label.where),
                 snapshot->failure->message);
     } else {
-        char *message = gh_format("captured %.*s%s in %s", MAX_NAME_SHOWN, name, strlen(name) > MAX_NAME_SHOWN ? "..." : "", gh_path_for_display(path));
+        char *message = gh_format("captured %.*s%s in %s", MAX_NAME_SHOWN, name,
+                                  strlen(name) > MAX_NAME_SHOWN ? "..." : "", gh_path_for_display(path));
         gh_show_message(runtime, message);
         free(message);
     }

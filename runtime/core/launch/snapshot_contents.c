@@ -68,11 +68,12 @@ static size_t add_region(gh_snapshot *snapshot, gh_saved_region region) {
 static size_t add_whole(search *self, gh_region found, ptx_use use) {
     const gh_storage *storage = found.identity->owner;
     const gh_variable *variable = variable_of(self->snapshot->kernel, storage);
-    gh_saved_region region = {
-        .identity = storage ? storage->identity : found.identity,
-        .start = {.host = storage ? storage->host : NULL, .device = found.device, .address = storage ? storage->memory.address : found.address},
-        .is_freed = storage ? is_freed_by_now(storage) : found.is_freed,
-        .variable = variable ? variable->declared : NULL};
+    gh_saved_region region = {.identity = storage ? storage->identity : found.identity,
+                              .start = {.host = storage ? storage->host : NULL,
+                                        .device = found.device,
+                                        .address = storage ? storage->memory.address : found.address},
+                              .is_freed = storage ? is_freed_by_now(storage) : found.is_freed,
+                              .variable = variable ? variable->declared : NULL};
     size_t number = add_region(self->snapshot, region);
     ptx_use *known = &self->snapshot->regions.items[number].use;
     if ((use.direct & ~known->direct) || (use.indirect & ~known->indirect)) GH_PUSH(&self->changed, number);
@@ -188,7 +189,8 @@ gh_status gh_snapshot_gather(gh_snapshot *snapshot) {
     search self = {.snapshot = snapshot};
     for (size_t i = 0; i < snapshot->kernel->info.parameter_count; i++) follow_argument(&self, i);
     GH_EACH (used, &snapshot->kernel->variables) {
-        add_whole(&self, (gh_region){used->variable.home->identity, .device = snapshot->stream->device->ordinal}, used->use);
+        add_whole(&self, (gh_region){used->variable.home->identity, .device = snapshot->stream->device->ordinal},
+                  used->use);
     }
     gh_status status;
     while (!(status = check_limits(snapshot)) && self.changed.count) {

@@ -200,7 +200,8 @@ static bool is_blamed(const gh_snapshot *snapshot, const gh_saved_region *region
 
 // Another device's buffer is brought to the launch's own, unless the launch failed for want of access to it.
 static bool is_out_of_reach(const gh_snapshot *snapshot, const gh_saved_region *region) {
-    if (region->is_slice || region->start.host || region->start.device == snapshot->stream->device->ordinal) return false;
+    if (region->is_slice || region->start.host || region->start.device == snapshot->stream->device->ordinal)
+        return false;
     return is_blamed(snapshot, region, GH_ILLEGAL_ADDRESS);
 }
 
