@@ -21,10 +21,8 @@ static const char *const harness_objects[] = {"libcudart.so*", "libcublas.so*", 
 // Most library code is known by its namespace, wherever it is installed and with or without -g.
 static const char *const library_functions[] = {
     "_Z?(Z)N*([KVRO])@(6thrust|3cub|4cuda3std|4cuda+([0-9])__|9__gnu_cxx|7testing|5Catch|7doctest|S[tabsiod])*",
-    "_ZSt*",
-    "_Z?(L)+([0-9])?(__)cuda@(Launch|Malloc|HostAlloc|Mem|Func|Occupancy|GetSymbol|EventCreate|StreamAttach)*I*"
-    "E9cudaError*",
-    "_start", NULL};
+    "_ZSt*", "_Z?(L)+([0-9])?(__)cuda@(Launch|Malloc|HostAlloc|Mem|Func|Occupancy|GetSymbol)*I*E9cudaError*", "_start",
+    NULL};
 
 // A function with internal linkage shows no namespace. Folders prove little, so only headers are judged by them.
 static const char *const library_files[] = {"*/@(thrust|cub)/@(detail|system|device|agent|iterator|mr)/*",
