@@ -98,6 +98,17 @@ for name, case in pairs {
   end
 end
 
+function TestRules.test_lanes_may_repeat_a_store_but_not_overlap_with_another()
+  local function run_warp(line)
+    return launch({ line, copies.FINISH },
+      { x = ramp("i32", 8), preloaded = 32, y = dev:put(gpu.array("i32", 4)), threads = 2 })
+  end
+  gpu.assert_equal(run_warp(STORE .. " [y], [s], 16;"), { 1, 2, 3, 4 })
+  gpu.assert_equal(run_warp "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [y], [s], 16;", { 2, 4, 6, 8 })
+  gpu.expect({ kind = "data_race", line = 20 },
+    function() run_warp("mad.lo.u32 s, t, 16, s; " .. STORE .. " [y], [s], 16;") end)
+end
+
 local COMMITTED = STORE .. " [y], [tile], 16; cp.async.bulk.commit_group;"
 
 -- The middle line is the wait, which is first left out or too weak.

@@ -27,6 +27,24 @@ bool emu_for_each_issuer(emu_warp *warp, const emu_instruction *instruction, emu
     return true;
 }
 
+static bool have_same_operands(const emu_warp *warp, const emu_instruction *instruction, unsigned a, unsigned b) {
+    for (const emu_operand *operand = instruction->operands;
+         operand < instruction->operands + instruction->operand_count; operand++) {
+        if (emu_value(warp->frame, *operand, a) != emu_value(warp->frame, *operand, b)) return false;
+    }
+    return true;
+}
+
+// CUTLASS has a whole warp make one and the same store. The first lane's stands for them, so that they do not race.
+bool emu_for_each_copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_lane_action *action) {
+    emu_bulk_modifiers own = emu_bulk_modifiers_of(instruction);
+    unsigned first = emu_first_lane(lanes);
+    EMU_EACH_OF (lane, own.to == PTX_GLOBAL && !own.reduction ? lanes & ~emu_lane_bit(first) : 0) {
+        if (have_same_operands(warp, instruction, first, lane)) lanes &= ~emu_lane_bit(lane);
+    }
+    return emu_for_each_issuer(warp, instruction, lanes, action);
+}
+
 bool emu_issuer_fails(emu_issuer issuer, gh_kind kind, const char *format, ...) {
     char message[256];
     va_list arguments;
@@ -205,7 +223,7 @@ static bool copy_bytes(emu_issuer issuer) {
 }
 
 static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    return emu_for_each_issuer(warp, instruction, lanes, copy_bytes);
+    return emu_for_each_copy(warp, instruction, lanes, copy_bytes);
 }
 
 void emu_add_split_address(emu_decoder *decoder, const ptx_operand *text, ptx_space space) {

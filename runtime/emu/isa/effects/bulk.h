@@ -33,6 +33,8 @@ typedef struct emu_issuer {
 typedef bool emu_lane_action(emu_issuer issuer);
 // Reports undefined operands, and runs the action for each lane that has none.
 bool emu_for_each_issuer(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_lane_action *action);
+// The same for an instruction with emu_bulk_modifiers, but lanes that repeat the first one's store are left out.
+bool emu_for_each_copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_lane_action *action);
 // Ends the launch with a report of that kind.
 GH_PRINTF(3, 4) bool emu_issuer_fails(emu_issuer issuer, gh_kind kind, const char *format, ...);
 

@@ -248,7 +248,7 @@ static bool copy_box(emu_issuer issuer) {
 }
 
 static bool copy_boxes(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    return emu_for_each_issuer(warp, instruction, lanes, copy_box);
+    return emu_for_each_copy(warp, instruction, lanes, copy_box);
 }
 
 static void take_mode(emu_decoder *decoder, emu_bulk_modifiers *own) {
