@@ -1,19 +1,36 @@
 // The code that a running program has registered.
 #include "runtime/compile/internal.h"
+#include "runtime/compile/lexing.h"
 #include "runtime/compile/linker.h"
+#include "runtime/compile/outline.h"
+
+// NVIDIA's device runtime (libcudadevrt) comes with any program that could launch from a kernel, as Thrust's can. Its
+// PTX is only for the newest architecture, and calls into the driver.
+static bool is_device_runtime(const char *ptx) {
+    for (gh_statement each; gh_next_statement(&ptx, &each);) {
+        if (each.name && each.is_definition && gh_is_word(each.name, "cudaLaunchDevice")) return true;
+    }
+    return false;
+}
 
 // `out` stays NULL if there is no PTX, or if a driver has no use for it.
 static gh_status find_ptx(gh_program *program, char **out) {
     gh_words texts = {0};
     gh_status status = NULL;
-    bool is_usable = program->code.units.count > 0;
-    GH_EACH (unit, &program->code.units) is_usable &= unit->is_runnable || !program->settings.wants_binary;
-    for (size_t i = 0; is_usable && !status && i < program->code.units.count; i++) {
+    bool is_usable = true;
+    GH_EACH (unit, &program->code.units) {
         gh_text text;
-        status = gh_unpack_ptx(program->name, &program->code.units.items[i], &text);
-        if (!status) gh_words_take(&texts, gh_text_take(&text));
+        status = gh_unpack_ptx(program->name, unit, &text);
+        if (status) break;
+        if (is_device_runtime(text.data)) {
+            gh_text_free(&text);
+            continue;
+        }
+        is_usable &= unit->is_runnable || !program->settings.wants_binary;
+        gh_words_take(&texts, gh_text_take(&text));
     }
-    if (is_usable && !status) *out = texts.count == 1 ? gh_copy_string(texts.items[0]) : gh_link_ptx(&texts);
+    if (!status && is_usable && texts.count)
+        *out = texts.count == 1 ? gh_copy_string(texts.items[0]) : gh_link_ptx(&texts);
     gh_words_free(&texts);
     return status;
 }

@@ -23,6 +23,7 @@ BUILDS = {
                    "library.cu"],
     "machine_code": ["-gencode=arch=compute_90,code=sm_90", "-compress-mode=none", "-DMAIN", "library.cu"],
     "linked": ["-arch=sm_80", "-rdc=true", "linked_main.cu", "linked_other.cu"],
+    "nested": ["-arch=compute_80", "-rdc=true", "-DNESTED", "library.cu"],
     "properties": ["-D_GNU_SOURCE", "properties.c"],
 }
 
@@ -133,6 +134,10 @@ class Emulator(Programs, Case):
         self.check("linked", "overrun", findings=[("oob_write", "past the end")])
         self.assertEqual((Path(self.failures[0]["file"]).name, self.failures[0]["line"]),
                          ("linked_other.cu", line_of("linked_other.cu", "out[index] = 1")))
+
+    def test_the_device_runtime_matters_only_to_a_kernel_that_calls_it(self):
+        self.assertNotIn("warning", self.check("nested").stderr)
+        self.check("nested", "launch", status=2, findings=[("unsupported", "cudaCDP2")])
 
     def test_machine_code_is_refused_with_the_cure(self):
         self.assertIn("-arch=sm_90", self.run_program("run", str(BUILT / "machine_code"), status=2).stderr)

@@ -1,13 +1,15 @@
 // Each function is a case, which the first argument names. The expected codes are those of cuda_runtime_api.h.
 #include <cassert>
 #include <cstring>
-#include <cuda_profiler_api.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
+
+// NVIDIA's wheels for the compiler lack the header of these.
+extern "C" cudaError_t cudaProfilerStart(), cudaProfilerStop();
 
 struct Inner { char tag; int *out; };
 struct Outer { double scale; Inner inner[2]; };

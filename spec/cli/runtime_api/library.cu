@@ -1,4 +1,4 @@
-// A shared library, or with MAIN a program, whose variable has the name of one in calls.cu.
+// A shared library, or with MAIN or NESTED a program, whose variable has the name of one in calls.cu.
 #include "check.h"
 
 static __device__ int total = 100;
@@ -11,6 +11,15 @@ extern "C" int next() {
     return value;
 }
 
-#ifdef MAIN
+#ifdef NESTED
+__global__ void launch_from_kernel() { advance<<<1, 1>>>(); }
+
+int main(int count, char **) {
+    cudaFuncAttributes of;
+    OK(cudaFuncGetAttributes(&of, advance));
+    CHECK(of.ptxVersion == 80 && next() == 101);
+    if (count > 1) launch_from_kernel<<<1, 1>>>();
+}
+#elif defined(MAIN)
 int main() { return next() == 101 ? 0 : 3; }
 #endif
