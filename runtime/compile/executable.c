@@ -11,6 +11,8 @@
 #include "runtime/compile/lexing.h"
 #include "runtime/compile/process.h"
 
+enum { MAX_ARCHITECTURES = 128 };
+
 typedef struct recipe {
     char *source; // absolute
     gh_settings settings;
@@ -74,13 +76,29 @@ static void link_wheel_libraries(const recipe *job) {
     free(bin);
 }
 
+// A device may be newer than the compiler.
+static gh_status choose_target(const recipe *job, gh_arch_flag *out) {
+    gh_words command = {(char *[]){job->toolkit.nvcc, "--list-gpu-code"}, 2, 2};
+    gh_text list = {0};
+    bool succeeded = false;
+    GH_RETURN_IF_FAILED(gh_process_run(&command, job->scratch, &list, &succeeded));
+    int known[MAX_ARCHITECTURES];
+    size_t count = 0;
+    for (char *at = list.data; count < GH_COUNT(known) && (at = strstr(at, "sm_"));) {
+        known[count++] = (int)strtol(at + strlen("sm_"), &at, 10);
+    }
+    gh_status status =
+        succeeded ? gh_choose_arch_flag(&job->settings, "nvcc", known, count, out) : gh_diagnose(list.data);
+    gh_text_free(&list);
+    return status;
+}
+
 static gh_status command_for(const recipe *job, gh_words *out) {
     static const char *const fixed[] = {"--debug", "--generate-line-info", "--disable-warnings", "--no-compress",
                                         "--linker-options=--trace"};
     const gh_settings *settings = &job->settings;
-    int arch = settings->asked_arch ? settings->asked_arch : settings->device_arch;
     gh_arch_flag target;
-    GH_RETURN_IF_FAILED(gh_choose_arch_flag(settings, "nvcc", &arch, 1, &target));
+    GH_RETURN_IF_FAILED(choose_target(job, &target));
     gh_words_add(out, job->toolkit.nvcc);
     gh_words_add(out, target.flag);
     for (size_t i = 0; i < GH_COUNT(fixed); i++) gh_words_add(out, fixed[i]);
