@@ -1,4 +1,4 @@
-"""A program's kernels, devices and errors, through the Runtime API. The programs check the calls' results themselves."""
+"""A program's kernels, devices and errors, through the Runtime API. The programs check what the calls return."""
 
 import os
 import shutil
@@ -58,7 +58,7 @@ class Programs:
         self.assertNotRegex(done.stdout, r"\.cu?:\d+: ")
         self.failures = [failure for test in self.report()["tests"] for failure in test["failures"]]
         self.assertEqual([failure["kind"] for failure in self.failures], [kind for kind, _ in findings], done.stderr)
-        for failure, (_, part) in zip(self.failures, findings):
+        for failure, (_, part) in zip(self.failures, findings, strict=True):
             self.assertIn(part, failure["message"])
         return done
 

@@ -9,7 +9,8 @@
 #include "check.h"
 
 // NVIDIA's wheels for the compiler lack the header of these.
-extern "C" cudaError_t cudaProfilerStart(), cudaProfilerStop();
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
 
 struct Inner { char tag; int *out; };
 struct Outer { double scale; Inner inner[2]; };
