@@ -147,7 +147,7 @@ class OnTheStandIn(CaptureCase):
     def test_a_late_finding_and_a_late_fault_find_their_launch(self):
         self.environment["GPUHARNESS_DEVICE"] = "cuda"
         self.write("a.lua", START + """
-            local k = dev:compile "__global__ void k(int *n, int *x) { if (++*n == 3) x[1] = 1; if (*n == 6) __trap(); }"
+            local k = dev:compile "__global__ void k(int *n, int *x) { if (++*n == 3) x[1]=1; if (*n == 6) __trap(); }"
             local n, x = dev:put("i32", { 0 }, "n"), dev:alloc("i32", 1, "x")
             for _ = 1, 8 do dev:launch(k:kernel "k", { grid = 1, block = 1 }, n, x) end
         """)

@@ -40,7 +40,7 @@ class HostLines(Case):
             places = [found for case, found in self.overruns("./lines").items() if case <= 5]
             for where, _ in places:
                 self.assertRegex(where, f"^{place}")
-            self.assertEqual([len(set(column)) for column in zip(*places)], [5, 5], places)
+            self.assertEqual([len(set(column)) for column in zip(*places, strict=True)], [5, 5], places)
             self.assertEqual(len(re.findall(r"-g\b", self.errors)), 1, self.errors)
 
     def test_optimised_code_and_a_library_that_is_loaded_late(self):
