@@ -132,6 +132,7 @@ typedef struct gh_launch {
     // For a programmatic launch that comes straight after another, which the host has not waited for: that one's kernel
     // and script line, for reports. Otherwise NULL.
     const char *overlapped_kernel, *overlapped_where;
+    bool may_await_host;      // the host may change memory meanwhile, so a kernel that only polls is not stuck
     bool is_strict;           // look also for the doubts that are too common to be worth a warning
     const uint8_t *arguments; // laid out by the function's slots; copied before `launch` returns
     uint64_t seed;            // decides the order of blocks and warps, where the backend does

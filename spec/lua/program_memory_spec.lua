@@ -37,6 +37,11 @@ function TestCorrectPrograms.testTheHostMayPollForAKernelsSignal()
   run "polling"
 end
 
+function TestCorrectPrograms.testAKernelMayPollForTheHostsSignal()
+  gpu.requires "data_race"
+  run "kernel_waits"
+end
+
 TestHostRaces = {}
 
 for case, offset in pairs {

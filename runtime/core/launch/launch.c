@@ -63,6 +63,7 @@ static gh_status run_launch(gh_op *op) {
     gh_launch_observer observer = gh_observer_for(&observed);
     gh_launch launch = self->launch;
     launch.observer = &observer;
+    launch.may_await_host = op->is_deferred;
     note_overlap(op, &launch);
     runtime->kernels_run++;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));

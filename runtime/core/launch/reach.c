@@ -36,6 +36,9 @@ static void examine_kernel(gh_reach *reach) {
 static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
     examine_kernel(reach);
     if (gh_is_mapped(view.storage)) guard_mapped(reach, view, use);
+    if (gh_is_mapped(view.storage) && (use & ~PTX_WRITES) && reach->op->talks_to_host) {
+        reach->op->is_deferred = !view.storage->runtime->backend->calls->give_up; // the backend runs it at once
+    }
     unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
                         (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
     if (use) gh_note_slice_use(view, &reach->op->label);

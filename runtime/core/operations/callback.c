@@ -3,7 +3,6 @@
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/schedule/device_loss.h"
-#include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/state/findings.h"
@@ -83,7 +82,6 @@ static gh_status run_callback(gh_op *op) {
 
 static gh_readiness callback_readiness(gh_op *op) {
     const gh_callback *callback = ((callback_op *)op)->callback;
-    if (callback->options.is_asynchronous) return gh_is_pump_thread(callback->runtime) ? GH_READY : GH_SOON;
     return !callback->options.own_thread || pthread_equal(callback->creator, pthread_self()) ? GH_READY : GH_SOON;
 }
 
@@ -98,7 +96,6 @@ static void cancel_callback(gh_op *op) {
 
 static void destroy_callback_op(gh_op *op) {
     callback_op *call = (callback_op *)op;
-    if (call->callback->options.is_asynchronous) gh_pump_thread_remove_job(gh_runtime_of(op));
     gh_report_free(call->injected);
     gh_callback_release(call->callback);
 }
@@ -126,10 +123,10 @@ gh_callback *gh_callback_create(gh_runtime *runtime, const gh_callback_options *
 gh_status gh_stream_callback(gh_stream *stream, gh_callback *callback) {
     GH_LOCKED(callback->runtime);
     GH_RETURN_IF_FAILED(gh_require_device(callback->runtime));
-    if (callback->options.is_asynchronous) GH_RETURN_IF_FAILED(gh_pump_thread_add_job(callback->runtime));
     callback_op *op =
         gh_op_create(callback->options.survives_faults ? &surviving_class : &callback_class, sizeof *op, stream);
     op->callback = callback;
+    op->base.is_deferred = callback->options.is_asynchronous;
     callback->references++;
     callback->pending_calls++;
 

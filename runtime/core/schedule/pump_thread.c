@@ -1,6 +1,7 @@
-// A callback may signal the host, so its start orders the host after the stream. If it ran at once, that would hide
-// every missing sync behind it. So the thread holds back until a wait needs it, or until its patience runs out, which
-// suggests that the host is waiting for the signal. Each time that happens, it becomes less patient.
+// Two things are deferred. An emulated kernel that polls the host's memory would otherwise block the very thread that
+// it waits for. And a callback may signal the host, so its start orders the host after the stream. If it ran at once,
+// that would hide every missing sync behind it. So the thread holds back until a wait needs it, or until its patience
+// runs out, which suggests that the host is waiting for the signal. Each time that happens, it becomes less patient.
 #include "runtime/core/schedule/pump_thread.h"
 
 #include <signal.h>

@@ -1,13 +1,13 @@
-// The thread that runs asynchronous callbacks, and the work behind them, while nobody waits.
+// The thread that runs deferred operations, and the work behind them, while nobody waits.
 #pragma once
 
 #include "runtime/core/schedule/schedule.h"
 
-// Such a callback is being queued, or has been destroyed. The first one starts the thread.
+// Such an operation is being queued, or is held no longer. The first one starts the thread.
 GH_MUST_USE gh_status gh_pump_thread_add_job(gh_runtime *runtime);
 void gh_pump_thread_remove_job(gh_runtime *runtime);
 // The host needs held work to go on.
 void gh_pump_thread_hurry(gh_runtime *runtime);
 bool gh_is_pump_thread(const gh_runtime *runtime);
-// Waits for a callback that is running. Call it without the lock.
+// Waits for an operation that is running. Call it without the lock.
 void gh_pump_thread_stop(gh_runtime *runtime);

@@ -4,6 +4,7 @@
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
 #include "runtime/core/schedule/legacy.h"
+#include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/schedule/stream_error.h"
@@ -33,6 +34,7 @@ void gh_op_use(gh_op *op, gh_view view, unsigned accesses, gh_precision precisio
 static void stop_holding(gh_op *op) {
     if (!op->is_held) return;
     op->is_held = false;
+    if (op->is_pump_job) gh_pump_thread_remove_job(gh_runtime_of(op));
     GH_EACH (use, &op->uses) use->view.storage->held_uses--;
     gh_moment_free(&op->queued_after);
 }
@@ -81,6 +83,7 @@ static gh_readiness readiness_of(gh_op *op, bool run_user_code) {
     if (op->stream->is_running) return GH_SOON;
     if (must_cancel(op)) return GH_READY;
     if (op->class->runs_user_code && !run_user_code) return GH_STUCK;
+    if (op->is_deferred && !gh_is_pump_thread(gh_runtime_of(op))) return GH_SOON;
     if (op->class->on_host && !gh_flight_poll(op->stream)) return GH_SOON;
     return op->class->readiness && !must_cancel(op) ? op->class->readiness(op) : GH_READY;
 }
@@ -129,19 +132,25 @@ static void hold(gh_op *op) {
     stream->is_holding = true;
 }
 
+static gh_status prepare(gh_op *op) {
+    if (op->is_implicit) return NULL;
+    GH_RETURN_IF_FAILED(gh_legacy_catch_up(op->stream));
+    gh_legacy_note_work(op->stream);
+    if (op->is_deferred) GH_RETURN_IF_FAILED(gh_pump_thread_add_job(gh_runtime_of(op)));
+    op->is_pump_job = op->is_deferred;
+    return NULL;
+}
+
 gh_status gh_enqueue(gh_op *op) {
     GH_ASSERT(gh_holds_lock(gh_runtime_of(op)));
     GH_ASSERT(op->is_held);
     gh_runtime *runtime = gh_runtime_of(op);
     gh_stream *stream = op->stream;
     if (stream->is_own) return dispatch(op);
-    if (!op->is_implicit) {
-        gh_status status = gh_legacy_catch_up(stream);
-        if (status) {
-            gh_op_cancel(op);
-            return status;
-        }
-        gh_legacy_note_work(stream);
+    gh_status status = prepare(op);
+    if (status) {
+        gh_op_cancel(op);
+        return status;
     }
     gh_stream_activate(stream);
     runtime->latest_queued = GH_MAX(runtime->latest_queued, op->label.serial);

@@ -14,7 +14,7 @@
 // - A stream runs one operation at a time, in the order in which they were queued.
 // - The backend gets only work that can finish unaided. Whatever depends on the host is held here.
 // - An operation keeps all that it uses alive until it is destroyed, and gains no use once it has run.
-// - Held work moves only in gh_pump. The waiting thread pumps, and for asynchronous callbacks so does a thread of the
+// - Held work moves only in gh_pump. The waiting thread pumps, and for deferred work so does a thread of the
 // runtime's own.
 // - Order is what CUDA promises, not what happened. It is kept in vector clocks, and a wait of the harness's own adds
 //   none, so a missing sync is reported however the timing fell.
@@ -65,7 +65,9 @@ struct gh_op {
     uint64_t scalars; // as in gh_access_record
     bool is_held;
     bool talks_to_host; // a kernel that the host may follow by polling mapped memory
-    bool is_implicit;   // a record or wait that orders the default stream and a blocking one, and is no work for either
+    // It may wait for the host, so only the pump thread runs it. That thread counts it from when it is queued.
+    bool is_deferred, is_pump_job;
+    bool is_implicit; // a record or wait that orders the default stream and a blocking one, and is no work for either
     struct gh_span *span; // for the timeline
 };
 

@@ -293,6 +293,24 @@ CASE(polling) {
     REQUIRE(*p == 42);
 }
 
+__global__ void answer(volatile int *words, int rounds) {
+    for (int i = 1; i <= rounds; i++) {
+        while (words[0] != i) continue;
+        words[1] = i;
+    }
+}
+
+CASE(kernel_waits) {
+    volatile int *words = pinned();
+    words[0] = words[1] = 0;
+    answer<<<1, 1, 0, one>>>(words, 3);
+    for (int i = 1; i <= 3; i++) {
+        words[0] = i;
+        while (words[1] != i) continue;
+        usleep(20000); // long enough for the kernel to look stuck
+    }
+}
+
 CASE(own_handler) {
     static sigjmp_buf back;
     int *p = downloading(pinned());
