@@ -46,7 +46,8 @@ class Verdicts(RunCase):
 
     def test_what_was_not_checked_gives_2(self):
         self.assertIn("no CUDA call", self.errors_of(MODES, status=2))
-        self.assertIn("cudaDestroyTextureObject", self.errors_of(MODES, "texture", status=2))
+        self.assertRegex(self.errors_of(MODES, "texture", "overrun", status=2),
+                         r"(?s)cudaDestroyTextureObject.*oob_write.*may only follow")
         self.assertIn("no CUDA call", self.errors_of("env", "-i", "true", status=2))
 
     def test_the_reports(self):
@@ -131,6 +132,16 @@ class Builds(RunCase):
         self.assertEqual(self.errors_of(tiny, status=1).count("build the program with -g"), 1)
         script = f"import ctypes; ctypes.CDLL('{runtime}').cudaSetDevice(99)"
         self.assertIn("cudaSetDevice", self.errors_of(sys.executable, "-c", script, status=1))
+
+    def test_the_flags_that_would_add_lines_are_named_once(self):
+        self.write("bare.cu", """
+            __global__ void set(int *p) { p[1] = p[2] = 1; }
+            int main() { int *p; cudaMalloc(&p, 4); set<<<1, 1>>>(p); set<<<1, 1>>>(p); }
+        """)
+        subprocess.run([TOOLS / "bin/nvcc", "--cudart=none", "bare.cu", "-Xlinker", library("libcudart.so.1?"),
+                        f"-L{TOOLS}/lib", "-o", "bare"], cwd=self.folder, check=True)
+        errors = self.errors_of("./bare", status=1)
+        self.assertEqual([errors.count(f"build the program with {flag}") for flag in ("-g", "-lineinfo")], [1, 1])
 
     def test_a_program_with_a_sanitizer(self):
         if IS_SANITIZED:

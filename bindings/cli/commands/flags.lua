@@ -90,7 +90,7 @@ local function suffixed(text, read_number)
 end
 
 local function architecture(text)
-  return suffixed(text:gsub("^sm_", ""), whole_number(50, 999)), "an architecture from sm_50 on, such as sm_80 or sm_90a"
+  return suffixed(text:gsub("^sm_", ""), whole_number(50, 999)), "an architecture from sm_50 on, such as sm_80"
 end
 
 local function guard_level(text)

@@ -6,7 +6,7 @@
 // Opens the runtime at the first call. It is never closed. A failure has been reported, and leaves `out` alone.
 GH_MUST_USE gh_status gh_session_runtime(gh_runtime **out);
 // Has calls use a runtime that the process already has, whose owner takes the findings.
-void gh_session_adopt(gh_runtime *runtime);
+void gh_session_adopt(gh_runtime *owned);
 // Takes a failure that the program is told of and that is no finding: no memory, an injected error, a fault's repeat.
 void gh_session_excused(gh_report *failure);
 // Passes on the findings so far. Every call that had a runtime ends with this.

@@ -107,11 +107,13 @@ static void take_report(gh_listener *listener, gh_peer *peer, gh_record_reader *
         report->operation = 0;
         GH_PUSH(&listener->result->leaks, report);
     } else if (report->kind == GH_UNSUPPORTED) {
+        peer->was_refused = true;
         refuse(listener, report);
     } else if (report->kind == GH_INTERRUPTED) {
         report->operation = 0;
         listener->interruption = gh_first_failure(listener->interruption, report);
     } else {
+        if (peer->was_refused) gh_report_append(report, "\nthis may only follow from the unsupported call before it");
         merge(listener, peer, report);
     }
 }
@@ -268,7 +270,8 @@ void gh_listener_drop(gh_listener *listener, gh_peer *peer) {
 }
 
 static bool lacks_kernel_lines(const gh_report *report) {
-    return report->has_thread && (!report->file || gh_has_extension(report->file, "ptx"));
+    return report->has_thread &&
+           (!report->file || gh_has_extension(report->file, "ptx") || strstr(report->file, "(as PTX)"));
 }
 
 static void advise_on_lines(gh_listener *listener) {

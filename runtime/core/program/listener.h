@@ -11,7 +11,8 @@ typedef struct gh_peer {
     gh_text unread;
     gh_map numbers; // the harness's numbers for its operations, tracks and arrows
     bool is_compiling;
-    bool is_foreign; // it speaks another version
+    bool was_refused; // one of its calls was unsupported, and so did nothing
+    bool is_foreign;  // it speaks another version
 } gh_peer;
 
 // Set the first four fields, and zero the rest.
