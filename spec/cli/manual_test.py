@@ -42,7 +42,7 @@ for each in PAGES:
 
 class Contents(Case):
     def test_the_readme_lists_every_page(self):
-        listed = re.findall(r"^\| \[.*\]\((docs/\w+\.md)\) \|", prose_of(ROOT / "README.md"), re.M)
+        listed = re.findall(r"^\| \[.*\]\((docs/[\w-]+\.md)\) \|", prose_of(ROOT / "README.md"), re.M)
         self.assertCountEqual(listed, [f"docs/{page.name}" for page in PAGES[1:]])
 
     def test_every_kind_is_explained(self):
