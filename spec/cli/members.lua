@@ -10,6 +10,7 @@ for name, metatable in pairs(debug.getregistry()) do
 end
 
 real["gpuharness.leak_watch"], real["gpuharness.run_result"] = nil, nil -- never handed to a script
+real["gpuharness.library_function"] = nil
 
 local texts = {}
 for position, path in ipairs(arg) do texts[position] = assert(io.open(path)):read "a" end

@@ -41,28 +41,33 @@ class Verdicts(RunCase):
 
     def test_a_finding_a_fault_or_a_signal_gives_1(self):
         self.assertRegex(self.errors_of(MODES, "overrun", "42", status=1), r"(?s)oob_write.*status 42")
+        self.errors_of(MODES, "overrun", "texture", status=1)
         self.assertIn("trap", self.errors_of(MODES, "trap", "_exit", status=1))
         self.assertRegex(self.errors_of(MODES, "overrun", "crash", status=1), r"(?s)oob_write.*Segmentation fault")
 
     def test_what_was_not_checked_gives_2(self):
         self.assertIn("no CUDA call", self.errors_of(MODES, status=2))
+        self.assertIn("launched and copied nothing", self.errors_of(MODES, "keep", status=0))
         self.assertRegex(self.errors_of(MODES, "texture", "overrun", status=2),
                          r"(?s)cudaDestroyTextureObject.*oob_write.*may only follow")
         self.assertIn("no CUDA call", self.errors_of("env", "-i", "true", status=2))
 
     def test_the_reports(self):
-        self.errors_of("--junit", "report.xml", "--json", "report.json", "--trace", "trace.json", MODES, "overrun", status=1)
+        self.errors_of("--junit", "report.xml", "--json", "report.json", "--trace", "trace.json",
+                       MODES, "overrun", status=1)
         (test,) = self.report()["tests"]
         self.assertEqual([failure["kind"] for failure in test["failures"]], ["oob_write"])
         self.assertTrue(test["command"].endswith(f" run --device emu --seed 0 {MODES} overrun"))
         self.assertEqual(len(ElementTree.parse(self.folder / "report.xml").findall(".//failure")), 1)
-        self.assertIn("iota", {event["name"] for event in json.loads((self.folder / "trace.json").read_text())["traceEvents"]})
+        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+        self.assertIn("iota", {event["name"] for event in events})
 
     def test_the_flags_of_any_run_reach_the_program(self):
         self.assertIn("--strict makes", self.errors_of(MODES, "divide", status=0))
         self.run_program("--strict", "run", MODES, "divide", status=1)
         self.assertNotIn("out[threadIdx.x]", self.errors_of("--checks", "none", MODES, "overrun", status=1))
-        self.assertIn("transfer_disallowed", self.errors_of("--transfer-guard", "disallow_explicit", MODES, "clean", status=1))
+        self.assertIn("transfer_disallowed",
+                      self.errors_of("--transfer-guard", "disallow_explicit", MODES, "clean", status=1))
 
     def test_leaks_and_sweeps(self):
         self.errors_of(MODES, "leak", status=0)
@@ -156,7 +161,8 @@ class Builds(RunCase):
         self.assertIn("--cudart=shared", self.errors_of("sh", "-c", f"{tiny}; true", status=2))
 
     def test_other_libraries_are_refused_by_name(self):
-        for name, words in (("libcublas.so.13", "cuBLAS"), ("libcuda.so.1", "driver API"), ("libcudart.so.11.0", "12 and 13")):
+        for name, words in (("libcublas.so.13", "cuBLAS"), ("libcuda.so.1", "driver API"),
+                            ("libcudart.so.11.0", "12 and 13")):
             self.assertIn(words, self.errors_of(MODES, "clean", "dlopen", name, status=2))
         self.compile_c("libcufft.so.12", "", "-shared", "-Wl,-soname,libcufft.so.12")
         tiny = self.shared("tiny", "-Wl,--no-as-needed", "libcufft.so.12")
@@ -164,7 +170,8 @@ class Builds(RunCase):
 
     def test_a_source_is_built_again_only_when_a_header_changes(self):
         self.environment["GPUHARNESS_CACHE"] = str(self.folder / "cache")
-        self.write("dé jà/a $b.cu", '#ifndef __CUDA_ARCH__\n#include "status.h"\nint main() { cudaFree(0); return STATUS; }\n#endif\n')
+        self.write("dé jà/a $b.cu",
+                   '#ifndef __CUDA_ARCH__\n#include "status.h"\nint main() { cudaFree(0); return STATUS; }\n#endif\n')
         self.write("dé jà/status.h", "#define STATUS 5\n")
         self.errors_of("dé jà/a $b.cu", status=5)
         (entry,) = (self.folder / "cache").glob("*/*")
@@ -190,7 +197,8 @@ class BadInput(RunCase):
 
     def test_wrong_flags(self):
         for words, cause in (([], "needs a program"), (["--sweep", "free", "true"], "one of alloc"),
-                             (["--shuffle", "true"], "does not go"), (["--capture-kernel", "a", "true"], "needs --capture")):
+                             (["--shuffle", "true"], "does not go"),
+                             (["--capture-kernel", "a", "true"], "needs --capture")):
             self.assertIn(cause, self.errors_of(*words, status=2))
         self.assertIn("needs `gpuharness run`", self.run_program("--leaks", "-e", "", status=2).stderr)
 

@@ -12,7 +12,8 @@ static gh_runtime *runtime(void) {
     static gh_runtime *opened;
     gh_backend *backend = NULL;
     gh_runtime_options options = {.hooks = {.warning = ignore_warning, .trace = check_event}};
-    if (!opened && (gh_emu_open(&(gh_emu_options){.arch = 80}, &backend) || gh_runtime_open(backend, &options, &opened)))
+    if (!opened &&
+        (gh_emu_open(&(gh_emu_options){.arch = 80}, &backend) || gh_runtime_open(backend, &options, &opened)))
         abort();
     return opened;
 }

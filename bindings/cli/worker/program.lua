@@ -41,6 +41,12 @@ local function start_after(script, step, start_program)
   if step:call(chunk) then step:call(start_once) end
 end
 
+-- A finding outranks what could not be checked, unless that may be its cause.
+local function is_certain_bug(failure)
+  local is_finding = failure.count and not STOPS_THE_RUN[failure.kind] and failure.kind ~= "not_found"
+  return is_finding and not failure.message:find "may only follow"
+end
+
 ---@param failures host.failure[]
 ---@param run host.program_run
 ---@return integer
@@ -48,6 +54,9 @@ local function exit_status(failures, run)
   if not failures[1] then return 0 end
   local only_own = #failures == 1 and failures[1].kind == "program_failed"
   if only_own and run.status then return run.status end
+  for _, failure in ipairs(failures) do
+    if is_certain_bug(failure) then return FAILED end
+  end
   for _, failure in ipairs(failures) do
     local is_missing = failure.kind == "not_found" and failure.message:find "^cannot run "
     if is_missing or STOPS_THE_RUN[failure.kind] then return CANNOT_RUN end

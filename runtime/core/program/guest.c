@@ -229,7 +229,8 @@ void gh_guest_finish(gh_runtime *runtime) {
     if (!runtime->fault) tell_reports(GH_MESSAGE_LEAK, leaks);
     gh_report_free(leaks);
     gh_text record = begin(GH_MESSAGE_END);
-    gh_record_add_number(&record, gh_activity_since(runtime, 1).may_have_raced);
+    gh_activity activity = gh_activity_since(runtime, 1);
+    gh_record_add_number(&record, activity.may_have_raced | activity.has_queued << 1);
     tell(&record);
 }
 

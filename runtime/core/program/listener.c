@@ -207,8 +207,9 @@ static void log_transfer(gh_listener *listener, gh_record_reader *reader) {
     if (!reader->failed && log->count < MAX_LOGGED_TRANSFERS) GH_PUSH(log, transfer);
 }
 
-static void note_end(gh_listener *listener, pid_t process, bool may_have_raced) {
-    if (may_have_raced) listener->runtime->latest_possible_race = ++listener->runtime->serial;
+static void note_end(gh_listener *listener, pid_t process, uint64_t activity) {
+    listener->has_queued |= activity >> 1;
+    if (activity & 1) listener->runtime->latest_possible_race = ++listener->runtime->serial;
     for (size_t i = listener->unfinished.count; i-- > 0;) {
         if (listener->unfinished.items[i] != process) continue;
         listener->unfinished.items[i] = listener->unfinished.items[--listener->unfinished.count];
@@ -232,7 +233,7 @@ static void act(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) 
     case GH_MESSAGE_COMPILING: set_compiling(listener, peer, gh_wire_get_below(reader, 2)); break;
     case GH_MESSAGE_UNASSEMBLED: note_unassembled(listener, reader); break;
     case GH_MESSAGE_NO_LINES: listener->lacks_host_lines = true; break;
-    case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 2)); break;
+    case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 4)); break;
     }
 }
 
@@ -285,6 +286,11 @@ static void advise_on_lines(gh_listener *listener) {
 gh_status gh_listener_finish(gh_listener *listener) {
     GH_LOCKED(listener->runtime);
     advise_on_lines(listener);
+    const gh_run_result *result = listener->result;
+    bool is_uneventful = !listener->findings.count && !listener->refusals && !listener->stop && !result->was_injected;
+    if (result->made_calls && is_uneventful && !listener->has_queued && !listener->unfinished.count) {
+        gh_warn(listener->runtime, "%s launched and copied nothing", listener->request->program);
+    }
     gh_status failure = gh_first_failure(listener->stop, listener->refusals);
     gh_report_free(listener->interruption);
     GH_EACH (merged, &listener->findings) {

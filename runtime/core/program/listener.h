@@ -29,7 +29,7 @@ typedef struct gh_listener {
     gh_report *stop; // why the program must be ended now
     uint64_t failures_in_a_row;
     int compilers; // that are running
-    bool lacks_host_lines;
+    bool lacks_host_lines, has_queued;
 } gh_listener;
 
 // Takes in bytes from a peer, and acts on each message that they complete. False if the peer must be dropped.
