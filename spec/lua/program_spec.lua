@@ -98,6 +98,10 @@ function TestFindings.testNoWayOfEndingLosesOne()
   gpu.expect("oob_write", function() gpu.expect("program_failed", running "overrun crash") end)
 end
 
+function TestFindings.testALaunchThatOutlastsItsProcessIsNoPass()
+  gpu.expect(gpu.device():detects "oob_read" and "oob_write" or "unsupported", running "unwaited _exit")
+end
+
 function TestFindings.testAFaultThatNobodyWaitsForIsRaised()
   local passed, failure = pcall(run, "trap")
   lu.assertEquals({ passed, failure.kind }, { false, "trap" })

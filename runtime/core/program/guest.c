@@ -21,7 +21,8 @@ static struct {
     // The rest is under the runtime's lock.
     gh_guest_settings settings;
     gh_leak_watch *watch;
-    bool has_sent_fault, has_sent_no_lines;
+    bool has_sent_fault, has_sent_no_lines, is_unchecked;
+    uint64_t kernels_checked;
     uint64_t checked_until; // an operation; 0 before the program starts to exit
 } guest = {.lock = PTHREAD_MUTEX_INITIALIZER, .connection = -1};
 
@@ -195,6 +196,25 @@ gh_runtime *gh_guest_open(gh_backend_opener *open_backend) {
     return NULL;
 }
 
+static bool has_work_in_flight(const gh_runtime *runtime) {
+    GH_EACH (stream, &runtime->active) {
+        if (*stream != (*stream)->device->own_stream && ((*stream)->oldest || (*stream)->unsealed.first)) return true;
+    }
+    return false;
+}
+
+// Damaged zones are found only with a wait. So the harness must know if the process ends before one.
+static void tell_of_unchecked_launches(const gh_runtime *runtime) {
+    if (runtime->backend->checks & GH_CHECK_BOUNDS || runtime->kernels_run == guest.kernels_checked) return;
+    bool is_unchecked = has_work_in_flight(runtime);
+    if (!is_unchecked) guest.kernels_checked = runtime->kernels_run;
+    if (is_unchecked == guest.is_unchecked) return;
+    guest.is_unchecked = is_unchecked;
+    gh_text record = begin(GH_MESSAGE_UNCHECKED);
+    gh_record_add_number(&record, is_unchecked);
+    tell(&record);
+}
+
 void gh_guest_update(gh_runtime *runtime, bool lacks_lines) {
     GH_LOCKED(runtime);
     if (runtime->fault) send_finding(runtime->fault);
@@ -204,6 +224,7 @@ void gh_guest_update(gh_runtime *runtime, bool lacks_lines) {
         tell(&record);
     }
     runtime->transfer_log.count = 0;
+    tell_of_unchecked_launches(runtime);
     if (!lacks_lines || guest.has_sent_no_lines) return;
     guest.has_sent_no_lines = true;
     gh_text record = begin(GH_MESSAGE_NO_LINES);

@@ -113,6 +113,7 @@ static void take_report(gh_listener *listener, gh_peer *peer, gh_record_reader *
         report->operation = 0;
         listener->interruption = gh_first_failure(listener->interruption, report);
     } else {
+        listener->has_fault |= gh_kind_loses_device(report->kind);
         if (peer->was_refused) gh_report_append(report, "\nthis may only follow from the unsupported call before it");
         merge(listener, peer, report);
     }
@@ -232,6 +233,7 @@ static void act(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) 
     case GH_MESSAGE_TRACE: take_event(listener, peer, reader); break;
     case GH_MESSAGE_COMPILING: set_compiling(listener, peer, gh_wire_get_below(reader, 2)); break;
     case GH_MESSAGE_UNASSEMBLED: note_unassembled(listener, reader); break;
+    case GH_MESSAGE_UNCHECKED: peer->is_unchecked = gh_wire_get_below(reader, 2); break;
     case GH_MESSAGE_NO_LINES: listener->lacks_host_lines = true; break;
     case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 4)); break;
     }
@@ -264,6 +266,7 @@ bool gh_listener_feed(gh_listener *listener, gh_peer *peer, const void *bytes, s
 
 void gh_listener_drop(gh_listener *listener, gh_peer *peer) {
     set_compiling(listener, peer, false);
+    listener->left_unchecked |= peer->is_unchecked;
     if (peer->socket >= 0) close(peer->socket);
     peer->socket = -1;
     gh_text_free(&peer->unread);

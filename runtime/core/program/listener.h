@@ -10,7 +10,7 @@ typedef struct gh_peer {
     pid_t process;
     gh_text unread;
     gh_map numbers; // the harness's numbers for its operations, tracks and arrows
-    bool is_compiling;
+    bool is_compiling, is_unchecked;
     bool was_refused; // one of its calls was unsupported, and so did nothing
     bool is_foreign;  // it speaks another version
 } gh_peer;
@@ -29,7 +29,8 @@ typedef struct gh_listener {
     gh_report *stop; // why the program must be ended now
     uint64_t failures_in_a_row;
     int compilers; // that are running
-    bool lacks_host_lines, has_queued;
+    bool lacks_host_lines, has_queued, has_fault;
+    bool left_unchecked; // a peer has gone with launches that a GPU had not checked
 } gh_listener;
 
 // Takes in bytes from a peer, and acts on each message that they complete. False if the peer must be dropped.

@@ -221,7 +221,8 @@ static void listen_to_the_end(program_run *run) {
     gh_keeper_finish(&run->keeper);
 }
 
-// A process that ends by _exit or exec skips its last checks. On the emulator only leaks depend on those.
+// A process that ends by _exit or exec skips its last checks. With the emulator's bounds check only leaks depend on
+// those.
 static gh_status doubt_unfinished(program_run *run) {
     const gh_listener *listener = &run->listener;
     if (!listener->unfinished.count || listener->result->signal || listener->refusals) return NULL;
@@ -230,14 +231,11 @@ static gh_status doubt_unfinished(program_run *run) {
         return gh_fail(GH_UNSUPPORTED, "leaks cannot be checked: a process of %s ended without its exit handlers",
                        name);
     }
-    GH_LOCKED(listener->runtime);
-    if (!listener->settings.is_emulated) {
-        gh_warn(listener->runtime,
-                "a process of %s ended without its exit handlers, so work that it had not waited "
-                "for is not checked",
-                name);
-    }
-    return NULL;
+    if (!listener->left_unchecked || listener->has_fault) return NULL;
+    return gh_fail(GH_UNSUPPORTED,
+                   "a process of %s ended without its exit handlers, so its last launches were not checked\n"
+                   "Wait for the device before _exit or exec.",
+                   name);
 }
 
 // Why the run has no result of its own.
