@@ -3,8 +3,8 @@
 --     gpuharness spec/runtime/emu/instructions/dump.lua
 --
 -- A line is the statement, the sources and the result, separated by tabs. Approximate forms are left out, and so are
--- those that a GPU is too old for, and integer division by zero, which is up to the machine.
--- A NaN whose bits the manual does not fix is written "nan".
+-- those that a GPU is too old for, those that need a target such as sm_100a, and integer division by zero,
+-- which is up to the machine. A NaN whose bits the manual does not fix is written "nan".
 local gpu = require "gpuharness"
 local dev = gpu.device()
 local unguarded = dev:allocator { guard = "none" } -- checking the zones would take longer than all the forms
@@ -55,6 +55,7 @@ end
 
 -- The oldest target for the statements that match; the first match counts. From the manual's "Target ISA Notes".
 local OLDEST_TARGETS = {
+  { math.huge, "e2m[13]x2", "e3m2x2", "ue8m0x2" },
   { 100, "f32x2", "^add.*f32%.b?f16", "^sub.*f32%.b?f16", "^fma.*f32%.b?f16", "^m[ia][nx]%..*f32 d, a, b, c" },
   { 90, "[su]16x2", "relu%.s32", "^add.*bf16", "^sub.*bf16", "^mul.*bf16", "^set.*bf16", "^cvt%.r[nz]%..*tf32" },
   { 80, "^cvt.*bf16%.f32", "^cvt.*bf16x2%.f32", "^cvt.*f32%.bf16" },
@@ -134,7 +135,7 @@ for line in io.lines((arg[0]:gsub("[^/]*$", "forms.txt", 1))) do
   local target = oldest_target(statement)
   if dev.backend ~= "emu" and target > dev.capability then
     io.stderr:write("left out: ", statement, "\n")
-  elseif precision ~= "approximate" then
+  elseif precision ~= "approximate" and target < math.huge then
     if #batches[#batches] == FORMS_IN_A_KERNEL then
       table.insert(batches, {})
     end

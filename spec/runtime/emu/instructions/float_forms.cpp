@@ -1,6 +1,8 @@
 // Float instructions: the host's arithmetic in each of its rounding modes, and the host functions in NVIDIA's headers.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp4.h>
+#include <cuda_fp6.h>
 #include <cuda_fp8.h>
 
 #include "spec/runtime/emu/instructions/forms.hpp"
@@ -247,6 +249,33 @@ static void fp8(const char *t, __nv_fp8_interpretation_t kind) {
     Form("cvt.rn.f16x2.%sx2", t).is([=](uint16_t a) { return __half2(__nv_cvt_fp8x2_to_halfraw2(a, kind)); });
 }
 
+static void fp6(const char *t, __nv_fp6_interpretation_t kind) {
+    Form("cvt.rn.satfinite.%sx2.f32", t).is([=](float a, float b) {
+        return __nv_cvt_float2_to_fp6x2({b, a}, kind, cudaRoundNearest);
+    });
+    Form("{ .reg .b16 x; and.b16 x, a, 0x3F3F; cvt.rn.f16x2.%sx2 d, x; }", t).is([=](uint16_t a) {
+        return __half2(__nv_cvt_fp6x2_to_halfraw2(a & 0x3F3F, kind));
+    });
+}
+
+static void fp4() {
+    Form("{ .reg .b8 x; cvt.rn.satfinite.e2m1x2.f32 x, a, b; cvt.u16.u8 d, x; }").is([](float a, float b) {
+        return uint16_t(__nv_cvt_float2_to_fp4x2({b, a}, __NV_E2M1, cudaRoundNearest));
+    });
+    Form("{ .reg .b8 x; cvt.u8.u16 x, a; cvt.rn.f16x2.e2m1x2 d, x; }").is([](uint16_t a) {
+        return __half2(__nv_cvt_fp4x2_to_halfraw2(uint8_t(a), __NV_E2M1));
+    });
+}
+
+static void exponents(const char *modifiers, cudaRoundMode rounding, __nv_saturation_t saturation) {
+    Form("cvt.%s.ue8m0x2.f32", modifiers).is([=](float a, float b) {
+        return __nv_cvt_float2_to_e8m0x2({b, a}, saturation, rounding);
+    });
+    Form("cvt.%s.ue8m0x2.bf16x2", modifiers).is([=](bf16x2 a) {
+        return __nv_cvt_bfloat162raw_to_e8m0x2(a, saturation, rounding);
+    });
+}
+
 // tf32 has 11 significant bits.
 static void tf32(const char *rounding, double (*round_to_integer)(double)) {
     Form("cvt.%s.tf32.f32", rounding).any_nan().is([=](float a) {
@@ -269,5 +298,9 @@ void visit_float_forms(form_visitor *visit) {
     exact<double>({false}), properties<float>(), properties<double>(), other_approximations();
     halves<__half, __half2>(), halves<bf16, bf16x2>(), only_f16();
     fp8("e4m3", __NV_E4M3), fp8("e5m2", __NV_E5M2);
+    fp6("e2m3", __NV_E2M3), fp6("e3m2", __NV_E3M2), fp4();
+    exponents("rz", cudaRoundZero, __NV_NOSAT), exponents("rz.satfinite", cudaRoundZero, __NV_SATFINITE);
+    exponents("rp", cudaRoundPosInf, __NV_NOSAT), exponents("rp.satfinite", cudaRoundPosInf, __NV_SATFINITE);
+    Form("cvt.rn.bf16x2.ue8m0x2").is([](uint16_t a) { return bf16x2(__nv_cvt_e8m0x2_to_bf162raw(a)); });
     tf32("rna", round), tf32("rn", nearbyint), tf32("rz", trunc);
 }
