@@ -103,7 +103,7 @@ end
 
 local function instruction(case, descriptor, blocks)
   local function at(column) return ("[base + %d]"):format((case.lane or 0) << 16 | column) end
-  return ("setp.eq.and.u32 p, b, 0, p; @p tcgen05.mma%s.cta_group::%d.kind::%s%s %s, %s, db, %s%d, %s%s;"):format(
+  return ("mov.b32 v, 0; mov.b32 u, 4; setp.eq.and.u32 p, b, 0, p; @p tcgen05.mma%s.cta_group::%d.kind::%s%s %s, %s, db, %s%d, %s%s;"):format(
     case.ws and ".ws" or case.selector and ".sp" or "", blocks, case[1],
     case.scales and (".block_scale.scale_vec::%dX"):format(case.scales[1]) or "", at(0), case.a and "da" or at(A),
     case.selector and at(METADATA) .. ", " or "", descriptor, case.scales and at(A_SCALES) .. ", " .. at(B_SCALES) .. ", " or "",
@@ -177,7 +177,7 @@ local function transposed(start, swizzle) return { start = start, swizzle = swiz
 for name, case in pairs {
   whole_lanes = { "f16", "f32.bf16.bf16", 128, 24, a = IN_A, b = { start = 4096 }, negates = true },
   the_upper_half_lanes = { "f16", "f16.f16.f16", 64, 16, b = IN_B, lane = 16 },
-  a_weight_and_a_disabled_lane = { "f16", "f32.f16.f16", 128, 8, b = IN_B, tail = "{0, 4, 0, 0}, p, 2", weight = 0.25, disabled = 34 },
+  a_weight_and_a_disabled_lane = { "f16", "f32.f16.f16", 128, 8, b = IN_B, tail = "{v, u, v, v}, p, 2", weight = 0.25, disabled = 34 },
   transposed_tf32 = { "tf32", "f32.tf32.tf32", 64, 64, a = transposed(0, 128), b = transposed(4096, 128), tail = "0", weight = 0 },
   transposed_bytes = { "i8", "s32.s8.u8", 64, 48, a = transposed(0, 64), b = transposed(4096, 32) },
   six_and_four_bits = { "f8f6f4", "f32.e2m3.e2m1", 128, 16, a = IN_A, b = IN_B },
