@@ -54,7 +54,8 @@ function products.spread(held, type, is_packed)
   return a, products.matrix(#held + 1, (#held[0] + 1) // count, function(row, group)
     local bits = choices[math.random(#choices)]
     local low, high = bits & 3, bits >> 2
-    local places = count == 1 and { low // 2 } or count == 2 and { low, high } or { 2 * low, 2 * low + 1, 2 * high, 2 * high + 1 }
+    local places = count == 1 and { low // 2 } or count == 2 and { low, high }
+      or { 2 * low, 2 * low + 1, 2 * high, 2 * high + 1 }
     for i, place in ipairs(places) do a[row][2 * count * group + place] = held[row][count * group + i - 1] end
     return bits
   end)
@@ -68,13 +69,16 @@ function products.scale(matrix, count, type)
     for j = 0, count - 1 do words[i] = words[i] | products.encode(type, scales[i][j]) << 8 * j end
   end
   local length = #matrix[0] + 1
-  return products.matrix(#matrix + 1, length, function(i, k) return matrix[i][k] * scales[i][k * count // length] end), words
+  return products.matrix(#matrix + 1, length, function(i, k) return matrix[i][k] * scales[i][k * count // length] end),
+    words
 end
 
 --- Word number `word` of a line whose elements are `pitch` bits apart.
 function products.word(line, word, type, pitch)
   local bits, inset = 0, type == "e2m1" and pitch == 8 and 2 or 0
-  for i = 0, 32 // pitch - 1 do bits = bits | products.encode(type, line[word * 32 // pitch + i]) << i * pitch + inset end
+  for i = 0, 32 // pitch - 1 do
+    bits = bits | products.encode(type, line[word * 32 // pitch + i]) << i * pitch + inset
+  end
   return bits
 end
 
@@ -101,7 +105,8 @@ function products.metadata(groups, bits, thread, selector)
   if t // lanes ~= selector then return 0 end
   t = t % lanes
   for i = 0, 7 do
-    word = word | (bits >= 16 and groups[row + i // 4 * 8][4 * t + i % 4] or groups[row + t % 2 * 8][t // 2 * 8 + i]) << 4 * i
+    word = word | (bits >= 16 and groups[row + i // 4 * 8][4 * t + i % 4]
+      or groups[row + t % 2 * 8][t // 2 * 8 + i]) << 4 * i
   end
   return word
 end
@@ -113,8 +118,9 @@ local function offset_in(layout, index)
   return offset
 end
 
---- Puts a matrix into `image`, a table of words from 0, in one of the manual's canonical layouts. Returns its descriptor,
---- without the bits that only tcgen05 has. `with` has `start`, and may have `swizzle`, `transposed` and `pitch`.
+--- Puts a matrix into `image`, a table of words from 0, in one of the manual's canonical layouts. Returns its
+--- descriptor, without the bits that only tcgen05 has. `with` has `start`, and may have `swizzle`, `transposed` and
+--- `pitch`.
 function products.place(image, matrix, type, with)
   local bits, span = products.BITS[type], with.swizzle or 16
   local pitch, rows = with.pitch or bits, with.transposed and bits == 32 and 4 or 8
@@ -143,7 +149,8 @@ function products.place(image, matrix, type, with)
     end
   end
   local mode = rows == 4 and 1 or ({ [16] = 0, [128] = 2, [64] = 4, [32] = 6 })[span]
-  return with.start >> 4 | leading >> 4 << 16 | stride >> 4 << 32 | (w > 1 and with.start >> 7 & 7 or 0) << 49 | mode << 61
+  return with.start >> 4 | leading >> 4 << 16 | stride >> 4 << 32 | (w > 1 and with.start >> 7 & 7 or 0) << 49
+    | mode << 61
 end
 
 --- `count` registers from number `first` on, in braces.
@@ -163,11 +170,13 @@ local FRAME = [[
 .visible .entry k(.param .u64 image, .param .u64 registers, .param .u64 a_, .param .u64 b_) {
   .shared .align 1024 .b8 tile[%d]; .shared .align 8 .b64 bar; .shared .b32 slot;
   .reg .b64 g, x, da, db; .reg .b32 t, w, b, n, i, s, u, v, base, own, r<160>; .reg .pred p, q;
-  mov.u32 t, %%tid.x; shr.u32 w, t, 5; mov.u32 b, %%ctaid.x; mov.u32 n, %%ntid.x; setp.eq.u32 p, t, 0; mov.u32 s, tile;
-  bfe.u32 v, s, 4, 14; cvt.u64.u32 g, v; ld.param.u64 da, [a_]; ld.param.u64 db, [b_]; add.u64 da, da, g; add.u64 db, db, g;
+  mov.u32 t, %%tid.x; shr.u32 w, t, 5; mov.u32 b, %%ctaid.x; mov.u32 n, %%ntid.x; setp.eq.u32 p, t, 0;
+  mov.u32 s, tile; bfe.u32 v, s, 4, 14; cvt.u64.u32 g, v;
+  ld.param.u64 da, [a_]; ld.param.u64 db, [b_]; add.u64 da, da, g; add.u64 db, db, g;
   ld.param.u64 x, [image]; mad.wide.u32 x, b, %d, x; shl.b32 i, t, 2; @p mbarrier.init.shared.b64 [bar], 1;
 FILL: setp.ge.u32 q, i, %d; @q bra READY;
-  cvt.u64.u32 g, i; add.u64 g, g, x; ld.global.u32 v, [g]; add.u32 u, s, i; st.shared.u32 [u], v; mad.lo.u32 i, n, 4, i; bra FILL;
+  cvt.u64.u32 g, i; add.u64 g, g, x; ld.global.u32 v, [g]; add.u32 u, s, i; st.shared.u32 [u], v;
+  mad.lo.u32 i, n, 4, i; bra FILL;
 READY:
   fence.proxy.async; %s
   ld.param.u64 x, [registers]; mad.lo.u32 v, b, n, t; mad.wide.u32 x, v, %d, x; %s
@@ -176,7 +185,7 @@ READY:
 }]]
 
 --- The line of the PTX on which a body's line number `i` lies.
-function products.line(i) return 14 + i end
+function products.line(i) return 16 + i end
 
 --- Runs a body, and returns the threads' registers. `with` may have `images` (one for each block), `bytes`, `filled`,
 --- `a`, `b`, `threads`, `registers` and `input(thread, register)`.
@@ -187,17 +196,20 @@ function products.launch(body, with)
     for word in pairs(image) do bytes = math.max(bytes, word // 4 * 16 + 16) end
   end
   for i = 0, count - 1 do
-    loads[i + 1], stores[i + 1] = ("ld.global.b32 r%d, [x + %d];"):format(i, 4 * i), ("st.global.b32 [x + %d], r%d;"):format(4 * i, i)
+    loads[i + 1], stores[i + 1] = ("ld.global.b32 r%d, [x + %d];"):format(i, 4 * i),
+      ("st.global.b32 [x + %d], r%d;"):format(4 * i, i)
   end
   local text = FRAME:format(dev.capability, bytes, bytes, with.filled or bytes,
     #images > 1 and "barrier.cluster.arrive; barrier.cluster.wait;" or "bar.sync 0;", 4 * count,
     table.concat(loads, " "), table.concat(body, "\n"), table.concat(stores, " "))
   local words = bytes // 4
-  local image = gpu.array("u32", #images * words, function(i) return images[(i - 1) // words + 1][(i - 1) % words] or 0 end)
+  local image = gpu.array("u32", #images * words, function(i) return images[(i - 1) // words + 1][(i - 1) % words]
+    or 0 end)
   local registers = dev:put(gpu.array("u32", #images * threads * count, function(i)
     return with.input and with.input((i - 1) // count, (i - 1) % count) or 0
   end), "registers")
-  dev:launch(dev:compile(text):kernel "k", { grid = #images, block = threads, cluster = #images > 1 and #images or nil },
+  dev:launch(dev:compile(text):kernel "k", { grid = #images, block = threads, cluster = #images > 1 and #images
+    or nil },
     dev:put(image), registers, with.a or 0, with.b or 0)
   return registers
 end

@@ -13,7 +13,8 @@ local function instruction(case, sums, registers)
     products.vector(B, registers), d)
   if case.selector then text = ("%s, r%d, %d"):format(text, METADATA, case.selector) end
   if not scales then return text .. ";" end
-  return ("%s, r%d, {%d, %d}, r%d, {%d, %d};"):format(text, A_SCALES, scales[3], scales[4], B_SCALES, scales[3], scales[5])
+  return ("%s, r%d, {%d, %d}, r%d, {%d, %d};"):format(
+    text, A_SCALES, scales[3], scales[4], B_SCALES, scales[3], scales[5])
 end
 
 return function(case)
@@ -21,7 +22,8 @@ return function(case)
   local k, scales, pitch = case[2], case.scales, (case.kind or ""):find "f8" and 8 or products.BITS[a_type]
   local sums, registers = d_type == "f16" and 2 or 4, k * pitch // 128
   math.randomseed(k)
-  local held, b, c = products.random(16, case.selector and k // 2 or k, a_type), products.random(8, k, b_type), products.random(16, 8, d_type)
+  local held, b, c = products.random(16, case.selector and k // 2 or k, a_type), products.random(8, k, b_type),
+    products.random(16, 8, d_type)
   local a, scaled_b, groups, a_scales, b_scales = held, b, nil, nil, nil
   if case.selector then a, groups = products.spread(held, a_type, pitch == 4) end
   if scales then

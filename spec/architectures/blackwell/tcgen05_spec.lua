@@ -14,7 +14,8 @@ local function in_warp_0(instruction) return "setp.eq.u32 q, w, 0; @q " .. instr
 
 -- The address goes to `base`, and that of the warp's lanes to `own`.
 local function allocate(columns, blocks)
-  return in_warp_0(("tcgen05.alloc.cta_group::%d.sync.aligned.shared::cta.b32 [slot], %d; "):format(blocks or 1, columns))
+  return in_warp_0(("tcgen05.alloc.cta_group::%d.sync.aligned.shared::cta.b32 [slot], %d; "):format(
+    blocks or 1, columns))
     .. "bar.sync 0; ld.shared.u32 base, [slot]; mad.lo.u32 own, w, 0x200000, base;"
 end
 
@@ -22,9 +23,13 @@ local function free(columns, blocks)
   return in_warp_0(("tcgen05.dealloc.cta_group::%d.sync.aligned.b32 base, %d;"):format(blocks or 1, columns))
 end
 
-local function store(count) return ("tcgen05.st.sync.aligned.32x32b.x%d.b32 [own], %s;"):format(count, vector(0, count)) end
+local function store(count)
+  return ("tcgen05.st.sync.aligned.32x32b.x%d.b32 [own], %s;"):format(count, vector(0, count))
+end
 
-local function load(count) return ("tcgen05.ld.sync.aligned.32x32b.x%d.b32 %s, [own];"):format(count, vector(0, count)) end
+local function load(count)
+  return ("tcgen05.ld.sync.aligned.32x32b.x%d.b32 %s, [own];"):format(count, vector(0, count))
+end
 
 local COMMIT = "@p tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [bar];"
 local COMMIT_PAIR = "{ .reg .b16 both; mov.b16 both, 3; "
@@ -33,7 +38,8 @@ local COMMIT_PAIR = "{ .reg .b16 both; mov.b16 both, 3; "
 -- Thread i of a block starts lane i with its first `columns` registers, and gets them back after the work.
 local function around(work, columns, blocks)
   local sync = blocks == 2 and SYNC_PAIR or SYNC
-  return { allocate(columns, blocks), store(columns), WAIT_ST, sync, work, load(columns), WAIT_LD, sync, free(columns, blocks) }
+  return { allocate(columns, blocks), store(columns), WAIT_ST, sync, work, load(columns), WAIT_LD, sync,
+    free(columns, blocks) }
 end
 
 TestMoves = { setUp = setUp }
@@ -59,12 +65,14 @@ for shape, case in pairs {
       return low and step == 2 and low | low + 1 << 16 or low
     end
     local function move(verb, operands)
-      return ("tcgen05.%s.sync.aligned.%s.x2.%s%sb32 %s;"):format(verb, shape, verb == "st" and step == 2 and "un" or "", packing, operands)
+      return ("tcgen05.%s.sync.aligned.%s.x2.%s%sb32 %s;"):format(
+        verb, shape, verb == "st" and step == 2 and "un" or "", packing, operands)
     end
     local load_part = move("ld", vector(0, count) .. ", " .. address)
     TestMoves[("test_%s%s"):format(shape, step == 2 and "_packed" or "")] = function()
       products.check({ allocate(64), store(64), WAIT_ST, load_part, WAIT_LD, SYNC, free(64) }, with, expected)
-      products.check({ allocate(64), move("st", address .. ", " .. vector(0, count)), WAIT_ST, load_part, WAIT_LD, SYNC, free(64) },
+      products.check({ allocate(64), move("st", address .. ", " .. vector(0, count)), WAIT_ST, load_part, WAIT_LD,
+        SYNC, free(64) },
         with, function() end)
     end
   end
@@ -82,7 +90,8 @@ for shape, case in pairs {
   TestMoves["test_a_copy_of_" .. shape:gsub("%W+", "_")] = function()
     local type, image = case[4] or "s8", {}
     local rows = products.random(case[1], 4 * case[2], type)
-    local with = { images = { image }, registers = 32, a = products.place(image, rows, type, { start = 0, swizzle = 32, pitch = 8 }) | VERSION }
+    local with = { images = { image }, registers = 32,
+      a = products.place(image, rows, type, { start = 0, swizzle = 32, pitch = 8 }) | VERSION }
     products.check(around(("@p tcgen05.cp.cta_group::1.%s [base], da;"):format(shape) .. COMMIT .. AWAIT, 32), with,
       function(lane, column) return column < case[2] and products.word(rows[case[3](lane)], column, type, 8) or nil end)
   end
@@ -90,23 +99,28 @@ end
 
 TestProducts = { setUp = setUp }
 
-local CODES = { f16 = 0, bf16 = 1, tf32 = 2, e4m3 = 0, e5m2 = 1, e2m3 = 3, e3m2 = 4, e2m1 = 5, u8 = 0, s8 = 1, f32 = 1, s32 = 2 }
+local CODES = { f16 = 0, bf16 = 1, tf32 = 2, e4m3 = 0, e5m2 = 1, e2m3 = 3, e3m2 = 4, e2m1 = 5, u8 = 0, s8 = 1, f32 = 1,
+  s32 = 2 }
 local A, METADATA, A_SCALES, B_SCALES = 64, 72, 80, 88 -- columns; D starts at 0
 
 local function describe(case, types, pitch)
   local function flag(value, bit) return value and 1 << bit or 0 end
   local factors = pitch == 4 and 1 << 7 | 1 << 10 or CODES[types[2]] << 7 | CODES[types[3]] << 10
-  local rest = case.scales and case.scales[3] << 4 | case.scales[3] << 29 | flag(case.scales[2] == "ue8m0", 23) or CODES[types[1]] << 4
-  return factors | rest | (case.selector or 0) | flag(case.selector, 2) | flag(case.negates, 14) | flag(case.a and case.a.transposed, 15)
+  local rest = case.scales and case.scales[3] << 4 | case.scales[3] << 29 | flag(case.scales[2] == "ue8m0", 23)
+    or CODES[types[1]] << 4
+  return factors | rest | (case.selector or 0) | flag(case.selector, 2) | flag(case.negates, 14)
+    | flag(case.a and case.a.transposed, 15)
     | flag(case.b.transposed, 16) | case[4] >> 3 << 17 | case[3] >> 4 << 24
 end
 
 local function instruction(case, descriptor, blocks)
   local function at(column) return ("[base + %d]"):format((case.lane or 0) << 16 | column) end
-  return ("mov.b32 v, 0; mov.b32 u, 4; setp.eq.and.u32 p, b, 0, p; @p tcgen05.mma%s.cta_group::%d.kind::%s%s %s, %s, db, %s%d, %s%s;"):format(
+  return ("mov.b32 v, 0; mov.b32 u, 4; setp.eq.and.u32 p, b, 0, p; "
+    .. "@p tcgen05.mma%s.cta_group::%d.kind::%s%s %s, %s, db, %s%d, %s%s;"):format(
     case.ws and ".ws" or case.selector and ".sp" or "", blocks, case[1],
     case.scales and (".block_scale.scale_vec::%dX"):format(case.scales[1]) or "", at(0), case.a and "da" or at(A),
-    case.selector and at(METADATA) .. ", " or "", descriptor, case.scales and at(A_SCALES) .. ", " .. at(B_SCALES) .. ", " or "",
+    case.selector and at(METADATA) .. ", " or "", descriptor, case.scales and at(A_SCALES) .. ", " .. at(B_SCALES)
+      .. ", " or "",
     case.tail or "1") .. (blocks == 2 and COMMIT_PAIR or COMMIT) .. AWAIT
 end
 
@@ -122,7 +136,8 @@ end
 local function metadata_of(groups, pitch, row, column)
   local word = 0
   for i = 0, 7 do
-    word = word | (pitch > 8 and groups[row & ~8 | i // 4 * 8][(row & 8) // 2 + i % 4] or groups[row][8 * column + i]) << 4 * i
+    word = word | (pitch > 8 and groups[row & ~8 | i // 4 * 8][(row & 8) // 2 + i % 4]
+      or groups[row][8 * column + i]) << 4 * i
   end
   return word
 end
@@ -135,7 +150,8 @@ local function check(case)
   local rows, images, with = m // blocks, {}, { registers = 128 }
   local parts = (case.ws or case.pair and not case.selector) and 128 // rows or 1
   math.randomseed(m, n)
-  local held, b = products.random(m, 256 // pitch, types[2]), products.random(n, (case.selector and 512 or 256) // pitch, types[3])
+  local held, b = products.random(m, 256 // pitch, types[2]),
+    products.random(n, (case.selector and 512 or 256) // pitch, types[3])
   local a, scaled_b, c, groups, a_scales, b_scales = held, b, products.random(m, n, types[1]), nil, nil, nil
   if case.selector then a, groups = products.spread(held, types[2], pitch == 4) end
   if case.scales then
@@ -149,7 +165,8 @@ local function check(case)
         { start = how.start, swizzle = how.swizzle, transposed = how.transposed, pitch = pitch }) | VERSION
     end
     images[i] = {}
-    with.images, with.a, with.b = images, case.a and place(held, rows, types[2], case.a), place(b, n // blocks, types[3], case.b)
+    with.images, with.a, with.b = images, case.a and place(held, rows, types[2], case.a),
+      place(b, n // blocks, types[3], case.b)
   end
   local function sum(matrix, thread, column)
     local row, first = place_of(case, rows, parts, thread)
@@ -177,8 +194,10 @@ local function transposed(start, swizzle) return { start = start, swizzle = swiz
 for name, case in pairs {
   whole_lanes = { "f16", "f32.bf16.bf16", 128, 24, a = IN_A, b = { start = 4096 }, negates = true },
   the_upper_half_lanes = { "f16", "f16.f16.f16", 64, 16, b = IN_B, lane = 16 },
-  a_weight_and_a_disabled_lane = { "f16", "f32.f16.f16", 128, 8, b = IN_B, tail = "{v, u, v, v}, p, 2", weight = 0.25, disabled = 34 },
-  transposed_tf32 = { "tf32", "f32.tf32.tf32", 64, 64, a = transposed(0, 128), b = transposed(4096, 128), tail = "0", weight = 0 },
+  a_weight_and_a_disabled_lane = { "f16", "f32.f16.f16", 128, 8, b = IN_B, tail = "{v, u, v, v}, p, 2", weight = 0.25,
+    disabled = 34 },
+  transposed_tf32 = { "tf32", "f32.tf32.tf32", 64, 64, a = transposed(0, 128), b = transposed(4096, 128), tail = "0",
+    weight = 0 },
   transposed_bytes = { "i8", "s32.s8.u8", 64, 48, a = transposed(0, 64), b = transposed(4096, 32) },
   six_and_four_bits = { "f8f6f4", "f32.e2m3.e2m1", 128, 16, a = IN_A, b = IN_B },
   four_bits_in_tensor_memory = { "f8f6f4", "f32.e2m1.e3m2", 128, 16, b = IN_B },
@@ -186,7 +205,8 @@ for name, case in pairs {
   a_pair_of_64_rows = { "f16", "f32.f16.f16", 128, 64, b = IN_B, pair = true },
   stationary_weights = { "f16", "f32.f16.f16", 32, 64, a = IN_A, b = IN_B, ws = true },
   one_scale = { "mxf8f6f4", "f32.e4m3.e2m1", 128, 40, a = IN_A, b = IN_B, scales = { 1, "ue8m0", 3 } },
-  two_scales_in_a_pair = { "mxf4", "f32.e2m1.e2m1", 128, 64, a = IN_A, b = IN_B, scales = { 2, "ue8m0", 2 }, pair = true },
+  two_scales_in_a_pair = { "mxf4", "f32.e2m1.e2m1", 128, 64, a = IN_A, b = IN_B, scales = { 2, "ue8m0", 2 },
+    pair = true },
   four_scales = { "mxf4nvf4", "f32.e2m1.e2m1", 128, 16, a = IN_A, b = IN_B, scales = { 4, "ue4m3", 0 } },
   sparse_f16 = { "f16", "f32.f16.f16", 128, 16, a = IN_A, b = IN_B, selector = 1 },
   sparse_bytes = { "i8", "s32.s8.s8", 128, 16, a = IN_A, b = IN_B, selector = 0 },
@@ -200,7 +220,8 @@ TestHazards = { setUp = setUp }
 local WITH = { bytes = 256, a = 8 << 16 | VERSION, b = 8 << 16 | VERSION, registers = 8 }
 
 local function product(adds, rows)
-  return ("@p tcgen05.mma.cta_group::1.kind::f16 [base], da, db, %d, %d;"):format(1 << 4 | 1 << 17 | (rows or 128) >> 4 << 24, adds or 0)
+  return ("@p tcgen05.mma.cta_group::1.kind::f16 [base], da, db, %d, %d;"):format(
+    1 << 4 | 1 << 17 | (rows or 128) >> 4 << 24, adds or 0)
 end
 
 local START, PRODUCT, FREE = allocate(32), product(), SYNC .. free(32)
@@ -208,29 +229,41 @@ local FILL, FINISH = store(8) .. WAIT_ST, COMMIT .. AWAIT
 
 local function race(line, other) return { kind = "data_race", line = line, other = other } end
 
-local function misuse(line, message, other) return { kind = "invalid_operation", line = line, message = message, other = other } end
+local function misuse(line, message, other)
+  return { kind = "invalid_operation", line = line, message = message, other = other }
+end
 
 for name, case in pairs {
-  a_result_read_before_the_barrier = { { START, PRODUCT, COMMIT, { good = AWAIT }, SYNC, load(8), WAIT_LD, AWAIT, FREE }, race(6, 2) },
-  a_commit_that_comes_too_soon = { { START, { bad = COMMIT }, PRODUCT, { good = COMMIT }, AWAIT .. SYNC, load(8), WAIT_LD,
+  a_result_read_before_the_barrier = { { START, PRODUCT, COMMIT, { good = AWAIT }, SYNC, load(8), WAIT_LD, AWAIT,
+    FREE }, race(6, 2) },
+  a_commit_that_comes_too_soon = { { START, { bad = COMMIT }, PRODUCT, { good = COMMIT }, AWAIT .. SYNC, load(8),
+    WAIT_LD,
     { bad = SYNC .. COMMIT .. AWAIT:gsub("0; @", "1; @") }, FREE }, race(6, 3) },
-  a_store_that_is_not_waited_for = { { START, store(8), { good = WAIT_ST }, SYNC, product(1), FINISH, FREE }, race(5, 2) },
-  a_load_that_is_not_waited_for = { { START .. FILL, load(8), { good = WAIT_LD }, SYNC, PRODUCT, FINISH, FREE }, race(5, 2) },
+  a_store_that_is_not_waited_for = { { START, store(8), { good = WAIT_ST }, SYNC, product(1), FINISH, FREE },
+    race(5, 2) },
+  a_load_that_is_not_waited_for = { { START .. FILL, load(8), { good = WAIT_LD }, SYNC, PRODUCT, FINISH, FREE },
+    race(5, 2) },
   using_a_load_waits_for_it = { { START .. FILL, load(8), { good = "add.u32 r0, r0, 1;" }, FREE }, race(4, 2) },
   freed_in_flight = { { START, PRODUCT, COMMIT, { good = AWAIT }, FREE, AWAIT }, race(5, 2) },
-  a_factor_overwritten_in_flight = { { START, PRODUCT, COMMIT, { good = AWAIT }, "@p st.shared.u32 [tile], t;", AWAIT, FREE }, race(5, 2) },
-  an_undefined_accumulator = { { START, { good = PRODUCT, bad = product(1) }, FINISH, load(8), WAIT_LD, FREE }, { kind = "uninitialized" } },
-  columns_past_the_allocation = { { START, { bad = "add.u32 own, own, 25;" }, FILL, FREE }, { kind = "oob_write", line = 3, other = 1 } },
+  a_factor_overwritten_in_flight = { { START, PRODUCT, COMMIT, { good = AWAIT }, "@p st.shared.u32 [tile], t;", AWAIT,
+    FREE }, race(5, 2) },
+  an_undefined_accumulator = { { START, { good = PRODUCT, bad = product(1) }, FINISH, load(8), WAIT_LD, FREE },
+    { kind = "uninitialized" } },
+  columns_past_the_allocation = { { START, { bad = "add.u32 own, own, 25;" }, FILL, FREE },
+    { kind = "oob_write", line = 3, other = 1 } },
   used_after_it_is_freed = { { START .. FILL, { bad = FREE .. SYNC }, load(8) .. WAIT_LD, { good = FREE } },
     { kind = "use_after_free", line = 3, other = 2 } },
   never_freed = { { START, { good = FREE } }, misuse(1, "without freeing") },
   lanes_of_another_warp = { { START, { bad = "mov.b32 own, base;" }, FILL, FREE }, misuse(3, "the warp's lanes") },
-  allocated_after_relinquishing = { { { bad = in_warp_0 "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;" }, START, FREE },
+  allocated_after_relinquishing = { { { bad = in_warp_0 "tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;" },
+    START, FREE },
     misuse(2, "is allocated", 1) },
   a_count_that_is_no_power_of_two = { { in_warp_0 "mov.u32 v, 64;", { bad = "mov.u32 v, 96;" },
     (allocate(64):gsub("%[slot%], 64", "[slot], v")), SYNC .. free(64) }, misuse(3, "power of two") },
-  a_shape_that_does_not_exist = { { START, { good = PRODUCT, bad = product(0, 96) }, FINISH, FREE }, misuse(2, "M = 96") },
-  no_room = { { allocate(512), { good = SYNC .. free(512) }, allocate(512), SYNC .. free(512) }, { kind = "deadlock" } },
+  a_shape_that_does_not_exist = { { START, { good = PRODUCT, bad = product(0, 96) }, FINISH, FREE },
+    misuse(2, "M = 96") },
+  no_room = { { allocate(512), { good = SYNC .. free(512) }, allocate(512), SYNC .. free(512) },
+    { kind = "deadlock" } },
 } do
   TestHazards["test_" .. name] = twins(case[1], WITH, case[2])
 end
@@ -253,8 +286,10 @@ function TestMatricesOfBytes.test_a_transposed_load()
 end
 
 function TestMatricesOfBytes.test_a_transposed_store()
-  products.check({ ROW, "stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [v], {r0};", SYNC, "mad.lo.u32 v, t, 4, s; ld.shared.u32 r0, [v];" },
-    { threads = 32, registers = 1, bytes = 128, input = function(lane) return 0x18081000 + (lane % 4 * 32 + lane // 4) * 0x01010101 end },
+  products.check({ ROW, "stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [v], {r0};", SYNC,
+    "mad.lo.u32 v, t, 4, s; ld.shared.u32 r0, [v];" },
+    { threads = 32, registers = 1, bytes = 128,
+      input = function(lane) return 0x18081000 + (lane % 4 * 32 + lane // 4) * 0x01010101 end },
     function(lane) return ramp()[lane] end)
 end
 
@@ -263,6 +298,7 @@ function TestMatricesOfBytes.test_narrow_elements_are_widened()
     local rows, image = products.random(8, 16, type), {}
     products.place(image, rows, type, { start = 0, pitch = 8 })
     products.check({ ROW, "ldmatrix.sync.aligned.m8n16.x1.shared.b8x16." .. format .. " {r0}, [v];" },
-      { threads = 32, registers = 1, images = { image } }, function(lane) return products.word(rows[lane // 4], lane % 4, type, 8) end)
+      { threads = 32, registers = 1, images = { image } },
+        function(lane) return products.word(rows[lane // 4], lane % 4, type, 8) end)
   end
 end

@@ -16,6 +16,8 @@ for _, case in ipairs {
   TestSparse[("test_%s_k%d"):format(case[1]:gsub("%.", "_"), case[2])] = function() check(case) end
 end
 
-TestSparse.test_metadata_out_of_order = products.twins({ { good = "mov.b32 v, 0x44444444;", bad = "mov.b32 v, 0x44444414;" },
-  "mma.sp::ordered_metadata.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {r0, r1}, {r2, r3}, {r2, r3}, {r0, r1}, v, 0;" },
+TestSparse.test_metadata_out_of_order = products.twins({ { good = "mov.b32 v, 0x44444444;",
+  bad = "mov.b32 v, 0x44444414;" },
+  "mma.sp::ordered_metadata.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 "
+    .. "{r0, r1}, {r2, r3}, {r2, r3}, {r0, r1}, v, 0;" },
   { threads = 32 }, { kind = "invalid_operation", line = 2, message = "metadata" })

@@ -3,7 +3,8 @@ local gpu = require "gpuharness"
 local products = dofile((debug.getinfo(1, "S").source:match "^@(.*/)" or "./") .. "../products.lua")
 local BITS, vector, twins = products.BITS, products.vector, products.twins
 
-local FENCE, COMMIT, WAIT = "wgmma.fence.sync.aligned;", "wgmma.commit_group.sync.aligned;", "wgmma.wait_group.sync.aligned 0;"
+local FENCE, COMMIT, WAIT = "wgmma.fence.sync.aligned;", "wgmma.commit_group.sync.aligned;",
+  "wgmma.wait_group.sync.aligned 0;"
 
 local function setUp() gpu.requires { arch = "sm_90a" } end
 
@@ -13,7 +14,8 @@ local function check(case)
   local n, bits, image = case[2], BITS[a_type], {}
   local k, sums = 256 // bits * (case.selector and 2 or 1), n * BITS[d_type] // 64
   math.randomseed(n, k)
-  local held, b, c = products.random(64, 256 // bits, a_type), products.random(n, k, b_type), products.random(64, n, d_type)
+  local held, b, c = products.random(64, 256 // bits, a_type), products.random(n, k, b_type),
+    products.random(64, n, d_type)
   local a, groups = held, nil
   if case.selector then a, groups = products.spread(held, a_type) end
   local signs = case.signs or { 1, 1 }
@@ -35,7 +37,8 @@ local function check(case)
       local row, word = products.in_a(thread, register - sums)
       return products.word(held[row], word, a_type, bits)
     end,
-  }, function(thread, register) return register < sums and products.register_of_d(d, d_type, thread, register) or nil end)
+  }, function(thread, register) return register < sums and products.register_of_d(d, d_type, thread, register)
+    or nil end)
 end
 
 TestProducts = { setUp = setUp }
@@ -74,9 +77,11 @@ function TestProducts.test_integers_wrap_unless_they_saturate()
   for modifier, sum in pairs { [""] = 0x80000010, [".satfinite"] = 0x7FFFFFFF } do
     local image = {}
     local b = products.place(image, products.matrix(8, 32, function() return 1 end), "s8", { start = 0 })
-    local product = "wgmma.mma_async.sync.aligned.m64n8k32" .. modifier .. ".s32.s8.s8 {r0, r1, r2, r3}, {r4, r5, r6, r7}, db, 1;"
+    local product = "wgmma.mma_async.sync.aligned.m64n8k32" .. modifier
+      .. ".s32.s8.s8 {r0, r1, r2, r3}, {r4, r5, r6, r7}, db, 1;"
     products.check({ FENCE, product, COMMIT, WAIT },
-      { images = { image }, b = b, registers = 8, input = function(_, register) return register < 4 and 0x7FFFFFF0 or 0x01010101 end },
+      { images = { image }, b = b, registers = 8, input = function(_, register) return register < 4 and 0x7FFFFFF0
+        or 0x01010101 end },
       function(_, register) return register < 4 and sum or nil end)
   end
 end
@@ -93,30 +98,47 @@ end
 
 local PRODUCT, FINISH = product(), COMMIT .. WAIT
 
-local function race(line, other, message) return { kind = "data_race", line = line, other = other, message = message } end
+local function race(line, other, message)
+  return { kind = "data_race", line = line, other = other, message = message }
+end
 
 for name, case in pairs {
-  an_accumulator_read_early = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "add.f32 r4, r0, r1;", WAIT }, race(5, 2, "is read") },
-  an_accumulator_written_early = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "mov.b32 r1, 0;", WAIT }, race(5, 2, "overwritten") },
+  an_accumulator_read_early = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "add.f32 r4, r0, r1;", WAIT },
+    race(5, 2, "is read") },
+  an_accumulator_written_early = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "mov.b32 r1, 0;", WAIT },
+    race(5, 2, "overwritten") },
   a_written_early = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "add.u32 r9, r8, 1;", WAIT }, race(5, 2, "of A") },
-  a_product_that_is_not_committed = { { FENCE, PRODUCT, { good = COMMIT }, WAIT, "neg.f32 r4, r0;", FINISH }, race(5, 2) },
-  the_latest_group_is_still_in_flight = { { FENCE, PRODUCT .. COMMIT, product(4) .. COMMIT, "wgmma.wait_group.sync.aligned 1;",
+  a_product_that_is_not_committed = { { FENCE, PRODUCT, { good = COMMIT }, WAIT, "neg.f32 r4, r0;", FINISH },
+    race(5, 2) },
+  the_latest_group_is_still_in_flight = { { FENCE, PRODUCT .. COMMIT, product(4) .. COMMIT,
+    "wgmma.wait_group.sync.aligned 1;",
     { good = "neg.f32 r0, r0;", bad = "neg.f32 r0, r4;" }, WAIT }, race(5, 3) },
-  a_move_carries_the_hazard_along = { { FENCE, PRODUCT .. COMMIT, "mov.b32 v, r0;", { good = WAIT }, "neg.f32 r4, v;", WAIT }, race(5, 2) },
+  a_move_carries_the_hazard_along = { { FENCE, PRODUCT .. COMMIT, "mov.b32 v, r0;", { good = WAIT }, "neg.f32 r4, v;",
+    WAIT }, race(5, 2) },
   no_first_fence = { { { good = FENCE }, PRODUCT, FINISH }, race(2, nil, "wgmma.fence") },
-  no_fence_after_scaling = { { FENCE, PRODUCT .. FINISH, "add.f32 r0, r0, r0;", { good = FENCE }, PRODUCT, FINISH }, race(5, 3, "wgmma.fence") },
-  a_fence_that_comes_too_soon = { { FENCE, "mov.b32 r8, 0;", { good = FENCE }, PRODUCT, FINISH }, race(4, 2, "wgmma.fence") },
+  no_fence_after_scaling = { { FENCE, PRODUCT .. FINISH, "add.f32 r0, r0, r0;", { good = FENCE }, PRODUCT, FINISH },
+    race(5, 3, "wgmma.fence") },
+  a_fence_that_comes_too_soon = { { FENCE, "mov.b32 r8, 0;", { good = FENCE }, PRODUCT, FINISH },
+    race(4, 2, "wgmma.fence") },
   no_fence_between_shapes = { { FENCE, PRODUCT, { good = FENCE },
-    "wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {r0, r1, r2, r3}, {r8, r9, r10, r11}, db, 1, 1, 1;", FINISH }, race(4, 2) },
-  b_overwritten_in_flight = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "bar.sync 0;", "@p st.shared.u32 [tile], t;", WAIT }, race(6, 2) },
-  no_proxy_fence = { { "@p st.shared.u32 [tile], t;", { good = "fence.proxy.async;" }, "bar.sync 0;", FENCE, PRODUCT, FINISH }, race() },
-  a_descriptor_past_the_end = { { { bad = "add.u64 db, db, 1;" }, FENCE, PRODUCT, FINISH }, { kind = "oob_read", line = 3 } },
-  a_warp_that_exits = { { { bad = "setp.eq.u32 q, w, 2; @q exit;" }, FENCE, PRODUCT, FINISH }, { kind = "barrier_divergence", line = 3 } },
-  warps_at_different_products = { { FENCE, { good = "setp.eq.u32 q, b, 1;", bad = "setp.eq.u32 q, w, 1;" }, "@q " .. PRODUCT, "@!q " .. PRODUCT, FINISH },
+    "wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {r0, r1, r2, r3}, {r8, r9, r10, r11}, db, 1, 1, 1;", FINISH },
+      race(4, 2) },
+  b_overwritten_in_flight = { { FENCE, PRODUCT, COMMIT, { good = WAIT }, "bar.sync 0;", "@p st.shared.u32 [tile], t;",
+    WAIT }, race(6, 2) },
+  no_proxy_fence = { { "@p st.shared.u32 [tile], t;", { good = "fence.proxy.async;" }, "bar.sync 0;", FENCE, PRODUCT,
+    FINISH }, race() },
+  a_descriptor_past_the_end = { { { bad = "add.u64 db, db, 1;" }, FENCE, PRODUCT, FINISH },
+    { kind = "oob_read", line = 3 } },
+  a_warp_that_exits = { { { bad = "setp.eq.u32 q, w, 2; @q exit;" }, FENCE, PRODUCT, FINISH },
+    { kind = "barrier_divergence", line = 3 } },
+  warps_at_different_products = { { FENCE, { good = "setp.eq.u32 q, b, 1;", bad = "setp.eq.u32 q, w, 1;" }, "@q "
+    .. PRODUCT, "@!q " .. PRODUCT, FINISH },
     { kind = "barrier_divergence", line = 3, other = 4 } },
-  warps_with_different_descriptors = { { { bad = "setp.eq.u32 q, w, 3; @q sub.u64 db, db, 0x10000;" }, FENCE, PRODUCT, FINISH },
+  warps_with_different_descriptors = { { { bad = "setp.eq.u32 q, w, 3; @q sub.u64 db, db, 0x10000;" }, FENCE, PRODUCT,
+    FINISH },
     { kind = "invalid_operation", line = 3, message = "same descriptors" } },
-  an_undefined_accumulator = { { "mov.b32 r0, r20;", FENCE, { good = product(0, 0), bad = PRODUCT }, FINISH }, { kind = "uninitialized" } },
+  an_undefined_accumulator = { { "mov.b32 r0, r20;", FENCE, { good = product(0, 0), bad = PRODUCT }, FINISH },
+    { kind = "uninitialized" } },
 } do
   TestHazards["test_" .. name] = twins(case[1], WITH, case[2])
 end

@@ -36,7 +36,8 @@ function matmuls.scaled(arch)
     table.insert(arguments, dev:put(array("u8", products.matrix(lines, 64, function(line, byte)
       return products.word(held[line], byte // 4, "e2m1", 4) >> byte % 4 * 8 & 0xFF
     end))))
-    table.insert(arguments, dev:put(array("u8", products.matrix(lines, 4, function(line, byte) return scales[line] >> 8 * byte & 0xFF end))))
+    table.insert(arguments, dev:put(array("u8",
+      products.matrix(lines, 4, function(line, byte) return scales[line] >> 8 * byte & 0xFF end))))
   end
   arguments[5] = dev:alloc("f32", 128 * 32, "c")
   dev:launch(load("scaled_matmul", arch), { grid = 1 }, table.unpack(arguments))
