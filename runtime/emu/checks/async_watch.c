@@ -5,6 +5,7 @@
 #include "runtime/emu/checks/race.h"
 #include "runtime/emu/checks/shared_watch.h"
 
+enum { CHUNK_SHIFT = 4, WORD_SHIFT = 2 };
 enum { MAX_READERS = 4, TIME_BITS = 27, RANK_BITS = 4, ISSUER_SHIFT = TIME_BITS + EMU_AGENT_BITS + RANK_BITS };
 
 #define MAX_ISSUERS (UINT64_C(1) << (64 - ISSUER_SHIFT))
@@ -45,7 +46,22 @@ typedef struct use {
     uint32_t at;
 } use;
 
+enum { SURVEYS = 4, SURVEY_CELLS = 512 };
+
+// What an operation must know to read some cells. The warps of a product all read the same, one after another.
+typedef struct survey {
+    uint64_t version; // the watch's, when it was made
+    record reader;    // without its issuer
+    record write;     // the only operation that wrote any of them, or 0
+    uint32_t writing_warps, count;
+    uint64_t written_at[EMU_MAX_WARPS]; // the time of each such warp's latest ordinary write
+    uint32_t at[SURVEY_CELLS];
+} survey;
+
 typedef struct emu_async_watch {
+    uint64_t version; // counts writes
+    survey surveys[SURVEYS];
+    uint32_t survey_count;
     unsigned shift; // the log of a cell's size
     GH_VEC(visit) pool;
     uint32_t spare;          // a list in the pool
@@ -74,12 +90,13 @@ void emu_async_free(emu_block *block) {
 void emu_async_start(emu_block *block) {
     const emu_launch *launch = block->worker->launch;
     if (!(launch->program->traits & EMU_HAS_ASYNC) || !(launch->checks & GH_CHECK_RACE)) return;
-    unsigned shift = launch->program->traits & EMU_HAS_SMALL_ASYNC ? 2 : 4;
+    unsigned shift = launch->program->traits & EMU_HAS_SMALL_ASYNC ? WORD_SHIFT : CHUNK_SHIFT;
     size_t bytes = (launch->shared_bytes >> shift) * sizeof(cell);
     if (block->async) memset(block->async->cells, 0, bytes);
     if (!block->async) block->async = gh_alloc(1, sizeof(emu_async_watch) + bytes);
     emu_async_watch *watch = block->async;
     watch->shift = shift;
+    watch->version++;
     watch->pool.count = watch->uses.count = watch->spare = watch->reading_warps = watch->allocation_end = 0;
     free_issuers(block->cluster);
 }
@@ -240,12 +257,78 @@ static void write_cell(emu_operation *operation, emu_block *owner, uint32_t at, 
     place->write = own;
 }
 
+// Adds the reader to the cells. Returns false if a survey cannot say all that matters about them.
+static bool make_survey(emu_operation *operation, emu_block *owner, record own, survey *out) {
+    emu_async_watch *watch = owner->async;
+    const uint32_t *copies = owner->watch.in_flight_count ? owner->watch.in_flight : NULL;
+    uint32_t in_flight = 0, warps = 0, rank = operation->warp->block->rank;
+    record write = 0;
+    for (const uint32_t *at = out->at, *end = at + out->count; at < end; at++) {
+        cell *place = &watch->cells[*at >> CHUNK_SHIFT];
+        if (place->write != write && place->write) {
+            if (write) return false;
+            write = place->write;
+        }
+        const visit *past;
+        for (uint32_t number = place->visits; number; number = past->next) {
+            past = &watch->pool.items[number - 1];
+            if (emu_is_among(past->kind, EMU_LOAD_KINDS)) continue;
+            if (past->rank != rank) return false;
+            if (!(warps >> past->warp & 1) || out->written_at[past->warp] < past->time)
+                out->written_at[past->warp] = past->time;
+            warps |= UINT32_C(1) << past->warp;
+        }
+        if (copies) {
+            const uint32_t *tags = copies + *at / sizeof *copies;
+            in_flight |= tags[0] | tags[1] | tags[2] | tags[3];
+        }
+        add_reader(operation, place, own);
+    }
+    out->write = write;
+    out->writing_warps = warps;
+    return !in_flight;
+}
+
+static const survey *survey_of(emu_operation *operation, emu_block *owner, const uint32_t *at, uint32_t count,
+                               record own) {
+    emu_async_watch *watch = owner->async;
+    record reader = own % (UINT64_C(1) << ISSUER_SHIFT);
+    for (const survey *made = watch->surveys; made < watch->surveys + SURVEYS; made++) {
+        if (made->version == watch->version && made->reader == reader && made->count == count && made->at[0] == at[0] &&
+            !memcmp(made->at, at, count * sizeof *at))
+            return made;
+    }
+    survey *fresh = &watch->surveys[watch->survey_count++ % SURVEYS];
+    fresh->reader = reader;
+    fresh->count = count;
+    memcpy(fresh->at, at, count * sizeof *at);
+    bool is_whole = make_survey(operation, owner, own, fresh);
+    fresh->version = is_whole ? watch->version : 0;
+    return is_whole ? fresh : NULL;
+}
+
+// The fast path for a read of the block's own chunks, each of which is one cell. It reports nothing.
+static bool reads_safely(emu_operation *operation, emu_block *owner, const uint32_t *at, uint32_t count, record own) {
+    const survey *needs = survey_of(operation, owner, at, count, own);
+    if (!needs || (needs->write && !has_completed(operation, needs->write))) return false;
+    EMU_EACH_OF (warp, needs->writing_warps) {
+        visit latest = {.time = needs->written_at[warp], .rank = (uint8_t)owner->rank, .warp = (uint8_t)warp};
+        if (!is_plainly_fenced(operation, &latest)) return false;
+    }
+    return true;
+}
+
 void emu_async_access(emu_operation *operation, emu_block *owner, const uint32_t *at, uint32_t count, uint32_t length,
                       emu_access_kind kind) {
     emu_async_watch *watch = owner->async;
     record own = record_for(operation, kind);
     uint32_t size = 1U << watch->shift;
     note_use(watch, (use){own, at[0]});
+    watch->version += kind != EMU_READ;
+    bool is_chunked = length == size && watch->shift == CHUNK_SHIFT && count > 1 && count <= SURVEY_CELLS;
+    if (kind == EMU_READ && is_chunked && owner == operation->warp->block &&
+        reads_safely(operation, owner, at, count, own))
+        return;
     for (uint32_t i = 0; i < count; i++) {
         for (uint32_t start = at[i] & -size; start < at[i] + length; start += size) {
             cell *place = &watch->cells[start >> watch->shift];
@@ -265,41 +348,55 @@ void emu_async_access(emu_operation *operation, emu_block *owner, const uint32_t
 // The ordinary accesses' side.
 
 // Takes from an earlier visit the lanes that the new one stands for: whatever follows this one follows those.
-static void supersede(const emu_warp *warp, visit *past, const visit *added) {
+static void supersede(const emu_warp *warp, visit *past, const visit *added, emu_lanes lanes) {
     if (past->rank != added->rank) return;
     if (!emu_is_among(added->kind, EMU_WRITE_KINDS) && emu_is_among(past->kind, EMU_WRITE_KINDS)) return;
     if (!emu_is_among(added->kind, EMU_WEAK_KINDS) && emu_is_among(past->kind, EMU_WEAK_KINDS)) return;
     if (past->time < warp->block->order.barrier_time) past->lanes = 0;
-    if (past->warp == added->warp) past->lanes = past->time < warp->order.sync_time ? 0 : past->lanes & ~added->lanes;
+    if (past->warp == added->warp) past->lanes = past->time < warp->order.sync_time ? 0 : past->lanes & ~lanes;
 }
 
-static void add_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, visit added) {
+static void merge_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, const visit *added, emu_lanes lanes) {
     for (uint32_t *link = &place->visits; *link;) {
         visit *past = &watch->pool.items[*link - 1];
-        if (past->time == added.time && past->site == added.site && past->warp == added.warp &&
-            past->rank == added.rank && past->kind == added.kind) {
-            past->lanes |= added.lanes;
+        if (past->time == added->time && past->site == added->site && past->warp == added->warp &&
+            past->rank == added->rank && past->kind == added->kind) {
+            past->lanes |= lanes;
             return;
         }
-        supersede(warp, past, &added);
+        supersede(warp, past, added, lanes);
         if (past->lanes) {
             link = &past->next;
         } else {
             drop_visit(watch, link);
         }
     }
-    added.next = place->visits;
-    if (watch->spare) {
-        place->visits = watch->spare;
-        watch->spare = watch->pool.items[watch->spare - 1].next;
-        watch->pool.items[place->visits - 1] = added;
+    uint32_t number = watch->spare;
+    if (number) {
+        watch->spare = watch->pool.items[number - 1].next;
     } else {
-        GH_PUSH(&watch->pool, added);
-        place->visits = (uint32_t)watch->pool.count;
+        GH_PUSH(&watch->pool, *added);
+        number = (uint32_t)watch->pool.count;
+    }
+    visit *fresh = &watch->pool.items[number - 1];
+    *fresh = *added;
+    fresh->lanes = lanes;
+    fresh->next = place->visits;
+    place->visits = number;
+}
+
+static inline void add_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, const visit *added, unsigned lane) {
+    visit *past = place->visits ? &watch->pool.items[place->visits - 1] : NULL;
+    if (past && !past->next && past->kind == added->kind && past->rank == added->rank && past->time < warp->block->order.barrier_time) {
+        *past = *added;
+        past->lanes = emu_lane_bit(lane);
+    } else {
+        merge_visit(warp, watch, place, added, emu_lane_bit(lane));
     }
 }
 
-static visit visit_now(const emu_warp *warp, uint32_t site, emu_access_kind kind) {
+// Inlined, it would be rebuilt field by field for each lane, which stalls the copy that follows.
+__attribute__((noinline)) static visit visit_now(const emu_warp *warp, uint32_t site, emu_access_kind kind) {
     return (visit){.time = emu_order_now(warp),
                    .site = site,
                    .rank = (uint8_t)warp->block->rank,
@@ -313,15 +410,22 @@ typedef struct answer {
     emu_lanes knowing;
 } answer;
 
-static void check_lane(const emu_access *access, const emu_block *owner, unsigned lane, uint32_t at, record earlier,
-                       bool it_writes, answer *latest) {
-    if (earlier != latest->asked)
+static void ask_lane(const emu_access *access, const emu_block *owner, unsigned lane, uint32_t at, record earlier,
+                     bool it_writes, answer *latest) {
+    if ((earlier ^ latest->asked) % (UINT64_C(1) << ISSUER_SHIFT))
         *latest = (answer){earlier, emu_order_completed(access->warp, access->lanes, ticket_of(owner, earlier))};
+    latest->asked = earlier;
     if (latest->knowing >> lane & 1) return;
     if (issuer_of(owner, earlier)->updates && !emu_is_among(access->kind, EMU_WEAK_KINDS)) return;
     emu_report_unfinished(access->warp->worker, emu_shared_bytes_at(owner, at, access->size),
                           (emu_party){emu_access_witness(access, lane), emu_action_name(access->kind)},
                           issuer_of(owner, earlier)->party, it_writes);
+}
+
+static inline void check_lane(const emu_access *access, const emu_block *owner, unsigned lane, uint32_t at,
+                              record earlier, bool it_writes, answer *latest) {
+    if (earlier != latest->asked || !(latest->knowing >> lane & 1))
+        ask_lane(access, owner, lane, at, earlier, it_writes, latest);
 }
 
 void emu_async_observe(const emu_access *access, emu_block *owner, const uint32_t *at, emu_lanes lanes) {
@@ -336,16 +440,18 @@ void emu_async_observe(const emu_access *access, emu_block *owner, const uint32_
     bool allocates = writes && text && !strcmp(text->spelling->opcode, "tcgen05");
     if (allocates) watch->allocation_end = at[emu_first_lane(lanes)] + access->size;
     answer answers[1 + MAX_READERS] = {{0}};
+    watch->version += writes;
+    bool may_be_allocation = watch->allocation_end && (allocates || !writes), is_recorded = !access->is_async;
+    uint32_t shift = watch->shift, reach = access->length - 1;
     EMU_EACH_OF (lane, lanes) {
-        added.lanes = emu_lane_bit(lane);
-        added.is_allocation = (allocates || !writes) && at[lane] + access->size == watch->allocation_end;
-        for (uint32_t i = at[lane] >> watch->shift; i <= (at[lane] + access->length - 1) >> watch->shift; i++) {
+        if (may_be_allocation) added.is_allocation = at[lane] + access->size == watch->allocation_end;
+        for (uint32_t i = at[lane] >> shift, last = (at[lane] + reach) >> shift; i <= last; i++) {
             cell *place = &watch->cells[i];
             if (place->write) check_lane(access, owner, lane, at[lane], place->write, true, answers);
             for (int k = 0; writes && k < MAX_READERS && place->reads[k]; k++) {
                 check_lane(access, owner, lane, at[lane], place->reads[k], false, &answers[1 + k]);
             }
-            if (!access->is_async) add_visit(warp, watch, place, added);
+            if (is_recorded) add_visit(warp, watch, place, &added, lane);
         }
     }
 }
@@ -360,10 +466,11 @@ void emu_async_observe_span(const emu_access *access, const emu_span *span) {
 void emu_async_record_copy(emu_warp *warp, const emu_deferred *copy) {
     emu_async_watch *watch = warp->block->async;
     visit added = visit_now(warp, copy->site, EMU_WRITE);
+    watch->version++;
+    uint32_t shift = watch->shift, reach = copy->size - 1U;
     EMU_EACH_OF (lane, copy->lanes) {
-        added.lanes = emu_lane_bit(lane);
-        for (uint32_t i = copy->at[lane] >> watch->shift; i <= (copy->at[lane] + copy->size - 1) >> watch->shift; i++) {
-            add_visit(warp, watch, &watch->cells[i], added);
+        for (uint32_t i = copy->at[lane] >> shift, last = (copy->at[lane] + reach) >> shift; i <= last; i++) {
+            add_visit(warp, watch, &watch->cells[i], &added, lane);
         }
     }
 }

@@ -4,14 +4,7 @@
 
 static _Thread_local uint64_t latest_serial;
 
-static emu_clock *retain(emu_clock *clock) {
-    if (clock) clock->references++;
-    return clock;
-}
-
-void emu_clock_release(emu_clock *clock) {
-    GH_ASSERT(!clock || clock->references);
-    if (!clock || --clock->references) return;
+void emu_clock_destroy(emu_clock *clock) {
     emu_clock_release(clock->halves[0]);
     emu_clock_release(clock->halves[1]);
     free(clock);
@@ -30,9 +23,9 @@ static bool has_parts(const emu_clock *clock, uint64_t time, const emu_clock *lo
 
 // Where the two agree the result shares with `b`, so that clocks which meet often come to share everything.
 static emu_clock *joined(emu_clock *a, emu_clock *b) {
-    if (!a || !b || a == b) return retain(b ? b : a);
-    if (b->includes == a->serial) return retain(b);
-    if (a->includes == b->serial) return retain(a);
+    if (!a || !b || a == b) return emu_clock_retain(b ? b : a);
+    if (b->includes == a->serial) return emu_clock_retain(b);
+    if (a->includes == b->serial) return emu_clock_retain(a);
     uint64_t time = GH_MAX(a->time, b->time);
     emu_clock *low = joined(a->halves[0], b->halves[0]), *high = joined(a->halves[1], b->halves[1]);
     emu_clock *same = has_parts(b, time, low, high) ? b : has_parts(a, time, low, high) ? a : NULL;
@@ -40,11 +33,10 @@ static emu_clock *joined(emu_clock *a, emu_clock *b) {
     emu_clock_release(low);
     emu_clock_release(high);
     same->includes = (same == b ? a : b)->serial;
-    return retain(same);
+    return emu_clock_retain(same);
 }
 
-void emu_clock_join(emu_clock **into, emu_clock *other) {
-    if (!other || *into == other) return;
+void emu_clock_merge(emu_clock **into, emu_clock *other) {
     emu_clock *old = *into;
     *into = joined(old, other);
     emu_clock_release(old);
@@ -57,7 +49,7 @@ void emu_clock_add(emu_clock **into, unsigned levels, uint64_t first, unsigned w
         clock = *into = create(0, NULL, NULL);
     } else if (clock->references > 1) {
         clock->references--;
-        clock = *into = create(clock->time, retain(clock->halves[0]), retain(clock->halves[1]));
+        clock = *into = create(clock->time, emu_clock_retain(clock->halves[0]), emu_clock_retain(clock->halves[1]));
     }
     clock->serial = ++latest_serial;
     if (levels == width) {
@@ -65,12 +57,6 @@ void emu_clock_add(emu_clock **into, unsigned levels, uint64_t first, unsigned w
     } else {
         emu_clock_add(&clock->halves[first >> (levels - 1) & 1], levels - 1, first, width, time);
     }
-}
-
-uint64_t emu_clock_time(const emu_clock *clock, unsigned levels, uint64_t thread) {
-    uint64_t time = 0;
-    for (; clock; clock = levels ? clock->halves[thread >> --levels & 1] : NULL) time = GH_MAX(time, clock->time);
-    return time;
 }
 
 uint64_t emu_clock_floor(const emu_clock *clock, unsigned levels, uint64_t first, unsigned width) {
@@ -83,7 +69,7 @@ uint64_t emu_clock_floor(const emu_clock *clock, unsigned levels, uint64_t first
 void emu_clock_graft(emu_clock **into, unsigned depth, unsigned to, emu_clock *source, unsigned from) {
     for (unsigned level = depth; source && level--;) source = source->halves[from >> level & 1];
     if (!source) return;
-    emu_clock *branch = retain(source);
+    emu_clock *branch = emu_clock_retain(source);
     for (unsigned level = 0; level < depth; level++) {
         branch = to >> level & 1 ? create(0, NULL, branch) : create(0, branch, NULL);
     }

@@ -15,12 +15,31 @@ struct emu_clock {
     uint64_t includes; // the serial of a clock that it was last found to include
 };
 
-void emu_clock_release(emu_clock *clock);
+// The slow halves of the functions below.
+void emu_clock_destroy(emu_clock *clock);
+void emu_clock_merge(emu_clock **into, emu_clock *other);
+
+static inline emu_clock *emu_clock_retain(emu_clock *clock) {
+    if (clock) clock->references++;
+    return clock;
+}
+
+static inline void emu_clock_release(emu_clock *clock) {
+    GH_ASSERT(!clock || clock->references);
+    if (clock && !--clock->references) emu_clock_destroy(clock);
+}
+
 // Replaces `*into` by a clock that also knows all that `other` does.
-void emu_clock_join(emu_clock **into, emu_clock *other);
+static inline void emu_clock_join(emu_clock **into, emu_clock *other) {
+    if (!*into) {
+        *into = emu_clock_retain(other);
+    } else if (other && *into != other) {
+        emu_clock_merge(into, other);
+    }
+}
+
 // The same for the `2^width` threads around `first`, of the `2^levels` in all.
 void emu_clock_add(emu_clock **into, unsigned levels, uint64_t first, unsigned width, uint64_t time);
-uint64_t emu_clock_time(const emu_clock *clock, unsigned levels, uint64_t thread);
 // The time that holds for all the `2^width` threads around `first`, as far as it was added for them together.
 uint64_t emu_clock_floor(const emu_clock *clock, unsigned levels, uint64_t first, unsigned width);
 // The nodes at `depth` have numbers. Adds what node `from` of `source` knows to node `to`. No node above has a time.

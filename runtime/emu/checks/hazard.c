@@ -61,9 +61,22 @@ static bool knows(const emu_operation *operation, const emu_earlier *earlier, em
     return false;
 }
 
+// Whether the next instruction but for moves is a bare mbarrier.expect_tx. Hand-written code expects first, and
+// arrives.
+static bool is_followed_by_expect(const emu_instruction *copy, const ptx_function *function) {
+    const ptx_instruction *next = copy->text + 1, *end = function->instructions + function->instruction_count;
+    while (next < end && (!strcmp(next->spelling->opcode, "mov") || !strncmp(next->spelling->opcode, "cvt", 3))) next++;
+    return next < end && !strncmp(next->spelling->text, "mbarrier.expect_tx", strlen("mbarrier.expect_tx"));
+}
+
 // cuda::memcpy_async is an ordinary copy to its callers, and picks a bulk copy for them with no fence.
 static bool is_memcpy_async(const emu_operation *operation) {
-    for (const ptx_location *at = operation->instruction->text->location; at; at = at->inlined_at) {
+    const ptx_location *location = operation->instruction->text->location;
+    bool may_be_toolkit = !location || ptx_user_location(location) != location;
+    if (may_be_toolkit && !ptx_has_modifier(operation->instruction->text->spelling, "tensor") &&
+        is_followed_by_expect(operation->instruction, operation->warp->frame->routine->function))
+        return true;
+    for (const ptx_location *at = location; at; at = at->inlined_at) {
         if (at->file && strstr(at->file->path, "/__memcpy_async/")) return true;
     }
     for (const emu_frame *frame = operation->warp->frame; frame->call; frame = frame->caller) {

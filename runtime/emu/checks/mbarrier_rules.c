@@ -126,6 +126,10 @@ static void check_remote_use(const emu_access *access, unsigned lane, const reco
 
 bool emu_mbarrier_check_valid(const emu_access *access, unsigned lane) {
     const record *known = record_of(access, lane);
+    if (known && known->creator.block != access->warp->block->index && known->is_valid && !access->update &&
+        is_checked(access)) {
+        return stop(access, lane, gh_fail(GH_INVALID_OPERATION, "a thread waits at another block's mbarrier"));
+    }
     if (known && known->is_valid && known->creator.block != access->warp->block->index &&
         access->warp->checks & GH_CHECK_RACE) {
         check_remote_use(access, lane, known);

@@ -57,37 +57,63 @@ static emu_knowledge *inform(emu_warp *warp, unsigned lane) {
     return &warp->order.lanes[lane];
 }
 
+static bool are_equal(const emu_knowledge *a, const emu_knowledge *b) {
+    uintptr_t difference = (uintptr_t)a->before ^ (uintptr_t)b->before;
+    for (int scope = 0; scope < EMU_SCOPES; scope++) {
+        difference |= ((uintptr_t)a->fenced[scope] ^ (uintptr_t)b->fenced[scope]) |
+                      ((uintptr_t)a->seen[scope] ^ (uintptr_t)b->seen[scope]);
+    }
+    return !difference;
+}
+
+// The first of the lanes, and those straight after it that know the same.
+static emu_lanes run_of_equals(const emu_knowledge *all, emu_lanes lanes) {
+    const emu_knowledge *first = &all[emu_first_lane(lanes)];
+    emu_lanes left = lanes & (lanes - 1);
+    while (left && are_equal(first, &all[emu_first_lane(left)])) left &= left - 1;
+    return lanes & ~left;
+}
+
 // Adds what the lanes know beyond their block.
 static void gather(const emu_warp *warp, emu_lanes lanes, emu_knowledge *into) {
-    const emu_knowledge *previous = NULL;
-    EMU_EACH_OF (lane, lanes & warp->order.informed) {
-        const emu_knowledge *own = &warp->order.lanes[lane];
-        if (!previous || memcmp(previous, own, sizeof *own)) join(into, own);
-        previous = own;
+    for (emu_lanes left = lanes & warp->order.informed; left; left &= ~run_of_equals(warp->order.lanes, left)) {
+        join(into, &warp->order.lanes[emu_first_lane(left)]);
     }
+}
+
+// `count` holders of the clock `old` take `fresh` instead.
+static void move_references(emu_clock *old, emu_clock *fresh, uint32_t count) {
+    if (fresh) fresh->references += count;
+    if (old) old->references -= count - 1;
+    emu_clock_release(old);
+}
+
+// Gives `outcome` to lanes that all know what `first`, the first of them, does.
+static void share(emu_knowledge *first, emu_lanes lanes, const emu_knowledge *outcome) {
+    uint32_t count = (uint32_t)__builtin_popcount(lanes);
+    move_references(first->before, outcome->before, count);
+    for (int scope = 0; scope < EMU_SCOPES; scope++) {
+        move_references(first->fenced[scope], outcome->fenced[scope], count);
+        move_references(first->seen[scope], outcome->seen[scope], count);
+    }
+    EMU_EACH_OF (distance, lanes >> emu_first_lane(lanes)) first[distance] = *outcome;
 }
 
 void emu_order_depart(emu_warp *warp, emu_lanes lanes, const emu_knowledge *gathered) {
     static const emu_knowledge nothing;
-    if (!memcmp(gathered, &nothing, sizeof nothing)) return;
+    if (!lanes || are_equal(gathered, &nothing)) return;
     emu_watch_flush(warp->block);
     // Neighbours mostly know the same, and then can share the outcome.
-    emu_knowledge from = {0}, to = {0};
-    join(&to, gathered);
-    EMU_EACH_OF (lane, lanes) {
-        emu_knowledge *own = inform(warp, lane);
-        if (memcmp(own, &from, sizeof from)) {
-            emu_knowledge_clear(&from);
-            emu_knowledge_clear(&to);
-            join(&from, own);
-            join(&to, own);
-            join(&to, gathered);
-        }
-        emu_knowledge_clear(own);
-        join(own, &to);
+    emu_knowledge *all = inform(warp, emu_first_lane(lanes)) - emu_first_lane(lanes);
+    warp->order.informed |= lanes;
+    for (emu_lanes left = lanes, same; left; left &= ~same) {
+        emu_knowledge *first = &all[emu_first_lane(left)], outcome = {0};
+        same = run_of_equals(all, left);
+        join(&outcome, first);
+        join(&outcome, gathered);
+        share(first, same, &outcome);
+        emu_knowledge_clear(&outcome);
     }
-    emu_knowledge_clear(&from);
-    emu_knowledge_clear(&to);
 }
 
 // Returns a time after that of every access so far.
@@ -138,8 +164,12 @@ void emu_order_arrive(emu_warp *warp, emu_lanes lanes, emu_knowledge *gathered) 
 static void pool_knowledge(emu_block *block, bool keeps) {
     EMU_EACH_OF (index, block->order.informed_warps) {
         emu_warp *warp = &block->warps[index];
-        if (keeps) gather(warp, EMU_ALL_LANES, &block->order.common);
-        EMU_EACH_OF (lane, warp->order.informed) emu_knowledge_clear(&warp->order.lanes[lane]);
+        for (emu_lanes left = warp->order.informed, same; left; left &= ~same) {
+            emu_knowledge *first = &warp->order.lanes[emu_first_lane(left)];
+            same = run_of_equals(warp->order.lanes, left);
+            if (keeps) join(&block->order.common, first);
+            share(first, same, &(emu_knowledge){0});
+        }
         warp->order.informed = 0;
     }
     block->order.informed_warps = 0;
@@ -171,7 +201,11 @@ void emu_order_warp_barrier(emu_warp *warp, emu_lanes lanes) {
 static emu_clock *happens_before(emu_warp *warp, emu_lanes lanes) {
     emu_clock *clock = NULL;
     emu_clock_join(&clock, warp->block->order.common.before);
-    EMU_EACH_OF (lane, lanes & warp->order.informed) emu_clock_join(&clock, warp->order.lanes[lane].before);
+    const emu_clock *previous = NULL;
+    EMU_EACH_OF (lane, lanes & warp->order.informed) {
+        if (warp->order.lanes[lane].before != previous) emu_clock_join(&clock, warp->order.lanes[lane].before);
+        previous = warp->order.lanes[lane].before;
+    }
     add_own_accesses(warp, lanes, &clock);
     return clock;
 }
@@ -357,8 +391,13 @@ static bool can_know_of(const emu_warp *warp, uint64_t block) {
 
 static bool is_in_clock(const emu_warp *warp, const emu_clock *clock, uint64_t block, uint32_t thread, uint64_t time) {
     const emu_launch *launch = warp->worker->launch;
-    if (!can_know_of(warp, block)) return false;
-    return time < emu_clock_time(clock, launch->records.clock_levels, thread_number(launch, block, thread));
+    if (!clock || !can_know_of(warp, block)) return false;
+    uint64_t number = thread_number(launch, block, thread);
+    emu_lookup *known = &warp->worker->lookups[(clock->serial + thread + 5 * block) % GH_COUNT(warp->worker->lookups)];
+    if (known->serial != clock->serial || known->thread != number) {
+        *known = (emu_lookup){clock->serial, number, emu_clock_floor(clock, launch->records.clock_levels, number, 0)};
+    }
+    return time < known->time;
 }
 
 bool emu_order_knows(const emu_warp *warp, unsigned lane, uint64_t block, uint32_t thread, uint64_t time) {

@@ -346,7 +346,9 @@ static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint
 static inline uint32_t pass_full_sectors(const visitor *v, uint32_t at) {
     emu_cell *const *planes = v->visit->shadow->planes[v->visit->kind];
     bool keeps_extras = v->visit->extras && !v->visit->extras->overflowed;
-    if (!planes[1] || keeps_extras || !v->knows_only_barriers || !v->visit->warp->takes_shortcuts) return at;
+    if (!planes[1] || keeps_extras || !v->visit->warp->takes_shortcuts) return at;
+    const emu_launch *launch = v->visit->warp->worker->launch;
+    if (!v->knows_only_barriers && (launch->program->order_matters || launch->cluster_size > 1)) return at;
     for (; at < v->visit->end; at = (at | (EMU_SECTOR_BYTES - 1)) + 1) {
         emu_cell a = planes[0][at / EMU_SECTOR_BYTES], b = planes[1][at / EMU_SECTOR_BYTES];
         if (!a || !b || emu_is_split(a | b) || !block_of(v, a ^ b) || !block_of(v, a ^ v->record) ||

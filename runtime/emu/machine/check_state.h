@@ -140,6 +140,11 @@ typedef struct emu_shared_watch {
     gh_arena arena;
 } emu_shared_watch;
 
+// What a clock was last found to know of a thread.
+typedef struct emu_lookup {
+    uint64_t serial, thread, time;
+} emu_lookup;
+
 typedef struct emu_touched_page {
     const emu_allocation *allocation;
     emu_page *page;

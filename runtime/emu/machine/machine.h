@@ -133,6 +133,7 @@ struct emu_worker {
     bool stopped;
     emu_findings findings;
     emu_mark_cache mark_cache;
+    emu_lookup lookups[64];
     gh_arena *arena;
     emu_extras extras;        // of global memory
     emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed

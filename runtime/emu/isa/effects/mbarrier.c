@@ -198,20 +198,34 @@ bool emu_mbarrier_arrive(emu_warp *warp, const emu_instruction *instruction, uns
     return notify(warp, instruction, lane, address, ARRIVES, 1);
 }
 
+// Where lanes all ask the same, the first and the last stand for them all.
+static emu_lanes delegates(const emu_access *access) {
+    const emu_warp *warp = access->warp;
+    emu_lanes lanes = access->lanes;
+    unsigned first = emu_first_lane(lanes);
+    if (!warp->takes_shortcuts || !warp->block->async || access->reported) return lanes;
+    uint64_t difference = 0, number = number_for(access, first);
+    EMU_EACH_OF (lane, lanes)
+        difference |= (access->address[lane] ^ access->address[first]) | (number_for(access, lane) ^ number);
+    return difference ? lanes : emu_lane_bit(first) | emu_lane_bit(emu_last_lane(lanes));
+}
+
 static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_access access;
     emu_payload now;
     begin(&access, warp, instruction, lanes, EMU_STRONG_READ);
     emu_payload_init(&now);
     access.loaded = &now;
+    access.lanes = delegates(&access);
     if (!run(&access)) return false;
-    emu_lanes passed = 0;
-    EMU_EACH_OF (lane, lanes) {
+    emu_lanes passed = 0, asked = access.lanes;
+    EMU_EACH_OF (lane, asked) {
         if (!check_valid(&access, lane)) return false;
         uint64_t given = number_for(&access, lane);
         bool awaited = modifiers_of(instruction).flags & BY_PARITY ? given & 1 : mbarrier_from(&given).phase;
         if (mbarrier_from(now.bytes + lane * sizeof(mbarrier)).phase != awaited) passed |= emu_lane_bit(lane);
     }
+    if (passed == asked) passed = lanes;
     if (passed != lanes) emu_note_access_poll(&access);
     for (emu_lanes left = passed, same; left; left &= ~same) {
         unsigned first = emu_first_lane(left);
