@@ -29,7 +29,8 @@ typedef struct schedule {
 
 uint64_t emu_resident_limit(const emu_launch *launch) {
     uint64_t fitting = THREADS_PER_MULTIPROCESSOR / (launch->warp_count * EMU_LANES);
-    if (launch->program->is_compact) fitting = GH_MIN(fitting, GH_MAX(SHARED_BYTES_PER_MULTIPROCESSOR / (launch->shared_bytes + 1), 1));
+    if (launch->program->is_compact)
+        fitting = GH_MIN(fitting, GH_MAX(SHARED_BYTES_PER_MULTIPROCESSOR / (launch->shared_bytes + 1), 1));
     return emu_multiprocessors(launch->machine) * GH_MIN(fitting, BLOCKS_PER_MULTIPROCESSOR);
 }
 
@@ -67,7 +68,8 @@ static bool repeats_itself(schedule *plan) {
 static void respond_to_stall(schedule *plan, bool is_spinning) {
     bool may_be_waiting = plan->worker->has_polled && plan->fruitless_rounds % ROUNDS_BEFORE_MORE_BLOCKS == 0;
     if (((is_spinning && plan->idle_rounds) || may_be_waiting) && start_more(plan)) return;
-    if (repeats_itself(plan) && !start_more(plan)) emu_sync_report_endless(plan->clusters.items[0]);
+    bool is_stuck = repeats_itself(plan) && !start_more(plan);
+    if (is_stuck && !plan->worker->launch->request->may_await_host) emu_sync_report_endless(plan->clusters.items[0]);
 }
 
 static void take_turn(emu_block *block) {
