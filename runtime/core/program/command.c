@@ -35,7 +35,7 @@ gh_status gh_find_libraries(char **out_folder) {
     gh_status status = NULL;
     if (!*out_folder) {
         status = gh_fail(GH_UNSUPPORTED,
-                         "running a program needs gpuharness's libraries, and %s lacks %s\n"
+                         "programs and gpu.library need gpuharness's libraries, and %s lacks %s\n"
                          "Install the whole package: a lone copy of the binary runs only scripts and suites.",
                          places[1], missing_library(places[1]));
     } else if (strchr(*out_folder, ':')) {

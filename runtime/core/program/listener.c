@@ -71,6 +71,9 @@ static void merge(gh_listener *listener, gh_peer *peer, gh_report *finding) {
     gh_record_add_number(&key, finding->kind);
     add_place(&key, finding);
     if (finding->kind < GH_OOB_WRITE) add_wording(&key, finding->message);
+    // A macro puts several calls on one line.
+    if (gh_starts_with(finding->message, "cuda"))
+        gh_record_add(&key, finding->message, strcspn(finding->message, ": "));
     gh_merged *first;
     // Two findings of one launch stay apart: without line numbers, two instructions look alike.
     while ((first = gh_map_get(&listener->by_place, key.data, key.length)) && first->latest_operation == operation &&
