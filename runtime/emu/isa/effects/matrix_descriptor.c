@@ -42,9 +42,17 @@ static uint32_t swizzle(const emu_matrix_layout *layout, uint32_t offset) {
 
 static void list_by_line(const emu_matrix_layout *layout, unsigned per_line, emu_chunks *out) {
     uint32_t step = layout->span == EMU_CHUNK_BYTES ? layout->leading : EMU_CHUNK_BYTES, *to = out->addresses;
-    for (unsigned line = out->first_line; line < out->first_line + out->lines; line++) {
+    // If the stride keeps to the swizzle's period, each atom repeats the first.
+    unsigned listed = layout->stride % (ATOM_ROWS * layout->span) ? out->lines : ATOM_ROWS;
+    for (unsigned line = out->first_line; line < out->first_line + listed; line++) {
         uint32_t offset = line / ATOM_ROWS * layout->stride + line % ATOM_ROWS * layout->span;
         for (unsigned i = 0; i < per_line; i++) *to++ = swizzle(layout, offset + i * step);
+    }
+    for (uint32_t atom = listed / ATOM_ROWS, stride = layout->stride; atom < out->lines / ATOM_ROWS; atom++) {
+        for (size_t i = 0; i < per_line * ATOM_ROWS; i += ATOM_ROWS, to += ATOM_ROWS) {
+            EMU_INDEPENDENT_ITERATIONS for (size_t j = 0; j < ATOM_ROWS; j++) to[j] =
+                out->addresses[i + j] + atom * stride;
+        }
     }
 }
 
@@ -75,11 +83,23 @@ gh_status emu_list_chunks(const emu_matrix_layout *layout, unsigned depth, unsig
     return NULL;
 }
 
+typedef uint32_t quad __attribute__((vector_size(EMU_CHUNK_BYTES)));
+
+// Transposes the chunks of four lines at a time.
 static void fill_by_line(emu_factor *factor, unsigned line, unsigned lines, const uint8_t *bytes) {
-    size_t words = factor->depth * factor->pitch / 32;
-    for (size_t word = 0; word < words; word++) {
-        uint32_t *to = factor->words[word] + line;
-        for (size_t i = 0; i < lines; i++) memcpy(to + i, bytes + 4 * (i * words + word), 4);
+    size_t per_line = factor->depth * factor->pitch / CHUNK_BITS;
+    for (size_t chunk = 0; chunk < per_line; chunk++) {
+        for (size_t i = 0; i < lines; i += 4) {
+            const quad *from = (const quad *)bytes + i * per_line + chunk;
+            quad a = from[0], b = from[per_line], c = from[2 * per_line], d = from[3 * per_line];
+            quad ab[] = {{a[0], b[0], a[1], b[1]}, {a[2], b[2], a[3], b[3]}};
+            quad cd[] = {{c[0], d[0], c[1], d[1]}, {c[2], d[2], c[3], d[3]}};
+            for (size_t half = 0; half < 2; half++) {
+                quad x = ab[half], y = cd[half];
+                *(quad *)&factor->words[4 * chunk + 2 * half][line + i] = (quad){x[0], x[1], y[0], y[1]};
+                *(quad *)&factor->words[4 * chunk + 2 * half + 1][line + i] = (quad){x[2], x[3], y[2], y[3]};
+            }
+        }
     }
 }
 

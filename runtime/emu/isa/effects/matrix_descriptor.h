@@ -33,6 +33,7 @@ void emu_factor_begin_in(emu_factor *factor, const emu_matrix_layout *layout, pt
                          unsigned depth, unsigned bits);
 // Lists the chunks of `out->lines` lines from `out->first_line` on. GH_UNSUPPORTED if the manual gives no layout.
 GH_MUST_USE gh_status emu_list_chunks(const emu_matrix_layout *layout, unsigned depth, unsigned bits, emu_chunks *out);
-// Fills in lines of the factor from `line` on, with the bytes of those chunks, one after another. `marks` may be NULL.
+// Fills in lines of the factor from `line` on, with the bytes of those chunks, one after another and aligned
+// as one. `marks` may be NULL.
 void emu_factor_fill(emu_factor *factor, unsigned line, const emu_matrix_layout *layout, const emu_chunks *chunks,
                      uint8_t *bytes, emu_mark *marks);

@@ -16,7 +16,8 @@ bool emu_gather_lines(emu_operation *operation, const emu_shared_lines *from, em
     chunks->lines = from->lines;
     gh_status status = emu_list_chunks(&from->layout, from->depth, from->bits, chunks);
     if (status) return emu_stop_at(operation->warp, operation->instruction, emu_first_lane(operation->lanes), status);
-    for (unsigned i = 0; i < chunks->count; i++) chunks->addresses[i] += (uint32_t)emu_cluster_address(from->rank, 0);
+    uint32_t base = (uint32_t)emu_cluster_address(from->rank, 0);
+    for (size_t i = 0, count = chunks->count; base && i < count; i++) chunks->addresses[i] += base;
     operation->has_read_undefined = false;
     if (!emu_bulk_gather(operation, chunks->addresses, chunks->count, out->bytes, out->storage)) return false;
     out->marks = operation->has_read_undefined ? out->storage : NULL;
@@ -54,6 +55,8 @@ uint64_t emu_uniform_operand(emu_warp *warp, const emu_instruction *instruction,
     const void *lanes = emu_lanes_of(warp->frame, operand);
     uint64_t value = emu_get_lane(lanes, operand, emu_first_lane(warp->live));
     if (emu_require_defined(warp, instruction, operand, warp->live, "steers the tensor cores")) return value;
+    size_t size = emu_operand_bytes(operand) / EMU_LANES;
+    if (!memcmp(lanes, (const char *)lanes + size, (EMU_LANES - 1) * size)) return value;
     EMU_EACH_OF (lane, warp->live) {
         if (emu_get_lane(lanes, operand, lane) == value) continue;
         report(warp, instruction, lane, "the lanes of a warp must agree on ", what);

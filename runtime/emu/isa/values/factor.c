@@ -2,6 +2,10 @@
 #include "runtime/emu/isa/values/containers.h"
 #include "runtime/emu/isa/values/real.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 enum { TILE_ROWS = 4, TILE_COLUMNS = 8, HALF = TILE_COLUMNS / 2 };
 
 typedef double half_row __attribute__((vector_size(HALF * sizeof(double)), aligned(sizeof(double))));
@@ -47,7 +51,31 @@ GH_VECTORISED(decode, (emu_factor * factor), (factor)) {
     }
 }
 
-void emu_factor_decode(emu_factor *factor, gh_vector_level level) { decode[level](factor); }
+#ifdef __x86_64__
+// The commonest factor. The compiler does not find the processor's own conversion.
+GH_FOR_AVX2 static void decode_pairs_of_f16(emu_factor *factor) {
+    const __m128i sort = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    size_t lines = factor->lines, stride = stride_of(factor);
+    for (size_t k = 0; k < factor->depth; k += 2) {
+        double *out = factor->values + k * stride;
+        for (size_t i = 0; i < lines; i += HALF) {
+            __m256 both = _mm256_cvtph_ps(_mm_shuffle_epi8(*(const __m128i *)&factor->words[k / 2][i], sort));
+            _mm256_storeu_pd(out + i, _mm256_cvtps_pd(_mm256_castps256_ps128(both)));
+            _mm256_storeu_pd(out + stride + i, _mm256_cvtps_pd(_mm256_extractf128_ps(both, 1)));
+        }
+    }
+}
+#endif
+
+void emu_factor_decode(emu_factor *factor, gh_vector_level level) {
+#ifdef __x86_64__
+    if (level >= GH_AVX2 && factor->type == PTX_F16 && factor->pitch == 16 && !factor->is_negated) {
+        decode_pairs_of_f16(factor);
+        return;
+    }
+#endif
+    decode[level](factor);
+}
 
 bool emu_factor_place(emu_factor *a, unsigned row, unsigned group, unsigned metadata, emu_mark mark, bool is_ordered) {
     unsigned count = emu_factor_group(a), first = metadata % 4, second = metadata / 4;
