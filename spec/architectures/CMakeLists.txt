@@ -1,6 +1,6 @@
 # The specs that need a newer GPU than the emulator's default. Each folder runs as that GPU.
 
-foreach(pair hopper:sm_90a blackwell:sm_100a)
+foreach(pair hopper:sm_90a blackwell:sm_100a blackwell_rtx:sm_120a)
   string(REPLACE ":" ";" pair ${pair})
   list(GET pair 0 name)
   list(GET pair 1 arch)
