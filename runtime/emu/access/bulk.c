@@ -18,7 +18,8 @@ typedef struct transfer {
     const void *context;
 } transfer;
 
-static void load_marks(const emu_span *span, emu_mark *marks) {
+// Returns whether any is undefined.
+static bool load_marks(const emu_span *span, emu_mark *marks) {
     const emu_mark *from = span->marks;
     uint32_t count = from ? span->length : 0;
     if (span->page && span->page->marks && span->at < span->page->marked) {
@@ -27,6 +28,7 @@ static void load_marks(const emu_span *span, emu_mark *marks) {
     }
     if (count) memcpy(marks, from, count * sizeof *marks);
     memset(marks + count, 0, (span->length - count) * sizeof *marks);
+    return count && emu_count_undefined(marks, count);
 }
 
 static void store_marks(const emu_span *span, const emu_mark *marks) {
@@ -43,8 +45,7 @@ static void store_marks(const emu_span *span, const emu_mark *marks) {
 
 static void update_marks(const transfer *t, const emu_span *span) {
     emu_mark marks[EMU_PAGE_BYTES];
-    load_marks(span, marks);
-    if (!t->marks && !emu_count_undefined(marks, span->length)) return;
+    if (!load_marks(span, marks) && !t->marks) return;
     emu_name_unwritten(t->operation->warp, t->operation->instruction, span, marks);
     for (uint32_t start = 0; start < span->length; start += t->element_bytes) {
         uint32_t end = GH_MIN(start + t->element_bytes, span->length);
@@ -66,8 +67,7 @@ static void observe_and_move(const transfer *t, const emu_span *span) {
     }
     if (t->kind == EMU_READ) {
         memcpy(t->bytes, span->bytes, span->length);
-        load_marks(span, t->marks);
-        if (!emu_count_undefined(t->marks, span->length)) return;
+        if (!load_marks(span, t->marks)) return;
         emu_name_unwritten(warp, operation->instruction, span, t->marks);
         operation->has_read_undefined = true;
         return;

@@ -163,17 +163,24 @@ void emu_async_end_block(emu_block *block) {
 
 // The operations' side.
 
-static bool has_completed(emu_operation *operation, record earlier) {
-    if (earlier == operation->passed) return true;
+static record ticket_bits(record of) { return of % (UINT64_C(1) << ISSUER_SHIFT); }
+
+static bool ask_completed(emu_operation *operation, record earlier) {
     if (!emu_order_completed(operation->warp, operation->lanes, ticket_of(operation->warp->block, earlier)))
         return false;
-    operation->passed = earlier;
+    operation->passed[operation->passed_count++ % GH_COUNT(operation->passed)] = ticket_bits(earlier);
     return true;
 }
 
-static void check_operation(emu_operation *operation, const emu_block *owner, uint32_t at, record earlier,
-                            bool it_writes) {
-    if (has_completed(operation, earlier)) return;
+static inline bool has_completed(emu_operation *operation, record earlier) {
+    for (size_t i = 0; i < GH_COUNT(operation->passed); i++) {
+        if (operation->passed[i] == ticket_bits(earlier)) return true;
+    }
+    return ask_completed(operation, earlier);
+}
+
+static void report_operation(emu_operation *operation, const emu_block *owner, uint32_t at, record earlier,
+                             bool it_writes) {
     emu_report_unfinished(operation->warp->worker, emu_shared_bytes_at(owner, at, 1U << owner->async->shift),
                           (emu_party){emu_operation_witness(operation), operation->name},
                           issuer_of(owner, earlier)->party, it_writes);
@@ -243,12 +250,14 @@ static void drop_visit(emu_async_watch *watch, uint32_t *link) {
     watch->spare = dropped;
 }
 
-static void write_cell(emu_operation *operation, emu_block *owner, uint32_t at, record own, emu_access_kind kind) {
+static inline void write_cell(emu_operation *operation, emu_block *owner, uint32_t at, record own,
+                              emu_access_kind kind) {
     cell *place = &owner->async->cells[at >> owner->async->shift];
     bool commutes = kind == EMU_UPDATE && place->write && issuer_of(owner, place->write)->updates;
-    if (place->write && place->write != own && !commutes) check_operation(operation, owner, at, place->write, true);
+    if (place->write && place->write != own && !commutes && !has_completed(operation, place->write))
+        report_operation(operation, owner, at, place->write, true);
     for (int i = 0; i < MAX_READERS && place->reads[i]; i++) {
-        check_operation(operation, owner, at, place->reads[i], false);
+        if (!has_completed(operation, place->reads[i])) report_operation(operation, owner, at, place->reads[i], false);
         place->reads[i] = 0;
     }
     while (kind == EMU_WRITE && place->visits) drop_visit(owner->async, &place->visits);
@@ -292,7 +301,7 @@ static bool make_survey(emu_operation *operation, emu_block *owner, record own, 
 static const survey *survey_of(emu_operation *operation, emu_block *owner, const uint32_t *at, uint32_t count,
                                record own) {
     emu_async_watch *watch = owner->async;
-    record reader = own % (UINT64_C(1) << ISSUER_SHIFT);
+    record reader = ticket_bits(own);
     for (const survey *made = watch->surveys; made < watch->surveys + SURVEYS; made++) {
         if (made->version == watch->version && made->reader == reader && made->count == count && made->at[0] == at[0] &&
             !memcmp(made->at, at, count * sizeof *at))
@@ -338,8 +347,8 @@ void emu_async_access(emu_operation *operation, emu_block *owner, const uint32_t
                 write_cell(operation, owner, start, own, kind);
                 continue;
             }
-            if (place->write && place->write != operation->passed)
-                check_operation(operation, owner, start, place->write, true);
+            if (place->write && !has_completed(operation, place->write))
+                report_operation(operation, owner, start, place->write, true);
             add_reader(operation, place, own);
         }
     }
@@ -356,7 +365,8 @@ static void supersede(const emu_warp *warp, visit *past, const visit *added, emu
     if (past->warp == added->warp) past->lanes = past->time < warp->order.sync_time ? 0 : past->lanes & ~lanes;
 }
 
-static void merge_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, const visit *added, emu_lanes lanes) {
+static void merge_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, const visit *added,
+                        emu_lanes lanes) {
     for (uint32_t *link = &place->visits; *link;) {
         visit *past = &watch->pool.items[*link - 1];
         if (past->time == added->time && past->site == added->site && past->warp == added->warp &&
@@ -385,9 +395,11 @@ static void merge_visit(const emu_warp *warp, emu_async_watch *watch, cell *plac
     place->visits = number;
 }
 
-static inline void add_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, const visit *added, unsigned lane) {
+static inline void add_visit(const emu_warp *warp, emu_async_watch *watch, cell *place, const visit *added,
+                             unsigned lane) {
     visit *past = place->visits ? &watch->pool.items[place->visits - 1] : NULL;
-    if (past && !past->next && past->kind == added->kind && past->rank == added->rank && past->time < warp->block->order.barrier_time) {
+    if (past && !past->next && past->kind == added->kind && past->rank == added->rank &&
+        past->time < warp->block->order.barrier_time) {
         *past = *added;
         past->lanes = emu_lane_bit(lane);
     } else {
@@ -412,7 +424,7 @@ typedef struct answer {
 
 static void ask_lane(const emu_access *access, const emu_block *owner, unsigned lane, uint32_t at, record earlier,
                      bool it_writes, answer *latest) {
-    if ((earlier ^ latest->asked) % (UINT64_C(1) << ISSUER_SHIFT))
+    if (ticket_bits(earlier ^ latest->asked))
         *latest = (answer){earlier, emu_order_completed(access->warp, access->lanes, ticket_of(owner, earlier))};
     latest->asked = earlier;
     if (latest->knowing >> lane & 1) return;

@@ -98,8 +98,9 @@ typedef struct emu_operation {
     emu_ticket read_ticket; // and that of its reads, which may come sooner
     uint32_t mbarrier;
     // For async_watch.c.
-    uint32_t issuer;                      // 0 until it is needed
-    uint64_t passed;                      // the latest record that was found to be complete
+    uint32_t issuer;    // 0 until it is needed
+    uint64_t passed[4]; // the latest tickets that were found to be complete
+    uint32_t passed_count;
     uint32_t asked_warps;                 // a bit for each warp of its block for which the next is set:
     uint64_t fenced_until[EMU_MAX_WARPS]; // that warp's accesses before this time are behind a proxy fence
 } emu_operation;

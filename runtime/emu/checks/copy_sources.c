@@ -22,6 +22,7 @@ uint64_t emu_sources_add(const emu_access *read) {
     if (!warp->sources) warp->sources = gh_realloc(NULL, 1, sizeof *warp->sources);
     if (!(warp->block->copying_warps >> warp->index & 1)) warp->sources->count = 0;
     warp->block->copying_warps |= UINT32_C(1) << warp->index;
+    warp->block->has_async_checks = true;
     source *added = &warp->sources->latest[warp->sources->count % COPIES_KEPT];
     memcpy(added->address, read->address, sizeof added->address);
     added->lanes = added->in_flight = read->lanes;

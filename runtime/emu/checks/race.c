@@ -139,6 +139,18 @@ static inline emu_visit visit_for(const emu_access *access, const emu_span *span
                        .end = span->at % EMU_PAGE_BYTES + span->length};
 }
 
+__attribute__((noinline)) static void check_beyond_shadow(const emu_access *access, const emu_span *span,
+                                                          unsigned rivals) {
+    const emu_warp *warp = access->warp;
+    if (!span->page) {
+        if (span->owner->async) emu_async_observe_span(access, span);
+        return;
+    }
+    if (warp->worker->launch->predecessor) emu_dependency_observe(access, span);
+    if (rivals & 1U << EMU_READ && warp->block->copying_warps) emu_sources_check(access, span);
+    if (span->page->shadow->flights) emu_async_observe_global(access, span);
+}
+
 void emu_race_observe(const emu_access *access, const emu_span *span) {
     emu_warp *warp = access->warp;
     emu_visit visit = visit_for(access, span);
@@ -148,17 +160,14 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
     if (span->page && visit.kind != EMU_UPDATE) {
         atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
     }
-    if (span->page && warp->worker->launch->predecessor) emu_dependency_observe(access, span);
     if (emu_locks_watch(access)) emu_locks_note_store(access, span);
     if (access->ordering & EMU_READS_FLAG) emu_note_flags(warp->worker->launch, span);
     unsigned rivals = visit.shadow->kinds & emu_rivals_of(visit.kind);
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &conflict);
     }
-    if (span->page && rivals & 1U << EMU_READ && warp->block->copying_warps) emu_sources_check(access, span);
-    if (visit.shadow->flights) emu_async_observe_global(access, span);
+    if (warp->block->has_async_checks) check_beyond_shadow(access, span, rivals);
     if (!span->page && span->owner->watch.in_flight_count) check_copies_in_flight(conflict);
-    if (!span->page && span->owner->async) emu_async_observe_span(access, span);
     if (access->is_async) {
         emu_watch_start_copy(access, span);
     } else {

@@ -251,15 +251,24 @@ void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {
     if (warp->block->async) emu_async_record_copy(warp, copy);
 }
 
-void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {
+// Returns how many words were still the copy's.
+GH_INLINE uint32_t clear_tags(uint32_t *in_flight, const emu_deferred *copy, uint32_t words) {
+    uint32_t cleared = 0, first_tag = copy_tag(copy->site, copy->warp, 0);
     EMU_EACH_OF (lane, copy->lanes) {
-        uint32_t *tags = block->watch.in_flight + copy->at[lane] / WORD_BYTES;
-        for (uint32_t word = 0; word < copy->size / WORD_BYTES; word++) {
-            if (tags[word] != copy_tag(copy->site, copy->warp, lane)) continue;
-            tags[word] = 0;
-            block->watch.in_flight_count--;
+        uint32_t *tags = in_flight + copy->at[lane] / WORD_BYTES;
+        for (uint32_t word = 0; word < words; word++) {
+            bool is_own = tags[word] == first_tag + lane;
+            tags[word] &= is_own - 1U;
+            cleared += is_own;
         }
     }
+    return cleared;
+}
+
+void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {
+    block->watch.in_flight_count -= copy->size == 4 * WORD_BYTES
+                                        ? clear_tags(block->watch.in_flight, copy, 4)
+                                        : clear_tags(block->watch.in_flight, copy, copy->size / WORD_BYTES);
 }
 
 bool emu_watch_copy_at(const emu_block *block, uint32_t at, emu_witness *out) {

@@ -112,6 +112,7 @@ struct emu_block {
     GH_VEC(emu_attachment) attachments;
     struct emu_mbarrier_record *latest_mbarrier; // the head of a list of those below
     gh_map mbarriers;                            // by address: what checks/mbarrier_rules.c knows of each
+    bool has_async_checks;                       // it has `async` or `copying_warps`, or its launch a predecessor
     uint32_t copying_warps;                      // a bit for each that has made a cp.async
     uint32_t used_barriers;                      // a bit for each
     emu_barrier barriers[EMU_BARRIERS];

@@ -49,7 +49,7 @@ static void clean(emu_block *block) {
     block->used_barriers = block->copying_warps = 0;
     gh_map_clear(&block->mbarriers, free);
     block->latest_mbarrier = NULL;
-    emu_extensions_release(block);
+    if (block->attachments.count) emu_extensions_release(block);
     for (uint32_t i = 0; i < block->worker->launch->warp_count; i++) {
         block->warps[i].cluster_arrivals = block->warps[i].cluster_passes = 0;
         if (block->warps[i].copies) emu_abandon_copies(&block->warps[i]);
@@ -92,6 +92,7 @@ static void start_block(emu_block *block, uint64_t position) {
         emu_order_start(block);
         emu_async_start(block);
     }
+    block->has_async_checks = block->async || launch->predecessor;
     block->time = 0;
     block->live_warps = block->runnable_warps = emu_lane_range(0, launch->warp_count);
     reset_shared(block, launch);
