@@ -51,7 +51,11 @@ void emu_dependency_forget(emu_machine *machine, const gh_queue *queue, const gh
 
 void emu_dependency_begin(emu_launch *launch, const gh_queue *queue) {
     emu_machine *machine = launch->machine;
-    if (machine->arch < FIRST_ARCH || !(launch->checks & GH_CHECK_RACE)) return;
+    if (!(launch->checks & GH_CHECK_RACE)) return;
+    if (machine->arch < FIRST_ARCH && launch->program->image->module->arch < FIRST_ARCH) {
+        emu_dependency_forget(machine, queue, NULL);
+        return;
+    }
     history *kept = machine->histories;
     while (kept && kept->queue != queue) kept = kept->next;
     if (!kept) {

@@ -1,7 +1,8 @@
 // Programmatic dependent launch. Such a launch may run beside its predecessor, so until a thread is ordered after a
 // griddepcontrol.wait, its accesses race with the predecessor's.
 //
-// Launches still run one after another. From sm_90 on, each queue keeps the shadows of its latest launch instead.
+// Launches still run one after another. Instead, each queue keeps the shadows of its latest launch, if the device or
+// the code is for sm_90 or later.
 #pragma once
 
 #include "runtime/emu/checks/checks.h"
