@@ -4,6 +4,7 @@
 #include "bindings/cuda/calls/streams.h"
 #include "bindings/lua/library_file.h"
 #include "bindings/lua/objects.h"
+#include "runtime/core/pointers.h"
 
 typedef struct function {
     gh_prototype prototype;
@@ -109,12 +110,17 @@ static uint64_t to_pointer(lua_State *L, const function *self, int index, const 
 }
 
 // Handing over an array counts as the script's access to it. So it comes last, once the call is sure to be made.
-static void add_arrays(lua_State *L, const gh_prototype *prototype, uint64_t *values) {
+// Returns how many there are.
+static size_t add_arrays(lua_State *L, const gh_prototype *prototype, uint64_t *values, gh_view *arrays) {
+    size_t count = 0;
     for (size_t i = 0; i < prototype->parameters.count; i++) {
         const gh_view *array = gh_lua_test(L, (int)i + 1, &gh_array_class);
         gh_access access = prototype->parameters.items[i].is_const ? GH_READ : GH_WRITE;
-        if (array) values[i] = (uintptr_t)gh_array_access(*array, 0, array->count, access);
+        if (!array) continue;
+        values[i] = (uintptr_t)gh_array_access(*array, 0, array->count, access);
+        arrays[count++] = *array;
     }
+    return count;
 }
 
 typedef union result {
@@ -158,9 +164,11 @@ static int call_function(lua_State *L) {
         places[i] = &values[i];
     }
     gh_lua_enter(L);
-    add_arrays(L, prototype, values);
+    gh_view arrays[GH_MAX_PROTOTYPE_PARAMETERS];
+    gh_lend_arrays(arrays, add_arrays(L, prototype, values, arrays));
     result value = {0};
     ffi_call(&self->interface, self->code, &value, places);
+    gh_lend_arrays(NULL, 0);
     return push_result(L, &prototype->result, &value);
 }
 

@@ -48,6 +48,8 @@ typedef struct gh_pointer_info {
 gh_pointer_info gh_pointer_describe(gh_runtime *runtime, uint64_t address);
 // Whether any of these bytes are in a live allocation.
 bool gh_pointer_range_is_taken(gh_runtime *runtime, uint64_t address, uint64_t bytes);
+// Why the host cannot touch `address`: it is device memory, or has been freed. NULL if the runtime knows no reason.
+gh_report *gh_explain_host_fault(gh_runtime *runtime, uint64_t address);
 // The bytes of live device and managed memory.
 uint64_t gh_pointer_bytes_in_use(gh_device *device);
 
@@ -72,6 +74,9 @@ typedef struct gh_box_place {
 // not touched after they return.
 GH_MUST_USE gh_status gh_pointer_copy(gh_stream *stream, gh_box_place to, gh_box_place from, gh_box box, bool is_async);
 GH_MUST_USE gh_status gh_pointer_fill(gh_stream *stream, gh_box_place to, uint8_t value, gh_box box, bool is_async);
+// Until it is next called, this thread's copies and fills that start in one of these arrays must also end there. The
+// caller keeps the list and the arrays alive.
+void gh_lend_arrays(const gh_view *arrays, size_t count);
 // Waits for the device, as a sync that no rule counts.
 GH_MUST_USE gh_status gh_pointer_await_device(gh_device *device);
 

@@ -128,6 +128,8 @@ void gh_runtime_close(gh_runtime *runtime) {
 
 const gh_backend *gh_runtime_backend(const gh_runtime *runtime) { return runtime->backend; }
 
+bool gh_runtime_is_entered(gh_runtime *runtime) { return gh_holds_lock(runtime); }
+
 gh_device *gh_runtime_device(gh_runtime *runtime, int ordinal) {
     return ordinal >= 0 && ordinal < runtime->backend->device_count ? &runtime->devices[ordinal] : NULL;
 }

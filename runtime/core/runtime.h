@@ -41,6 +41,8 @@ const gh_backend *gh_runtime_backend(const gh_runtime *runtime);
 bool gh_runtime_is_lost(gh_runtime *runtime);
 // That fault, or NULL. It lasts as long as the runtime.
 const gh_report *gh_runtime_fault(gh_runtime *runtime);
+// Whether this thread is in the middle of a call of the core, as it may be when a signal arrives.
+bool gh_runtime_is_entered(gh_runtime *runtime);
 // Whether a report of this kind can arise with the checks in force. `space` narrows the question, or is NULL.
 bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *space);
 
@@ -55,3 +57,4 @@ const gh_device_info *gh_device_describe(const gh_device *device);
 
 // Names the script line on whose behalf this thread's next calls are made. `where` is interned, or NULL.
 void gh_set_caller(const char *where);
+const char *gh_caller(void);

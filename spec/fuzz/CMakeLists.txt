@@ -34,7 +34,7 @@ add_custom_command(OUTPUT seed-none.fatbin seed-speed.fatbin seed.a
 gh_fuzz(build MADE seed-none.fatbin seed-speed.fatbin seed.a)
 gh_fuzz(dump spec/data/triton/*.hlo spec/data/triton/*.mlir)
 gh_fuzz(dwarf spec/data/dwarf/*.ptx)
-gh_fuzz(emu spec/lua/kernels/checks/*.ptx)
+gh_fuzz(emu spec/lua/kernels/checks/*.ptx spec/fuzz/*.ptx)
 gh_fuzz(npy spec/data/npy/*.npy)
 gh_fuzz(prototype spec/data/prototypes/*.txt)
 gh_fuzz(ptx spec/runtime/ptx/*.ptx)

@@ -16,8 +16,9 @@ local function run(case) gpu.run { source, case } end
 -- Runs a case, which must have this finding at the line that bears its name.
 ---@param case string
 ---@param wanted table
-local function finds(case, wanted)
-  local finding = gpu.expect(wanted, function() run(case) end)
+---@param body? function
+local function finds(case, wanted, body)
+  local finding = gpu.expect(wanted, body or function() run(case) end)
   lu.assertEquals(finding.where:match "[^/]*$", places[case])
   return finding
 end
@@ -40,6 +41,19 @@ end
 function TestCorrectPrograms.testAKernelMayPollForTheHostsSignal()
   gpu.requires "data_race"
   run "kernel_waits"
+end
+
+TestTheHostsOwnErrors = {}
+
+function TestTheHostsOwnErrors.testAWriteOutsidePinnedOrManagedMemory()
+  finds("host_overruns", { kind = "oob_write", space = "host" })
+  gpu.expect({ kind = "oob_write", byte_offset = -4 }, function() run "host_underruns" end)
+end
+
+for case, kind in pairs { host_reads_device = "invalid_argument", host_reads_freed = "use_after_free" } do
+  TestTheHostsOwnErrors["test_" .. case] = function()
+    finds(case, { kind = kind, space = "host" }, function() lu.assertErrorMsgContains("signal 11", run, case) end)
+  end
 end
 
 TestHostRaces = {}

@@ -26,6 +26,8 @@ end
 
 function TestProgramStreams.testAQueryWhoseAnswerIsIgnoredGivesNoOrder() race "ignored_query" end
 
+function TestProgramStreams.testAWaitTakesNoOrderFromAnotherStreamsCallback() race "two_callbacks" end
+
 function TestProgramStreams.testAWaitDoesNotSeeALaterRecord() race "late_record" end
 
 function TestProgramStreams.testEachMisuseIsAnErrorAndAFinding()

@@ -14,6 +14,7 @@ typedef struct stream_record {
     gh_stream *stream;
     unsigned flags;
     unsigned long long id;
+    bool is_lent; // it is a scenario's
     struct attributes {
         cudaStreamAttrValue window, sync_policy, priority, domain, domain_map;
     } attributes;
@@ -45,7 +46,10 @@ static cudaStream_t add_record(gh_stream *stream, unsigned flags, int priority, 
 
 static cudaStream_t handle_of(gh_stream *stream, unsigned flags) {
     cudaStream_t handle = gh_map_get(&handles_by_stream, (const void *)&stream, sizeof(gh_stream *));
-    return handle ? handle : add_record(gh_stream_retain(stream), flags, 0, NULL);
+    if (handle) return handle;
+    handle = add_record(gh_stream_retain(stream), flags, 0, NULL);
+    ((stream_record *)gh_handle_peek(&stream_class, handle))->is_lent = true;
+    return handle;
 }
 
 cudaStream_t gh_stream_handle(gh_stream *stream) {
@@ -174,6 +178,9 @@ GH_CUDA_CALL(cudaStreamDestroy, (cudaStream_t handle), (handle)) {
     if (is_built_in(handle))
         return gh_call_misuse(call, cudaErrorInvalidResourceHandle, "a default stream cannot be destroyed");
     WITH_RECORD(handle);
+    if (record->is_lent) {
+        return gh_call_misuse(call, cudaErrorInvalidResourceHandle, "stream \"%s\" is the caller's, who may still use it", gh_stream_name(record->stream));
+    }
     gh_handle_destroy(handle, call->where);
     return NULL;
 }

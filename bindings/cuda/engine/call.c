@@ -2,9 +2,9 @@
 
 #include <stdatomic.h>
 
+#include "bindings/cuda/engine/crash.h"
 #include "bindings/cuda/engine/session.h"
 #include "runtime/core/checks.h"
-#include "runtime/core/state/thread.h"
 #include "runtime/core/stream.h"
 
 static _Thread_local gh_device *current_device; // NULL for the runtime's chosen one
@@ -90,6 +90,7 @@ cudaError_t gh_last_error(bool clear) {
 
 gh_status gh_call_enter(gh_call *call) {
     GH_RETURN_IF_FAILED(gh_session_runtime(&call->runtime));
+    gh_explain_crashes(call->runtime);
     call->device = current_device ? current_device : gh_runtime_chosen_device(call->runtime);
     call->place = gh_host_caller();
     call->outer_caller = gh_caller();

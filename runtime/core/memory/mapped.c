@@ -9,6 +9,7 @@
 #include "runtime/core/protection/system_calls.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/host_watch.h"
+#include "runtime/core/state/findings.h"
 #include "runtime/core/state/thread.h"
 #include "runtime/core/storage/addresses.h"
 
@@ -41,8 +42,33 @@ static void unmap(gh_storage *storage) {
 
 const gh_storage_class gh_mapped_storage = {.noun = "host memory", .released = release_if_unused, .destroy = unmap};
 
-static void fill_zone(uint8_t *zone, uint64_t bytes, uint64_t pattern) {
-    for (uint8_t *byte = zone; byte < zone + bytes; byte++) *byte = (uint8_t)(pattern >> (uintptr_t)byte % 8 * 8);
+static uint8_t pattern_at(const gh_storage *storage, const uint8_t *byte) {
+    return (uint8_t)(storage->pattern >> (uintptr_t)byte % 8 * 8);
+}
+
+static void fill_zone(const gh_storage *storage, uint8_t *zone) {
+    for (uint8_t *byte = zone; byte < zone + ZONE; byte++) *byte = pattern_at(storage, byte);
+}
+
+static void check_zone(gh_storage *storage, uint8_t *zone) {
+    uint8_t *begin = zone, *end = zone + ZONE;
+    while (begin < end && *begin == pattern_at(storage, begin)) begin++;
+    while (begin < end && end[-1] == pattern_at(storage, end - 1)) end--;
+    if (begin == end) return;
+    gh_report *report =
+        gh_report_range(GH_OOB_WRITE, storage->identity, begin - storage->host, (uint64_t)(end - begin));
+    report->space = "host";
+    gh_report_append(report, "\nwritten by the host%s",
+                     storage->front ? ", or by a kernel that was not given this memory" : "");
+    gh_op_label label = gh_new_op_label(storage->runtime, "check");
+    gh_record_finding(storage->runtime, gh_attribute(report, &label));
+    fill_zone(storage, zone);
+}
+
+void gh_mapped_check_zones(gh_storage *storage) {
+    if (!storage->pattern || storage->is_freed) return;
+    check_zone(storage, storage->host - ZONE);
+    check_zone(storage, storage->host + storage->identity->bytes);
 }
 
 static gh_status map_pages(gh_storage *storage) {
@@ -50,11 +76,11 @@ static gh_status map_pages(gh_storage *storage) {
     uint8_t *pages = mmap(NULL, mapping_size(storage), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) return gh_fail(GH_OUT_OF_MEMORY, "the host has no room");
     storage->host = pages + MARGIN;
-    if (runtime->backend->checks & GH_CHECK_BOUNDS) return NULL;
-    storage->front = storage->rear = ZONE;
+    // With exact bounds no kernel reaches the zones, which then serve only against the host.
+    if (!(runtime->backend->checks & GH_CHECK_BOUNDS)) storage->front = storage->rear = ZONE;
     storage->pattern = gh_zone_pattern(storage->identity->type, runtime->patterns++);
-    fill_zone(storage->host - ZONE, ZONE, storage->pattern);
-    fill_zone(storage->host + storage->identity->bytes, ZONE, storage->pattern);
+    fill_zone(storage, storage->host - ZONE);
+    fill_zone(storage, storage->host + storage->identity->bytes);
     return NULL;
 }
 
@@ -75,8 +101,9 @@ gh_status gh_mapped_acquire(gh_storage *storage, void *host) {
 }
 
 void gh_mapped_mark_freed(gh_storage *storage) {
+    gh_unwatch_storage(storage);
+    if (!storage->uses && !storage->runtime->fault) gh_mapped_check_zones(storage);
     storage->is_freed = true;
     storage->identity->freed_at = gh_where_in_words(gh_caller());
-    gh_unwatch_storage(storage);
     release_if_unused(storage);
 }

@@ -3,6 +3,7 @@
 #include "runtime/core/memory/mapped.h"
 #include "runtime/core/protection/system_calls.h"
 #include "runtime/core/schedule/host_watch.h"
+#include "runtime/core/state/findings.h"
 #include "runtime/core/storage/addresses.h"
 
 // Freed host memory keeps a mapping, of which a process may have about 65,000.
@@ -86,6 +87,31 @@ void gh_owned_retire(gh_storage *storage) {
 gh_storage *gh_owned_latest(gh_device *device) {
     const gh_owned *entry = pointers_of(device->runtime)->live[device->ordinal].newest;
     return entry ? entry->storage : NULL;
+}
+
+void gh_owned_check_host_zones(gh_runtime *runtime) {
+    for (int i = 0; gh_has_mapped_memory(runtime) && !runtime->fault && i < runtime->backend->device_count; i++) {
+        for (gh_owned *entry = runtime->pointers->live[i].oldest; entry; entry = entry->newer) {
+            if (entry->storage->host) gh_mapped_check_zones(entry->storage);
+        }
+    }
+}
+
+gh_report *gh_explain_host_fault(gh_runtime *runtime, uint64_t address) {
+    GH_LOCKED(runtime);
+    gh_view view = gh_address_lookup(runtime, address);
+    const gh_storage *storage = view.storage;
+    if (!storage || (storage->host && !storage->is_freed) || (!storage->host && storage->kind == GH_MEMORY_MANAGED))
+        return NULL;
+    gh_report *report = gh_report_range(storage->host ? GH_USE_AFTER_FREE : GH_INVALID_ARGUMENT, storage->identity,
+                                        (int64_t)view.offset, 1);
+    report->space = "host";
+    gh_report_append(
+        report,
+        storage->host
+            ? "\nthe host used it after the free"
+            : "\nthe host used a pointer to device memory; copy the data with cudaMemcpy, or use cudaMallocManaged");
+    return report;
 }
 
 void gh_owned_release_all(gh_runtime *runtime) {

@@ -9,6 +9,8 @@ void gh_owned_add(gh_storage *storage, gh_device *device, unsigned flags);
 void gh_owned_retire(gh_storage *storage);
 // The latest live storage that was allocated for the device, or NULL.
 gh_storage *gh_owned_latest(gh_device *device);
+// Checks the zones of all pinned and managed memory. No kernel may be running.
+void gh_owned_check_host_zones(gh_runtime *runtime);
 // For closing the runtime.
 void gh_owned_release_all(gh_runtime *runtime);
 // What a program takes the storage for; NULL is pageable.

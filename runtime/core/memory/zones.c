@@ -6,6 +6,7 @@
 
 #include "runtime/core/memory/array.h"
 #include "runtime/core/memory/own_kernels.h"
+#include "runtime/core/memory/owned.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
 #include "runtime/core/schedule/queue.h"
@@ -213,5 +214,6 @@ gh_status gh_collect_findings(gh_runtime *runtime) {
         runtime->zones_checked = runtime->kernels_run;
         GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     }
+    gh_owned_check_host_zones(runtime);
     return NULL;
 }

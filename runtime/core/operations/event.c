@@ -37,7 +37,10 @@ gh_status gh_stream_wait_stream(gh_stream *stream, gh_stream *other) {
 static gh_readiness event_is_reached(void *context) {
     gh_event *event = context;
     gh_runtime *runtime = event->device->runtime;
-    if (!event->is_submitted) return GH_STUCK;
+    if (!event->is_submitted) {
+        gh_pump_thread_hurry(event->stream);
+        return GH_STUCK;
+    }
     bool reached = !event->marker || runtime->fault;
     if (!reached) gh_must_succeed(runtime, GH_BACKEND(runtime, poll, event->marker, &reached));
     return reached ? GH_READY : GH_SOON;
@@ -68,7 +71,6 @@ gh_status gh_event_query(gh_event *event, bool *out_done) {
     GH_RETURN_IF_FAILED(gh_wait_until(runtime, look_once, NULL));
     bool reached = event_is_reached(event) == GH_READY;
     GH_RETURN_IF_FAILED(gh_deliver_stored_fault(runtime));
-    if (!event->is_submitted) gh_pump_thread_hurry(runtime);
     *out_done = reached;
     return reached ? observe(event) : NULL;
 }

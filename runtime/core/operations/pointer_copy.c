@@ -54,6 +54,31 @@ static uint8_t *host_pointer(uint64_t address) {
     return (uint8_t *)(uintptr_t)address;
 } // NOLINT(performance-no-int-to-ptr)
 
+static _Thread_local const gh_view *lent_arrays;
+static _Thread_local size_t lent_count;
+
+void gh_lend_arrays(const gh_view *arrays, size_t count) {
+    lent_arrays = arrays;
+    lent_count = count;
+}
+
+static gh_status refuse(gh_kind kind, const side *self, gh_view view, uint64_t span, const char *reason) {
+    gh_report *report = gh_report_access(kind, view.storage->identity, (int64_t)view.offset, span);
+    report->space = view.storage->device ? "global" : "host";
+    return gh_report_prefix(report, "%s %s: ", self->role, reason);
+}
+
+// Of the lent arrays that hold the address, the one that goes furthest decides.
+static gh_status check_lent(const side *self, uint64_t span) {
+    gh_view rest = {0};
+    for (const gh_view *array = lent_arrays; array < lent_arrays + lent_count; array++) {
+        uint64_t skipped = self->place.address - (uintptr_t)(array->storage->host + array->offset);
+        if (skipped >= gh_view_bytes(*array) || gh_view_bytes(*array) - skipped <= rest.count) continue;
+        rest = (gh_view){array->storage, array->offset + skipped, gh_view_bytes(*array) - skipped, GH_U8, NULL};
+    }
+    return rest.storage && span > rest.count ? refuse(GH_INVALID_ARGUMENT, self, rest, span, "is too small") : NULL;
+}
+
 static gh_status check_pageable(const side *self, uint64_t span) {
     uint64_t address = self->place.address, skipped = address % (uint64_t)sysconf(_SC_PAGESIZE);
     if (!address) return gh_fail(GH_INVALID_ARGUMENT, "%s is null", self->role);
@@ -61,17 +86,12 @@ static gh_status check_pageable(const side *self, uint64_t span) {
         return gh_fail(GH_INVALID_ARGUMENT, "%s, 0x%" PRIx64 ", should be device memory, but is in no allocation",
                        self->role, address);
     }
+    if (lent_count) GH_RETURN_IF_FAILED(check_lent(self, span));
     // This does nothing to memory that exists, and fails if any does not.
     if (span < INT64_MAX && msync(host_pointer(address - skipped), skipped + span, MS_ASYNC) == 0) return NULL;
     return gh_fail(GH_INVALID_ARGUMENT,
                    "%s, %" PRIu64 " bytes at 0x%" PRIx64 ", is neither in an allocation nor all host memory",
                    self->role, span, address);
-}
-
-static gh_status refuse(gh_kind kind, const side *self, gh_view view, uint64_t span, const char *reason) {
-    gh_report *report = gh_report_access(kind, view.storage->identity, (int64_t)view.offset, span);
-    report->space = view.storage->device ? "global" : "host";
-    return gh_report_prefix(report, "%s %s: ", self->role, reason);
 }
 
 static gh_status open_side(gh_runtime *runtime, side *self, gh_box box) {

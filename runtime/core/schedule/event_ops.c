@@ -51,6 +51,8 @@ static const gh_op_class record_class = {
 
 static gh_readiness wait_readiness(gh_op *op) { return event_of(op)->is_submitted ? GH_READY : GH_STUCK; }
 
+static gh_stream *awaited_stream(gh_op *op) { return event_of(op)->is_submitted ? NULL : event_of(op)->stream; }
+
 static gh_status run_wait(gh_op *op) {
     gh_event *event = event_of(op);
     if (event->error) gh_stream_error_assign(&op->stream->error, event->error);
@@ -64,6 +66,7 @@ static gh_status run_wait(gh_op *op) {
 static const gh_op_class wait_class = {
     .action = "wait",
     .readiness = wait_readiness,
+    .awaits = awaited_stream,
     .run = run_wait,
     .destroy = destroy_event_op,
 };
@@ -72,7 +75,8 @@ gh_status gh_enqueue_record(gh_stream *stream, bool is_implicit, gh_event **out)
     event_op *op = gh_op_create(&record_class, sizeof *op, stream);
     op->base.is_implicit = is_implicit;
     gh_event *event = op->event = GH_NEW(gh_event);
-    *event = (gh_event){.references = 2, .device = stream->device, .label = op->base.label, .track = stream->track};
+    *event = (gh_event){
+        .references = 2, .device = stream->device, .stream = stream, .label = op->base.label, .track = stream->track};
     gh_status status = gh_enqueue(&op->base);
     if (status) gh_event_release(event);
     *out = status ? NULL : event;

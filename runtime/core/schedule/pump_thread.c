@@ -1,7 +1,8 @@
 // Two things are deferred. An emulated kernel that polls the host's memory would otherwise block the very thread that
 // it waits for. And a callback may signal the host, so its start orders the host after the stream. If it ran at once,
-// that would hide every missing sync behind it. So the thread holds back until a wait needs it, or until its patience
-// runs out, which suggests that the host is waiting for the signal. Each time that happens, it becomes less patient.
+// that would hide every missing sync behind it. So the thread holds each job back until a wait needs that one, or until
+// its patience runs out, which suggests that the host is waiting for the signal. Each time that happens, it becomes
+// less patient.
 #include "runtime/core/schedule/pump_thread.h"
 
 #include <signal.h>
@@ -14,7 +15,10 @@ typedef struct gh_pump_thread {
     pthread_t thread;
     pthread_cond_t wake;
     size_t jobs;
-    bool is_hurried, must_stop;
+    uint64_t jobs_done;
+    bool is_hurried;   // a job has been marked as needed
+    bool is_impatient; // every job is due
+    bool must_stop;
 } gh_pump_thread;
 
 static struct timespec time_after(long milliseconds) {
@@ -28,18 +32,19 @@ static void *serve(void *context) {
     gh_runtime *runtime = context;
     GH_LOCKED(runtime);
     gh_pump_thread *pump = runtime->pump_thread;
-    for (long patience = FIRST_PATIENCE_MS;;) {
+    for (long patience = FIRST_PATIENCE_MS; !pump->must_stop;) {
         while (!pump->jobs && !pump->must_stop) gh_await_signal(runtime, &pump->wake, NULL);
         struct timespec deadline = time_after(patience);
-        bool is_early = true;
-        while (is_early && !pump->is_hurried && !pump->must_stop)
-            is_early = gh_await_signal(runtime, &pump->wake, &deadline);
-        if (pump->must_stop) return NULL;
-        size_t jobs = pump->jobs;
-        gh_pump(runtime, true);
-        if (!is_early && pump->jobs < jobs) patience = GH_MAX(patience / 2, LEAST_PATIENCE_MS);
-        pump->is_hurried = false;
+        while (pump->jobs && !pump->must_stop && !pump->is_impatient) {
+            if (!pump->is_hurried) pump->is_impatient = !gh_await_signal(runtime, &pump->wake, &deadline);
+            pump->is_hurried = false;
+            uint64_t done = pump->jobs_done;
+            if (!pump->must_stop) gh_pump(runtime, true);
+            if (pump->is_impatient && pump->jobs_done > done) patience = GH_MAX(patience / 2, LEAST_PATIENCE_MS);
+        }
+        pump->is_impatient = false;
     }
+    return NULL;
 }
 
 // Signals that are sent to the process belong to the client's threads. Those that an instruction raises cannot be
@@ -79,18 +84,30 @@ gh_status gh_pump_thread_add_job(gh_runtime *runtime) {
 }
 
 void gh_pump_thread_remove_job(gh_runtime *runtime) {
-    if (runtime->pump_thread) runtime->pump_thread->jobs--;
+    if (!runtime->pump_thread) return;
+    runtime->pump_thread->jobs--;
+    runtime->pump_thread->jobs_done++;
 }
 
-void gh_pump_thread_hurry(gh_runtime *runtime) {
-    gh_pump_thread *pump = runtime->pump_thread;
-    if (!pump || !pump->jobs || pump->is_hurried) return;
-    pump->is_hurried = true;
+// A wait is bound to an earlier record, so the chain ends.
+static gh_op *first_obstacle(const gh_stream *stream) {
+    gh_op *head = stream->held.first;
+    for (gh_stream *other; head && head->class->awaits && (other = head->class->awaits(head));)
+        head = other->held.first;
+    return head;
+}
+
+void gh_pump_thread_hurry(gh_stream *stream) {
+    gh_pump_thread *pump = stream->device->runtime->pump_thread;
+    gh_op *obstacle = pump ? first_obstacle(stream) : NULL;
+    if (!obstacle || !obstacle->is_deferred) return;
+    obstacle->is_needed = pump->is_hurried = true;
     pthread_cond_signal(&pump->wake);
 }
 
-bool gh_is_pump_thread(const gh_runtime *runtime) {
-    return runtime->pump_thread && pthread_equal(runtime->pump_thread->thread, pthread_self());
+bool gh_is_due(const gh_op *op) {
+    const gh_pump_thread *pump = gh_runtime_of(op)->pump_thread;
+    return pump && pthread_equal(pump->thread, pthread_self()) && (op->is_needed || pump->is_impatient);
 }
 
 static gh_pump_thread *ask_to_stop(gh_runtime *runtime) {

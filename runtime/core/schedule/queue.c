@@ -83,7 +83,7 @@ static gh_readiness readiness_of(gh_op *op, bool run_user_code) {
     if (op->stream->is_running) return GH_SOON;
     if (must_cancel(op)) return GH_READY;
     if (op->class->runs_user_code && !run_user_code) return GH_STUCK;
-    if (op->is_deferred && !gh_is_pump_thread(gh_runtime_of(op))) return GH_SOON;
+    if (op->is_deferred && !gh_is_due(op)) return GH_SOON;
     if (op->class->on_host && !gh_flight_poll(op->stream)) return GH_SOON;
     return op->class->readiness && !must_cancel(op) ? op->class->readiness(op) : GH_READY;
 }

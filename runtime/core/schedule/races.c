@@ -92,6 +92,17 @@ static void report_use_after_free(gh_storage *storage, const gh_access_record *u
     gh_text_add(&freed, "freed");
     if (freeing->stream) gh_text_printf(&freed, " on stream \"%s\"", freeing->stream);
     gh_text_printf(&freed, " at %s", gh_where_in_words(freeing->where));
+    if (use->label.stream == freeing->stream && use->label.serial > freeing->serial) {
+        gh_report *report =
+            gh_report_range(GH_USE_AFTER_FREE, storage->identity, (int64_t)use->begin, use->end - use->begin);
+        char *what = describe_access(use);
+        gh_report_append(report, "\n%s, which comes after the free on that stream", what);
+        free(what);
+        report->other = place_in_order(gh_fail(GH_USE_AFTER_FREE, "%s", freed.data), storage, freeing);
+        gh_text_free(&freed);
+        gh_record_finding(storage->runtime, place_in_order(report, storage, &use->label));
+        return;
+    }
     gh_conflict range = {.begin = use->begin, .end = use->end};
     gh_report *report = report_pair(GH_USE_AFTER_FREE, storage, &range, &use->label, describe_access(use), freeing,
                                     gh_text_take(&freed));

@@ -40,6 +40,7 @@ typedef struct gh_op_class {
     bool survives_errors;                 // it also runs on a stream in the error state
     bool survives_faults;                 // and once the device is lost
     gh_readiness (*readiness)(gh_op *op); // NULL for always ready
+    gh_stream *(*awaits)(gh_op *op);      // the stream that must move for it to be ready, if any; may be NULL
     gh_status (*run)(gh_op *op);          // NULL for nothing
     void (*cancel)(gh_op *op);            // instead of `run`; may be NULL
     void (*destroy)(gh_op *op);           // may be NULL
@@ -67,6 +68,7 @@ struct gh_op {
     bool talks_to_host; // a kernel that the host may follow by polling mapped memory
     // It may wait for the host, so only the pump thread runs it. That thread counts it from when it is queued.
     bool is_deferred, is_pump_job;
+    bool is_needed;   // a wait cannot end without it
     bool is_implicit; // a record or wait that orders the default stream and a blocking one, and is no work for either
     struct gh_span *span; // for the timeline
 };
@@ -117,6 +119,7 @@ struct gh_event {
     gh_op_label label;
     uint64_t track;
     bool is_submitted;
+    gh_stream *stream; // valid until it is submitted
     bool has_said_no;  // to a reluctant query
     gh_marker *marker; // NULL if its record was cancelled
     gh_moment moment;

@@ -66,7 +66,6 @@ static gh_status drive(gh_runtime *runtime, gh_readiness (*goal)(void *context),
     for (unsigned turns = 0;; gh_pause(runtime, &turns)) {
         gh_readiness rest = gh_pump(runtime, true);
         gh_readiness readiness = goal(context);
-        if (readiness == GH_STUCK) gh_pump_thread_hurry(runtime);
         // Even after a fault, the wait covers the callbacks that survive it.
         if (runtime->pump_thread && readiness != GH_READY && rest == GH_SOON && !gh_interrupted()) continue;
         GH_RETURN_IF_FAILED(gh_deliver_stored_fault(runtime));
@@ -89,6 +88,7 @@ gh_status gh_wait_until(gh_runtime *runtime, gh_readiness (*goal)(void *context)
 
 static gh_readiness stream_is_idle(void *context) {
     gh_stream *stream = context;
+    gh_pump_thread_hurry(stream);
     if (stream->held.first) return GH_STUCK;
     return !stream->is_running && gh_flight_poll(stream) ? GH_READY : GH_SOON;
 }
@@ -106,9 +106,7 @@ gh_status gh_poll_stream(gh_stream *stream, bool *out_done) {
     *out_done = false;
     GH_RETURN_IF_FAILED(gh_legacy_catch_up(stream));
     gh_pump(runtime, false);
-    gh_readiness readiness = stream_is_idle(stream);
-    if (readiness == GH_STUCK) gh_pump_thread_hurry(runtime);
-    if (readiness != GH_READY) return NULL;
+    if (stream_is_idle(stream) != GH_READY) return NULL;
     bool is_news = !gh_happens_after(&runtime->order.host, &stream->moment);
     stream->has_said_no = is_news && !stream->has_said_no;
     if (stream->has_said_no) return NULL;
@@ -131,6 +129,7 @@ static gh_readiness device_is_idle(void *context) {
     bool is_flying = false, is_holding = false;
     GH_EACH (stream, &choice->runtime->active) {
         if (!is_chosen(choice, *stream)) continue;
+        gh_pump_thread_hurry(*stream);
         is_flying |= !gh_flight_poll(*stream) || (*stream)->is_running;
         is_holding |= (*stream)->held.first != NULL;
     }

@@ -5,8 +5,7 @@
 
 // The operation of the callback that this thread is running, or NULL.
 gh_op *gh_running_callback(void);
-// What gh_set_caller and gh_set_own_work last set. Neither needs the lock.
-const char *gh_caller(void);
+// What gh_set_own_work last set. It needs no lock.
 bool gh_is_own_work(void);
 // The label for an operation that this thread begins now, with the next serial number.
 gh_op_label gh_new_op_label(gh_runtime *runtime, const char *action);

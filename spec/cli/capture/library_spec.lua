@@ -126,6 +126,18 @@ function TestWrongPrototypes()
   end
 end
 
+function TestWhatTheScenarioLendsIsProtected()
+  local download, x = library:func "int download(void *, const void *, size_t)", dev:put(gpu.array("f32", { 1, 2, 3 }))
+  local two = gpu.array("f32", 2)
+  lu.assertEquals(download(two, x, 8), 0)
+  gpu.assert_equal(two, { 1, 2 })
+  gpu.expect({ kind = "invalid_argument", message = "too small" }, function() download(two, x, 12) end)
+  gpu.expect({ kind = "invalid_argument", message = "the caller's" }, function()
+    library:func "int end_stream(cudaStream_t)"(dev:stream())
+  end)
+  gpu.expect({ kind = "unsupported", message = "reset" }, library:func "int end_device()")
+end
+
 function TestWrongFiles()
   refused("not_found", "absent.so", gpu.library, "absent.so")
   refused("bad_format", "no shared library", gpu.library, "library_spec.lua")

@@ -199,6 +199,16 @@ int main(int, char **argv) {
         {"two_threads", two_threads_race},
         {"non_blocking", [] { through_legacy(new_stream(cudaStreamNonBlocking), 0); }},
         {"ignored_query", [] { two_launches([](cudaStream_t a, cudaStream_t) { cudaStreamQuery(a); }); }},
+        {"two_callbacks",
+         [] {
+             two_launches([](cudaStream_t a, cudaStream_t b) {
+                 OK(cudaLaunchHostFunc(
+                     a, [](void *) {}, nullptr));
+                 OK(cudaLaunchHostFunc(
+                     b, [](void *) {}, nullptr));
+                 OK(cudaStreamSynchronize(b));
+             });
+         }},
         {"late_record",
          [] {
              two_launches([](cudaStream_t a, cudaStream_t b) {

@@ -311,6 +311,23 @@ CASE(kernel_waits) {
     }
 }
 
+CASE(host_overruns) {
+    int *p;
+    OK(cudaMallocHost(&p, N * sizeof *p));
+    p[N] = 1;
+    OK(cudaFreeHost(p)); // HOST_OVERRUNS
+}
+
+CASE(host_underruns) { managed()[-1] = 1; }
+
+CASE(host_reads_device) { exit(*(volatile int *)counted()); } // HOST_READS_DEVICE
+
+CASE(host_reads_freed) {
+    volatile int *p = pinned();
+    OK(cudaFreeHost((void *)p));
+    exit(*p); // HOST_READS_FREED
+}
+
 CASE(own_handler) {
     static sigjmp_buf back;
     int *p = downloading(pinned());
