@@ -8,7 +8,7 @@ set(share ${CMAKE_INSTALL_DATAROOTDIR})
 
 # The program again, but with a toolkit.c that knows nothing of the build's toolkit, which may lie in the build folder.
 add_executable(gh_installed bindings/cli/main.c runtime/compile/toolkit.c)
-target_link_libraries(gh_installed PRIVATE gh_host)
+target_link_libraries(gh_installed PRIVATE gh_cli)
 set_target_properties(gh_installed PROPERTIES
   OUTPUT_NAME gpuharness EXPORT_NAME gpuharness RUNTIME_OUTPUT_DIRECTORY ${made})
 install(TARGETS gh_installed EXPORT gpuharnessTargets)

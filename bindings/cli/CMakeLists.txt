@@ -1,4 +1,4 @@
-# gh_host is the whole program but for main(), so that tests can link it against a stand-in for the CUDA Runtime.
+# gh_cli is the whole program but for main(), so that tests can link it against a stand-in for the CUDA Runtime.
 
 gh_system_library(gh_edit ARCHIVE libedit.a HEADER histedit.h PACKAGE libedit-dev)
 gh_system_library(gh_tinfo ARCHIVE libtinfo.a HEADER term.h PACKAGE libncurses-dev)
@@ -7,16 +7,16 @@ gh_system_library(gh_md ARCHIVE libmd.a HEADER md5.h PACKAGE libmd-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(main|loader)\\.c$")
-add_library(gh_host STATIC ${sources})
-target_link_libraries(gh_host PUBLIC gh_bindings gh_whole_engine gh_emu gh_cuda gh_jansson gh_lua gh_edit gh_tinfo gh_bsd gh_md)
+add_library(gh_cli STATIC ${sources})
+target_link_libraries(gh_cli PUBLIC gh_bindings gh_whole_engine gh_emu gh_cuda gh_jansson gh_lua gh_edit gh_tinfo gh_bsd gh_md)
 set_source_files_properties(common/sys.c PROPERTIES COMPILE_DEFINITIONS GH_VERSION="${PROJECT_VERSION}")
 # Lets scripts load Lua modules written in C.
-target_link_options(gh_host INTERFACE LINKER:--export-dynamic-symbol=lua*)
+target_link_options(gh_cli INTERFACE LINKER:--export-dynamic-symbol=lua*)
 
 # Each of these adds to the two lists from which embedded.c is made.
 macro(embed_module name path)
   string(MAKE_C_IDENTIFIER "gh_host_lua_${name}" symbol)
-  gh_embed(gh_host ${symbol} ${path})
+  gh_embed(gh_cli ${symbol} ${path})
   string(APPEND GH_DECLARATIONS "extern const char ${symbol}[];\n")
   string(APPEND GH_ROWS "    {\"${name}\", ${symbol}},\n")
 endmacro()
@@ -43,10 +43,10 @@ endmacro()
 embed_folder("" ${CMAKE_CURRENT_SOURCE_DIR})
 embed_folder("meta." ${PROJECT_SOURCE_DIR}/bindings/lua/meta)
 embed_module(selftest.ptx ${PROJECT_BINARY_DIR}/kernels/defects.ptx)
-add_dependencies(gh_host gh_defects)
+add_dependencies(gh_cli gh_defects)
 embed_package(luaunit lua-unit)
 configure_file(embedded.c.in embedded.c @ONLY)
-target_sources(gh_host PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
+target_sources(gh_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
 
 # The dynamic loader runs this in a namespace of its own, where no sanitizer works.
 add_library(gh_loader MODULE loader/loader.c)
@@ -59,5 +59,5 @@ add_dependencies(fronts gh_loader)
 
 add_executable(gpuharness main.c)
 add_dependencies(gpuharness fronts)
-target_link_libraries(gpuharness PRIVATE gh_host)
+target_link_libraries(gpuharness PRIVATE gh_cli)
 set_target_properties(gpuharness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -39,7 +39,7 @@ if(GH_CMOCKA)
   endforeach()
 endif()
 
-gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/cli/main.c gh_host)
+gh_standin_program(gpuharness-standin ${PROJECT_SOURCE_DIR}/bindings/cli/main.c gh_cli)
 set_target_properties(gpuharness-standin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # What it gives a user's program: an engine on the stand-in, which the fronts find beside themselves.
