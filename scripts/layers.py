@@ -17,7 +17,7 @@ PRODUCT = ("bindings", "runtime", "kernels")
 SOURCE_SUFFIXES = {".c", ".h", ".cu", ".cuh", ".lua"}
 
 # Folders whose headers are their own, with a pattern for those that others may include.
-PRIVATE = {"runtime/core/": r"runtime/core/[^/]+", "runtime/emu/": None, "runtime/cuda/": None}
+PRIVATE = {"runtime/core/": r"runtime/core/[^/]+", "runtime/emu/": None, "runtime/cuda/": r"runtime/cuda/card\.h"}
 # Other projects' headers, and the only folders that may include them.
 CONFINED = {
     r"(.*/)?(lua|lauxlib|lualib)\.h": ("bindings/lua/", "bindings/cli/"),
