@@ -2,7 +2,7 @@
 #include "bindings/lua/objects.h"
 #include "runtime/core/run.h"
 
-enum { REQUEST = 1, IS_SHARED, LISTS_LEAKS, LIMITS_RETRIES, ANCHORS }; // on the stack
+enum { REQUEST = 1, IS_SHARED, LISTS_LEAKS, IS_SWEPT, ANCHORS }; // on the stack
 
 static void release_result(void *object) {
     gh_run_result *result = *(gh_run_result **)object;
@@ -62,14 +62,14 @@ static void push_result(lua_State *L, const gh_run_result *result) {
     lua_setfield(L, -2, "leaks");
 }
 
-// (request, shares its streams, lists leaks, limits retries)
+// (request, shares its streams, lists leaks, is swept)
 static int native_run_program(lua_State *L) {
-    lua_settop(L, LIMITS_RETRIES);
+    lua_settop(L, IS_SWEPT);
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     lua_newtable(L);
     gh_run_request request = {.shares_streams = lua_toboolean(L, IS_SHARED),
                               .lists_leaks = lua_toboolean(L, LISTS_LEAKS),
-                              .limits_retries = lua_toboolean(L, LIMITS_RETRIES)};
+                              .is_swept = lua_toboolean(L, IS_SWEPT)};
     request.program = path_at(L, "program");
     request.folder = path_at(L, "cwd");
     request.arguments = strings_at(L, "arguments", "each argument");

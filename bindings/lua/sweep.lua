@@ -256,6 +256,9 @@ local function refuse_new_leaks(rounds, counts)
   end
 end
 
+local UNREPEATABLE = "sweep_faults reached %s number %d in one round but not in the next, so it may have missed some\n"
+  .. "  Each round must do the same until its fault: does one use up an input, or leave something behind?"
+
 function gpu.sweep_faults(op, fn)
   require_function(fn, "sweep_faults")
   local random = native.random_state()
@@ -263,7 +266,7 @@ function gpu.sweep_faults(op, fn)
   local nth, rounds = 1, {}
   while run_round(op, nth, 1, fn, counts, rounds) do
     native.random_state(random)
-    run_round(op, nth, "always", fn, counts, rounds)
+    if not run_round(op, nth, "always", fn, counts, rounds) then native.warn(UNREPEATABLE:format(op, nth)) end
     native.random_state(random)
     nth = nth + 1
   end

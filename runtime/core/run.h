@@ -26,7 +26,9 @@ typedef struct gh_run_request {
     gh_bytes input;
     bool shares_streams; // its standard streams are this process's, and `input` is not used
     bool lists_leaks;
-    bool limits_retries; // a program that keeps repeating a call that a rule fails counts as hung
+    // Each swept run reads a shared standard input from the same place, and counts as hung if it keeps repeating a
+    // call that a rule fails.
+    bool is_swept;
     gh_compile_options compile;
 } gh_run_request;
 

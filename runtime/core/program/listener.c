@@ -146,7 +146,7 @@ static void consult_rules(gh_listener *listener, gh_peer *peer, gh_record_reader
     gh_injection injection = gh_decide_injection(listener->runtime, &candidate);
     listener->result->was_injected |= injection.rule != NULL;
     listener->failures_in_a_row = injection.rule ? listener->failures_in_a_row + 1 : 0;
-    if (listener->request->limits_retries && listener->failures_in_a_row == MAX_RETRIES && !listener->stop) {
+    if (listener->request->is_swept && listener->failures_in_a_row == MAX_RETRIES && !listener->stop) {
         listener->stop =
             gh_fail(GH_PROGRAM_FAILED, "%s hangs: it has tried a failing %s (\"%s\") %d times in a row",
                     listener->request->program, gh_target_names[candidate.target], candidate.names[0], MAX_RETRIES);

@@ -11,6 +11,7 @@
 #include "runtime/compile/executable.h"
 #include "runtime/compile/process.h"
 #include "runtime/core/program/command.h"
+#include "runtime/core/program/input.h"
 #include "runtime/core/program/keeper.h"
 #include "runtime/core/program/listener.h"
 #include "runtime/core/program_address.h"
@@ -19,7 +20,7 @@
 #include "runtime/core/state/lock.h"
 
 enum { POLL_MILLISECONDS = 50, BLOCK_BYTES = 1 << 16 };
-enum { LINE, DOOR, OUTPUT, ERRORS, FIRST_PEER }; // positions among the descriptors that are watched
+enum { LINE, DOOR, INPUT, OUTPUT, ERRORS, FIRST_PEER }; // positions among the descriptors that are watched
 
 // How long a stopped kernel has to say where it was, and how long the program's children may outlive it: those that use
 // CUDA, and the others.
@@ -28,6 +29,7 @@ static const double LAST_WORDS_SECONDS = 0.3, GUEST_SECONDS = 10, STRAGGLER_SECO
 typedef struct program_run {
     gh_listener listener;
     gh_keeper keeper;
+    gh_input_feed feed;
     int door, streams[3], pipes[2]; // `streams` are the program's ends; -1 for what is not open
     GH_VEC(gh_peer) peers;
     int start_error;
@@ -97,6 +99,7 @@ static gh_status start(program_run *run, const char *path, const char *libraries
     struct sockaddr_un address;
     GH_RETURN_IF_FAILED(open_door(run, &address));
     if (!request->shares_streams) GH_RETURN_IF_FAILED(open_streams(run, request->input));
+    if (request->shares_streams && request->is_swept) GH_RETURN_IF_FAILED(gh_input_open(&run->feed, &run->streams[0]));
     gh_words arguments = {0}, environment = gh_program_environment(request, libraries, address.sun_path + 1,
                                                                    gh_runtime_backend(run->listener.runtime)->name);
     // A program may find its files by its name, so that must hold where it runs.
@@ -177,7 +180,9 @@ static bool take_turn(program_run *run, bool *is_alive) {
     for (size_t i = 0; i < FIRST_PEER + count; i++) {
         watched[i] = (struct pollfd){i < FIRST_PEER ? fixed[i] : run->peers.items[i - FIRST_PEER].socket, POLLIN, 0};
     }
+    watched[INPUT] = gh_input_awaited(&run->feed);
     int ready = poll(watched, FIRST_PEER + count, *is_alive ? POLL_MILLISECONDS : 0);
+    if (watched[INPUT].revents) run->listener.stop = gh_first_failure(run->listener.stop, gh_input_advance(&run->feed));
     if (watched[OUTPUT].revents) read_stream(run, &run->pipes[0], &run->listener.result->output);
     if (watched[ERRORS].revents) read_stream(run, &run->pipes[1], &run->listener.result->errors);
     size_t kept = 0;
@@ -270,6 +275,7 @@ static gh_status run_file(gh_runtime *runtime, const gh_run_request *request, co
     }
     GH_EACH (peer, &run.peers) gh_listener_drop(&run.listener, peer);
     GH_VEC_FREE(&run.peers);
+    gh_input_close(&run.feed);
     int *descriptors[] = {&run.door, &run.streams[0], &run.streams[1], &run.streams[2], &run.pipes[0], &run.pipes[1]};
     for (size_t i = 0; i < GH_COUNT(descriptors); i++) close_if_open(descriptors[i]);
     GH_LOCKED(runtime);
