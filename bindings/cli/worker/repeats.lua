@@ -14,12 +14,19 @@ local function buffer_of(failure)
   return class and class .. (failure.message:match "allocated at [^\n]-:%d+" or "") or failure.buffer or ""
 end
 
+-- A macro puts several calls of the Runtime API on one line, and one call can be misused in several ways.
+local function call_of(failure)
+  local call = failure.message:match "^cuda%w+"
+  if call and failure.kind == "invalid_argument" then return (failure.message:gsub("%d[%xx]*", "")) end
+  return call or ""
+end
+
 -- Offsets and threads are left out, since they follow the sizes.
 local function bug_of(failure)
   local has_place = failure.kernel or failure.buffer
   return table.concat({
     failure.kind, failure.fixture or "", failure.space or "", buffer_of(failure),
-    has_place and place_of(failure) or failure.text,
+    has_place and place_of(failure) .. call_of(failure) or failure.text,
   }, "\0")
 end
 

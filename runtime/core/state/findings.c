@@ -47,6 +47,12 @@ static bool same_place(const gh_report *a, const gh_report *b) {
            same_text(a->kernel, b->kernel) && same_text(a->config, b->config) && same_place(a->other, b->other);
 }
 
+// A finding about a call of the Runtime API starts with its name.
+static bool same_call(const char *a, const char *b) {
+    if (!gh_starts_with(a, "cuda") && !gh_starts_with(b, "cuda")) return true;
+    return strncmp(a, b, strcspn(a, ": ") + 1) == 0;
+}
+
 // Whether to merge a finding with the last. The core reports two things once for each iteration of a script's loop:
 // reads of undefined elements, and stream races.
 static bool repeats(const gh_findings *findings, const gh_report *last, const gh_report *finding) {
@@ -54,7 +60,7 @@ static bool repeats(const gh_findings *findings, const gh_report *last, const gh
     if (!comes_in_pieces || last->kind != finding->kind || !same_text(last->buffer, finding->buffer)) return false;
     bool spans_no_mark =
         last->operation == finding->operation || GH_MIN(last->operation, finding->operation) >= findings->latest_mark;
-    return spans_no_mark && same_place(last, finding);
+    return spans_no_mark && same_place(last, finding) && same_call(last->message, finding->message);
 }
 
 unsigned gh_report_differences(const gh_report *a, const gh_report *b) {
