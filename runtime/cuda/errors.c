@@ -85,7 +85,10 @@ gh_status cuda_check(cuda_backend *cuda, cudaError_t error, const char *call) {
     if (error == cudaSuccess) return NULL;
     if (cuda->fault) return gh_report_copy(cuda->fault);
     translation found = translate(error);
-    gh_report *report = cuda_error_report(found.kind, error, call);
+    // A kernel's fault comes out of whichever call is next, and that is the backend's own rather than the user's.
+    bool is_kernels = gh_kind_loses_device(found.kind) && found.advice;
+    gh_report *report = is_kernels ? gh_fail(found.kind, "%s (%s)", cudaGetErrorString(error), cudaGetErrorName(error))
+                                   : cuda_error_report(found.kind, error, call);
     if (found.advice) gh_report_append(report, "\n%s", found.advice);
     if (gh_kind_loses_device(found.kind)) cuda_give_up(&cuda->base, report);
     return report;
