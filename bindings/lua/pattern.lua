@@ -155,7 +155,9 @@ end
 ---@param text string
 ---@return boolean
 local function names_offset(text)
-  for _, wording in ipairs { " [+-] %d", "just past", "just before", "%d bytes? past", "%d bytes? before" } do
+  for _, wording in ipairs {
+    " [+-] %d", "element %-?%d", "offset %-?%d", "just past", "just before", "%d bytes? past", "%d bytes? before",
+  } do
     if (" " .. text):find(wording) then return true end
   end
   return false

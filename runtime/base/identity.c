@@ -28,7 +28,35 @@ static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
 // PTX declares a kernel's arrays as bytes, whatever their type in the source.
 static bool is_untyped(const gh_identity *identity) { return identity->type == GH_U8 && !identity->allocated_at; }
 
+// A program's buffer is named by the line that allocated it, without the folder, and then by that line's callers:
+// "a.cu:8 < a.cu:13". Returns that second part, which may be empty, or NULL for any other name.
+static const char *callers_in_name(const gh_identity *identity) {
+    const char *place = identity->allocated_at, *name = identity->name;
+    if (!place) return NULL;
+    const char *callers = strstr(name, " < ");
+    size_t length = callers ? (size_t)(callers - name) : strlen(name), whole = strlen(place);
+    if (length > whole || memcmp(place + whole - length, name, length) != 0) return NULL;
+    return length == whole || place[whole - length - 1] == '/' ? name + length : NULL;
+}
+
+static void describe_by_place(const gh_identity *identity, const char *callers, gh_text *out) {
+    uint64_t count = identity->bytes / gh_type_size(identity->type);
+    gh_text_printf(out, "the buffer allocated at %s%s (%" PRIu64, identity->allocated_at, callers, count);
+    if (identity->type == GH_U8) {
+        gh_text_printf(out, " byte%s", plural(count));
+    } else {
+        gh_text_printf(out, " x %s", gh_type_names[identity->type]);
+    }
+    if (identity->freed_at) gh_text_printf(out, ", freed at %s", identity->freed_at);
+    gh_text_add(out, ")");
+}
+
 void gh_identity_describe(const gh_identity *identity, gh_text *out) {
+    const char *callers = callers_in_name(identity);
+    if (callers) {
+        describe_by_place(identity, callers, out);
+        return;
+    }
     gh_text_printf(out, "\"%s\" (%" PRIu64, identity->name, identity->bytes / gh_type_size(identity->type));
     if (is_untyped(identity)) {
         gh_text_printf(out, " byte%s", plural(identity->bytes));
@@ -63,8 +91,12 @@ gh_report *gh_report_access(gh_kind kind, const gh_identity *identity, int64_t b
     int64_t element = (byte_offset - excess) / element_size;
 
     gh_text text = {0};
-    gh_text_printf(&text, "%" PRIu64 " byte%s at %s %c %" PRIu64, size, plural(size), identity->name,
-                   element < 0 ? '-' : '+', magnitude(element));
+    gh_text_printf(&text, "%" PRIu64 " byte%s at ", size, plural(size));
+    if (callers_in_name(identity)) {
+        gh_text_printf(&text, "%s %" PRId64, identity->type == GH_U8 ? "offset" : "element", element);
+    } else {
+        gh_text_printf(&text, "%s %c %" PRIu64, identity->name, element < 0 ? '-' : '+', magnitude(element));
+    }
     if (is_untyped(identity) && element) gh_text_printf(&text, " byte%s", plural(magnitude(element)));
     if (excess) gh_text_printf(&text, " (plus %" PRId64 " byte%s)", excess, plural((uint64_t)excess));
     gh_text_add(&text, ", ");
