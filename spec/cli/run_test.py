@@ -10,12 +10,33 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import HERE, PROGRAM, TOOLKIT, Case, Terminal, is_running, wait_until
+from support import HERE, PATIENCE, PROGRAM, TOOLKIT, Case, Terminal, is_running, wait_until
 
 MODES = str(HERE.parent / "lua/programs/modes.cu")
 TOOLS = Path(TOOLKIT or "/usr/local/cuda")
 IS_SANITIZED = b"libasan.so" in Path(PROGRAM).read_bytes()
 TINY = "#include <cuda_runtime_api.h>\nint main(void) { void *p; cudaMalloc(&p, 4); cudaFree(p); cudaFree(p); }\n"
+ONE_LINE = """#include <cuda_runtime_api.h>
+int main(void) {
+    void *pinned, *small;
+    cudaMallocHost(&pinned, 4), cudaMalloc(&small, 4);
+    cudaFree(pinned), cudaFreeAsync(pinned, 0), cudaMemset(small, 0, 8), cudaMemsetAsync(small, 0, 8, 0);
+}
+"""
+# Works only once it has read a "!", and frees twice if its second allocation fails.
+JOBS = """#include <cuda_runtime_api.h>
+#include <stdio.h>
+int main(void) {
+    void *first, *second;
+    int byte, count = 1;
+    cudaFree(0);
+    while ((byte = getchar()) != '!' && byte != EOF) count++;
+    printf("%d\\n", count);
+    if (byte == EOF || cudaMalloc(&first, 4)) return 0;
+    cudaFree(cudaMalloc(&second, 4) ? first : second);
+    cudaFree(first);
+}
+"""
 
 
 def library(pattern):
@@ -30,6 +51,41 @@ class RunCase(Case):
         self.write(f"{name}.c", source)
         subprocess.run(["cc", f"-I{TOOLS}/include", f"{name}.c", *flags, "-o", name], cwd=self.folder, check=True)
         return f"./{name}"
+
+
+class SweptInput(RunCase):
+    def setUp(self):
+        super().setUp()
+        self.jobs = self.compile_c("jobs", JOBS, library("libcudart.so*"))
+
+    def sweep(self, stdin, *words):
+        return subprocess.run([self.program, "run", "--sweep", "alloc", *words], stdin=stdin, cwd=self.folder,
+                              env=self.environment, capture_output=True, text=True, timeout=PATIENCE, check=False)
+
+    def test_a_file_is_read_from_where_it_stood(self):
+        self.write("input", "xx!")
+        with open(self.folder / "input", "rb", buffering=0) as file:
+            file.seek(1)
+            done = self.sweep(file, self.jobs)
+        self.assertIn("alloc number 2 failed", done.stderr)
+        self.assertEqual((done.returncode, done.stdout), (1, "2\n" * 3))
+
+    def test_a_pipe_with_more_than_it_holds(self):
+        done = self.run_program("run", "--sweep", "alloc", self.jobs, status=1, input="x" * 300000 + "!")
+        self.assertIn("alloc number 2 failed", done.stderr)
+        self.assertEqual(done.stdout, "300001\n" * 3)
+
+    def test_a_pipe_that_never_ends(self):
+        reading, writing = os.pipe()
+        self.addCleanup(os.close, reading)
+        self.addCleanup(os.close, writing)
+        os.write(writing, b"!")
+        self.assertIn("alloc number 2 failed", self.sweep(reading, self.jobs).stderr)
+
+    def test_rounds_that_differ_are_pointed_out(self):
+        self.write("input", "!")
+        done = self.sweep(subprocess.DEVNULL, "sh", "-c", f"{self.jobs} <input; : >input")
+        self.assertIn("alloc number 1 in one round but not in the next", done.stderr)
 
 
 class Verdicts(RunCase):
@@ -74,6 +130,22 @@ class Verdicts(RunCase):
         self.assertIn("leak: ", self.errors_of("--leaks", MODES, "leak", status=1))
         self.errors_of("--sweep", "alloc", "--leaks", MODES, "recover", "clean", status=0)
         self.assertIn("alloc number 2 failed", self.errors_of("--sweep", "alloc", MODES, "forget", status=1))
+
+    def test_a_buffer_is_named_once(self):
+        self.assertRegex(self.errors_of(MODES, "overrun", status=1),
+                         r"4 bytes at element 8, just past the end of the buffer allocated at \S*modes.cu:\d+"
+                         r"( < modes.cu:\d+)* \(8 x i32\)\n")
+
+    def test_calls_on_one_line_stay_apart(self):
+        built = self.compile_c("line", ONE_LINE, library("libcudart.so*"))
+        self.errors_of("--json", "report.json", built, status=1)
+        self.assertEqual([failure["message"].split(":")[0] for failure in self.report()["tests"][0]["failures"]],
+                         ["cudaFree", "cudaFreeAsync", "cudaMemset", "cudaMemsetAsync"])
+
+    def test_a_failure_has_no_place_in_the_script(self):
+        self.write("rule.lua", 'local _ <close> = gpu.inject { op = "alloc" }\n')
+        errors = self.errors_of("--with", "rule.lua", MODES, "clean", status=3)
+        self.assertNotIn("rule.lua:", errors)
 
     def test_with(self):
         self.write("known.lua", 'local _ <close> = gpu.allow "oob_write"')

@@ -36,7 +36,8 @@ local function start_after(script, step, start_program)
     start_program()
   end
   environment.define_usual_names(_G)
-  local chunk, problem = environment.load(script, start_once)
+  -- On a stack of its own, so that no line of the script is taken for the place of the program's failure.
+  local chunk, problem = environment.load(script, coroutine.wrap(function() step:call(start_once) end))
   if not chunk then return step:fail_to_compile(problem) end
   if step:call(chunk) then step:call(start_once) end
 end
