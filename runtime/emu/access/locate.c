@@ -3,6 +3,7 @@
 #include "runtime/emu/access/locate.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/machine/stop.h"
+#include "runtime/emu/memory/host.h"
 
 static gh_report *word_stray(const emu_finding *finding) {
     const char *where = finding->kind == GH_USE_AFTER_FREE ? "in a buffer that was freed long ago"
@@ -119,6 +120,10 @@ static emu_verdict locate_global(const emu_access *access, emu_span *span, uint6
     const emu_launch *launch = access->warp->worker->launch;
     address = emu_device_address(&launch->machine->memory, address);
     const emu_allocation *window = emu_allocation_at(&launch->machine->memory, address);
+    if (!window) {
+        address = emu_translate_near_miss(&launch->machine->memory, address);
+        window = emu_allocation_at(&launch->machine->memory, address);
+    }
     if (!window) return locate_unallocated(access, span, address);
     const emu_allocation *allocation = span->allocation = window->whole ? window->whole : window;
     span->space = allocation->space;

@@ -6,6 +6,8 @@
 
 #include "runtime/emu/memory/copy.h"
 
+enum { NEAR_BYTES = 4096 };
+
 typedef struct emu_host_range {
     uint64_t begin, end;
     uint64_t shift; // from a host address to one in the window
@@ -18,8 +20,22 @@ static int compare_ranges(const void *left, const void *right) {
 }
 
 uint64_t emu_translate_host_address(const emu_memory *memory, uint64_t address) {
-    emu_host_range **found = tfind(&(emu_host_range){address, address + 1, 0, NULL}, &memory->host_ranges, compare_ranges);
+    emu_host_range **found =
+        tfind(&(emu_host_range){address, address + 1, 0, NULL}, &memory->host_ranges, compare_ranges);
     return found ? address + (*found)->shift : address;
+}
+
+// The nearest range wins, to within a factor of two.
+uint64_t emu_translate_near_miss(const emu_memory *memory, uint64_t address) {
+    for (uint64_t reach = 1; reach <= NEAR_BYTES && reach < address; reach *= 2) {
+        emu_host_range around = {address - reach, address + reach + 1, 0, NULL};
+        emu_host_range **found =
+            around.begin < around.end ? tfind(&around, &memory->host_ranges, compare_ranges) : NULL;
+        if (!found) continue;
+        const emu_allocation *allocation = (*found)->allocation;
+        return allocation->front_pages || allocation->owns_host ? address : address + (*found)->shift;
+    }
+    return address;
 }
 
 void emu_forget_host_range(emu_memory *memory, emu_allocation *allocation) {
@@ -54,7 +70,8 @@ gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_
         emu_release(memory, allocation);
         return status;
     }
-    add_range(memory, (emu_host_range){start - request->front, start + bytes + request->rear, data - start, allocation});
+    add_range(memory,
+              (emu_host_range){start - request->front, start + bytes + request->rear, data - start, allocation});
     *out = (gh_memory){.address = start, .handle = allocation};
     return NULL;
 }
@@ -64,14 +81,16 @@ gh_status emu_move_to_host(emu_memory *memory, emu_allocation *allocation) {
     uint64_t bytes = allocation->bytes;
     uint8_t *host = mmap(NULL, (size_t)allocation->limit, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (host == MAP_FAILED) return gh_fail(GH_OUT_OF_MEMORY, "the host has no room for %s", allocation->identity->name);
-    gh_status status = emu_copy(memory, (gh_endpoint){.host = host}, (gh_endpoint){.address = allocation->address}, bytes);
+    gh_status status =
+        emu_copy(memory, (gh_endpoint){.host = host}, (gh_endpoint){.address = allocation->address}, bytes);
     for (uint64_t at = 0; at < (uint64_t)allocation->limit; at += EMU_PAGE_BYTES) {
         emu_page_discard(memory, allocation, (int64_t)at);
     }
     allocation->host = host;
     allocation->owns_host = true;
     uint64_t start = (uintptr_t)host;
-    add_range(memory, (emu_host_range){start, start + (uint64_t)allocation->limit, allocation->address - start, allocation});
+    add_range(memory,
+              (emu_host_range){start, start + (uint64_t)allocation->limit, allocation->address - start, allocation});
     return status;
 }
 

@@ -9,4 +9,7 @@ GH_MUST_USE gh_status emu_map_host(emu_memory *memory, const gh_memory_request *
 GH_MUST_USE gh_status emu_move_to_host(emu_memory *memory, emu_allocation *allocation);
 // For memory.c: an allocation that has `host` is being released, and is being forgotten.
 void emu_release_host(emu_memory *memory, emu_allocation *allocation);
+// Registered memory has no zones. An address that just misses some is moved to its window, where it is out of bounds;
+// any other is returned as it is.
+uint64_t emu_translate_near_miss(const emu_memory *memory, uint64_t address);
 void emu_forget_host_range(emu_memory *memory, emu_allocation *allocation);
