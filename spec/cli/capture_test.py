@@ -46,6 +46,7 @@ class Programs(CaptureCase):
             ("managed", "before", "oob_write", 52), ("shared", "shared", "oob_write", 32),
             ("peer", "stray", "illegal_address", None), ("spin", "spin", "deadlock", None),
             ("fault", "fault", "trap", None), ("named", "ns_named_int_9", "oob_write", 36),
+            ("registered", "before", "oob_write", 32),
         ]:
             with self.subTest(case):
                 original = self.capture(case)
@@ -66,6 +67,28 @@ class Programs(CaptureCase):
                 again, = self.replay(f"saved/{folder}")
                 same = ["kind"] if case == "freed" else ["kind", "buffer", "byte_offset"]
                 self.assertEqual([again[key] for key in same], [original[key] for key in same])
+
+    def test_what_takes_two_operations_is_said_not_to_be_captured(self):
+        for case, kind in ("race", "stream_race"), ("early_free", "use_after_free"):
+            self.capture(case)
+            self.assertRegex(self.errors, f"the {kind} at .* was not captured: it takes two operations")
+
+    def test_a_gpu_does_not_say_that_peer_access_was_missing(self):
+        self.program, self.environment["GPUHARNESS_DEVICE"] = OnTheStandIn.program, "cuda"
+        self.environment["STANDIN_DEVICES"] = "2"
+        self.capture("peer")
+        self.assertIn("may not repeat the illegal_address: another device's", self.errors)
+        self.assertNotIn("captured stray", self.errors)
+
+    def test_a_fault_on_a_gpu_names_no_call(self):
+        self.program, self.environment["GPUHARNESS_DEVICE"] = OnTheStandIn.program, "cuda"
+        self.assertIn("(cudaErrorIllegalAddress)", self.run_program("run", self.built, "wild", status=1).stderr)
+
+    def test_a_pattern_that_matches_nothing(self):
+        for pattern, is_idle in ("^none", True), ("^bef", False):
+            done = self.run_program("run", "--capture", "saved", "--capture-kernel", pattern, self.built, "before",
+                                    status=1)
+            self.assertEqual("matches no kernel" in done.stderr, is_idle)
 
     def test_the_source_may_go(self):
         original = self.capture("before")

@@ -60,6 +60,7 @@ local sys = require "sys"
 ---@field device host.device
 ---@field seconds number
 ---@field problem string? why the run is not complete
+---@field has_matched_kernel boolean? for --capture-kernel
 ---@field wants_debugger boolean?
 ---@field is_plain_script boolean?
 ---@field exit_status integer? of a program that has failed
@@ -174,7 +175,13 @@ function Run:start_worker(number, file)
     ordinal = asked.ordinal or first and first.backend == "cuda" and (number - 1) % #self.devices or 0,
     has_input = file.is_alone,
     notify = function(event, text)
-      if event == "unassembled" then self:note_unassembled(text) else self:notify(event, text) end
+      if event == "unassembled" then
+        self:note_unassembled(text)
+      elseif event == "kernel_matched" then
+        self.has_matched_kernel = true
+      else
+        self:notify(event, text)
+      end
     end,
   })
   if not first then
@@ -238,6 +245,9 @@ function Run:doubt_choices(doubts)
   local options, _, files_left = self.options, self.plan:left_over()
   if self.problem or files_left > 0 then return end
   for _, message in ipairs(doubts) do self:doubt(message) end
+  if options.capture_kernel and not self.has_matched_kernel and not options.list then
+    self:warn(('--capture-kernel "%s" matches no kernel that was launched'):format(options.capture_kernel))
+  end
   if self.is_plain_script then
     if options.pattern or options.exclude then self:doubt "-p and -x choose a suite's tests, and this is a script" end
   elseif not options.name then

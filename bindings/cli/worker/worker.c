@@ -121,11 +121,28 @@ static void on_trace(GH_UNUSED void *context, const gh_trace_event *event) {
     free(text);
 }
 
+// Only the supervisor can tell that no worker had a match.
+static bool matches_and_tells(void *context, const char *name) {
+    static bool has_told;
+    const gh_name_filter *filter = context;
+    if (!filter->matches(filter->context, name)) return false;
+    if (!has_told) send_note("kernel_matched", name);
+    has_told = true;
+    return true;
+}
+
+static void release_inner_filter(void *context) {
+    const gh_name_filter *filter = context;
+    if (filter->release) filter->release(filter->context);
+}
+
 // The worker's runtime owns the filter, and programs borrow it.
 static gh_status start_capture(const gh_worker_options *options, gh_program_defaults *out) {
     if (options->capture_kernels) {
-        gh_status status = gh_lua_name_filter(options->capture_kernels, &out->capture_kernels);
+        static gh_name_filter pattern;
+        gh_status status = gh_lua_name_filter(options->capture_kernels, &pattern);
         if (status) return gh_report_prefix(status, "--capture-kernel: ");
+        out->capture_kernels = (gh_name_filter){matches_and_tells, release_inner_filter, &pattern};
     }
     GH_RETURN_IF_FAILED(gh_capture_start(worker.runtime, options->capture_folder, out->capture_kernels));
     char *folder = gh_absolute_path(options->capture_folder);

@@ -13,6 +13,8 @@
 
 enum { FINDINGS_KEPT = 3, MAX_ALIKE = 10, MAX_NAME_SHOWN = 80 };
 
+#define TAKES_TWO "it takes two operations, and a capture holds one launch"
+
 typedef struct gh_capturer {
     char *folder;
     gh_name_filter kernels;
@@ -21,15 +23,27 @@ typedef struct gh_capturer {
     gh_map counts;    // a kernel and its first finding, to the number of such launches
 } gh_capturer;
 
-// A race between streams takes two operations, so one launch cannot show it again.
+static void warn_not_captured(gh_runtime *runtime, const gh_report *finding, const char *reason) {
+    gh_warn(runtime, "the %s%s%s was not captured: %s", gh_kind_name(finding->kind), finding->where ? " at " : "",
+            finding->where ? finding->where : "", reason);
+}
+
 static void see_finding(gh_runtime *runtime, const gh_report *finding) {
     gh_capturer *capturer = runtime->capturer;
-    if (!finding->kernel || finding->kind < GH_OOB_WRITE || finding->kind == GH_STREAM_RACE) return;
+    if (finding->kind < GH_OOB_WRITE) return;
+    if (!finding->kernel || finding->kind == GH_STREAM_RACE) {
+        warn_not_captured(runtime, finding,
+                          finding->kind == GH_STREAM_RACE ? TAKES_TWO : "no one launch is known to have caused it");
+        return;
+    }
     GH_EACH (open, &capturer->open) {
         if ((*open)->label.serial != finding->operation) continue;
         if ((*open)->findings.count < FINDINGS_KEPT) GH_PUSH(&(*open)->findings, gh_report_copy(finding));
         return;
     }
+    // A free that races with an earlier launch.
+    if (finding->other && finding->other->operation == finding->operation)
+        warn_not_captured(runtime, finding, TAKES_TWO);
     gh_report_free(capturer->early);
     capturer->early = gh_report_copy(finding);
 }
@@ -122,6 +136,41 @@ static size_t count_alike(gh_capturer *capturer, const gh_snapshot *snapshot) {
     return ++*count;
 }
 
+// Why the scenario may not give a finding again, or NULL.
+static const char *doubt_about(const gh_snapshot *snapshot, const gh_report *finding) {
+    bool has_freed = false, has_host = false, has_peers = false;
+    GH_EACH (region, &snapshot->regions) {
+        if (region->is_slice) continue;
+        has_freed |= region->is_freed;
+        has_host |= region->start.host != NULL;
+        has_peers |= !region->start.host && region->start.device != snapshot->stream->device->ordinal;
+    }
+    if (finding->kind == GH_USE_AFTER_FREE && !has_freed) return "the free is not part of it";
+    if (finding->kind == GH_DEADLOCK && has_host) return "the host's part is missing";
+    if (finding->kind != GH_ILLEGAL_ADDRESS || finding->buffer) return NULL;
+    if (has_peers) return "another device's buffers are the launch's own there, so it needs no peer access";
+    return has_host ? "host memory is a device buffer there, with other addresses around it" : NULL;
+}
+
+static void announce(gh_runtime *runtime, const gh_snapshot *snapshot, const char *path) {
+    const char *name = snapshot->kernel->name, *doubt = NULL;
+    gh_kind kind = GH_KIND_COUNT;
+    GH_EACH (finding, &snapshot->findings) {
+        kind = (*finding)->kind;
+        if ((doubt = doubt_about(snapshot, *finding))) break;
+    }
+    char *what = gh_format("%.*s%s in %s", MAX_NAME_SHOWN, name, strlen(name) > MAX_NAME_SHOWN ? "..." : "",
+                           gh_path_for_display(path));
+    if (doubt) {
+        gh_warn(runtime, "saved %s, but that may not repeat the %s: %s", what, gh_kind_name(kind), doubt);
+    } else {
+        char *message = gh_format("captured %s", what);
+        gh_show_message(runtime, message);
+        free(message);
+    }
+    free(what);
+}
+
 static void save(gh_runtime *runtime, gh_snapshot *snapshot) {
     const char *name = snapshot->kernel->name;
     size_t count = count_alike(runtime->capturer, snapshot);
@@ -134,10 +183,7 @@ static void save(gh_runtime *runtime, gh_snapshot *snapshot) {
         gh_warn(runtime, "the launch of %s at %s was not captured: %s", name, gh_where_text(snapshot->label.where),
                 snapshot->failure->message);
     } else {
-        char *message = gh_format("captured %.*s%s in %s", MAX_NAME_SHOWN, name,
-                                  strlen(name) > MAX_NAME_SHOWN ? "..." : "", gh_path_for_display(path));
-        gh_show_message(runtime, message);
-        free(message);
+        announce(runtime, snapshot, path);
     }
     free(path);
 }
@@ -153,9 +199,8 @@ void gh_snapshot_finish(gh_snapshot *snapshot) {
         const gh_report *fault = runtime->fault;
         if (fault && fault->operation == snapshot->label.serial) GH_PUSH(&snapshot->findings, gh_report_copy(fault));
         const gh_name_filter *filter = &capturer->kernels;
-        if (snapshot->findings.count || (filter->matches && filter->matches(filter->context, snapshot->kernel->name))) {
-            save(runtime, snapshot);
-        }
+        bool is_named = filter->matches && filter->matches(filter->context, snapshot->kernel->name);
+        if (is_named || snapshot->findings.count) save(runtime, snapshot);
     }
     gh_snapshot_free(snapshot);
 }

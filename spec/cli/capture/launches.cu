@@ -97,6 +97,23 @@ int main(int, char **argv) {
     if (is("freed")) cudaFree(gone), stray<<<1, 1>>>(gone, out);
     if (is("freed_in_order")) cudaMallocAsync(&gone, 4, 0), cudaFreeAsync(gone, 0), stray<<<1, 1>>>(out, gone);
     if (is("peer")) cudaSetDevice(1), gone = put<int>({1}), cudaSetDevice(0), stray<<<1, 1>>>(gone, out);
+    if (is("registered")) {
+        static int host[64];
+        cudaHostRegister(host, 8 * sizeof(int), 0);
+        before<<<1, 1>>>(put<int>({8}), host);
+    }
+    if (is("race")) {
+        cudaStream_t other;
+        cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+        cudaDeviceSynchronize();
+        clean<<<1, 1>>>(out, 1), clean<<<1, 1, 0, other>>>(out, 1);
+    }
+    if (is("early_free")) {
+        cudaStream_t other;
+        cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+        cudaMallocAsync(&gone, 4, 0), cudaDeviceSynchronize();
+        stray<<<1, 1>>>(out, gone), cudaFreeAsync(gone, other);
+    }
     if (is("spin")) spin<<<1, 1>>>(out);
     if (is("wild")) stray<<<1, 1>>>((int *)0x1234500, out);
     if (is("managed")) {
