@@ -8,3 +8,5 @@ files["**/*_spec.lua"] = files["spec"]
 -- Definitions for editors have no bodies.
 files["**/meta/*.lua"] = { unused_args = false, ignore = { "241" }, max_comment_line_length = 125 }
 files["**/*.d.lua"] = files["**/meta/*.lua"]
+-- An alias must stand on one line.
+files["bindings/lua/meta/memory.lua"] = { max_comment_line_length = 160 }

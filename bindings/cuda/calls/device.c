@@ -173,7 +173,8 @@ GH_CUDA_CALL_IN(0, cudaDeviceSetSharedMemConfig, (enum cudaSharedMemConfig confi
 
 // The wait lets queued work be checked. CUDA might drop it instead.
 static gh_status reset(gh_call *call) {
-    if (call->outer_caller) return gh_call_unsupported(call, "a library cannot reset the device that its scenario uses");
+    if (call->outer_caller)
+        return gh_call_unsupported(call, "a library cannot reset the device that its scenario uses");
     GH_RETURN_IF_FAILED(gh_device_sync(call->device));
     GH_RETURN_IF_FAILED(gh_destroy_device_streams(call));
     GH_RETURN_IF_FAILED(gh_release_device_memory(call));

@@ -179,7 +179,8 @@ GH_CUDA_CALL(cudaStreamDestroy, (cudaStream_t handle), (handle)) {
         return gh_call_misuse(call, cudaErrorInvalidResourceHandle, "a default stream cannot be destroyed");
     WITH_RECORD(handle);
     if (record->is_lent) {
-        return gh_call_misuse(call, cudaErrorInvalidResourceHandle, "stream \"%s\" is the caller's, who may still use it", gh_stream_name(record->stream));
+        return gh_call_misuse(call, cudaErrorInvalidResourceHandle,
+                              "stream \"%s\" is the caller's, who may still use it", gh_stream_name(record->stream));
     }
     gh_handle_destroy(handle, call->where);
     return NULL;

@@ -17,7 +17,8 @@ static int compare_ranges(const void *left, const void *right) {
 
 // Any one range that overlaps [begin, end).
 static range *find(gh_runtime *runtime, uint64_t begin, uint64_t end) {
-    range **found = begin < end ? tfind(&(range){.begin = begin, .end = end}, &runtime->addresses, compare_ranges) : NULL;
+    range **found =
+        begin < end ? tfind(&(range){.begin = begin, .end = end}, &runtime->addresses, compare_ranges) : NULL;
     return found ? *found : NULL;
 }
 

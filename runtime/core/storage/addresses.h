@@ -1,6 +1,7 @@
 // The index of storages by address. It holds no references: a storage leaves it when it is destroyed.
 //
-// The ranges never overlap. A freed storage stays, so that a stale pointer can be named, until its addresses are reused.
+// The ranges never overlap. A freed storage stays, so that a stale pointer can be named, until its addresses are
+// reused.
 #pragma once
 
 #include "runtime/core/storage/storage.h"
