@@ -108,7 +108,7 @@ static bool run(transfer t, ptx_space space, uint64_t address, uint32_t length) 
     access.is_async = false;
     emu_access_shape(&access, space, t.kind, 1);
     while (length) {
-        emu_span span = {.lane = lane, .count = GH_MIN(length, EMU_PAGE_BYTES)};
+        emu_span span = {.lane = lane, .count = GH_MIN(length, EMU_PAGE_BYTES), .operation = t.operation->name};
         access.address[lane] = address;
         emu_verdict verdict = emu_locate(&access, &span);
         if (verdict == EMU_FAULTED) return false;

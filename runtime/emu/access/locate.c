@@ -14,7 +14,7 @@ static gh_report *word_stray(const emu_finding *finding) {
                    finding->size == 1 ? "" : "s", ptx_space_name(finding->space), (uint64_t)finding->offset, where);
 }
 
-static gh_report *word(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
+static gh_report *word_place(const emu_finding *finding) {
     const gh_identity *identity = finding->identity;
     if (!identity) return word_stray(finding);
     gh_report *report = gh_report_access(finding->kind, identity, finding->offset, finding->size);
@@ -28,6 +28,12 @@ static gh_report *word(GH_UNUSED const emu_launch *launch, const emu_finding *fi
     return report;
 }
 
+static gh_report *word(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
+    gh_report *report = word_place(finding);
+    if (finding->action) gh_report_prefix(report, "a %s reaches at least ", finding->action);
+    return report;
+}
+
 static emu_finding finding_for(gh_kind kind, const emu_access *access, const emu_span *span) {
     return (emu_finding){.kind = kind,
                          .by = emu_access_witness(access, span->lane),
@@ -36,7 +42,8 @@ static emu_finding finding_for(gh_kind kind, const emu_access *access, const emu
                          .offset = span->offset,
                          .size = access->length,
                          .count = 1,
-                         .word = word};
+                         .word = word,
+                         .action = span->operation};
 }
 
 static emu_verdict drop(emu_span *span) {
@@ -50,7 +57,7 @@ static bool is_reported(const emu_access *access, const emu_span *span) { return
 static emu_verdict fault(gh_kind kind, const emu_access *access, emu_span *span, const char *remark) {
     if (is_reported(access, span)) return drop(span);
     emu_finding finding = finding_for(kind, access, span);
-    gh_report *report = gh_report_append(word(NULL, &finding), "%s", remark);
+    gh_report *report = gh_report_append(word_place(&finding), "%s", remark);
     gh_report_prefix(report, access->update ? "an update of " : access->stored ? "a write of " : "a read of ");
     report->space = ptx_space_name(span->space);
     emu_stop_at(access->warp, access->instruction, span->lane, report);

@@ -4,6 +4,7 @@
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/checks/race.h"
 #include "runtime/emu/checks/shadow.h"
+#include "runtime/emu/checks/tensor_maps.h"
 
 enum {
     PIECE_BYTES = 128, // the most that a shadow's record stands for; no ordinary access has this size
@@ -141,6 +142,8 @@ void emu_async_access_global(emu_operation *operation, const emu_span *span, emu
                   kind == EMU_UPDATE};
     atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
     if (worker->launch->predecessor) emu_dependency_observe_operation(operation, span, kind);
+    if (kind != EMU_READ && shadow->kinds & 1U << EMU_READ)
+        emu_maps_check_write(operation->warp, operation->instruction, span, span->length);
     visit_shadow(operation, span, kind, &own);
     check_operations(operation, span, &own, &flights->writes, true);
     if (kind != EMU_READ) check_operations(operation, span, &own, &flights->reads, false);

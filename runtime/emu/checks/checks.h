@@ -83,7 +83,8 @@ typedef struct emu_span {
     // In global and constant memory.
     const emu_allocation *allocation;
     emu_page *page;
-    uint32_t at; // in the page, or in the block's shared memory
+    uint32_t at;           // in the page, or in the block's shared memory
+    const char *operation; // the name of the asynchronous operation whose range this is part of, or NULL
 } emu_span;
 
 // An asynchronous operation, while its instruction runs. isa/effects/completion.h fills it in.

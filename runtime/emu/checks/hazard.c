@@ -14,7 +14,7 @@ emu_bytes emu_shared_bytes_at(const emu_block *block, uint32_t at, uint32_t size
 
 static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
     gh_report *report = gh_report_access(GH_DATA_RACE, finding->identity, finding->offset, finding->size);
-    gh_report_prefix(report, "%s %s of ", *finding->action == 'a' ? "an" : "a", finding->action);
+    gh_report_prefix(report, "%s %s that touches the ", *finding->action == 'a' ? "an" : "a", finding->action);
     if (finding->space != PTX_GLOBAL) gh_report_append(report, " in %s memory", ptx_space_name(finding->space));
     report->other = gh_fail(GH_DATA_RACE, "races with this %s, %s", finding->other_action, finding->remark);
     emu_place_report(launch, finding->other, report->other);

@@ -20,7 +20,7 @@ typedef struct emu_bytes {
 
 // The bytes at a place in a block's storage.
 emu_bytes emu_shared_bytes_at(const emu_block *block, uint32_t at, uint32_t size);
-// A data race, worded "a NAME of BYTES" and "races with this NAME, REMARK". `remark` is a literal.
+// A data race, worded "a NAME that touches the BYTES" and "races with this NAME, REMARK". `remark` is a literal.
 void emu_report_hazard(emu_worker *worker, emu_bytes bytes, emu_party party, emu_party other, const char *remark);
 // For an access or operation that meets an operation which it does not know to be complete.
 void emu_report_unfinished(emu_worker *worker, emu_bytes bytes, emu_party party, emu_party operation, bool it_writes);

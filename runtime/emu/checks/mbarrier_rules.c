@@ -14,7 +14,8 @@ enum { MAX_COUNT = (1 << 20) - 1 };
 // The bytes of one phase.
 typedef struct account {
     int64_t expected, delivered;
-    emu_witness expecter, deliverer; // the latest of each, if its sum is not 0
+    bool has_expecter, has_arriver;
+    emu_witness expecter, deliverer, arriver; // the latest of each, if there is one
 } account;
 
 typedef struct emu_mbarrier_record {
@@ -41,19 +42,21 @@ static gh_report *word_account(const emu_launch *launch, gh_kind kind, const acc
                      bytes->delivered < bytes->expected ? "only " : "", bytes->delivered,
                      bytes->delivered < bytes->expected ? "large" : "small");
     report->space = "shared";
-    if (bytes->expected && bytes->delivered) {
+    if (bytes->has_expecter && bytes->delivered) {
         report->other = emu_place_report(launch, bytes->deliverer, gh_fail(kind, "the last of them came from here"));
+    } else if (!bytes->has_expecter && bytes->has_arriver) {
+        report->other = emu_place_report(launch, bytes->arriver, gh_fail(kind, "this arrival has no expect_tx"));
     }
-    return emu_place_report(launch, bytes->expected ? bytes->expecter : bytes->deliverer, report);
+    return emu_place_report(launch, bytes->has_expecter ? bytes->expecter : bytes->deliverer, report);
 }
 
 // Bytes that no phase expects are the excess of the previous one, if that had any.
 static gh_report *word_excess(const emu_launch *launch, const record *known) {
     account all = known->current;
-    if (!all.expected) {
-        all.expected = known->previous.expected;
-        all.expecter = known->previous.expecter;
-        all.delivered += known->previous.delivered;
+    if (!all.has_expecter && !known->has_all_arrivals && known->previous.has_arriver) {
+        all = known->previous;
+        all.deliverer = known->current.deliverer;
+        all.delivered += known->current.delivered;
     }
     return word_account(launch, GH_INVALID_OPERATION, &all);
 }
@@ -174,7 +177,11 @@ bool emu_mbarrier_check_step(const emu_access *access, unsigned lane, const emu_
     gh_report *report = broken_rule(access, known, step);
     if (report) return stop(access, lane, report);
     account *bytes = &known->current;
-    if (step->bytes) *(step->bytes > 0 ? &bytes->expecter : &bytes->deliverer) = here;
+    if (step->bytes < 0) bytes->deliverer = here;
+    if (step->bytes > 0 || (step->expects && !bytes->expected)) bytes->expecter = here;
+    if (step->arrives) bytes->arriver = here;
+    bytes->has_expecter |= step->expects;
+    bytes->has_arriver |= step->arrives;
     *(step->bytes > 0 ? &bytes->expected : &bytes->delivered) += llabs(step->bytes);
     known->has_all_arrivals = step->pending == (step->arrives ? step->count : 0);
     // Bytes may come before their expect_tx, but not once the phase can be given no further one.

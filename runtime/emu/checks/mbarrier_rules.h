@@ -6,7 +6,7 @@
 
 // What an arrival, or a change of the transaction count, is about to do.
 typedef struct emu_mbarrier_step {
-    bool arrives, drops, completes, must_not_complete;
+    bool arrives, drops, expects, completes, must_not_complete;
     uint64_t count, pending; // of arrivals: this one's, and those still missing before it
     int64_t transactions;    // after it
     int64_t bytes;           // that it expects, or if negative delivers

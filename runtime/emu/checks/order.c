@@ -364,6 +364,9 @@ void emu_order_phase_arrive(emu_warp *warp, emu_lanes lanes, emu_phases *phases,
 }
 
 void emu_order_phase_complete(const emu_launch *launch, emu_phases *phases) {
+    phases->late = phases->has_operations ? phases->next : (emu_ticket){0};
+    if (phases->has_operations) memset(phases->failed_waits, 0, sizeof phases->failed_waits);
+    phases->has_operations = false;
     if (phases->next.time) {
         emu_order_add_ticket(launch, &phases->gathering, phases->next);
         phases->next.time++;

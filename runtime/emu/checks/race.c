@@ -7,6 +7,7 @@
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/locks.h"
 #include "runtime/emu/checks/shared_watch.h"
+#include "runtime/emu/checks/tensor_maps.h"
 #include "runtime/emu/machine/stop.h"
 
 static const char *const action_names[EMU_ACCESS_KINDS] = {[EMU_READ] = "read",
@@ -148,6 +149,8 @@ __attribute__((noinline)) static void check_beyond_shadow(const emu_access *acce
     }
     if (warp->worker->launch->predecessor) emu_dependency_observe(access, span);
     if (rivals & 1U << EMU_READ && warp->block->copying_warps) emu_sources_check(access, span);
+    if (rivals & 1U << EMU_READ && warp->block->async)
+        emu_maps_check_write(access->warp, access->instruction, span, access->size);
     if (span->page->shadow->flights) emu_async_observe_global(access, span);
 }
 

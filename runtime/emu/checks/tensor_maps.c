@@ -25,6 +25,8 @@ typedef struct use {
 
 typedef struct known_map {
     uint64_t address;
+    const emu_allocation *allocation;
+    int64_t offset;
     event write;            // the latest that an acquire fence has seen
     bool is_released;       // before that fence
     GH_VEC(event) acquires; // since that write, at most one for each thread
@@ -73,7 +75,10 @@ static place find_map(const emu_warp *warp, uint64_t address) {
     block_maps *own = maps_of(warp);
     size_t index = own->maps.count;
     while (index && own->maps.items[index - 1].address != address) index--;
-    if (!index) index = GH_PUSH(&own->maps, (known_map){.address = address}) + 1;
+    if (!index)
+        index = GH_PUSH(&own->maps,
+                        (known_map){.address = address, .allocation = found.allocation, .offset = found.offset}) +
+                1;
     found.map = &own->maps.items[index - 1];
     return found;
 }
@@ -185,13 +190,31 @@ void emu_maps_note_use(const emu_operation *operation, uint64_t address) {
 }
 
 // `lane` is the writer, or one that the write is ordered before.
-static void check_uses(emu_warp *warp, unsigned lane, place at, emu_witness writer) {
+static void report_uses(emu_warp *warp, unsigned lane, place at, emu_witness writer) {
     GH_EACH (copy, &at.map->uses) {
         if (has_read_map(warp, lane, copy)) continue;
         report(warp, at, writer, "a tensor map is changed while it is in use", copy->by,
                "this copy may not have read it yet");
     }
+}
+
+static void check_uses(emu_warp *warp, unsigned lane, place at, emu_witness writer) {
+    report_uses(warp, lane, at, writer);
     at.map->uses.count = 0;
+}
+
+void emu_maps_check_write(emu_warp *warp, const emu_instruction *instruction, const emu_span *span, uint32_t size) {
+    GH_EACH (map, &maps_of(warp)->maps) {
+        int64_t begin = GH_MAX(map->offset - span->offset, 0),
+                end = GH_MIN(map->offset + GH_TENSOR_MAP_BYTES - span->offset, (int64_t)span->length);
+        if (map->allocation != span->allocation || begin >= end) continue;
+        for (int64_t part = begin / size; part * size < end; part++) {
+            unsigned lane = span->lane + (unsigned)part;
+            report_uses(warp, lane, (place){map, map->allocation, map->offset},
+                        emu_witness_in(warp, warp->frame, instruction, lane));
+        }
+        map->uses.count = 0;
+    }
 }
 
 void emu_maps_check_change(emu_warp *warp, const emu_instruction *instruction, unsigned lane, uint64_t address) {
@@ -214,7 +237,7 @@ void emu_maps_note_acquire(emu_warp *warp, const emu_instruction *instruction, u
     if (!map) return;
     event write = find_write(warp, lane, at);
     if (!is_same(write, map->write)) {
-        // A plain store that changed it shows only now.
+        // Another block's store shows only now.
         if (write.exists) check_uses(warp, lane, at, write.by);
         map->write = write;
         map->is_released = false;

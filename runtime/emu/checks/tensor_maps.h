@@ -14,6 +14,8 @@ void emu_maps_check_use(emu_warp *warp, const emu_instruction *instruction, unsi
 void emu_maps_note_use(const emu_operation *operation, uint64_t address);
 // Before an instruction that is made for it changes a map.
 void emu_maps_check_change(emu_warp *warp, const emu_instruction *instruction, unsigned lane, uint64_t address);
+// For any other write to global memory, of which each lane makes `size` bytes.
+void emu_maps_check_write(emu_warp *warp, const emu_instruction *instruction, const emu_span *span, uint32_t size);
 
 // After tensormap.cp_fenceproxy, which releases only that map.
 void emu_maps_note_copy(emu_warp *warp, uint64_t address);

@@ -5,6 +5,7 @@
 
 #include "runtime/emu/lanes.h"
 #include "runtime/emu/memory/memory.h"
+#include "runtime/emu/program.h"
 
 typedef struct emu_clock emu_clock;
 
@@ -64,7 +65,11 @@ typedef struct emu_ticket {
 // What an mbarrier, or a cluster's barrier, has gathered.
 typedef struct emu_phases {
     emu_knowledge gathering, completed;
-    emu_ticket next; // of the current phase; all zeros until an operation counts on it
+    emu_ticket next;     // of the current phase; all zeros until an operation counts on it
+    bool has_operations; // asynchronous ones complete in the current phase
+    // If they did in the latest completed phase: its ticket, and by warp a bit for each wait that has failed since.
+    emu_ticket late;
+    uint32_t failed_waits[EMU_MAX_WARPS];
 } emu_phases;
 
 // A block's clock advances at each event that gives order. An access bears the time at which it was made.

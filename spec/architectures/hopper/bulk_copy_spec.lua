@@ -88,7 +88,8 @@ for name, case in pairs {
     message = "multiple of 16" },
   a_misaligned_source = { { LOAD .. " [tile], [x + 8], 16, [bar];" }, kind = "misaligned", message = "source" },
   a_misaligned_destination = { { STORE .. " [y + 4], [tile], 16;" }, kind = "misaligned", message = "destination" },
-  a_source_past_the_end = { { LOAD .. " [tile], [x + 16], 32, [bar];", await(32) }, kind = "oob_read" },
+  a_source_past_the_end = { { LOAD .. " [tile], [x + 16], 32, [bar];", await(32) }, kind = "oob_read",
+    message = "a bulk copy reaches" },
   a_destination_past_the_end = { { STORE .. " [y + 16], [tile], 32;", copies.FINISH }, kind = "oob_write" },
   an_mbarrier_in_another_block = { { PEER .. LOAD .. " [i], [x], 16, [bar];" }, cluster = 2, kind = "invalid_operation",
     message = "its mbarrier is in block" },
@@ -127,5 +128,37 @@ for name, case in pairs {
       function() run { case[1], case.weak, case[3], case.weak == "" and case[2] or copies.FINISH } end)
     gpu.assert_equal(gpu.array("i32", { math.min(race.line, race.other.line), math.max(race.line, race.other.line) }),
       { 20, 22 })
+  end
+end
+
+local REQUEST = "@p mbarrier.arrive.expect_tx.shared.b64 _, [bar], 16; @p " .. LOAD .. " [tile], [x], 16, [bar];"
+
+for _, name in ipairs { "test_wait", "try_wait" } do
+  local once = "mbarrier." .. name .. ".parity.shared.b64 q, [bar], 0;"
+  local loop = "{ W: " .. once .. " @!q bra W; }"
+
+  TestRules["test_a_" .. name .. "_is_repeated_until_it_succeeds"] = function()
+    run { REQUEST, once, "@q bra DONE;" .. loop, "DONE: " .. dump(16) }
+    gpu.check()
+    for _, ignored in ipairs { once, once .. once } do
+      gpu.expect({ kind = "data_race", line = 22, other = { line = 20 } },
+        function() run { REQUEST, ignored, dump(16), loop } end)
+    end
+  end
+
+  TestRules["test_a_" .. name .. "_succeeds_once_the_completion_is_known"] = function()
+    local y = launch({ REQUEST, "@!p bra MEET;" .. loop, "MEET: bar.sync 0;", once,
+      "selp.u32 v, 1, 0, q; red.global.add.u32 [y], v;" }, { x = ramp("i32", 4), y = dev:put("u32", { 0 }), threads = 64 })
+    gpu.assert_equal(y, { 64 })
+  end
+end
+
+function TestRules.test_bytes_that_nothing_expects_have_both_lines()
+  local copy = LOAD .. " [tile], [x], 16, [bar];"
+  local zero, plain = "mbarrier.arrive.expect_tx.shared.b64 _, [bar], 0;", "mbarrier.arrive.shared.b64 _, [bar];"
+  for _, case in ipairs { { zero, copy, 20, 21 }, { copy, zero, 21, 20 }, { plain, copy, 21, 20 },
+    { copy, plain, 20, 21 } } do
+    gpu.expect({ kind = "invalid_operation", message = "expects 0 bytes", line = case[3], other = { line = case[4] } },
+      function() run { case[1], case[2] } end)
   end
 end

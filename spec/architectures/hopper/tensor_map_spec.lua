@@ -133,6 +133,18 @@ function TestFences.test_a_plain_store_is_a_change_too()
   expect("while it is in use", 23, 22, { ACQUIRE, USE, REWRITE, RELEASE, ACQUIRE })
 end
 
+for name, write in pairs {
+  a_store = "st.global.u32 [m + 124], 0;",
+  an_atomic = "red.global.or.b32 [m + 64], 0;",
+  a_bulk_copy = "fence.proxy.async; cp.async.bulk.global.shared::cta.bulk_group [m + 112], [tile], 16;",
+} do
+  TestFences["test_" .. name .. "_waits_until_the_map_has_been_read"] = function()
+    run { ACQUIRE, USE, copies.FINISH, write }
+    gpu.check()
+    expect("while it is in use", 24, 22, { ACQUIRE, USE, "", write })
+  end
+end
+
 function TestFences.test_another_thread_s_fence_needs_a_barrier()
   local function lines(barrier)
     return { "@p " .. MOVE .. RELEASE .. "bar.sync 0;", "@p " .. ACQUIRE, barrier, "setp.eq.u32 q, t, 32; @q " .. USE }

@@ -49,14 +49,19 @@ static void begin(emu_operation *operation, emu_warp *warp, const emu_instructio
     operation->ticket = operation->read_ticket = ticket;
 }
 
-bool emu_begin_on_mbarrier(emu_operation *operation, emu_warp *warp, const emu_instruction *instruction, unsigned lane,
-                           const char *name, uint32_t mbarrier) {
+static emu_phases *phase_with_operation(emu_warp *warp, uint32_t mbarrier) {
     emu_block *owner = emu_owner_of(warp->block, mbarrier);
     emu_phases *phases = emu_phases_of(warp->block, mbarrier);
-    if (!owner) owner = warp->block; // its end will report the address
+    if (!owner) owner = warp->block; // the operation's end will report the address
     if (!phases->next.time && owner->async)
         phases->next = (emu_ticket){owner->index, emu_order_add_agents(owner, 1), 1};
-    begin(operation, warp, instruction, emu_lane_bit(lane), name, phases->next);
+    phases->has_operations = true;
+    return phases;
+}
+
+bool emu_begin_on_mbarrier(emu_operation *operation, emu_warp *warp, const emu_instruction *instruction, unsigned lane,
+                           const char *name, uint32_t mbarrier) {
+    begin(operation, warp, instruction, emu_lane_bit(lane), name, phase_with_operation(warp, mbarrier)->next);
     operation->mbarrier = mbarrier;
     return true;
 }
@@ -124,6 +129,6 @@ bool emu_commit_to_mbarrier(emu_warp *warp, const emu_instruction *instruction, 
     queue_state *own = thread_queue(warp, lane, queue);
     emu_ticket all_so_far = {warp->block->index, own->agent, ++own->committed};
     if (own->agent)
-        emu_order_add_ticket(warp->worker->launch, &emu_phases_of(warp->block, mbarrier)->gathering, all_so_far);
+        emu_order_add_ticket(warp->worker->launch, &phase_with_operation(warp, mbarrier)->gathering, all_so_far);
     return emu_mbarrier_arrive(warp, instruction, lane, mbarrier);
 }

@@ -117,6 +117,7 @@ static void apply_lane(emu_access *access, unsigned lane, uint8_t *memory) {
     uint32_t number = wanted->numbers[lane];
     emu_mbarrier_step step = {.arrives = flags & ARRIVES,
                               .drops = flags & DROPS,
+                              .expects = flags & EXPECTS_BYTES,
                               .must_not_complete = flags & MUST_NOT_COMPLETE,
                               .count = flags & EXPECTS_BYTES ? 1 : number,
                               .pending = state.pending,
@@ -210,6 +211,16 @@ static emu_lanes delegates(const emu_access *access) {
     return difference ? lanes : emu_lane_bit(first) | emu_lane_bit(emu_last_lane(lanes));
 }
 
+// Operations complete at once here, and at any time on a GPU. So each wait instruction fails once for lanes that do not
+// know of the completion yet, and code that does not try again goes on to race. Waits that share a bit fail less often.
+static bool comes_too_early(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, emu_phases *phases) {
+    uint32_t bit = UINT32_C(1) << (instruction - warp->frame->routine->code.items) % 32;
+    if (phases->failed_waits[warp->index] & bit || emu_order_completed(warp, lanes, phases->late)) return false;
+    phases->failed_waits[warp->index] |= bit;
+    warp->worker->changes++;
+    return true;
+}
+
 static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_access access;
     emu_payload now;
@@ -231,9 +242,15 @@ static bool test(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
         unsigned first = emu_first_lane(left);
         uint32_t address = (uint32_t)access.address[first];
         same = neighbours(&access, left);
+        emu_phases *phases = emu_phases_of(warp->block, address);
+        if (comes_too_early(warp, instruction, same, phases)) {
+            passed &= ~same;
+            continue;
+        }
+        bool is_relaxed = modifiers_of(instruction).flags & IS_RELAXED;
+        if (is_relaxed) phases->late = (emu_ticket){0}; // the lanes know of it now, though no clock says so
         emu_mbarrier_note_wait(&access, first);
-        emu_order_phase_depart(warp, same, emu_phases_of(warp->block, address),
-                               modifiers_of(instruction).flags & IS_RELAXED);
+        emu_order_phase_depart(warp, same, phases, is_relaxed);
         emu_land_tied_copies(warp->block, address, mbarrier_from(now.bytes + first * sizeof(mbarrier)).phase);
     }
     emu_set_uniform(warp, instruction->operands[0], 0, lanes);
