@@ -28,8 +28,13 @@ static gh_report *word_place(const emu_finding *finding) {
     return report;
 }
 
-static gh_report *word(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
+static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
     gh_report *report = word_place(finding);
+    uint64_t rank = (uint64_t)finding->offset >> EMU_RANK_SHIFT;
+    if (!finding->identity && finding->space == PTX_SHARED && launch->cluster_size > 1 &&
+        rank >= launch->cluster_size && rank <= EMU_MAX_CLUSTER_BLOCKS) {
+        gh_report_append(report, ": it names rank %" PRIu64 " of a cluster of %u blocks", rank, launch->cluster_size);
+    }
     if (finding->action) gh_report_prefix(report, "a %s reaches at least ", finding->action);
     return report;
 }

@@ -16,7 +16,7 @@ typedef struct kept_page {
 typedef struct emu_past_launch {
     struct emu_past_launch *next; // in the machine's list
     const gh_queue *queue;
-    emu_launch launch; // only what places a report and reads a record
+    emu_launch launch; // only what places a report and reads a record, and its releases
     gh_launch request;
     GH_VEC(kept_page) pages;  // by address
     gh_map triggers;          // by block: its time at its first launch_dependents
@@ -32,6 +32,7 @@ static void swap_arenas(emu_machine *machine, history *kept) {
 static void empty(const emu_machine *machine, history *kept, size_t bytes_kept) {
     for (int i = 0; i < machine->threads; i++) gh_arena_reset(&kept->arenas[i].arena, bytes_kept);
     gh_map_clear(&kept->triggers, NULL);
+    emu_order_end_launch(&kept->launch);
     kept->pages.count = 0;
 }
 
@@ -98,7 +99,8 @@ void emu_dependency_end(emu_launch *launch) {
     kept->launch.cluster_size = launch->cluster_size;
     memcpy(kept->launch.cluster, launch->cluster, sizeof launch->cluster);
     kept->triggers = launch->triggers;
-    launch->triggers = (gh_map){0};
+    kept->launch.releases = launch->releases;
+    launch->triggers = launch->releases = (gh_map){0};
     swap_arenas(launch->machine, kept);
 }
 
@@ -184,7 +186,13 @@ static emu_finding finding_for(const emu_span *span, emu_witness by, const char 
                          .action = action};
 }
 
-// A thread may wait for a flag that the predecessor raises, instead of for all of it.
+static bool has_released_at(const emu_launch *launch, uint64_t address) {
+    if (!launch->program->order_matters) return launch->program->traits & EMU_HAS_RELEASES; // none were recorded
+    address &= ~UINT64_C(3);
+    return gh_map_get(&launch->releases, &address, sizeof address);
+}
+
+// A thread may wait for a flag that the predecessor raises with a release, instead of for all of it.
 static bool awaits_flag(const emu_access *access, const emu_shadow *shadow, uint32_t at) {
     if (!(access->ordering & EMU_OBSERVES)) return false;
     if (!(access->ordering & EMU_ACQUIRES) && !(emu_idioms_of(access->warp, access->instruction) & EMU_POLLS))
@@ -205,7 +213,9 @@ void emu_dependency_observe(const emu_access *access, const emu_span *span) {
     const emu_shadow *shadow = lanes ? shadow_for(warp->worker->launch->predecessor, span) : NULL;
     EMU_EACH_OF (lane, shadow ? lanes : 0) {
         uint32_t start = (lane - span->lane) * access->size, size = GH_MIN(access->length, span->length);
-        if (awaits_flag(access, shadow, span->at + start)) {
+        if (awaits_flag(access, shadow, span->at + start) &&
+            has_released_at(&warp->worker->launch->predecessor->launch,
+                            span->allocation->address + (uint64_t)span->offset + start)) {
             emu_dependency_resolve(warp, emu_lane_bit(lane));
             continue;
         }

@@ -148,7 +148,8 @@ for _, name in ipairs { "test_wait", "try_wait" } do
 
   TestRules["test_a_" .. name .. "_succeeds_once_the_completion_is_known"] = function()
     local y = launch({ REQUEST, "@!p bra MEET;" .. loop, "MEET: bar.sync 0;", once,
-      "selp.u32 v, 1, 0, q; red.global.add.u32 [y], v;" }, { x = ramp("i32", 4), y = dev:put("u32", { 0 }), threads = 64 })
+      "selp.u32 v, 1, 0, q; red.global.add.u32 [y], v;" },
+      { x = ramp("i32", 4), y = dev:put("u32", { 0 }), threads = 64 })
     gpu.assert_equal(y, { 64 })
   end
 end

@@ -185,3 +185,36 @@ function TestInstructions.testRegistersPassBetweenWarpgroups()
   gpu.expect({ kind = "compile_error", message = "multiple of 8" }, function() run(128, 41, 232) end)
   gpu.expect({ kind = "deadlock" }, function() run(128, 40, 240) end)
 end
+
+for name, raise in pairs {
+  a_fence_and_a_reduction = "fence.acq_rel.gpu; red.global.add.u32 [o], 1;",
+  a_fence_and_a_volatile_store = "membar.gl; st.volatile.global.u32 [o], 1;",
+  a_release = "st.release.gpu.global.u32 [o], 1;",
+} do
+  TestDependentLaunch["test_a_flag_that_is_raised_by_" .. name] = function()
+    local consume = dev:compile([[.version 8.7
+.target sm_90a
+.address_size 64
+.visible .entry consume(.param .u64 out) { .reg .b64 o; .reg .b32 v; .reg .pred p; ld.param.u64 o, [out];
+  W: ld.acquire.gpu.global.u32 v, [o]; setp.eq.u32 p, v, 0; @p bra W;
+  ld.global.u32 v, [o + 4]; st.global.u32 [o + 8], v;
+}]]):kernel "consume"
+    local function run(flag)
+      local out = launch(ONE, "griddepcontrol.launch_dependents;\nst.global.u32 [o + 4], 7;" .. flag)
+      dev:launch(consume, { grid = 1, block = 1, programmatic = true }, out)
+      lu.assertEquals(out[3], 7)
+    end
+    run(raise)
+    gpu.check()
+    gpu.expect({ kind = "data_race", line = 6, other = { line = 7 } },
+      function() run "st.relaxed.gpu.global.u32 [o], 1;" end)
+  end
+end
+
+function TestClusters.test_a_rank_beyond_the_cluster_is_named()
+  gpu.requires "oob_write"
+  gpu.expect({ kind = "oob_write", message = "rank 2 of a cluster of 2 blocks" }, function()
+    launch({ grid = 2, block = 1, cluster = 2 },
+      ".shared .b32 word; mov.u32 v, word; mapa.shared::cluster.u32 v, v, 2; st.shared::cluster.u32 [v], 0;")
+  end)
+end

@@ -154,3 +154,31 @@ function TestHazards.test_a_block_with_too_few_warps()
     products.launch({ FENCE, PRODUCT, FINISH }, { bytes = 256, b = 8 << 16, registers = 12, threads = 64 })
   end)
 end
+
+function TestHazards.test_a_load_after_the_fence_in_an_inlined_function()
+  gpu.requires "data_race"
+  local dev = gpu.device()
+  local module = dev:compile([[#define ASM(...) asm volatile(__VA_ARGS__ : "memory")
+    template <bool IS_LATE> __device__ __forceinline__ void multiply(int *x, float *y) {
+      __shared__ alignas(128) int b[64];
+      if (threadIdx.x < 64) b[threadIdx.x] = 0;
+      ASM("fence.proxy.async; bar.sync 0;" ::);
+      float d[4];
+      int a = IS_LATE ? 0 : x[0];
+      ASM("wgmma.fence.sync.aligned;" ::);
+      if (IS_LATE) a = x[0];
+      ASM("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, {%4, %4, %4, %4}, %5, 0, 1, 1, 0;"
+          "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
+          : "=f"(d[0]), "=f"(d[1]), "=f"(d[2]), "=f"(d[3]) : "r"(a), "l"(__cvta_generic_to_shared(b) >> 4 | 8 << 16));
+      y[threadIdx.x] = d[0];
+    }
+    __global__ void early(int *x, float *y) { multiply<false>(x, y); }
+    __global__ void late(int *x, float *y) { multiply<true>(x, y); }]], { options = { "-arch=sm_90a" } })
+  local function run(name)
+    dev:launch(module:kernel(name), { grid = 1, block = 128 }, dev:put("i32", { 0 }), dev:alloc("f32", 128))
+  end
+  run "early"
+  gpu.check()
+  gpu.expect({ kind = "data_race", message = "wgmma.fence", line = 10, other = { line = 9 } },
+    function() run "late" end)
+end
