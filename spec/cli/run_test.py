@@ -125,6 +125,12 @@ class Verdicts(RunCase):
         self.assertIn("transfer_disallowed",
                       self.errors_of("--transfer-guard", "disallow_explicit", MODES, "clean", status=1))
 
+    def test_memory_left_registered_is_a_leak(self):
+        main = "char b[64]; int main(int n) { cudaHostRegister(b, 64, 0); return n > 1 && cudaHostUnregister(b); }"
+        built = self.compile_c("registers", TINY.split("int main")[0] + main, library("libcudart.so*"))
+        self.assertIn("leak: ", self.errors_of("--leaks", built, status=1))
+        self.errors_of("--leaks", built, "and unregisters", status=0)
+
     def test_leaks_and_sweeps(self):
         self.errors_of(MODES, "leak", status=0)
         self.assertIn("leak: ", self.errors_of("--leaks", MODES, "leak", status=1))

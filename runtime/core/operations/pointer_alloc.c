@@ -42,7 +42,7 @@ gh_status gh_pointer_alloc(const gh_pointer_request *request, uint64_t *out_addr
         return status;
     }
     if (is_device) gh_allocator_count(request->allocator, storage);
-    if (request->kind != GH_MEMORY_REGISTERED) gh_leak_watches_add(storage);
+    gh_leak_watches_add(storage);
     gh_owned_add(storage, device, request->flags);
     *out_address = storage->memory.address;
     return NULL;
