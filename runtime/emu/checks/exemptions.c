@@ -19,10 +19,11 @@ static bool either_is(const emu_conflict *c, unsigned kinds) {
 
 // Exemptions that the memory model grants.
 
-// A record does not tell a cluster's scope from a block's, so in a kernel that has both the wider one counts.
+// In global memory a record does not tell a cluster's scope from a block's, so in a kernel that has both the wider one
+// counts.
 static bool is_within_narrow_scope(const emu_conflict *c) {
     const emu_warp *warp = c->visit->warp;
-    return is_same_block(c) || (warp->worker->launch->program->traits & EMU_HAS_CLUSTER_SCOPE &&
+    return is_same_block(c) || (c->span->page && warp->worker->launch->program->traits & EMU_HAS_CLUSTER_SCOPE &&
                                 emu_is_in_cluster(warp->block, c->clash->by.block));
 }
 

@@ -115,8 +115,8 @@ emu_shadow *emu_global_shadow(emu_worker *worker, const emu_span *span) {
 }
 
 static emu_access_kind access_of(const emu_access *access, const emu_span *span) {
-    if (!(access->ordering & EMU_BLOCK_ONLY) || !span->page) return access->kind;
-    return access->update ? EMU_BLOCK_UPDATE : access->stored ? EMU_BLOCK_WRITE : EMU_BLOCK_READ;
+    if (!span->page) return emu_watch_kind_of(access);
+    return access->ordering & EMU_BLOCK_ONLY ? emu_block_kind_of(access) : access->kind;
 }
 
 // Whether to keep more than two readers of global memory. With releases, a writer can be ordered after readers A and B

@@ -191,7 +191,7 @@ bool emu_watch_defers(const emu_access *access, const emu_places *places) {
     item->lanes = access->lanes;
     item->site = emu_user_site(warp, warp->frame, access->instruction);
     item->warp = (uint8_t)warp->index;
-    item->kind = (uint8_t)access->kind;
+    item->kind = (uint8_t)emu_watch_kind_of(access);
     item->size = (uint8_t)access->size;
     item->supersedes = access->kind == EMU_UPDATE && access->ordering & EMU_OBSERVES;
     item->is_dense = places->is_dense;
@@ -213,7 +213,7 @@ emu_shadow *emu_watch_admit(const emu_access *access, const emu_span *span) {
     emu_block *block = span->owner;
     uint32_t first = span->at / WORD_BYTES, last = (span->at + span->length - 1) / WORD_BYTES;
     if (block->watch.deferred.count) emu_watch_flush(block);
-    memset(stamps_for(block, access->kind) + first, block->watch.phase, last - first + 1);
+    memset(stamps_for(block, emu_watch_kind_of(access)) + first, block->watch.phase, last - first + 1);
     return shadow_at(block, span->at);
 }
 

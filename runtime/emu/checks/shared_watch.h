@@ -19,3 +19,15 @@ void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy);
 void emu_watch_land_copy(emu_block *block, const emu_deferred *copy);
 // The copy in flight to the word at `at`, if there is one.
 bool emu_watch_copy_at(const emu_block *block, uint32_t at, emu_witness *out);
+
+static inline emu_access_kind emu_block_kind_of(const emu_access *access) {
+    return access->update ? EMU_BLOCK_UPDATE : access->stored ? EMU_BLOCK_WRITE : EMU_BLOCK_READ;
+}
+
+// The kind that an access to shared memory is recorded as. Only .cta can leave out a thread that reaches that memory,
+// and only in a cluster.
+static inline emu_access_kind emu_watch_kind_of(const emu_access *access) {
+    bool is_narrow = (access->ordering & (EMU_BLOCK_ONLY | EMU_WHOLE_CLUSTER)) == EMU_BLOCK_ONLY &&
+                     access->warp->block->cluster->size > 1 && !access->is_mbarrier;
+    return is_narrow ? emu_block_kind_of(access) : access->kind;
+}

@@ -24,7 +24,7 @@ typedef enum emu_access_kind {
     EMU_UPDATE,
     EMU_VOLATILE_READ,
     EMU_VOLATILE_WRITE,
-    // The rest occur only in shadows. These have the scope of one block, and lie in global memory:
+    // The rest occur only in shadows. These have the scope of one block, in memory that others can reach:
     EMU_BLOCK_READ,
     EMU_BLOCK_WRITE,
     EMU_BLOCK_UPDATE,

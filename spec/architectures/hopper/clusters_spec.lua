@@ -218,3 +218,23 @@ function TestClusters.test_a_rank_beyond_the_cluster_is_named()
       ".shared .b32 word; mov.u32 v, word; mapa.shared::cluster.u32 v, v, 2; st.shared::cluster.u32 [v], 0;")
   end)
 end
+
+-- Every thread of block 0 adds to its own word with one scope, and every thread of block 1 to that word with another.
+function TestClusters.test_atomics_on_a_peer_s_word_need_the_cluster_s_scope()
+  gpu.requires "data_race"
+  local function count(own, remote)
+    local meet = "barrier.cluster.arrive; barrier.cluster.wait;"
+    return launch({ grid = 2, block = 64, cluster = 2 }, table.concat({
+      ".shared .b32 word, other; st.shared.u32 [word], 0; st.shared.u32 [other], 0;" .. meet,
+      "mov.u32 v, word; mapa.shared::cluster.u32 v, v, 0; mov.u32 w, %ctaid.x; setp.eq.u32 p, w, 0;",
+      "@p red.relaxed." .. own .. ".shared.add.u32 [word], 1;",
+      "@!p red.relaxed." .. remote .. ".shared::cluster.add.u32 [v], 1;",
+      "red.relaxed.cta.shared.add.u32 [other], 1;" .. meet,
+      "ld.shared.u32 v, [word]; red.global.max.u32 [o], v;" }, "\n"))[1]
+  end
+  lu.assertEquals(count("cluster", "cluster"), 128)
+  lu.assertEquals(count("gpu", "cluster"), 128)
+  for _, scopes in ipairs { { "cta", "cta" }, { "cta", "cluster" }, { "gpu", "cta" } } do
+    gpu.expect({ kind = "data_race", line = 9, other = { line = 8 } }, function() count(scopes[1], scopes[2]) end)
+  end
+end
