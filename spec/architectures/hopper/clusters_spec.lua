@@ -212,7 +212,7 @@ for name, raise in pairs {
 end
 
 function TestClusters.test_a_rank_beyond_the_cluster_is_named()
-  gpu.requires "oob_write"
+  gpu.requires("oob_write", "data_race") -- the first alone is also met by redzones
   gpu.expect({ kind = "oob_write", message = "rank 2 of a cluster of 2 blocks" }, function()
     launch({ grid = 2, block = 1, cluster = 2 },
       ".shared .b32 word; mov.u32 v, word; mapa.shared::cluster.u32 v, v, 2; st.shared::cluster.u32 [v], 0;")
