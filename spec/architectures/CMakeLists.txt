@@ -11,6 +11,7 @@ foreach(pair hopper:sm_90a blackwell:sm_100a blackwell_rtx:sm_120a)
     add_test(NAME ${name}_specs_checks_none
       COMMAND gpuharness test --arch ${arch} --checks none spec/architectures/${name}
       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name}_specs_checks_none PROPERTIES DEPENDS ${name}_specs_checks_all) # for a warm cache
   endif()
 endforeach()
 

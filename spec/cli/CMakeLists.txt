@@ -4,10 +4,13 @@
 if(NOT GPUHARNESS_SANITIZE)
   add_test(NAME lua_specs_checks_none
     COMMAND gpuharness test --checks none spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # Side by side, both would compile the same kernels. This way it finds them in the cache.
+  set_tests_properties(lua_specs_checks_none PROPERTIES DEPENDS lua_specs_checks_all)
 endif()
 # A check that had stopped working would otherwise only turn its specs into skips.
 add_test(NAME lua_specs_checks_all
   COMMAND gpuharness test --checks all --no-skips spec/lua WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(lua_specs_checks_all PROPERTIES COST 100)
 
 if(NOT GH_PYTHON)
   message(STATUS "python3 not found, so the command-line tests are left out: install it, or run scripts/setup")
