@@ -127,15 +127,16 @@ function TestWrongPrototypes()
 end
 
 function TestWhatTheScenarioLendsIsProtected()
-  local download, x = library:func "int download(void *, const void *, size_t)", dev:put(gpu.array("f32", { 1, 2, 3 }))
+  local fetch, x = library:func "int fetch(void *, const void *, size_t)", dev:put(gpu.array("f32", { 1, 2, 3 }))
   local two = gpu.array("f32", 2)
-  lu.assertEquals(download(two, x, 8), 0)
+  lu.assertEquals(fetch(two, x, 8), 0)
   gpu.assert_equal(two, { 1, 2 })
-  gpu.expect({ kind = "invalid_argument", message = "too small" }, function() download(two, x, 12) end)
+  gpu.expect({ kind = "invalid_argument", message = "too small" }, function() fetch(two, x, 12) end)
   gpu.expect({ kind = "invalid_argument", message = "the caller's" }, function()
     library:func "int end_stream(cudaStream_t)"(dev:stream())
   end)
-  gpu.expect({ kind = "unsupported", message = "reset" }, library:func "int end_device()")
+  library:func "int end_device()"()
+  lu.assertStrContains(tostring(gpu.take_findings()[1]), "unsupported: cudaDeviceReset")
 end
 
 function TestWrongFiles()

@@ -25,7 +25,7 @@ float halve(float x) { return x / 2; }
 bool is_null(const void *p) { return !p; }
 const char *tail(const char *text) { return *text ? text + 1 : nullptr; }
 void nothing() {}
-int download(void *to, const void *from, size_t bytes) { return cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost); }
+int fetch(void *to, const void *from, size_t bytes) { return cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost); }
 int end_stream(cudaStream_t stream) { return cudaStreamDestroy(stream); }
 int end_device() { return cudaDeviceReset(); }
 void keep_workspaces() {
