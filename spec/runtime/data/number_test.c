@@ -68,13 +68,17 @@ TEST(every_type_loads_what_was_stored_at_any_alignment) {
     for (gh_type type = 0; type < GH_TYPE_COUNT; type++) {
         _Alignas(8) char memory[24] = {0};
         int value = gh_type_is_float(type) || gh_type_is_signed_integer(type) ? -96 : 200;
+        if (type == GH_F6E2M3 || type == GH_F6E3M2 || type == GH_F4E2M1) value = -6;
+        // This one has only powers of two, so no sign and no zero.
+        if (type == GH_F8E8M0) value = 64;
+        double of_no_bits = type == GH_F8E8M0 ? 0x1p-127 : 0;
         char *second = memory + 1 + gh_type_size(type);
         assert_ok(gh_number_store(type, gh_integer(value), second));
         gh_number loaded = gh_number_load(type, second);
         assert_int_equal(loaded.is_integer, !gh_type_is_float(type));
         double doubles[2];
         gh_elements_to_doubles(type, memory + 1, 2, doubles);
-        assert_true(gh_number_to_double(loaded) == value && doubles[0] == 0 && doubles[1] == value);
+        assert_true(gh_number_to_double(loaded) == value && doubles[0] == of_no_bits && doubles[1] == value);
     }
 }
 

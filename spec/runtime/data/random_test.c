@@ -45,7 +45,11 @@ TEST(the_values_are_those_of_splitmix64) {
 TEST(each_type_covers_its_default_range) {
     for (gh_type type = 0; type < GH_TYPE_COUNT; type++) {
         summary found = fill(type, (gh_random_options){.seed = type});
-        if (gh_type_is_float(type)) {
+        if (type == GH_F8E8M0) {
+            assert_true(found.lowest > 0 && found.lowest < 0.01 && found.highest == 0.5);
+        } else if (type == GH_F4E2M1) {
+            assert_true(found.lowest == -1 && found.highest == 0.5);
+        } else if (gh_type_is_float(type)) {
             assert_true(found.lowest >= -1 && found.lowest < -0.99 && found.highest < 1 && found.highest >= 0.875);
             assert_true(fabs(found.mean) < 0.02);
         } else {
