@@ -20,7 +20,8 @@ function(gh_engine_library name folder)
   add_library(${name} SHARED ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/engine/seam.h)
   target_link_libraries(${name} PRIVATE gh_whole_engine)
   # It has threads and exit handlers, so it stays when a program unloads the library that brought it.
-  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs LINKER:-z,nodelete)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs LINKER:-z,nodelete
+    LINKER:--wrap=dlopen)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME gpuharness-engine LIBRARY_OUTPUT_DIRECTORY ${folder} LINKER_LANGUAGE C LINK_DEPENDS ${exports})
 endfunction()

@@ -15,7 +15,9 @@ from support import HERE, PATIENCE, PROGRAM, TOOLKIT, Case, Terminal, is_running
 MODES = str(HERE.parent / "lua/programs/modes.cu")
 TOOLS = Path(TOOLKIT or "/usr/local/cuda")
 IS_SANITIZED = b"libasan.so" in Path(PROGRAM).read_bytes()
-TINY = "#include <cuda_runtime_api.h>\nint main(void) { void *p; cudaMalloc(&p, 4); cudaFree(p); cudaFree(p); }\n"
+TINY = """#include <cuda_runtime_api.h>
+int main(void) { void *p; cudaMalloc(&p, 4); cudaFree(p); cudaGetErrorString(cudaFree(p)); }
+"""
 ONE_LINE = """#include <cuda_runtime_api.h>
 int main(void) {
     void *pinned, *small;
@@ -233,6 +235,7 @@ class Builds(RunCase):
             errors = self.errors_of(self.shared("tiny", "-g", f"-fsanitize={sanitizer}"), status=1)
             self.assertIn("cudaFree", errors)
             self.assertNotIn("Sanitizer", errors)
+            self.assertNotIn("unsupported", errors)
 
     def test_a_static_runtime_is_refused_even_in_a_child(self):
         tiny = self.compile_c("tiny", TINY, library("libcudart_static.a"), "-ldl", "-lpthread", "-lrt", "-lstdc++")

@@ -1,6 +1,5 @@
 #include "bindings/cuda/engine/session.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -11,18 +10,8 @@ static pthread_once_t opening = PTHREAD_ONCE_INIT;
 static gh_runtime *_Atomic runtime;
 static bool is_adopted, is_forked;
 
-// The loader's module lets only the engine open the driver, and a sanitizer that intercepts dlopen would hide who asks.
-static void load_driver(void) {
-    void *(*plain_dlopen)(const char *, int);
-    *(void **)&plain_dlopen = dlsym(dlopen("libdl.so.2", RTLD_LAZY), "dlopen");
-    plain_dlopen("libcuda.so.1", RTLD_LAZY);
-    dlerror(); // the backend explains a missing driver
-}
-
 static gh_status open_backend(const gh_emu_options *emu, gh_backend **out) {
-    if (emu) return gh_emu_open(emu, out);
-    load_driver();
-    return gh_cuda_open(out);
+    return emu ? gh_emu_open(emu, out) : gh_cuda_open(out);
 }
 
 static bool is_guest(void) { return runtime && !is_adopted && !is_forked; }
