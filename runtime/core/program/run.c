@@ -250,7 +250,8 @@ static gh_status explain_end(program_run *run) {
     if (run->stopped_at > 0 || gh_interrupted()) {
         gh_report *place = listener->interruption;
         listener->interruption = NULL;
-        return place ? place : gh_fail(GH_INTERRUPTED, "in the host code of %s, or in a call that did not stop in time", name);
+        return place ? place
+                     : gh_fail(GH_INTERRUPTED, "in the host code of %s, or in a call that did not stop in time", name);
     }
     if (run->start_error) {
         return gh_fail(GH_UNSUPPORTED, "cannot run %s: %s", name,
