@@ -130,7 +130,9 @@ static bool access_page(emu_access *access, emu_span *span) {
     if (!failure) {
         span->bytes = page->bytes + span->at;
         if (!page->shadow && span->length >= STREAMING_BYTES && access->warp->checks & GH_CHECK_RACE) prefetch(page);
+        if (access->stored) emu_page_will_change(&launch->machine->memory, span->allocation, span->offset, page);
         observe_and_move(access, span);
+        if (access->stored) emu_note_store(access->warp, access->instruction, span, access->size);
     }
     if (launch->is_parallel) emu_page_unlock(page);
     return !failure || emu_stop_at(access->warp, access->instruction, span->lane, failure);

@@ -26,6 +26,14 @@ static inline void emu_access_shape(emu_access *access, ptx_space space, emu_acc
 // Returns false if it ended the launch. What is out of bounds is not stored, and loads as defined zeros.
 bool emu_access_run(emu_access *access);
 
+// After a store to a page, for the memory's watcher.
+static inline void emu_note_store(emu_warp *warp, const emu_instruction *instruction, const emu_span *span,
+                                  uint32_t lane_bytes) {
+    const emu_memory *memory = &warp->worker->launch->machine->memory;
+    if (!emu_page_is_open(memory, span->page) && memory->watcher->stored)
+        memory->watcher->stored(memory->watcher, warp, instruction, span, lane_bytes);
+}
+
 // Where a variable of shared, local or parameter space is kept.
 typedef struct emu_storage {
     const emu_variable *variable; // NULL if the address is near none

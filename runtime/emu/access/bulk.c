@@ -90,7 +90,10 @@ static bool access_page(const transfer *t, emu_span *span) {
         span->page->bytes ? NULL : emu_page_commit(&launch->machine->memory, span->allocation, span->offset, false);
     if (!failure) {
         span->bytes = span->page->bytes + span->at;
+        if (t->kind != EMU_READ)
+            emu_page_will_change(&launch->machine->memory, span->allocation, span->offset, span->page);
         observe_and_move(t, span);
+        if (t->kind != EMU_READ) emu_note_store(warp, t->operation->instruction, span, span->length);
     }
     if (launch->is_parallel) emu_page_unlock(span->page);
     return !failure || emu_stop_at(warp, t->operation->instruction, span->lane, failure);

@@ -65,6 +65,11 @@ static void pass_on_definedness(emu_frame *frame, const emu_instruction *instruc
 }
 
 void emu_compute(emu_warp *warp, emu_frame *frame, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_watcher *watcher = warp->worker->launch->machine->memory.watcher;
+    if (watcher && watcher->compute) {
+        watcher->compute(watcher, warp, frame, instruction, lanes);
+        return;
+    }
     void *values[EMU_MAX_OPERANDS];
     uint32_t results = instruction->result_count;
     GH_ASSERT(instruction->operand_count <= EMU_MAX_OPERANDS && !(lanes & ~frame->lanes));

@@ -68,6 +68,8 @@ gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, 
     if (page->marked) page->marks = gh_realloc(NULL, page->marked, sizeof(emu_mark));
     emu_set_marks(page->marks, page->marked, EMU_UNWRITTEN);
     page->undefined = page->marked;
+    if (memory->watcher && memory->watcher->committed)
+        memory->watcher->committed(memory->watcher, allocation, offset, page);
     return NULL;
 }
 
@@ -183,6 +185,7 @@ gh_status emu_allocate(emu_memory *memory, int device, const gh_memory_request *
     allocation->leaves = gh_alloc(leaf_count(allocation), sizeof *allocation->leaves);
     memory->device_bytes[device] += request->front + limit;
     enter(memory, allocation);
+    if (memory->watcher && memory->watcher->allocated) memory->watcher->allocated(memory->watcher, allocation);
     return NULL;
 }
 
@@ -205,6 +208,7 @@ gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *ident
 }
 
 void emu_release(emu_memory *memory, emu_allocation *allocation) {
+    if (memory->watcher && memory->watcher->releasing) memory->watcher->releasing(memory->watcher, allocation);
     if (!allocation->host || allocation->owns_host) {
         memory->device_bytes[allocation->device] -= (uint64_t)(allocation->limit - allocation->lowest);
     }

@@ -15,6 +15,7 @@
 #include "runtime/backend.h"
 #include "runtime/base/assert.h"
 #include "runtime/emu/memory/origins.h"
+#include "runtime/emu/memory/watcher.h"
 
 enum { EMU_DEVICES = 2, EMU_PAGE_BYTES = 4096, EMU_PAGES_PER_LEAF = 512, EMU_POISON = 0xFF };
 
@@ -66,6 +67,7 @@ typedef struct emu_page {
     uint16_t marked, undefined;
     atomic_bool locked;          // held for each access while a launch has several threads
     atomic_bool has_cached_sums; // see access/sum_cache.h; any access but an atomic update ends that
+    uint32_t pass;               // see watcher.h
 } emu_page;
 
 typedef struct emu_allocation {
@@ -81,6 +83,7 @@ typedef struct emu_allocation {
     bool owns_host;
     struct emu_host_range *host_range;
     struct emu_allocation *next_freed;
+    void *watched; // the watcher's record of it, or NULL
     // A slice has a window of its own that shows its whole, at the same offsets. Of the fields above it has only
     // `identity`, `address`, and its bounds in `lowest` and `limit`.
     struct emu_allocation *whole;      // NULL unless it is a slice
@@ -103,6 +106,8 @@ typedef struct emu_memory {
     atomic_uint_fast64_t host_bytes;
     uint64_t host_limit;
     bool tracks_definedness;
+    uint32_t pass;        // 0 without a watcher
+    emu_watcher *watcher; // may be NULL
     emu_origins origins;
 } emu_memory;
 
@@ -171,6 +176,17 @@ static inline void emu_page_lock(emu_page *page) {
 
 static inline void emu_page_unlock(emu_page *page) {
     atomic_store_explicit(&page->locked, false, memory_order_release);
+}
+
+// Whether the page may be changed without a word to the watcher. A fast path stores to no other.
+static inline bool emu_page_is_open(const emu_memory *memory, const emu_page *page) {
+    return page->pass == memory->pass;
+}
+
+// Before any change of the page that holds `offset`.
+static inline void emu_page_will_change(const emu_memory *memory, const emu_allocation *allocation, int64_t offset,
+                                        emu_page *page) {
+    if (!emu_page_is_open(memory, page)) memory->watcher->changing(memory->watcher, allocation, offset, page);
 }
 
 // Gives an untouched page its bytes. With `overwritten`, the caller is about to set and define all of them.
