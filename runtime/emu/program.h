@@ -6,6 +6,7 @@
 #include "runtime/emu/operation.h"
 #include "runtime/ptx/lines.h"
 
+struct emu_block;
 typedef struct emu_warp emu_warp;
 typedef struct emu_instruction emu_instruction;
 typedef struct emu_routine emu_routine;
@@ -49,6 +50,7 @@ typedef enum emu_effect {
     EMU_LOCAL_ADDRESS,
     EMU_CALL,
     EMU_RETURN, // to a caller
+    EMU_PROBE,  // a tool's: it has no result and no guard, parks no lane, and must change no verdict
 } emu_effect;
 
 // The modifiers of a load, a store, an atomic operation or a fence.
@@ -179,6 +181,17 @@ typedef struct emu_unset {
     uint32_t reader; // an instruction's number
 } emu_unset;
 
+// A tool, such as coverage or the debugger, has a program of its own, with probes in it. Other programs pay nothing.
+typedef struct emu_tool {
+    // Adds probes to a routine that has been laid out and analysed, and whose registers are yet to be allocated.
+    void (*instrument)(emu_routine *routine);
+    // Told of the fault or finding that is about to end the launch, while the warps still stand there. May be NULL.
+    void (*ending)(struct emu_block *block, const gh_report *report);
+    // A probe may read or write any register that the PTX names: each has a slot of its own throughout its routine, and
+    // no instruction is folded, fused, moved or dropped.
+    bool keeps_registers;
+} emu_tool;
+
 // One function. The results of its first instruction are its parameters.
 struct emu_routine {
     const ptx_function *function;
@@ -190,6 +203,7 @@ struct emu_routine {
     GH_VEC(emu_unset) unset;
     emu_operands results; // only their widths count
     uint32_t slots;
+    emu_operand *registers; // by the function's register, if a tool keeps them; no bits for one that has no slot
     emu_variables locals;
     uint32_t local_bytes;
     uint16_t *watch_numbers;             // by the function's register, from 1; NULL if none is watched
@@ -211,6 +225,7 @@ enum { EMU_DYNAMIC_SHARED };
 
 struct gh_function {
     gh_image *image;
+    const emu_tool *tool;           // NULL for none
     GH_VEC(emu_routine *) routines; // the kernel first
     gh_map routine_of;              // by the function's index
     GH_VEC(uint8_t) constants;

@@ -54,9 +54,14 @@ static void describe(emu_builder *builder, const ptx_function *kernel) {
 }
 
 emu_program *emu_program_build(gh_image *image, const ptx_function *kernel) {
+    return emu_program_build_for(image, kernel, NULL);
+}
+
+emu_program *emu_program_build_for(gh_image *image, const ptx_function *kernel, const emu_tool *tool) {
     emu_program *program = GH_NEW(emu_program);
     emu_builder builder = {.program = program};
     program->image = image;
+    program->tool = tool;
     emu_lay_out_shared(kernel, &builder.shared_layout);
     program->is_compact = builder.shared_layout.is_compact;
     GH_PUSH(&program->shared, (emu_variable){.address = (uint32_t)builder.shared_layout.dynamic_address});

@@ -87,7 +87,8 @@ static void find_transients(allocator *a, uint32_t register_count) {
     const emu_code *code = &a->routine->code;
     uint32_t *actions_before = gh_alloc(code->count + 1, sizeof *actions_before);
     for (size_t i = 0; i < code->count; i++)
-        actions_before[i + 1] = actions_before[i] + (code->items[i].kind == EMU_ACT);
+        actions_before[i + 1] =
+            actions_before[i] + (code->items[i].kind == EMU_ACT && code->items[i].effect != EMU_PROBE);
     for (lifetime *life = a->registers; life < a->registers + register_count; life++) {
         // If every read follows a write in its own block, no value crosses a branch.
         life->is_transient = !life->read_in && actions_before[life->end] == actions_before[life->begin];
@@ -138,6 +139,18 @@ static void rename_all(allocator *a, uint32_t register_count) {
         emu_operand operand = {
             .offset = life->slot * EMU_SLOT_BYTES, .bank = EMU_REGISTERS, .bits = life->is_wide ? 64 : 32};
         if (life->is_unset) GH_PUSH(&routine->unset, (emu_unset){operand, life->first_read});
+        size_t number = (size_t)(life - a->registers);
+        if (routine->registers && life->end && number < routine->function->register_count)
+            routine->registers[number] = operand;
+    }
+}
+
+static void keep_registers(allocator *a) {
+    for (lifetime *life = a->registers; life < a->registers + a->routine->function->register_count; life++) {
+        if (!life->end) continue;
+        life->begin = 0;
+        life->end = (uint32_t)a->routine->code.count;
+        life->is_transient = false;
     }
 }
 
@@ -152,6 +165,7 @@ void emu_allocate_registers(emu_routine *routine, uint32_t register_count) {
     }
     for (uint32_t number = 0; number < register_count; number++) find_lifetime(&a, number);
     find_transients(&a, register_count);
+    if (routine->registers) keep_registers(&a);
     assign_slots(&a, register_count);
     rename_all(&a, register_count);
 

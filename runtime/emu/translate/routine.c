@@ -179,7 +179,10 @@ static bool branches_stay_inside(const emu_code *code) {
 
 static void finish(emu_decoder *decoder) {
     emu_routine *routine = decoder->routine;
-    emu_fold_invariants(routine, decoder->register_count);
+    const emu_tool *tool = decoder->builder->program->tool;
+    if (tool && tool->keeps_registers)
+        routine->registers = gh_alloc(decoder->function->register_count, sizeof *routine->registers);
+    if (!routine->registers) emu_fold_invariants(routine, decoder->register_count);
     emu_lay_out(routine);
     GH_ASSERT(branches_stay_inside(&routine->code));
     GH_RESERVE(&routine->operands, 1);
@@ -187,6 +190,7 @@ static void finish(emu_decoder *decoder) {
     emu_find_idioms(decoder);
     emu_find_offsets(routine, decoder->register_count);
     emu_find_private_stores(routine, decoder->register_count);
+    if (tool) tool->instrument(routine);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
 }
