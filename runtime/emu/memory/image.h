@@ -9,6 +9,7 @@ struct gh_image {
     const ptx_module *module;
     int device;
     gh_vector_level level;
+    bool is_literal; // tests set this, to have kernels translated with the general handlers and nothing simplified
     GH_VEC(const ptx_function *) kernels;
     emu_allocation **variables; // by the variable's index
     gh_function **programs;     // by the function's index
