@@ -4,6 +4,7 @@
 #include "runtime/backend.h"
 #include "runtime/base/map.h"
 #include "runtime/emu/operation.h"
+#include "runtime/emu/pointers.h"
 #include "runtime/ptx/lines.h"
 
 struct emu_block;
@@ -230,6 +231,7 @@ struct gh_function {
     gh_map routine_of;              // by the function's index
     GH_VEC(uint8_t) constants;
     GH_VEC(emu_launch_value) launch_values;
+    emu_pointers pointers;
     GH_VEC(emu_site) sites;
     emu_variables shared, parameters;
     uint32_t reserved_shared;   // the number of the toolkit's own variable, or 0

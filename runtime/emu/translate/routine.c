@@ -12,6 +12,7 @@
 #include "runtime/emu/translate/invariants.h"
 #include "runtime/emu/translate/layout.h"
 #include "runtime/emu/translate/offsets.h"
+#include "runtime/emu/translate/pointers.h"
 #include "runtime/emu/translate/private.h"
 #include "runtime/emu/translate/registers.h"
 #include "runtime/emu/translate/sites.h"
@@ -190,6 +191,7 @@ static void finish(emu_decoder *decoder) {
     emu_find_idioms(decoder);
     emu_find_offsets(routine, decoder->register_count);
     emu_find_private_stores(routine, decoder->register_count);
+    emu_trace_pointers(routine, decoder->register_count, &decoder->builder->program->pointers);
     if (tool) tool->instrument(routine);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
