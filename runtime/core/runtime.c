@@ -128,6 +128,12 @@ void gh_runtime_close(gh_runtime *runtime) {
 
 const gh_backend *gh_runtime_backend(const gh_runtime *runtime) { return runtime->backend; }
 
+unsigned gh_runtime_rewrites(GH_UNUSED const gh_runtime *runtime) { return 0; }
+
+unsigned gh_runtime_checks(const gh_runtime *runtime) {
+    return runtime->backend->checks | (gh_runtime_rewrites(runtime) & GH_REWRITE_BOUNDS ? GH_CHECK_BOUNDS : 0);
+}
+
 bool gh_runtime_is_entered(gh_runtime *runtime) { return gh_holds_lock(runtime); }
 
 gh_device *gh_runtime_device(gh_runtime *runtime, int ordinal) {

@@ -25,9 +25,13 @@ typedef struct gh_runtime_hooks {
     void (*trace)(void *context, const gh_trace_event *event);
 } gh_runtime_hooks;
 
+// What is added to each kernel's PTX as it is loaded on a GPU.
+enum { GH_REWRITE_BOUNDS = 1, GH_REWRITE_JITTER = 2 };
+
 typedef struct gh_runtime_options {
-    int ordinal;    // of the chosen device
-    bool is_strict; // doubts count as findings or errors throughout
+    unsigned rewrites; // GH_REWRITE_ bits
+    int ordinal;       // of the chosen device
+    bool is_strict;    // doubts count as findings or errors throughout
     gh_runtime_hooks hooks;
 } gh_runtime_options;
 
@@ -37,6 +41,10 @@ GH_MUST_USE gh_status gh_runtime_open(gh_backend *backend, const gh_runtime_opti
 void gh_runtime_close(gh_runtime *runtime);
 
 const gh_backend *gh_runtime_backend(const gh_runtime *runtime);
+// The GH_REWRITE_ bits in force.
+unsigned gh_runtime_rewrites(const gh_runtime *runtime);
+// The GH_CHECK_ bits in force: the backend's own, and those of rewritten code.
+unsigned gh_runtime_checks(const gh_runtime *runtime);
 // Whether a fault has happened. Only a new process can use the device again.
 bool gh_runtime_is_lost(gh_runtime *runtime);
 // That fault, or NULL. It lasts as long as the runtime.

@@ -61,13 +61,17 @@ static ptx_token parse_signature(ptx_parser *p, ptx_function *function) {
     ptx_token name = ptx_expect_token(p, TOKEN_NAME, "the function's name");
     function->name = ptx_symbol_for(p, &name)->name;
     function->line = name.line;
+    ptx_signature place = {function, p->taken_end, .list_begin = p->token.kind == '(' ? ptx_place(p) + 1 : 0};
     function->parameters = parse_parameters(p, PTX_PARAMETER, &function->parameter_count, &function->parameter_bytes);
+    place.list_end = place.list_begin ? p->taken_end - 1 : 0;
     for (size_t i = 0; function->is_kernel && i < function->parameter_count; i++)
         if (function->parameters[i]->space != PTX_PARAM)
             ptx_fail(p, &name, "a kernel's parameters must be in .param space");
     if (function->is_kernel && function->parameter_bytes > PTX_MAX_PARAMETER_BYTES)
         ptx_fail(p, &name, "a kernel's parameters may take at most %d bytes", PTX_MAX_PARAMETER_BYTES);
     while (accept_tuning(p, function)) continue;
+    place.has_body = p->token.kind == '{';
+    GH_PUSH(&p->signatures, place);
     return name;
 }
 
@@ -181,6 +185,7 @@ static void parse_directive(ptx_parser *p) {
 static void parse_body(ptx_parser *p) {
     ptx_expect(p, '{');
     while (p->depth > 0 && !p->failure) {
+        if (p->token.kind != TOKEN_DOTTED && !p->function->code_begin) p->function->code_begin = ptx_place(p);
         if (p->token.kind == TOKEN_DOTTED)
             parse_directive(p);
         else if (p->token.kind == TOKEN_END)
@@ -248,6 +253,7 @@ void ptx_parse_function(ptx_parser *p, ptx_linkage linkage, bool is_kernel) {
     ptx_token name = parse_signature(p, &signature);
     bool defining = p->token.kind == '{';
     ptx_function *function = declare(p, &name, &signature, defining);
+    p->signatures.items[p->signatures.count - 1].function = function;
     adopt_variables(p, first, function);
     if (defining) {
         define(p, function);

@@ -229,13 +229,13 @@ static ptx_operand parse_address(ptx_parser *p) {
 static ptx_operand add_step(ptx_parser *p, const char *opcode, const char *first, const char *second,
                             const ptx_operand *sources, uint32_t count) {
     ptx_operand result = {.kind = PTX_OPERAND_REGISTER,
-                          .reg = (uint32_t)GH_PUSH(&p->registers, (ptx_register){"an element's address", PTX_B64})};
+                          .reg = (uint32_t)GH_PUSH(&p->registers, (ptx_register){"an element's address", PTX_B64, 0})};
     p->word.length = 0;
     gh_text_printf(&p->word, "%s.%s.%s", opcode, first, second);
     push(p, result);
     for (uint32_t i = 0; i < count; i++) push(p, sources[i]);
     ptx_operand all = gather(p, PTX_OPERAND_LIST, p->operands.count - count - 1);
-    ptx_instruction step = {find_spelling(p, 2), NULL, all.items, all.count, p->token.line, p->location};
+    ptx_instruction step = {find_spelling(p, 2), NULL, all.items, all.count, p->token.line, .location = p->location};
     GH_PUSH(&p->instructions, step);
     return result;
 }
@@ -330,7 +330,8 @@ static const ptx_operand *parse_guard(ptx_parser *p) {
 
 // instruction = ("@" "!"? predicate)? spelling (operand ("," operand)*)? ";"
 void ptx_parse_instruction(ptx_parser *p) {
-    ptx_instruction instruction = {.line = p->token.line, .location = p->location};
+    ptx_instruction instruction = {
+        .line = p->token.line, .begin = ptx_place(p), .scope = p->scopes[p->depth].serial, .location = p->location};
     if (ptx_accept(p, '@')) instruction.guard = parse_guard(p);
     instruction.spelling = parse_spelling(p);
     p->is_video = instruction.spelling->opcode[0] == 'v' && strcmp(instruction.spelling->opcode, "vote") != 0;
@@ -338,5 +339,6 @@ void ptx_parse_instruction(ptx_parser *p) {
     instruction.operands = all.items;
     instruction.operand_count = all.count;
     ptx_expect(p, ';');
+    instruction.end = p->taken_end;
     GH_PUSH(&p->instructions, instruction);
 }

@@ -43,6 +43,7 @@ static void parse_target(ptx_parser *p) {
 static void parse_address_size(ptx_parser *p) {
     if (!ptx_token_is(&p->token, "32") && !ptx_token_is(&p->token, "64")) ptx_fail_expecting(p, "32 or 64");
     p->module->address_bits = (uint32_t)ptx_advance(p).bits;
+    if (!p->module->header_end) p->module->header_end = p->taken_end;
 }
 
 // alias = function "," function ";"
@@ -123,6 +124,8 @@ static void finish(ptx_parser *p) {
     p->module->variable_count = p->variables.count;
     p->module->files = GH_ARENA_KEEP(p->arena, &p->files);
     p->module->file_count = p->files.count;
+    p->module->signatures = GH_ARENA_KEEP(p->arena, &p->signatures);
+    p->module->signature_count = p->signatures.count;
 }
 
 static void release_parser(ptx_parser *p) {
@@ -132,6 +135,7 @@ static void release_parser(ptx_parser *p) {
     GH_VEC_FREE(&p->functions);
     GH_VEC_FREE(&p->variables);
     GH_VEC_FREE(&p->files);
+    GH_VEC_FREE(&p->signatures);
     GH_VEC_FREE(&p->locals);
     GH_VEC_FREE(&p->registers);
     GH_VEC_FREE(&p->labels);

@@ -46,6 +46,7 @@ typedef struct ptx_scope {
     ptx_binding *bindings;
     size_t first_jump;
     uint32_t range_depth; // of the innermost scope so far that declares a range
+    uint32_t serial;      // changes with each name that it declares
 } ptx_scope;
 
 // The module with what it owns.
@@ -69,6 +70,9 @@ typedef struct ptx_parser {
     GH_VEC(ptx_function *) functions;
     GH_VEC(ptx_variable *) variables;
     GH_VEC(ptx_file *) files;
+    GH_VEC(ptx_signature) signatures;
+    uint32_t scope_serials;
+    uint32_t taken_end; // the byte after the last token that was taken
 
     // The function whose body is being read.
     ptx_function *function;
@@ -105,6 +109,9 @@ const char *ptx_dotted_word(ptx_parser *p);
 static inline bool ptx_token_is(const ptx_token *token, const char *word) {
     return token->length == strlen(word) && !memcmp(token->start, word, token->length);
 }
+
+// The byte of the text at which the current token starts.
+static inline uint32_t ptx_place(const ptx_parser *p) { return (uint32_t)(p->token.start - p->lexer.begin); }
 
 // The arguments for "%.*s" in a message.
 #define PTX_SHOW(token) (int)GH_MIN((token).length, 200u), (token).start

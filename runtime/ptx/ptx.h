@@ -84,6 +84,7 @@ typedef struct ptx_location {
 typedef struct ptx_register {
     const char *name;
     ptx_type type;
+    char component; // 'x', 'y', 'z' or 'w' for a part of a vector register, else 0
 } ptx_register;
 
 // An address in an initialiser: store `size` bytes of (address + addend) >> shift at `offset`.
@@ -104,6 +105,7 @@ struct ptx_variable {
     const char *name;
     uint32_t index; // in the module's `variables`
     uint32_t line;
+    uint32_t declared_at; // in the module's text, as are all places that are counted in bytes
     ptx_space space;
     ptx_linkage linkage;
     ptx_role role;
@@ -190,6 +192,8 @@ typedef struct ptx_instruction {
     const ptx_operand *operands;
     uint32_t operand_count;
     uint32_t line;                // in the PTX
+    uint32_t begin, end;          // its bytes in the text, with guard and semicolon; 0 for a step of `array[r]`
+    uint32_t scope;               // equal for two instructions of a function only if both see the same names
     const ptx_location *location; // NULL without line information
 } ptx_instruction;
 
@@ -216,7 +220,16 @@ struct ptx_function {
     size_t label_count;
     const ptx_instruction *instructions;
     size_t instruction_count;
+    uint32_t code_begin; // the byte at which the body's opening declarations have ended
 };
+
+// Where the text has a function's signature: in a declaration, its definition, or a prototype for indirect calls.
+typedef struct ptx_signature {
+    const ptx_function *function;
+    uint32_t name_end;
+    uint32_t list_begin, list_end; // the bytes between the parentheses around the parameters; 0 without any
+    bool has_body;
+} ptx_signature;
 
 typedef struct ptx_module {
     const char *name; // as given to the parser
@@ -234,6 +247,9 @@ typedef struct ptx_module {
     const ptx_file *const *files;
     size_t file_count;
     size_t spelling_count;
+    const ptx_signature *signatures;
+    size_t signature_count;
+    uint32_t header_end; // the byte after .address_size and its operand; 0 without it
 } ptx_module;
 
 // Copies what it needs of `name` and `text`. Broken PTX is GH_COMPILE_ERROR, with the message

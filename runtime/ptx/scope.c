@@ -29,6 +29,7 @@ ptx_binding *ptx_bind(ptx_parser *p, const ptx_token *name, binding_kind kind) {
     const ptx_binding *earlier = *innermost(symbol, kind);
     if (earlier && earlier->depth == p->depth)
         ptx_fail(p, name, "\"%.*s\" is already declared, on line %u", PTX_SHOW(*name), earlier->line);
+    p->scopes[p->depth].serial = ++p->scope_serials;
     if (kind == BOUND_RANGE) p->scopes[p->depth].range_depth = p->depth;
     return bind_at(p, symbol, kind, p->depth, name->line);
 }
@@ -53,6 +54,7 @@ ptx_variable *ptx_add_variable(ptx_parser *p, const ptx_variable *pattern, const
     ptx_variable *variable = GH_ARENA_NEW(p->arena, ptx_variable);
     *variable = *pattern;
     variable->name = name;
+    variable->declared_at = p->taken_end;
     variable->index = (uint32_t)GH_PUSH(&p->variables, variable);
     if (variable->owner) GH_PUSH(&p->locals, variable);
     return variable;
@@ -92,8 +94,9 @@ ptx_binding *ptx_look_up(ptx_parser *p, const ptx_token *name) {
 uint32_t ptx_register_number(ptx_parser *p, ptx_binding *binding) {
     if (binding->reg != UNNUMBERED) return binding->reg;
     binding->reg = (uint32_t)p->registers.count;
+    const char *components = binding->pattern->vector > 1 ? "xyzw" : "";
     for (uint32_t i = 0; i < binding->pattern->vector; i++)
-        GH_PUSH(&p->registers, (ptx_register){binding->symbol->name, binding->pattern->type});
+        GH_PUSH(&p->registers, (ptx_register){binding->symbol->name, binding->pattern->type, components[i % 4]});
     return binding->reg;
 }
 
@@ -118,7 +121,7 @@ static bool resolve_jump(ptx_parser *p, const ptx_jump *jump) {
 
 void ptx_open_scope(ptx_parser *p) {
     p->scopes[p->depth + 1] = (ptx_scope){.first_jump = p->jumps.count, .range_depth = p->scopes[p->depth].range_depth};
-    p->depth++;
+    p->scopes[++p->depth].serial = ++p->scope_serials;
 }
 
 void ptx_close_scope(ptx_parser *p) {

@@ -58,6 +58,7 @@ void ptx_fail_expecting(ptx_parser *p, const char *what) {
 
 ptx_token ptx_advance(ptx_parser *p) {
     ptx_token current = p->token;
+    p->taken_end = (uint32_t)(p->lexer.at - p->lexer.begin);
     p->token = ptx_next_token(&p->lexer);
     if (p->token.kind == TOKEN_BROKEN) ptx_fail(p, &p->token, "%s", p->token.problem);
     return current;
