@@ -34,6 +34,7 @@ static bool is_harmless_routine(const emu_routine *routine, unsigned depth, int 
 
 // `depth` counts the calls entered since the branch. Their local memory is gone by the time the arms join.
 static bool is_harmless(const emu_instruction *instruction, unsigned depth, int *budget) {
+    if (instruction->effect == EMU_PROBE) return true;
     if (--*budget < 0) return false;
     if (instruction->kind != EMU_ACT || instruction->effect == EMU_LOCAL_ADDRESS) return true;
     if (emu_direct_callee(instruction)) return is_harmless_routine(instruction->callee, depth + 1, budget);

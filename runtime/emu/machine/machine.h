@@ -139,6 +139,7 @@ struct emu_worker {
     emu_extras extras;        // of global memory
     emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed
     GH_VEC(emu_touched_page) touched;
+    uint64_t **counts; // coverage's, by routine; NULL at the start of each launch
 };
 
 // A host thread's arena lasts from one launch to the next. Each has cache lines of its own.

@@ -2,6 +2,8 @@
 
 bool emu_stop(emu_block *block, gh_report *report) {
     emu_launch *launch = block->worker->launch;
+    const emu_tool *tool = launch->program->tool;
+    if (tool && tool->ending) tool->ending(block, report);
     block->worker->stopped = true;
     pthread_mutex_lock(&launch->mutex);
     // Whichever thread gets there first, the one that a single thread would have met first counts.

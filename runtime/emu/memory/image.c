@@ -34,11 +34,12 @@ static void free_routine(emu_routine *routine) {
     GH_VEC_FREE(&routine->callees);
     free_variables(&routine->locals);
     free(routine->watch_numbers);
+    free(routine->registers);
     gh_report_free(routine->refusal);
     free(routine);
 }
 
-static void free_program(emu_program *program) {
+void emu_program_free(emu_program *program) {
     if (!program) return;
     GH_EACH (routine, &program->routines) free_routine(*routine);
     GH_VEC_FREE(&program->routines);
@@ -54,7 +55,7 @@ static void free_program(emu_program *program) {
 }
 
 void emu_image_destroy(gh_image *image) {
-    for (size_t i = 0; i < image->module->function_count; i++) free_program(image->programs[i]);
+    for (size_t i = 0; i < image->module->function_count; i++) emu_program_free(image->programs[i]);
     for (size_t i = 0; i < image->module->variable_count; i++) {
         if (image->variables[i]) emu_release(image->memory, image->variables[i]);
     }

@@ -17,6 +17,8 @@ struct gh_image {
 
 gh_image *emu_image_create(emu_memory *memory, int device, const ptx_module *module, gh_vector_level level);
 void emu_image_destroy(gh_image *image);
+// For a program that the image does not hold. Takes NULL.
+void emu_program_free(gh_function *program);
 
 // The memory of a variable in global or constant space.
 GH_MUST_USE gh_status emu_image_variable(gh_image *image, const ptx_variable *variable, emu_allocation **out);
