@@ -1,8 +1,10 @@
 #include "runtime/compile/toolkit.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <link.h>
 #include <sys/stat.h>
 
 #include "runtime/base/paths.h"
@@ -109,6 +111,21 @@ static void search_list(toolkit_search *search, const char *variable, const char
 #define WHEELS "nvidia{,/cu1[3-9]}"
 #define PYTHON_WHEELS "lib/python3*/{site,dist}-packages/" WHEELS
 
+// The environment that pip put gpuharness in need not be active. This code is in its bin/gpuharness, or in a library
+// of its libexec/gpuharness.
+static void search_own_environment(toolkit_search *search) {
+    static const char here;
+    Dl_info symbol;
+    void *object = NULL;
+    if (is_over(search) || !dladdr1(&here, &symbol, &object, RTLD_DL_LINKMAP)) return;
+    const char *library = ((const struct link_map *)object)->l_name;
+    char path[PATH_MAX];
+    if (!realpath(*library ? library : "/proc/self/exe", path)) return;
+    char *folder = gh_folder_of(path);
+    search_below(search, folder, *library ? "../../" PYTHON_WHEELS : "../" PYTHON_WHEELS);
+    free(folder);
+}
+
 static void search_everywhere(toolkit_search *search) {
     search_below(search, getenv("CUDA_HOME"), ".");
     search_below(search, getenv("CUDA_PATH"), ".");
@@ -116,6 +133,7 @@ static void search_everywhere(toolkit_search *search) {
     search_below(search, GH_CUDA_ROOT, ".");
     search_below(search, "/usr/local", "{cuda-*,cuda}");
     search_below(search, "/opt", "cuda");
+    search_own_environment(search);
     search_below(search, getenv("CONDA_PREFIX"), "{" PYTHON_WHEELS ",.}");
     search_below(search, getenv("VIRTUAL_ENV"), PYTHON_WHEELS);
     search_list(search, "PATH", NULL, "../{,versions/*/}" PYTHON_WHEELS); // the second is pyenv's
