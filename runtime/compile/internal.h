@@ -50,6 +50,7 @@ struct gh_program {
     gh_inputs inputs;
     bool by_nvcc, has_symbols;
     bool is_registered; // by a running program, so nvcc has checked its instructions
+    bool is_library;    // as in gh_registered_code
     GH_VEC(gh_program_image *) images;
     gh_map kernels, variables;    // answers to earlier lookups, by the name asked for; each owns its `name`
     gh_map sources, bare_sources; // the text of files, by their spelling in the PTX

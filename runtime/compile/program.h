@@ -61,6 +61,7 @@ typedef struct gh_registered_code {
     gh_bytes fatbin;       // as a driver would be given it
     const gh_bytes *units; // with -rdc, the fatbin of each unit that was linked into that one
     size_t unit_count;
+    bool is_library; // the harness's own code, which stands for a library's call
 } gh_registered_code;
 
 // One image, with the units' PTX linked, and the fatbin itself if a binary is wanted. Without that, a lack of PTX is
@@ -76,6 +77,9 @@ void gh_program_forget_all(void);
 const gh_code *gh_program_code(gh_program *program, size_t image);
 // A new string with the text of a line, without its ending; NULL if unknown. `file` is spelt as in the PTX.
 char *gh_program_quote(gh_program *program, const char *file, int line);
+// In a library's code, a thread and a line tell the user nothing. This replaces them with the line of the call, in a
+// report about one of its launches or the `other` of that. Other programs' reports stay as they are.
+void gh_program_blame_caller(gh_program *program, gh_report *report);
 
 typedef enum gh_parameter_class {
     GH_PARAMETER_OPAQUE, // a struct, an enum, `__half`, or a name that the signature does not resolve

@@ -3,6 +3,7 @@
 #include "runtime/compile/lexing.h"
 #include "runtime/compile/linker.h"
 #include "runtime/compile/outline.h"
+#include "runtime/ptx/ptx.h"
 
 // NVIDIA's device runtime (libcudadevrt) comes with any program that could launch from a kernel, as Thrust's can. Its
 // PTX is only for the newest architecture, and calls into the driver.
@@ -46,6 +47,7 @@ gh_status gh_program_add_registered(gh_program *program, const gh_registered_cod
     GH_RETURN_IF_FAILED(gh_device_code_of_fatbins(program->name, code->unit_count ? code->units : &code->fatbin,
                                                   GH_MAX(code->unit_count, 1), program->settings.device_arch,
                                                   &program->code));
+    program->is_library = code->is_library;
     char *ptx = NULL;
     GH_RETURN_IF_FAILED(find_ptx(program, &ptx));
     gh_text binary = {0};
@@ -61,4 +63,18 @@ gh_status gh_program_add_registered(gh_program *program, const gh_registered_cod
     free(name);
     free(ptx);
     return status;
+}
+
+void gh_program_blame_caller(gh_program *program, gh_report *report) {
+    if (!program->is_library || !report->file || strcmp(report->file, gh_program_code(program, 0)->tree->name) != 0)
+        return;
+    if (report->kind == GH_UNINITIALIZED && report->has_thread) {
+        free(report->message);
+        report->message = gh_copy_string("an input of the call is undefined");
+    }
+    const char *colon = report->where ? strrchr(report->where, ':') : NULL;
+    free(report->file);
+    report->line = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+    report->file = report->line ? gh_copy_bytes(report->where, (size_t)(colon - report->where)) : NULL;
+    report->has_thread = false;
 }
