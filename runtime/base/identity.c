@@ -25,6 +25,8 @@ void gh_identity_release(gh_identity *identity) {
 
 static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
 
+static uint64_t shown_bytes(const gh_identity *identity) { return identity->bytes - identity->lead; }
+
 // PTX declares a kernel's arrays as bytes, whatever their type in the source.
 static bool is_untyped(const gh_identity *identity) { return identity->type == GH_U8 && !identity->allocated_at; }
 
@@ -57,9 +59,9 @@ void gh_identity_describe(const gh_identity *identity, gh_text *out) {
         describe_by_place(identity, callers, out);
         return;
     }
-    gh_text_printf(out, "\"%s\" (%" PRIu64, identity->name, identity->bytes / gh_type_size(identity->type));
+    gh_text_printf(out, "\"%s\" (%" PRIu64, identity->name, shown_bytes(identity) / gh_type_size(identity->type));
     if (is_untyped(identity)) {
-        gh_text_printf(out, " byte%s", plural(identity->bytes));
+        gh_text_printf(out, " byte%s", plural(shown_bytes(identity)));
     } else {
         gh_text_printf(out, " x %s", gh_type_names[identity->type]);
     }
@@ -86,6 +88,7 @@ static void add_relation(gh_text *out, uint64_t bytes, int64_t offset, uint64_t 
 }
 
 gh_report *gh_report_access(gh_kind kind, const gh_identity *identity, int64_t byte_offset, uint64_t size) {
+    byte_offset -= identity->lead;
     int64_t element_size = (int64_t)gh_type_size(identity->type);
     int64_t excess = (byte_offset % element_size + element_size) % element_size;
     int64_t element = (byte_offset - excess) / element_size;
@@ -100,7 +103,7 @@ gh_report *gh_report_access(gh_kind kind, const gh_identity *identity, int64_t b
     if (is_untyped(identity) && element) gh_text_printf(&text, " byte%s", plural(magnitude(element)));
     if (excess) gh_text_printf(&text, " (plus %" PRId64 " byte%s)", excess, plural((uint64_t)excess));
     gh_text_add(&text, ", ");
-    add_relation(&text, identity->bytes, byte_offset, size);
+    add_relation(&text, shown_bytes(identity), byte_offset, size);
     gh_text_add(&text, " ");
     gh_identity_describe(identity, &text);
 

@@ -6,11 +6,17 @@
 #include "runtime/base/report.h"
 #include "runtime/base/type.h"
 
+// In lent memory, an aligned word with these bits is undefined. It is a quiet NaN as f16, bf16, f32 and f64, and an
+// unlikely integer.
+enum { GH_UNWRITTEN_WORD = 0x7FFA7FD3 };
+
 typedef struct gh_identity {
     atomic_int references;
     char *name;
     gh_type type;
     uint64_t bytes;
+    uint32_t lead;                       // how many of those only align the rest; reports count from their end
+    bool is_lent;                        // host memory that kernels reach at a device address; see core/loan.h
     const char *allocated_at, *freed_at; // interned script lines, or NULL
     void *owner;                         // the core's record of the memory, while there is one
 } gh_identity;

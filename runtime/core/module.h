@@ -11,6 +11,9 @@ typedef struct gh_kernel gh_kernel;
 // The device decides `arch`, `wants_binary` and `hook` of the options, which may be NULL.
 GH_MUST_USE gh_status gh_module_load(gh_device *device, const char *path, const gh_compile_options *options,
                                      gh_module **out);
+// The same for PTX that NVIDIA's assembler has accepted already, as Triton's has when it is about to launch.
+GH_MUST_USE gh_status gh_module_load_assembled(gh_device *device, const char *path, const gh_compile_options *options,
+                                               gh_module **out);
 GH_MUST_USE gh_status gh_module_compile(gh_device *device, const char *name, const void *text, size_t size,
                                         const gh_compile_options *options, gh_module **out);
 GH_MUST_USE gh_status gh_module_from_registered(gh_device *device, const gh_registered_code *code, gh_module **out);
