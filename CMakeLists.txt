@@ -20,6 +20,9 @@ foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu
                runtime/triton bindings/cuda bindings/lua bindings/cli)
   add_subdirectory(${folder})
 endforeach()
+if(EXISTS ${PROJECT_SOURCE_DIR}/bindings/python/CMakeLists.txt)
+  add_subdirectory(bindings/python)
+endif()
 
 add_executable(gpuharness::gpuharness ALIAS gpuharness)
 include(cmake/ctest/DiscoverTests.cmake)

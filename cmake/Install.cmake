@@ -1,4 +1,4 @@
-# What `cmake --install` installs and CPack packs. The target `installable` builds all of it.
+# What `cmake --install` installs, CPack packs and the wheel holds. The target `installable` builds all of it.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -16,8 +16,13 @@ install(TARGETS gh_installed EXPORT gpuharnessTargets)
 # Not in the loader's own folders, where they would take the place of NVIDIA's runtime. The program finds them in
 # ../libexec/gpuharness, whatever a distribution calls that folder.
 add_dependencies(gh_installed fronts)
-install(TARGETS gh_loader gh_engine_shared gh_front12 gh_front13 gh_driver_front
-  DESTINATION ${CMAKE_INSTALL_BINDIR}/../libexec/gpuharness)
+get_target_property(fronts fronts MANUALLY_ADDED_DEPENDENCIES)
+install(TARGETS gh_engine_shared ${fronts} DESTINATION ${CMAKE_INSTALL_BINDIR}/../libexec/gpuharness)
+
+if(SKBUILD AND TARGET gh_python)
+  add_dependencies(gh_installed gh_python)
+  install(TARGETS gh_python DESTINATION ${SKBUILD_PLATLIB_DIR}/gpuharness)
+endif()
 
 write_basic_package_version_file(${made}/gpuharnessConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(EXPORT gpuharnessTargets NAMESPACE gpuharness:: DESTINATION ${share}/gpuharness/cmake)
@@ -50,14 +55,19 @@ foreach(example IN LISTS examples)
   cmake_path(GET example FILENAME name)
   file(REAL_PATH ${example} example) # one is a link to a test's fixture
   install(FILES ${example} DESTINATION ${share}/gpuharness/examples RENAME ${name})
+  if(SKBUILD) # a wheel cannot hold the link below
+    install(FILES ${example} DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts/scenarios RENAME ${name})
+  endif()
 endforeach()
 
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The manual links to the examples by their place in the repository.
-file(RELATIVE_PATH examples ${CMAKE_INSTALL_FULL_DOCDIR}/scripts ${CMAKE_INSTALL_FULL_DATAROOTDIR}/gpuharness/examples)
-file(CREATE_LINK ${examples} ${made}/scenarios SYMBOLIC)
-install(FILES ${made}/scenarios DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts)
+if(NOT SKBUILD)
+  file(RELATIVE_PATH examples ${CMAKE_INSTALL_FULL_DOCDIR}/scripts ${CMAKE_INSTALL_FULL_DATAROOTDIR}/gpuharness/examples)
+  file(CREATE_LINK ${examples} ${made}/scenarios SYMBOLIC)
+  install(FILES ${made}/scenarios DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts)
+endif()
 
 gh_write_notices(${made}/copyright missing)
 install(FILES ${made}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
