@@ -16,8 +16,8 @@ include(cmake/Embed.cmake)
 include(cmake/Lua.cmake)
 include(cmake/Toolkit.cmake)
 
-foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/emu runtime/cuda kernels runtime/core
-               runtime/triton bindings/cuda bindings/lua bindings/cli)
+foreach(folder runtime/base runtime/data runtime/ptx runtime/compile runtime/rewrite runtime/emu runtime/cuda kernels
+               runtime/core runtime/triton bindings/cuda bindings/lua bindings/cli)
   add_subdirectory(${folder})
 endforeach()
 if(EXISTS ${PROJECT_SOURCE_DIR}/bindings/python/CMakeLists.txt)
