@@ -64,6 +64,7 @@ emu_mark emu_mark_for(emu_origins *origins, const emu_cause *cause) {
     emu_cause_describe(cause, &key);
     gh_text_add_bytes(&key, &cause->file, sizeof cause->file);
     gh_text_add_bytes(&key, &cause->line, sizeof cause->line);
+    if (cause->identity) gh_text_add_bytes(&key, &cause->identity->lead, sizeof cause->identity->lead);
 
     pthread_mutex_lock(&origins->mutex);
     const emu_mark *known = gh_map_get(&origins->marks, key.data, key.length);
