@@ -34,6 +34,9 @@ typedef struct emu_origins {
     gh_map partial_marks;
     uint8_t defined_bits[UINT16_MAX + 1];
     emu_mark whole_marks[UINT16_MAX + 1]; // 0 for a mark that is not partial
+    // Both are 0 but in a replay, where a register must not claim one origin for bytes that have several. It gets
+    // `mixed` then, unless one of them is `dominant`.
+    emu_mark mixed, dominant;
 } emu_origins;
 
 // `origins` must be all zeros.
@@ -48,10 +51,23 @@ emu_cause emu_cause_of(emu_origins *origins, emu_mark mark);
 // Adds a phrase such as `shared "tile" (64 x u8), which nothing had written`, without the file and line.
 void emu_cause_describe(const emu_cause *cause, gh_text *out);
 
+// The mark that one of a partly undefined byte stands for; any other as it is.
+static inline emu_mark emu_whole_mark(const emu_origins *origins, emu_mark mark) {
+    return origins->whole_marks[mark] ? origins->whole_marks[mark] : mark;
+}
+
+// The mark of a register that has `first`, and gets a further undefined byte with `next`.
+static inline emu_mark emu_merge_marks(const emu_origins *origins, emu_mark first, emu_mark next) {
+    if (!origins->mixed || emu_whole_mark(origins, first) == emu_whole_mark(origins, next)) return first;
+    bool has_dominant =
+        emu_whole_mark(origins, first) == origins->dominant || emu_whole_mark(origins, next) == origins->dominant;
+    return has_dominant ? origins->dominant : origins->mixed;
+}
+
 // The mark of a byte that has these undefined bits, for the same cause as `mark`.
 static inline emu_mark emu_mark_for_bits(emu_origins *origins, emu_mark mark, uint8_t undefined_bits) {
     if (!undefined_bits) return EMU_DEFINED;
-    if (origins->whole_marks[mark]) mark = origins->whole_marks[mark];
+    mark = emu_whole_mark(origins, mark);
     return undefined_bits == UINT8_MAX ? mark : emu_partial_mark(origins, mark, undefined_bits);
 }
 

@@ -4,6 +4,7 @@
 // So a fast path may store only to an open page, and a watcher that opens each page at once is called once for it.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "runtime/emu/lanes.h"
@@ -14,6 +15,7 @@ struct emu_instruction;
 struct emu_page;
 struct emu_span;
 struct emu_warp;
+struct emu_worker;
 
 typedef struct emu_watcher emu_watcher;
 
@@ -33,4 +35,7 @@ struct emu_watcher {
     // Takes the place of emu_compute, and then gets every value instruction.
     void (*compute)(emu_watcher *self, struct emu_warp *warp, struct emu_frame *frame,
                     const struct emu_instruction *instruction, emu_lanes lanes);
+    // Asked after each turn of a block. False ends the launch with GH_INTERRUPTED.
+    bool (*goes_on)(emu_watcher *self, const struct emu_worker *worker);
+    bool silences; // kernels print nothing
 };
