@@ -20,6 +20,7 @@ static char *quote(gh_program *program, const char *file, int line) {
 gh_report *gh_annotate(const gh_observed_launch *observed, gh_report *report) {
     for (gh_report *part = report; part; part = part->other) {
         if (part == report || (part->has_thread && !part->kernel)) gh_attribute(part, &observed->op->label);
+        if (observed->program) gh_program_blame_caller(observed->program, part);
         if (!part->quote) part->quote = quote(observed->program, part->file, part->line);
         for (gh_report *call = part->callers; call; call = call->next) {
             if (!call->quote) call->quote = quote(observed->program, call->file, call->line);
