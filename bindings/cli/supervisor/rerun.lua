@@ -50,6 +50,7 @@ function rerun.command(options, file, test, result)
     if options.given[flag] then add(words, flag, options.given[flag]) end
   end
   if options.strict then add(words, "--strict") end
+  if options.jitter then add(words, "--jitter") end
   if options.leaks then add(words, "--leaks") end
   if options.no_skips then add(words, "--no-skips") end
   if result.repetition then add(words, "--repeat", tostring(result.repetition)) end

@@ -190,6 +190,7 @@ function Worker:open_device(options)
   self:send {
     job = "open", backend = self.setup.backend, ordinal = ordinal, has_input = self.setup.has_input,
     checks = options.checks, arch = options.arch, traced = options.trace ~= nil, boundary = self.capture.boundary,
+    rewrites_bounds = options.given["--checks"] ~= nil and options.checks.bounds, jitter = options.jitter,
     strict = options.strict, arch_suffix = options.arch_suffix,
     capture = options.capture, capture_kernel = options.capture_kernel,
     threads = options.threads or options.jobs > 1 and math.max(1, sys.cores() // options.jobs) or 0,

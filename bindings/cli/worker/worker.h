@@ -7,6 +7,7 @@
 typedef struct gh_worker_options {
     gh_backend_choice backend;
     gh_emu_options emu;
+    unsigned rewrites; // GH_REWRITE_ bits
     int ordinal;
     bool is_strict;
     const char *capture_folder, *capture_kernels; // a path and a Lua pattern; each may be NULL
