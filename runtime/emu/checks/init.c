@@ -97,7 +97,7 @@ static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
     if (cause.identity && finding->origin.has_offset) {
         int64_t element_size = (int64_t)gh_type_size(cause.identity->type);
         report->has_offset = true;
-        report->element = finding->offset / element_size;
+        report->element = (finding->offset - cause.identity->lead) / element_size;
         report->byte_offset = report->element * element_size;
         gh_text_printf(&text, "%s + %lld, in ", cause.identity->name, (long long)report->element);
     }

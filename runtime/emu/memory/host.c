@@ -63,6 +63,10 @@ gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_
     memory->device_bytes[0] -= (uint64_t)(allocation->limit - allocation->lowest);
     allocation->host = (uint8_t *)request->host - skew;
     allocation->bytes += skew;
+    if (request->identity->is_lent) {
+        *out = (gh_memory){allocation->address, allocation};
+        return NULL;
+    }
     uint64_t data = allocation->address + skew;
     // With no zones the neighbouring bytes are somebody else's, so the bounds hold even where they are not checked.
     gh_status status = request->front ? NULL : emu_add_slice(memory, data, request->identity, &data);
@@ -74,6 +78,25 @@ gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_
               (emu_host_range){start - request->front, start + bytes + request->rear, data - start, allocation});
     *out = (gh_memory){.address = start, .handle = allocation};
     return NULL;
+}
+
+static bool is_unwritten(const uint8_t *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word == GH_UNWRITTEN_WORD;
+}
+
+void emu_mark_lent_page(emu_page *page, int64_t left) {
+    const uint32_t word = sizeof(uint32_t), length = (uint32_t)GH_MIN(GH_MAX(left, 0), EMU_PAGE_BYTES);
+    page->marked = (uint16_t)length;
+    uint32_t count = 0;
+    for (size_t i = 0; i < length / word; i++) count += is_unwritten(page->bytes + i * word);
+    if (!count) return;
+    page->undefined = (uint16_t)(count * word);
+    page->marks = gh_alloc(length, sizeof(emu_mark));
+    for (uint32_t at = 0; at + word <= length; at += word) {
+        if (is_unwritten(page->bytes + at)) emu_set_marks(page->marks + at, word, EMU_UNWRITTEN);
+    }
 }
 
 gh_status emu_move_to_host(emu_memory *memory, emu_allocation *allocation) {

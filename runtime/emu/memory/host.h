@@ -1,10 +1,13 @@
-// Host memory that kernels can reach. All of it counts as defined, since the host's stores are not seen.
+// Host memory that kernels can reach. The host's stores are not seen, so all of it counts as defined, but for the words
+// of lent memory that hold GH_UNWRITTEN_WORD.
 #pragma once
 
 #include "runtime/emu/memory/memory.h"
 
 // The backend's `allocate`, for a request that has `host`.
 GH_MUST_USE gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_memory *out);
+// Gives a page of lent memory its marks, as it is committed. `left` bytes of data lie at or after its start.
+void emu_mark_lent_page(emu_page *page, int64_t left);
 // Moves a managed variable's bytes to `allocation->host`, unless they are there.
 GH_MUST_USE gh_status emu_move_to_host(emu_memory *memory, emu_allocation *allocation);
 // For memory.c: an allocation that has `host` is being released, and is being forgotten.

@@ -52,6 +52,8 @@ gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, 
     emu_page *page = emu_page_at(allocation, offset);
     if (allocation->host) {
         page->bytes = allocation->host + page_start(offset);
+        if (allocation->identity->is_lent && memory->tracks_definedness)
+            emu_mark_lent_page(page, (int64_t)allocation->bytes - page_start(offset));
         return NULL;
     }
     uint32_t length = emu_page_length(allocation, offset);
