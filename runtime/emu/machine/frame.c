@@ -166,10 +166,12 @@ void emu_marks_from_lane(const emu_frame *frame, emu_operand operand, unsigned l
 }
 
 uint64_t emu_bits_from_marks(const emu_frame *frame, const emu_mark *marks, size_t size, emu_origin *origin) {
+    const emu_origins *origins = &frame->routine->image->memory->origins;
     uint64_t bits = 0;
     for (size_t byte = 0; byte < size; byte++) {
+        if (bits && marks[byte]) origin->mark = emu_merge_marks(origins, (emu_mark)origin->mark, marks[byte]);
         if (!bits && marks[byte] && marks[byte] != origin->mark) *origin = (emu_origin){.mark = marks[byte]};
-        bits |= (uint64_t)emu_marked_bits(&frame->routine->image->memory->origins, marks[byte]) << 8 * byte;
+        bits |= (uint64_t)emu_marked_bits(origins, marks[byte]) << 8 * byte;
     }
     return bits;
 }

@@ -78,7 +78,9 @@ static void take_turn(emu_block *block) {
     if (block->position > worker->launch->stop_position) worker->stopped = true;
     if (worker->stopped) return;
     emu_block_run(block);
-    if (worker->stopped || !gh_interrupted()) return;
+    emu_watcher *watcher = worker->launch->machine->memory.watcher;
+    bool is_called_off = watcher && watcher->goes_on && !watcher->goes_on(watcher, worker);
+    if (worker->stopped || !(is_called_off || gh_interrupted())) return;
     gh_report *report = gh_fail(GH_INTERRUPTED, "the kernel was stopped");
     if (block->live_warps) emu_sync_list_threads(block, report);
     emu_witness start = {block->index, 0, worker->launch->program->routines.items[0]->code.items[0].site};
