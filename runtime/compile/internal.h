@@ -57,8 +57,12 @@ struct gh_program {
     // Of a build.
     gh_device_code code;
     gh_program_image **unit_images; // NULL for a unit that has not been read
+    size_t *unit_groups;            // for each unit, the first of those that share its image
     gh_listing listed_kernels, listed_variables;
 };
+
+// link_groups.c. Sets `unit_groups`, also after a failure.
+GH_MUST_USE gh_status gh_units_group(gh_program *program);
 
 // image.c. `binary` is taken, and may be empty.
 GH_MUST_USE gh_status gh_program_add_image(gh_program *program, const char *ptx, size_t size, gh_text *binary);

@@ -8,7 +8,6 @@
 
 #include "runtime/base/map.h"
 #include "runtime/compile/lexing.h"
-#include "runtime/compile/outline.h"
 
 #define STRING_LABEL "$L__info_string"
 
@@ -32,16 +31,24 @@ typedef struct linker {
 
 static bool is_symbol(const gh_statement *text) { return text->kind <= GH_STATEMENT_VARIABLE && text->name; }
 
-static int strength(const gh_statement *text) {
-    if (!text->is_definition) return 0;
-    return gh_is_word(text->begin, ".weak") || gh_is_word(text->begin, ".common") ? 1 : 2;
+gh_strength gh_strength_of(const gh_statement *text) {
+    if (!text->is_definition) return GH_DECLARED;
+    return gh_is_word(text->begin, ".weak") || gh_is_word(text->begin, ".common") ? GH_WEAK : GH_STRONG;
+}
+
+bool gh_is_device_runtime(const char *ptx) {
+    for (gh_statement each; gh_next_statement(&ptx, &each);) {
+        if (each.name && each.is_definition && gh_is_word(each.name, "cudaLaunchDevice")) return true;
+    }
+    return false;
 }
 
 static void choose(linker *self, statement *each) {
     const gh_statement *text = &each->text;
     gh_map *table = text->has_linkage ? &self->shared : &self->privates[each->unit];
     const statement *rival = gh_map_get(table, text->name, text->name_length);
-    if (!rival || strength(text) > strength(&rival->text)) gh_map_set(table, text->name, text->name_length, each);
+    if (!rival || gh_strength_of(text) > gh_strength_of(&rival->text))
+        gh_map_set(table, text->name, text->name_length, each);
     const statement *first = gh_map_get(&self->first_use, text->name, text->name_length);
     if (!first) gh_map_set(&self->first_use, text->name, text->name_length, each);
     if (first && first->unit != each->unit) gh_map_set(&self->clashes, text->name, text->name_length, each);
@@ -73,7 +80,7 @@ static void write_text(linker *self, size_t unit, const char *at, const char *en
         } else {
             gh_text_add_bytes(&self->out, at, length);
             if (gh_is_word_character(*at) && needs_new_name(self, unit, at, length))
-                gh_text_printf(&self->out, "$unit%zu", unit);
+                gh_text_printf(&self->out, GH_UNIT_SUFFIX "%zu", unit);
         }
         if (!gh_is_blank(*at))
             wants_file = gh_is_word(at, ".loc") || gh_is_word(at, ".file") || gh_is_word(at, "inlined_at");

@@ -1,18 +1,7 @@
 // The code that a running program has registered.
 #include "runtime/compile/internal.h"
-#include "runtime/compile/lexing.h"
 #include "runtime/compile/linker.h"
-#include "runtime/compile/outline.h"
 #include "runtime/ptx/ptx.h"
-
-// NVIDIA's device runtime (libcudadevrt) comes with any program that could launch from a kernel, as Thrust's can. Its
-// PTX is only for the newest architecture, and calls into the driver.
-static bool is_device_runtime(const char *ptx) {
-    for (gh_statement each; gh_next_statement(&ptx, &each);) {
-        if (each.name && each.is_definition && gh_is_word(each.name, "cudaLaunchDevice")) return true;
-    }
-    return false;
-}
 
 // `out` stays NULL if there is no PTX, or if a driver has no use for it.
 static gh_status find_ptx(gh_program *program, char **out) {
@@ -23,7 +12,7 @@ static gh_status find_ptx(gh_program *program, char **out) {
         gh_text text;
         status = gh_unpack_ptx(program->name, unit, &text);
         if (status) break;
-        if (is_device_runtime(text.data)) {
+        if (gh_is_device_runtime(text.data)) {
             gh_text_free(&text);
             continue;
         }
@@ -73,6 +62,8 @@ void gh_program_blame_caller(gh_program *program, gh_report *report) {
         report->message = gh_copy_string("an input of the call is undefined");
     }
     const char *colon = report->where ? strrchr(report->where, ':') : NULL;
+    free(report->quote);
+    report->quote = NULL;
     free(report->file);
     report->line = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
     report->file = report->line ? gh_copy_bytes(report->where, (size_t)(colon - report->where)) : NULL;

@@ -1,11 +1,12 @@
 // The translation units of a build.
 //
 // Opening a build unpacks each unit once, only to list what it defines. A unit is parsed when a lookup leads to it.
-// Units are not linked: each is an image with variables of its own, as on a GPU without -rdc. So where several define
-// one name, it takes `@` and a unit's label to say which is meant.
+// Each is an image with variables of its own, unless -rdc ties several into a group, which is linked (link_groups.c).
+// Where several define one name, it takes `@` and a unit's label to say which is meant.
 #include "runtime/base/interrupt.h"
 #include "runtime/compile/internal.h"
 #include "runtime/compile/lexing.h"
+#include "runtime/compile/linker.h"
 #include "runtime/compile/names.h"
 #include "runtime/compile/outline.h"
 #include "runtime/compile/resources.h"
@@ -17,9 +18,22 @@ typedef GH_VEC(const gh_listed *) match_list;
 
 static const char *label_of(const gh_program *program, size_t unit) { return program->code.units.items[unit].label; }
 
+static bool are_linked(const gh_program *program, size_t a, size_t b) {
+    return program->unit_groups[a] == program->unit_groups[b];
+}
+
 static gh_status unpack_unit(const gh_program *program, size_t unit, gh_text *out) {
     if (gh_interrupted()) return gh_fail(GH_INTERRUPTED, "interrupted while reading %s", program->name);
     return gh_unpack_ptx(program->name, &program->code.units.items[unit], out);
+}
+
+// With -rdc a static variable is `__nv_static_N_`, then N characters that name the file, `_` and its plain symbol.
+static const char *plain_symbol(const char *symbol) {
+    static const char prefix[] = "__nv_static_";
+    if (!gh_starts_with(symbol, prefix)) return symbol;
+    char *rest;
+    size_t length = strtoul(symbol + strlen(prefix), &rest, 10), left = strlen(rest);
+    return left > 2 && length < left - 2 ? rest + length + 2 : symbol;
 }
 
 static gh_status list_unit(gh_program *program, size_t unit, gh_map *symbols) {
@@ -36,7 +50,7 @@ static gh_status list_unit(gh_program *program, size_t unit, gh_map *symbols) {
         } else if (gh_is_compilers_own(symbol)) {
             free(symbol);
         } else {
-            GH_PUSH(&program->listed_variables, (gh_listed){unit, symbol, gh_demangle(symbol)});
+            GH_PUSH(&program->listed_variables, (gh_listed){unit, symbol, gh_demangle(plain_symbol(symbol))});
         }
     }
     program->weight += program->code.units.items[unit].packed.length;
@@ -51,18 +65,19 @@ gh_status gh_units_list(gh_program *program, gh_bytes content) {
     gh_map symbols = {0};
     for (size_t i = 0; !status && i < program->code.units.count; i++) status = list_unit(program, i, &symbols);
     gh_map_clear(&symbols, NULL);
-    return status;
+    return status ? status : gh_units_group(program);
 }
 
 // The core treats variables of one name in two images as one variable. Those of two units are distinct, so rename them.
 static void tell_variables_apart(const gh_program *program, size_t unit, gh_program_image *image) {
     gh_map elsewhere = {0};
     GH_EACH (listed, &program->listed_variables) {
-        if (listed->unit != unit) gh_map_set(&elsewhere, listed->name, strlen(listed->name), listed);
+        if (!are_linked(program, listed->unit, unit))
+            gh_map_set(&elsewhere, listed->name, strlen(listed->name), listed);
     }
     GH_EACH (variable, &image->variables) {
         char *plain = gh_demangle(variable->symbol), *name = (char *)variable->name;
-        if (gh_map_get(&elsewhere, plain, strlen(plain))) {
+        if (gh_map_get(&elsewhere, plain, strlen(plain)) || strstr(variable->symbol, GH_UNIT_SUFFIX)) {
             variable->name = gh_format("%s@%s", name, label_of(program, unit));
             free(name);
         }
@@ -71,22 +86,66 @@ static void tell_variables_apart(const gh_program *program, size_t unit, gh_prog
     gh_map_clear(&elsewhere, NULL);
 }
 
+static gh_status unpack_group(const gh_program *program, size_t first, gh_words *out) {
+    for (size_t unit = first; unit < program->code.units.count; unit++) {
+        if (!are_linked(program, unit, first)) continue;
+        gh_text ptx = {0};
+        GH_RETURN_IF_FAILED(unpack_unit(program, unit, &ptx));
+        gh_words_take(out, gh_text_take(&ptx));
+    }
+    return NULL;
+}
+
+static gh_status add_group_image(gh_program *program, size_t first, const gh_words *texts) {
+    char *linked = texts->count > 1 ? gh_link_ptx(texts) : NULL;
+    const char *ptx = linked ? linked : texts->items[0];
+    char *name =
+        program->code.units.count > texts->count
+            ? gh_format("%s (PTX of unit %s%s)", program->name, label_of(program, first), linked ? ", linked" : "")
+            : gh_format("%s (as PTX)", program->name);
+    gh_status status = gh_program_add_named_image(program, name, ptx, strlen(ptx), &(gh_text){0});
+    free(name);
+    free(linked);
+    return status;
+}
+
 static gh_status read_unit(gh_program *program, size_t unit) {
     if (program->unit_images[unit]) return NULL;
-    gh_text ptx = {0};
-    GH_RETURN_IF_FAILED(unpack_unit(program, unit, &ptx));
-    char *name = program->code.units.count > 1
-                     ? gh_format("%s (PTX of unit %s)", program->name, label_of(program, unit))
-                     : gh_format("%s (as PTX)", program->name);
-    gh_status status = gh_program_add_named_image(program, name, ptx.data, ptx.length, &(gh_text){0});
-    free(name);
-    gh_text_free(&ptx);
+    size_t first = program->unit_groups[unit];
+    gh_words texts = {0};
+    gh_status status = unpack_group(program, first, &texts);
+    if (!status) status = add_group_image(program, first, &texts);
+    gh_words_free(&texts);
     if (status) return status;
-    gh_program_image *image = program->unit_images[unit] = program->images.items[program->images.count - 1];
-    uint32_t max_registers = program->code.units.items[unit].max_registers;
+    gh_program_image *image = program->images.items[program->images.count - 1];
+    for (size_t i = first; i < program->code.units.count; i++) {
+        if (are_linked(program, i, first)) program->unit_images[i] = image;
+    }
+    uint32_t max_registers = program->code.units.items[first].max_registers;
     if (max_registers) gh_words_take(&image->assembler_flags, gh_format("--maxrregcount=%u", max_registers));
-    tell_variables_apart(program, unit, image);
+    tell_variables_apart(program, first, image);
     return NULL;
+}
+
+// A new string: what the linker calls the symbol, if it had to rename it.
+static char *renamed(const gh_program *program, const gh_listed *listed) {
+    size_t position = 0;
+    for (size_t i = 0; i < listed->unit; i++) position += are_linked(program, i, listed->unit);
+    return gh_format("%s" GH_UNIT_SUFFIX "%zu", listed->symbol, position);
+}
+
+static const gh_program_kernel *kernel_of(const gh_program *program, const gh_listed *listed) {
+    char *symbol = renamed(program, listed);
+    const gh_program_kernel *found = gh_image_kernel(program->unit_images[listed->unit], symbol);
+    free(symbol);
+    return found ? found : gh_image_kernel(program->unit_images[listed->unit], listed->symbol);
+}
+
+static const gh_program_variable *variable_of(const gh_program *program, const gh_listed *listed) {
+    char *symbol = renamed(program, listed);
+    const gh_program_variable *found = gh_image_variable(program->unit_images[listed->unit], symbol);
+    free(symbol);
+    return found ? found : gh_image_variable(program->unit_images[listed->unit], listed->symbol);
 }
 
 gh_status gh_program_read_all(gh_program *program, size_t *out_first, size_t *out_end) {
@@ -154,6 +213,17 @@ static gh_status are_copies(const gh_program *program, const match_list *matches
     return NULL;
 }
 
+// The linker makes one of the weak variables that several units define.
+static gh_status are_one_variable(gh_program *program, const match_list *matches, bool *out) {
+    const gh_listed *first = matches->items[0];
+    *out = true;
+    GH_EACH (match, matches) *out &= are_linked(program, (*match)->unit, first->unit);
+    if (!*out) return NULL;
+    GH_RETURN_IF_FAILED(read_unit(program, first->unit));
+    GH_EACH (match, matches) *out &= variable_of(program, *match) == variable_of(program, first);
+    return NULL;
+}
+
 static gh_status ambiguous(const gh_program *program, const char *name, const match_list *matches) {
     gh_status failure =
         gh_fail(GH_INVALID_ARGUMENT, "%s has more than one \"%s\"; ask for one of:", program->name, name);
@@ -172,20 +242,22 @@ static gh_status find_listed(gh_program *program, const gh_listing *listing, con
     match_list matches = matches_of(program, listing, name);
     *out = matches.count ? matches.items[0] : NULL;
     bool is_clear = matches.count <= 1;
-    gh_status status =
-        !is_clear && listing == &program->listed_kernels ? are_copies(program, &matches, &is_clear) : NULL;
+    gh_status status = is_clear                              ? NULL
+                       : listing == &program->listed_kernels ? are_copies(program, &matches, &is_clear)
+                                                             : are_one_variable(program, &matches, &is_clear);
     if (!status && !is_clear) status = ambiguous(program, name, &matches);
     GH_VEC_FREE(&matches);
     return status || !*out ? status : read_unit(program, (*out)->unit);
 }
 
-// With -rdc, the linker makes one of the weak variables that several units define.
-static bool is_merged(const gh_program *program, size_t unit, const ptx_variable *variable) {
+// A weak variable that a unit outside the group has too.
+static bool is_split(const gh_program *program, size_t unit, const ptx_variable *variable) {
     if (!program->code.units.items[unit].is_relocatable ||
         (variable->linkage != PTX_WEAK && variable->linkage != PTX_COMMON))
         return false;
     GH_EACH (listed, &program->listed_variables) {
-        if (listed->unit != unit && variable->space == PTX_GLOBAL && strcmp(listed->symbol, variable->name) == 0)
+        if (!are_linked(program, listed->unit, unit) && variable->space == PTX_GLOBAL &&
+            strcmp(listed->symbol, variable->name) == 0)
             return true;
     }
     return false;
@@ -208,16 +280,17 @@ static gh_status require_self_contained(const gh_program *program, size_t unit, 
     }
     GH_EACH (each, &needs.variables) {
         const ptx_variable *variable = *each;
-        if ((variable->linkage == PTX_EXTERN && variable->space != PTX_SHARED) || is_merged(program, unit, variable))
+        if ((variable->linkage == PTX_EXTERN && variable->space != PTX_SHARED) || is_split(program, unit, variable))
             missing = variable->name;
     }
     gh_needs_free(&needs);
     if (!missing) return NULL;
     char *name = gh_demangle(missing);
-    gh_status failure = gh_fail(GH_UNSUPPORTED,
-                                "kernel %s of %s uses %s from another translation unit, and relocatable code (-rdc) is "
-                                "not linked. Load a .cu file that #includes the sources of both",
-                                kernel->name, program->name, name);
+    gh_status failure =
+        gh_fail(GH_UNSUPPORTED,
+                "kernel %s of %s uses %s from another translation unit, which is not there, or defines a symbol "
+                "a second time. Load an archive, library or program with each unit (-rdc) once",
+                kernel->name, program->name, name);
     free(name);
     return failure;
 }
@@ -226,14 +299,14 @@ gh_status gh_units_find_kernel(gh_program *program, const char *name, const gh_p
     *out = NULL;
     const gh_listed *listed;
     GH_RETURN_IF_FAILED(find_listed(program, &program->listed_kernels, name, &listed));
-    if (listed) *out = gh_image_kernel(program->unit_images[listed->unit], listed->symbol);
+    if (listed) *out = kernel_of(program, listed);
     return *out ? require_self_contained(program, listed->unit, *out) : NULL;
 }
 
 gh_status gh_units_find_variable(gh_program *program, const char *name, const gh_program_variable **out) {
     const gh_listed *listed;
     GH_RETURN_IF_FAILED(find_listed(program, &program->listed_variables, name, &listed));
-    *out = listed ? gh_image_variable(program->unit_images[listed->unit], listed->symbol) : NULL;
+    *out = listed ? variable_of(program, listed) : NULL;
     return NULL;
 }
 
@@ -249,5 +322,6 @@ void gh_units_free(gh_program *program) {
     free_listing(&program->listed_kernels);
     free_listing(&program->listed_variables);
     free(program->unit_images);
+    free(program->unit_groups);
     gh_device_code_free(&program->code);
 }

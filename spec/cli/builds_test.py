@@ -161,6 +161,38 @@ class Flags(BuildCase):
             refused("unsupported", "uses twice(int) from another translation unit", run, module, "calls")
             refused("unsupported", "-rdc", run, module, "reads")""")
 
+    def test_relocatable_units_are_linked(self):
+        self.write("both.h", """
+            extern __device__ int bias;
+            __device__ int twice(int);
+            template <class T> __device__ T tickets;
+            static __device__ int own = NUMBER;
+            static __global__ void mine(int *p) { *p = own++ + 100 * ++tickets<int>; }
+            void keep(char (*)[NUMBER]) { mine<<<1, 1>>>(0); }""")
+        self.write("user.cu", """
+            __global__ void calls(int *p) { *p = twice(bias); }
+            __global__ void far(int *p) { *p = twice(p[1]); }""")
+        self.write("lib.cu", "__device__ int bias = 4;\n__device__ int twice(int x) { return 2 * x + bias++; }\n")
+        for number, name in enumerate(("user", "lib"), 1):
+            nvcc(self.folder, "-dc", "-arch=sm_80", "-lineinfo", "-include=both.h", f"-DNUMBER={number}", f"{name}.cu")
+        shutil.copy(self.folder / "lib.o", self.folder / "again.o")
+        self.write("main.c", "int main(void) {}")
+        nvcc(self.folder, "-arch=sm_80", "main.c", "user.o", "lib.o", "-o", "program")
+        for archive in (["both.a", "user.o", "lib.o"], ["clash.a", "user.o", "lib.o", "again.o"]):
+            subprocess.run(["ar", "rc", *archive], cwd=self.folder, check=True)
+        self.lua("""
+            for _, file in ipairs { "both.a", "program" } do
+              local module = dev:load(file)
+              lu.assertEquals({ run(module, "calls"), module:global("bias", "i32")[1] }, { 12, 5 })
+              lu.assertEquals({ run(module, "mine@user.cu"), run(module, "mine@lib.cu") }, { 101, 202 })
+              lu.assertEquals(module:global("tickets<int>", "i32")[1], 2)
+              lu.assertEquals(module:global("own@lib.cu", "i32")[1], 3)
+              refused("invalid_argument", "own@user.cu", module.global, module, "own", "i32")
+              local finding = gpu.expect({ kind = "oob_read", line = 2 }, function() run(module, "far") end)
+              lu.assertStrContains(finding.file, "user.cu")
+            end
+            refused("unsupported", "a second time", run, dev:load "clash.a", "calls")""")
+
     def test_the_builds_limit_on_registers_holds(self):
         source = """__global__ void k(const float *x, float *y) {
             float sums[96] = {};
