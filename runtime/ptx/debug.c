@@ -1,5 +1,14 @@
 // Directives that do not change what the code means: source positions, debugging sections and pragmas.
+#include "runtime/ptx/debug.h"
+
 #include "runtime/ptx/parser.h"
+
+typedef struct full_location {
+    ptx_location location;
+    const char *inlined_label;
+} full_location;
+
+const char *ptx_inlined_label(const ptx_location *location) { return ((const full_location *)location)->inlined_label; }
 
 // A .loc may use a number before .file names it.
 static ptx_file *parse_file_number(ptx_parser *p) {
@@ -53,7 +62,7 @@ static void parse_file(ptx_parser *p) {
 
 // position = file-number line column
 static ptx_location *parse_position(ptx_parser *p, uint32_t key[3]) {
-    ptx_location *location = GH_ARENA_NEW(p->arena, ptx_location);
+    ptx_location *location = &GH_ARENA_NEW(p->arena, full_location)->location;
     location->file = parse_file_number(p);
     key[0] = location->file->number;
     key[1] = location->line = ptx_expect_u32(p, "a line number");
@@ -63,8 +72,10 @@ static ptx_location *parse_position(ptx_parser *p, uint32_t key[3]) {
 
 // inlining = "function_name" label offset "," "inlined_at" position
 // The position stands for the latest .loc that had it, which may itself have been inlined.
-static const ptx_location *parse_inlining(ptx_parser *p) {
+static const ptx_location *parse_inlining(ptx_parser *p, full_location *inlined) {
     if (!ptx_accept_word(p, "function_name")) ptx_fail_expecting(p, "function_name");
+    if (p->token.kind == TOKEN_NAME)
+        inlined->inlined_label = gh_arena_string(p->arena, p->token.start, p->token.length);
     if (!ptx_accept(p, TOKEN_DOTTED)) ptx_expect_token(p, TOKEN_NAME, "a label");
     ptx_parse_offset(p);
     ptx_expect(p, ',');
@@ -81,7 +92,7 @@ static void parse_loc(ptx_parser *p) {
     bool is_false = p->lexer.in_inline_asm && p->location;
     uint32_t key[3];
     ptx_location *location = parse_position(p, key);
-    if (ptx_accept(p, ',')) location->inlined_at = parse_inlining(p);
+    if (ptx_accept(p, ',')) location->inlined_at = parse_inlining(p, (full_location *)location);
     if (is_false) return;
     gh_map_set(&p->locations, key, sizeof key, location);
     p->location = location;

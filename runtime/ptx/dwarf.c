@@ -6,9 +6,20 @@
 #include <inttypes.h>
 
 #include "runtime/base/map.h"
-#include "runtime/ptx/section.h"
 
-enum { MAX_ATTRIBUTES = 64, DW_OP_plus_uconst = 0x23 };
+enum { MAX_ATTRIBUTES = 64, MAX_ORIGINS = 4 };
+
+enum {
+    DW_OP_addr = 0x03,
+    DW_OP_constu = 0x10,
+    DW_OP_consts = 0x11,
+    DW_OP_plus_uconst = 0x23,
+    DW_OP_lit0 = 0x30,
+    DW_OP_lit31 = 0x4f,
+    DW_OP_regx = 0x90,
+    DW_OP_bregx = 0x92,
+    DW_OP_stack_value = 0x9f,
+};
 
 enum {
     DW_FORM_addr = 0x01,
@@ -64,8 +75,9 @@ struct dwarf_entry {
 };
 
 struct dwarf {
-    uint8_t *info;
-    gh_map shapes; // by shape_key
+    dwarf_sections sections;
+    const uint8_t *info; // that section's bytes
+    gh_map shapes;       // by shape_key
     GH_VEC(dwarf_unit *) units;
     GH_VEC(dwarf_entry) entries;
 };
@@ -103,7 +115,7 @@ static uint64_t read_unsigned(cursor *c) { return read_leb128(c, false); }
 typedef struct value {
     enum { ABSENT, NUMBER, STRING, REFERENCE, BLOCK } class;
     uint64_t number;      // also a reference's offset in the section, and a block's size
-    const uint8_t *bytes; // of a string or a block
+    const uint8_t *bytes; // of a string or a block; for a number, where it stands
 } value;
 
 static value read_bytes(cursor *c, int class, uint64_t size) {
@@ -240,28 +252,42 @@ static gh_status read_unit(dwarf *debug, cursor *section) {
     return read_entries(debug, unit, c);
 }
 
-gh_status dwarf_read_sections(gh_bytes abbreviations, gh_bytes info, dwarf **out) {
+static cursor start_of(const ptx_section *section) {
+    const uint8_t *bytes = (const uint8_t *)(section->bytes.length ? section->bytes.data : "");
+    return (cursor){bytes, bytes + section->bytes.length, false};
+}
+
+static void free_sections(dwarf_sections *sections) {
+    ptx_section_free(&sections->abbreviations);
+    ptx_section_free(&sections->info);
+    ptx_section_free(&sections->locations);
+}
+
+gh_status dwarf_read_sections(dwarf_sections sections, dwarf **out) {
     dwarf *debug = GH_NEW(dwarf);
-    debug->info = gh_copy_bytes(info.size ? info.data : "", info.size);
-    gh_status status = abbreviations.size ? read_shapes(debug, abbreviations.data, abbreviations.size) : NULL;
-    for (cursor c = {debug->info, debug->info + info.size, false}; !status && c.at < c.end;)
-        status = read_unit(debug, &c);
+    cursor c = start_of(&sections.info);
+    debug->sections = sections;
+    debug->info = c.at;
+    gh_status status = read_shapes(debug, start_of(&sections.abbreviations).at, sections.abbreviations.bytes.length);
+    while (!status && c.at < c.end) status = read_unit(debug, &c);
     if (status) dwarf_free(debug);
     *out = status ? NULL : debug;
     return status;
 }
 
-gh_status dwarf_read(const char *text, size_t size, dwarf **out) {
-    gh_text abbreviations = {0}, info = {0};
-    gh_status status = ptx_read_section(text, size, ".debug_abbrev", &abbreviations);
-    if (!status) status = ptx_read_section(text, size, ".debug_info", &info);
-    if (!status) {
-        status = dwarf_read_sections((gh_bytes){abbreviations.data, abbreviations.length},
-                                     (gh_bytes){info.data, info.length}, out);
-    }
-    gh_text_free(&abbreviations);
-    gh_text_free(&info);
+gh_status dwarf_find_sections(const char *text, size_t size, dwarf_sections *out) {
+    *out = (dwarf_sections){0};
+    gh_status status = ptx_read_section(text, size, ".debug_abbrev", &out->abbreviations);
+    if (!status) status = ptx_read_section(text, size, ".debug_info", &out->info);
+    if (!status) status = ptx_read_section(text, size, ".debug_loc", &out->locations);
+    if (status) free_sections(out);
     return status;
+}
+
+gh_status dwarf_read(const char *text, size_t size, dwarf **out) {
+    dwarf_sections sections;
+    GH_RETURN_IF_FAILED(dwarf_find_sections(text, size, &sections));
+    return dwarf_read_sections(sections, out);
 }
 
 void dwarf_free(dwarf *debug) {
@@ -270,7 +296,7 @@ void dwarf_free(dwarf *debug) {
     GH_EACH (unit, &debug->units) free(*unit);
     GH_VEC_FREE(&debug->units);
     GH_VEC_FREE(&debug->entries);
-    free(debug->info);
+    free_sections(&debug->sections);
     free(debug);
 }
 
@@ -290,7 +316,9 @@ static value find_value(const dwarf_entry *entry, uint64_t name) {
     cursor c = {entry->start, entry->unit->end, false};
     read_unsigned(&c);
     GH_EACH (attribute, &entry->shape->attributes) {
+        const uint8_t *start = c.at;
         value found = read_value(&c, entry->unit, attribute->form);
+        if (found.class == NUMBER) found.bytes = start;
         if (attribute->name == name) return found;
     }
     return (value){ABSENT, 0, NULL};
@@ -328,4 +356,91 @@ bool dwarf_member_offset(const dwarf_entry *member, uint64_t *out) {
     bool adds = read_fixed(&c, 1) == DW_OP_plus_uconst;
     *out = read_unsigned(&c);
     return adds && c.at == c.end && !c.is_overrun;
+}
+
+static const char *symbol_at(const ptx_section *section, const uint8_t *place) {
+    return ptx_section_use_at(section, (size_t)(place - start_of(section).at));
+}
+
+const char *dwarf_label(const dwarf_entry *entry, uint64_t attribute) {
+    value found = find_value(entry, attribute);
+    return found.class == NUMBER ? symbol_at(&entry->unit->owner->sections.info, found.bytes) : NULL;
+}
+
+const dwarf_entry *dwarf_origin(const dwarf_entry *entry, uint64_t attribute) {
+    for (int i = 0; i < MAX_ORIGINS && find_value(entry, attribute).class == ABSENT; i++) {
+        const dwarf_entry *origin = dwarf_reference(entry, DW_AT_abstract_origin);
+        if (!origin) origin = dwarf_reference(entry, DW_AT_specification);
+        if (origin) entry = origin;
+    }
+    return entry;
+}
+
+// A register's number is the characters of its name, the last one lowest.
+static void read_register(cursor *c, dwarf_location *out) {
+    uint64_t number = read_unsigned(c);
+    size_t length = 0;
+    for (int shift = 56; shift >= 0; shift -= 8) {
+        if (number >> shift) out->register_name[length++] = (char)(number >> shift);
+    }
+}
+
+// Compilers of PTX write only a few shapes of expression, so there is no stack machine.
+static dwarf_location read_location(const dwarf_unit *unit, const ptx_section *section, value block) {
+    cursor c = {block.bytes, block.bytes + block.number, false};
+    dwarf_location location = {0};
+    uint64_t operation = read_fixed(&c, 1);
+    if (operation == DW_OP_addr) {
+        location.symbol = symbol_at(section, c.at);
+        location.kind = location.symbol ? DWARF_AT_SYMBOL : DWARF_NOWHERE;
+        location.offset = read_fixed(&c, unit->address_size);
+    } else if (operation == DW_OP_regx || operation == DW_OP_bregx) {
+        location.kind = operation == DW_OP_regx ? DWARF_IN_REGISTER : DWARF_AT_REGISTER;
+        read_register(&c, &location);
+        if (operation == DW_OP_bregx) location.offset = read_leb128(&c, true);
+    } else if (operation == DW_OP_constu || operation == DW_OP_consts) {
+        location = (dwarf_location){DWARF_CONSTANT, .offset = read_leb128(&c, operation == DW_OP_consts)};
+    } else if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31) {
+        location = (dwarf_location){DWARF_CONSTANT, .offset = operation - DW_OP_lit0};
+    }
+    while (c.at < c.end && location.kind) {
+        operation = read_fixed(&c, 1);
+        bool is_address = location.kind == DWARF_AT_SYMBOL || location.kind == DWARF_AT_REGISTER;
+        if (operation == DW_OP_plus_uconst && is_address)
+            location.offset += read_unsigned(&c);
+        else if (operation == DW_OP_stack_value && location.kind == DWARF_AT_REGISTER && !location.offset)
+            location.kind = DWARF_IN_REGISTER;
+        else if (operation != DW_OP_stack_value || is_address)
+            location.kind = DWARF_NOWHERE;
+    }
+    return c.is_overrun ? (dwarf_location){0} : location;
+}
+
+// list = (begin end size expression)* 0 0
+static void read_location_list(const dwarf_unit *unit, uint64_t offset, dwarf_locations *out) {
+    const ptx_section *section = &unit->owner->sections.locations;
+    cursor c = start_of(section);
+    for (skip(&c, offset); !c.is_overrun;) {
+        const char *begin = symbol_at(section, c.at);
+        skip(&c, unit->address_size);
+        const char *end = symbol_at(section, c.at);
+        skip(&c, unit->address_size);
+        value block = read_bytes(&c, BLOCK, read_fixed(&c, 2));
+        if (!begin || !end || c.is_overrun) return;
+        dwarf_location location = read_location(unit, section, block);
+        location.begin = begin;
+        location.end = end;
+        GH_PUSH(out, location);
+    }
+}
+
+void dwarf_locate(const dwarf_entry *variable, dwarf_locations *out) {
+    value found = find_value(variable, DW_AT_location), constant = find_value(variable, DW_AT_const_value);
+    if (found.class == BLOCK) GH_PUSH(out, read_location(variable->unit, &variable->unit->owner->sections.info, found));
+    if (found.class == NUMBER) read_location_list(variable->unit, found.number, out);
+    if (constant.class == BLOCK && constant.number <= sizeof constant.number) {
+        cursor c = {constant.bytes, constant.bytes + constant.number, false};
+        constant = number_value(read_fixed(&c, constant.number));
+    }
+    if (constant.class == NUMBER) GH_PUSH(out, (dwarf_location){DWARF_CONSTANT, .offset = constant.number});
 }

@@ -41,15 +41,17 @@ static void check_functions(dwarf *debug) {
 }
 
 // Most edits to the text only break its syntax, so the sections' bytes are edited too.
-static void check_edited_sections(gh_text sections[2], uint64_t rng) {
-    for (int i = 0; i < EDITS && sections[0].length && sections[1].length; i++) {
-        gh_text *section = &sections[i % 4 != 0];
-        char *byte = &section->data[gh_rng_next(&rng) % section->length], before = *byte;
-        *byte = (char)gh_rng_next(&rng);
+static void check_edited_sections(const char *text, size_t size, uint64_t rng) {
+    for (int i = 0; i < EDITS; i++) {
+        dwarf_sections sections;
+        if (is_refused(dwarf_find_sections(text, size, &sections))) return;
+        gh_text *parts[] = {&sections.abbreviations.bytes, &sections.info.bytes, &sections.info.bytes,
+                            &sections.locations.bytes};
+        gh_text *section = parts[i % GH_COUNT(parts)];
+        for (int k = 0; section->length && k <= i / 8; k++)
+            section->data[gh_rng_next(&rng) % section->length] = (char)gh_rng_next(&rng);
         dwarf *debug;
-        gh_bytes abbreviations = {sections[0].data, sections[0].length}, info = {sections[1].data, sections[1].length};
-        if (!is_refused(dwarf_read_sections(abbreviations, info, &debug))) check_functions(debug);
-        if (i % 8) *byte = before;
+        if (!is_refused(dwarf_read_sections(sections, &debug))) check_functions(debug);
     }
 }
 
@@ -59,13 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < size; i++) hash = gh_scramble(hash + data[i]);
     dwarf *debug;
     if (!is_refused(dwarf_read(text, size, &debug))) check_functions(debug);
-    gh_text sections[2] = {{0}};
-    if (!is_refused(ptx_read_section(text, size, ".debug_abbrev", &sections[0])) &&
-        !is_refused(ptx_read_section(text, size, ".debug_info", &sections[1]))) {
-        check_edited_sections(sections, hash);
-    }
-    gh_text_free(&sections[0]);
-    gh_text_free(&sections[1]);
+    check_edited_sections(text, size, hash);
     free(text);
     return 0;
 }
