@@ -19,6 +19,7 @@ local flags = {}
 ---@field help boolean?
 ---@field version boolean?
 ---@field checks table<string, boolean>
+---@field jitter boolean?
 ---@field threads integer?
 ---@field arch integer
 ---@field arch_suffix string? the "a" of sm_90a
@@ -153,9 +154,10 @@ flags.GROUPS = {
     { "--version", nil, "print the version" },
   },
   {
-    name = "run", title = "The emulator",
-    { "--checks", "LIST", "all, none, or some of bounds,init,race,sync", read = checks, default = "all",
-      choices = { "all", "none", "bounds", "init", "race", "sync" } },
+    name = "run", title = "Checks and the emulator",
+    { "--checks", "LIST", "all, none, or some of bounds,init,race,sync; a GPU takes bounds", read = checks,
+      default = "all", choices = { "all", "none", "bounds", "init", "race", "sync" } },
+    { "--jitter", nil, "on a GPU, add seeded delays around barriers and shared memory" },
     { "--threads", "N", "host threads for a launch (the cores, shared among jobs)", read = whole_number(1, 1024) },
     { "--arch", "sm_XY", "the architecture to compile for, such as sm_90a", read = architecture, default = "sm_80" },
   },

@@ -258,9 +258,14 @@ end
 -- With no check at all, the emulator sees what a GPU does.
 function Run:warn_of_idle_flags()
   local given = self.options.given
-  for _, flag in ipairs(self.device.backend ~= "emu" and { "--checks", "--arch" } or {}) do
-    if given[flag] and given[flag] ~= "none" then self:warn(flag .. " did nothing: only the emulator takes it") end
+  if self.device.backend == "emu" then
+    if self.options.jitter then self:warn "--jitter did nothing: the seed already orders the emulator's warps" end
+    return
   end
+  if given["--arch"] then self:warn "--arch did nothing: only the emulator takes it" end
+  if not given["--checks"] or given["--checks"] == "none" or given["--checks"] == "bounds" then return end
+  self:warn(self.options.checks.bounds and "--checks added only bounds: the others need the emulator"
+    or "--checks did nothing: a GPU takes only bounds")
 end
 
 -- Every reporter gets its turn, and the first one, which has the terminal, the last word.

@@ -71,6 +71,8 @@ static int harness_open(lua_State *L) {
     lua_getfield(L, 1, "arch_suffix");
     options.emu.arch_suffix = *luaL_optstring(L, -1, "");
     options.emu.checks = checks_setting(L);
+    if (lua_getfield(L, 1, "rewrites_bounds") && lua_toboolean(L, -1)) options.rewrites |= GH_REWRITE_BOUNDS;
+    if (lua_getfield(L, 1, "jitter") && lua_toboolean(L, -1)) options.rewrites |= GH_REWRITE_JITTER;
     lua_getfield(L, 1, "capture");
     options.capture_folder = lua_tostring(L, -1);
     lua_getfield(L, 1, "capture_kernel");
@@ -118,7 +120,7 @@ static int harness_devices(lua_State *L) {
         gh_set_string_field(L, "name", info->name);
         gh_set_integer_field(L, "arch", info->major * 10 + info->minor);
         gh_set_integer_field(L, "memory_bytes", (lua_Integer)info->memory_bytes);
-        set_checks_field(L, backend->checks);
+        set_checks_field(L, gh_runtime_checks(runtime));
         set_detects_field(L, runtime);
         lua_rawseti(L, -2, ordinal + 1);
     }

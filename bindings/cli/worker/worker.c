@@ -159,7 +159,8 @@ gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
                               .unassembled = on_unassembled,
                               .progress = on_progress,
                               .trace = traced ? on_trace : NULL};
-    gh_runtime_options settings = {.ordinal = options.ordinal, .is_strict = options.is_strict, .hooks = hooks};
+    gh_runtime_options settings = {
+        .rewrites = options.rewrites, .ordinal = options.ordinal, .is_strict = options.is_strict, .hooks = hooks};
     GH_RETURN_IF_FAILED(gh_runtime_open(backend, &settings, &worker.runtime));
     gh_program_defaults defaults = {.emu = options.emu};
     if (options.capture_folder) GH_RETURN_IF_FAILED(start_capture(&options, &defaults));

@@ -172,7 +172,8 @@ static gh_status open_runtime(gh_backend_opener *open_backend, gh_runtime **out)
                               .compiling = on_compiling,
                               .unassembled = on_unassembled,
                               .trace = settings->is_traced ? on_trace : NULL};
-    gh_runtime_options options = {.ordinal = settings->ordinal, .is_strict = settings->is_strict, .hooks = hooks};
+    gh_runtime_options options = {
+        .rewrites = settings->rewrites, .ordinal = settings->ordinal, .is_strict = settings->is_strict, .hooks = hooks};
     GH_RETURN_IF_FAILED(gh_runtime_open(backend, &options, out));
     gh_begin_test(*out, settings->seed, true);
     gh_transfer_policy_set_global(*out, settings->guard);

@@ -55,6 +55,7 @@ static gh_guest_settings settings_for(gh_runtime *runtime, const gh_run_request 
                                .is_strict = runtime->strict_depth > 0,
                                .is_traced = runtime->hooks.trace != NULL,
                                .lists_leaks = request->lists_leaks,
+                               .rewrites = gh_runtime_rewrites(runtime),
                                .ordinal = runtime->chosen,
                                .seed = runtime->schedule_seed,
                                .targets = gh_open_rule_targets(runtime),

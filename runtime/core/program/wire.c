@@ -60,7 +60,8 @@ void gh_wire_put_settings(gh_text *record, const gh_guest_settings *settings) {
     gh_record_add(record, &settings->defaults.emu, sizeof settings->defaults.emu);
     PUT_STRINGS(record, settings->defaults.capture_folder);
     PUT_NUMBERS(record, settings->captures_clean, settings->is_emulated, settings->is_strict, settings->is_traced,
-                settings->lists_leaks, (uint64_t)settings->ordinal, settings->seed, settings->targets);
+                settings->lists_leaks, (uint64_t)settings->ordinal, settings->seed, settings->targets,
+                settings->rewrites);
     for (int i = 0; i < GH_DIRECTIONS; i++) gh_record_add_number(record, settings->guard.levels[i]);
 }
 
@@ -76,6 +77,7 @@ gh_guest_settings gh_wire_get_settings(gh_record_reader *reader) {
     settings.ordinal = (int)gh_wire_get_below(reader, INT_MAX);
     settings.seed = gh_record_read_number(reader);
     settings.targets = (unsigned)gh_wire_get_below(reader, UINT_MAX);
+    settings.rewrites = (unsigned)gh_wire_get_below(reader, UINT_MAX);
     for (int i = 0; i < GH_DIRECTIONS; i++) {
         settings.guard.levels[i] = (gh_transfer_level)gh_wire_get_below(reader, GH_LEVEL_DISALLOW_EXPLICIT + 1);
     }

@@ -10,6 +10,7 @@
 typedef struct gh_guest_settings {
     gh_program_defaults defaults; // its filter stays in the harness
     bool captures_clean, is_emulated, is_strict, is_traced, lists_leaks;
+    unsigned rewrites; // GH_REWRITE_ bits
     int ordinal;
     uint64_t seed;
     unsigned targets; // a bit for each gh_target that has an open rule
