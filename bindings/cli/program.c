@@ -34,6 +34,7 @@ static int run_in_lua(const char *module, int argc, char **argv, int first) {
                                          {"editor", gh_open_editor},
                                          {"inspector", gh_open_inspector},
                                          {"encoder", gh_open_encoder},
+                                         {"counts", gh_open_counts},
                                          {NULL, NULL}};
     GH_VEC(const char *) words = {0};
     GH_PUSH(&words, module);

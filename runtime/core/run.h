@@ -14,6 +14,7 @@ typedef struct gh_program_defaults {
     gh_emu_options emu;
     const char *capture_folder; // absolute, or NULL
     gh_name_filter capture_kernels;
+    const char *coverage_folder; // see runtime/coverage.h; may be NULL
 } gh_program_defaults;
 
 void gh_set_program_defaults(const gh_program_defaults *defaults);

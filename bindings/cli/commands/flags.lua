@@ -43,6 +43,8 @@ local flags = {}
 ---@field skip_status integer?
 ---@field capture string?
 ---@field capture_kernel string?
+---@field coverage string?
+---@field counts string? the folder in which coverage is being counted
 ---@field with string?
 ---@field leaks boolean?
 ---@field sweep string?
@@ -121,6 +123,15 @@ local function file_name(text)
   return text ~= "" and text or nil, "a file name"
 end
 
+local function coverage_name(text)
+  -- `run --coverage app.cu` has forgotten the file's name, and must not cost the source.
+  local ending = text:lower():match "%.%l+$"
+  if ending == ".cu" or ending == ".cuh" or ending == ".py" or ending == ".ptx" then
+    return nil, "the name of a report to write, which cannot end in " .. ending
+  end
+  return file_name(text)
+end
+
 local function folder_name(text)
   return text ~= "" and text or nil, "a folder's name"
 end
@@ -160,6 +171,7 @@ flags.GROUPS = {
     { "--jitter", nil, "on a GPU, add seeded delays around barriers and shared memory" },
     { "--threads", "N", "host threads for a launch (the cores, shared among jobs)", read = whole_number(1, 1024) },
     { "--arch", "sm_XY", "the architecture to compile for, such as sm_90a", read = architecture, default = "sm_80" },
+    { "--coverage", "FILE", "write the kernels' coverage as LCOV, and print a summary", read = coverage_name },
   },
   {
     name = "script", title = "Without a command",
@@ -349,7 +361,7 @@ local function add_run_defaults(options)
   add_defaults(options, run_flags)
   if options.capture_kernel and not options.capture then refusal.raise "--capture-kernel needs --capture DIR" end
   -- Otherwise a machine with a GPU would silently drop the checks that were asked for.
-  local wants_emulator = options.given["--checks"] or options.given["--arch"]
+  local wants_emulator = options.given["--checks"] or options.given["--arch"] or options.coverage
   if wants_emulator and options.device.backend == "auto" then options.device = { backend = "emu" } end
 end
 

@@ -20,6 +20,7 @@ local NAMED_COMMANDS = { test = true, devices = true, selftest = true }
 
 local function run(command, options)
   if os.getenv "CTEST_RESOURCE_GROUP_COUNT" then require("commands.ctest").keep_to_allotted_gpus(options) end
+  if options.coverage then return require("commands.coverage").around(command.run, options) end
   return command.run(options)
 end
 

@@ -9,6 +9,7 @@ int gh_open_process(lua_State *L);
 int gh_open_editor(lua_State *L);
 int gh_open_inspector(lua_State *L);
 int gh_open_encoder(lua_State *L);
+int gh_open_counts(lua_State *L);
 int gh_open_harness(lua_State *L);
 
 // Each sets a field of the table on top of the stack.

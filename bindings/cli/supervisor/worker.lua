@@ -192,7 +192,7 @@ function Worker:open_device(options)
     checks = options.checks, arch = options.arch, traced = options.trace ~= nil, boundary = self.capture.boundary,
     rewrites_bounds = options.given["--checks"] ~= nil and options.checks.bounds, jitter = options.jitter,
     strict = options.strict, arch_suffix = options.arch_suffix,
-    capture = options.capture, capture_kernel = options.capture_kernel,
+    capture = options.capture, capture_kernel = options.capture_kernel, counts = options.counts,
     threads = options.threads or options.jobs > 1 and math.max(1, sys.cores() // options.jobs) or 0,
   }
   local opened = self:await(START_LIMIT)

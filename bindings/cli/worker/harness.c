@@ -77,6 +77,8 @@ static int harness_open(lua_State *L) {
     options.capture_folder = lua_tostring(L, -1);
     lua_getfield(L, 1, "capture_kernel");
     options.capture_kernels = lua_tostring(L, -1);
+    lua_getfield(L, 1, "counts");
+    options.coverage_folder = lua_tostring(L, -1);
     lua_getfield(L, 1, "strict");
     options.is_strict = lua_toboolean(L, -1);
     lua_getfield(L, 1, "backend");

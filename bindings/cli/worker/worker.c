@@ -19,6 +19,7 @@
 #include "runtime/base/paths.h"
 #include "runtime/core/capture.h"
 #include "runtime/core/run.h"
+#include "runtime/coverage.h"
 
 static struct {
     int channel, capture;
@@ -154,6 +155,8 @@ static gh_status start_capture(const gh_worker_options *options, gh_program_defa
 gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
     gh_backend *backend;
     GH_RETURN_IF_FAILED(gh_open_backend(options.backend, &options.emu, &backend));
+    const char *coverage_folder = strcmp(backend->name, "emu") ? NULL : gh_intern(options.coverage_folder);
+    if (coverage_folder) gh_coverage_start(backend, coverage_folder);
     gh_runtime_hooks hooks = {.warning = on_warning,
                               .compiling = on_compiling,
                               .unassembled = on_unassembled,
@@ -162,7 +165,7 @@ gh_status gh_worker_open_runtime(gh_worker_options options, bool traced) {
     gh_runtime_options settings = {
         .rewrites = options.rewrites, .ordinal = options.ordinal, .is_strict = options.is_strict, .hooks = hooks};
     GH_RETURN_IF_FAILED(gh_runtime_open(backend, &settings, &worker.runtime));
-    gh_program_defaults defaults = {.emu = options.emu};
+    gh_program_defaults defaults = {.emu = options.emu, .coverage_folder = coverage_folder};
     if (options.capture_folder) GH_RETURN_IF_FAILED(start_capture(&options, &defaults));
     gh_set_program_defaults(&defaults);
     return NULL;

@@ -11,6 +11,7 @@ typedef struct gh_worker_options {
     int ordinal;
     bool is_strict;
     const char *capture_folder, *capture_kernels; // a path and a Lua pattern; each may be NULL
+    const char *coverage_folder;                  // may be NULL
 } gh_worker_options;
 
 // `--worker CHANNEL CAPTURE`: serves a supervisor on those two descriptors, and returns the exit status.

@@ -5,13 +5,17 @@
 
 #include "bindings/cuda/engine/host_lines.h"
 #include "runtime/core/guest.h"
+#include "runtime/coverage.h"
 
 static pthread_once_t opening = PTHREAD_ONCE_INIT;
 static gh_runtime *_Atomic runtime;
 static bool is_adopted, is_forked;
 
-static gh_status open_backend(const gh_emu_options *emu, gh_backend **out) {
-    return emu ? gh_emu_open(emu, out) : gh_cuda_open(out);
+static gh_status open_backend(const gh_guest_emulator *emulator, gh_backend **out) {
+    if (!emulator) return gh_cuda_open(out);
+    GH_RETURN_IF_FAILED(gh_emu_open(&emulator->options, out));
+    if (emulator->coverage_folder) gh_coverage_start(*out, emulator->coverage_folder);
+    return NULL;
 }
 
 static bool is_guest(void) { return runtime && !is_adopted && !is_forked; }
@@ -49,6 +53,10 @@ void gh_session_adopt(gh_runtime *owned) {
     runtime = owned;
     is_adopted = true;
 }
+
+bool gh_session_is_covered(void) { return is_guest() && gh_guest_is_covered(); }
+
+void gh_session_cover_unused(const gh_registered_code *code) { gh_guest_cover_unused(runtime, code); }
 
 void gh_session_excused(gh_report *failure) { gh_report_free(failure); }
 

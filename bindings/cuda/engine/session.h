@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/cuda/engine/call.h"
+#include "runtime/compile/program.h"
 
 // Opens the runtime at the first call. It is never closed. A failure has been reported, and leaves `out` alone.
 GH_MUST_USE gh_status gh_session_runtime(gh_runtime **out);
@@ -11,3 +12,6 @@ void gh_session_adopt(gh_runtime *owned);
 void gh_session_excused(gh_report *failure);
 // Passes on the findings so far. Every call that had a runtime ends with this.
 void gh_session_call_ended(const gh_call *call);
+// Whether coverage is being measured. If so it is to be told of registered code that goes without having been loaded.
+bool gh_session_is_covered(void);
+void gh_session_cover_unused(const gh_registered_code *code);

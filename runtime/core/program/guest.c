@@ -167,7 +167,8 @@ static void greet(void) {
 static gh_status open_runtime(gh_backend_opener *open_backend, gh_runtime **out) {
     const gh_guest_settings *settings = &guest.settings;
     gh_backend *backend = NULL;
-    GH_RETURN_IF_FAILED(open_backend(settings->is_emulated ? &settings->defaults.emu : NULL, &backend));
+    gh_guest_emulator emulator = {settings->defaults.emu, settings->defaults.coverage_folder};
+    GH_RETURN_IF_FAILED(open_backend(settings->is_emulated ? &emulator : NULL, &backend));
     gh_runtime_hooks hooks = {.warning = on_warning,
                               .compiling = on_compiling,
                               .unassembled = on_unassembled,
@@ -195,6 +196,23 @@ gh_runtime *gh_guest_open(gh_backend_opener *open_backend) {
     tell_text(GH_MESSAGE_REFUSAL, gh_report_prefix(status, "the program cannot open the device: ")->message);
     gh_report_free(status);
     return NULL;
+}
+
+bool gh_guest_is_covered(void) { return guest.settings.is_emulated && guest.settings.defaults.coverage_folder; }
+
+void gh_guest_cover_unused(gh_runtime *runtime, const gh_registered_code *code) {
+    const gh_device_info *info = gh_device_describe(gh_runtime_chosen_device(runtime));
+    gh_compile_options options = {.arch = 10 * info->major + info->minor, .arch_suffix = info->arch_suffix};
+    gh_program *program = NULL;
+    gh_status status = gh_program_from_registered(code, &options, &program);
+    if (!status) {
+        GH_LOCKED(runtime);
+        gh_image *image = NULL;
+        status = GH_BACKEND(runtime, load, runtime->chosen, gh_program_code(program, 0), &image);
+        if (!status) status = GH_BACKEND(runtime, unload, image);
+        gh_program_release(program);
+    }
+    gh_report_free(status);
 }
 
 static bool has_work_in_flight(const gh_runtime *runtime) {

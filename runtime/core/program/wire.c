@@ -58,7 +58,7 @@ static void put_strings(gh_text *record, const char *const *strings, size_t coun
 
 void gh_wire_put_settings(gh_text *record, const gh_guest_settings *settings) {
     gh_record_add(record, &settings->defaults.emu, sizeof settings->defaults.emu);
-    PUT_STRINGS(record, settings->defaults.capture_folder);
+    PUT_STRINGS(record, settings->defaults.capture_folder, settings->defaults.coverage_folder);
     PUT_NUMBERS(record, settings->captures_clean, settings->is_emulated, settings->is_strict, settings->is_traced,
                 settings->lists_leaks, (uint64_t)settings->ordinal, settings->seed, settings->targets,
                 settings->rewrites);
@@ -69,6 +69,7 @@ gh_guest_settings gh_wire_get_settings(gh_record_reader *reader) {
     gh_guest_settings settings = {0};
     get_plain(reader, &settings.defaults.emu, sizeof settings.defaults.emu);
     settings.defaults.capture_folder = gh_wire_get_name(reader);
+    settings.defaults.coverage_folder = gh_wire_get_name(reader);
     settings.captures_clean = get_flag(reader);
     settings.is_emulated = get_flag(reader);
     settings.is_strict = get_flag(reader);
