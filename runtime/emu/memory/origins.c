@@ -34,6 +34,7 @@ static emu_mark add_new_cause(emu_origins *origins, emu_cause cause, const gh_te
     if (origins->causes.count > UINT16_MAX / 2) return EMU_UNTRACED;
     const gh_identity *memory = cause.identity;
     if (memory) cause.identity = gh_identity_create(memory->name, memory->type, memory->bytes, memory->allocated_at);
+    if (memory) cause.identity->lead = memory->lead;
     cause.text = gh_intern(cause.text);
     return add_cause(origins, cause, &origins->marks, key->data, key->length);
 }
