@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "runtime/base/simd.h"
+#include "runtime/data/error_map.h"
 #include "runtime/data/number.h"
 #include "runtime/data/scale.h"
 #include "runtime/data/shape.h"
@@ -29,6 +30,8 @@ typedef struct comparison {
     gh_scale scale; // of `expected`; zero unless `atol` is the default
     size_t differing;
     difference first, worst[WORST_SHOWN];
+    size_t first_nonfinite; // among the actual values that differ
+    gh_error_map *map;      // NULL unless one is being drawn
 } comparison;
 
 static const void *element_at(gh_elements elements, size_t index) {
@@ -106,12 +109,14 @@ static void note_difference(comparison *c, difference found) {
     }
     if (place < WORST_SHOWN) c->worst[place] = found;
     c->differing++;
+    if (c->map) gh_error_map_add(c->map, found.element);
 }
 
 static void judge(comparison *c, size_t element, double actual, double expected) {
     if (plainly_close(actual, expected, c->allowed)) return;
     if (!isfinite(actual) || !isfinite(expected)) {
         bool same = actual == expected || (c->options.equal_nan && isnan(actual) && isnan(expected));
+        if (!same && !isfinite(actual)) c->first_nonfinite = GH_MIN(c->first_nonfinite, element);
         if (!same) note_difference(c, (difference){element, INFINITY, INFINITY});
         return;
     }
@@ -167,6 +172,13 @@ static void describe_difference(const comparison *c, const char *label, differen
     }
 }
 
+static void draw_map(comparison c, gh_text *out) {
+    c.map = gh_error_map_create(c.options.shape, c.options.rank);
+    find_differences(&c);
+    gh_error_map_draw(c.map, out);
+    free(c.map);
+}
+
 static void describe_differences(const comparison *c, gh_text *out) {
     gh_text_printf(out, "%zu of %zu elements", c->differing, c->actual.count);
     if (c->options.name) gh_text_printf(out, " of \"%s\"", c->options.name);
@@ -183,6 +195,7 @@ static void describe_differences(const comparison *c, gh_text *out) {
         if (c->worst[i].element != c->first.element)
             describe_difference(c, i == 0 ? "worst:" : "then: ", c->worst[i], out);
     }
+    if (c->options.shape && c->options.rank && c->differing > 1) draw_map(*c, out);
 }
 
 static gh_report *report_differences(const comparison *c) {
@@ -268,7 +281,7 @@ gh_report *gh_compare_shapes(const uint64_t *actual, size_t actual_rank, const u
 }
 
 gh_status gh_compare_close(gh_elements actual, gh_elements expected, const gh_compare_options *options) {
-    comparison c = {.actual = actual, .expected = expected};
+    comparison c = {.actual = actual, .expected = expected, .first_nonfinite = SIZE_MAX};
     if (options) c.options = *options;
     if (c.options.doubt) *c.options.doubt = NULL;
     GH_RETURN_IF_FAILED(choose_tolerance(&c));
@@ -281,6 +294,7 @@ gh_status gh_compare_close(gh_elements actual, gh_elements expected, const gh_co
         c.allowed.atol = c.allowed.rtol * c.scale.rms;
     }
     find_differences(&c);
+    if (c.options.first_nonfinite) *c.options.first_nonfinite = c.first_nonfinite;
     if (c.differing) return report_differences(&c);
     if (!has_default_atol || !c.options.doubt) return NULL;
     *c.options.doubt = doubt_tolerance(c);

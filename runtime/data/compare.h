@@ -17,12 +17,14 @@ typedef struct gh_compare_options {
     bool has_rtol, has_atol;
     double rtol, atol;
     bool equal_nan;        // whether a NaN matches a NaN
-    const uint64_t *shape; // `rank` sizes, outermost first, for coordinates in the message
+    const uint64_t *shape; // `rank` sizes, outermost first, for coordinates and a map in the message
     size_t rank;
     const char *name; // of `actual`, for the message and the report's `buffer`; may be NULL
     // May be NULL. Gets a GH_MISMATCH, for gh_doubt, if the comparison passes only because the largest values widen the
     // default `atol` enough to hide the first digit of a typical one; and NULL otherwise.
     gh_report **doubt;
+    // May be NULL. On a mismatch it gets the first wrong element of `actual` that is a NaN or an infinity, or SIZE_MAX.
+    size_t *first_nonfinite;
 } gh_compare_options;
 
 // Requires |actual - expected| <= atol + rtol * |expected| of each pair. The two may differ in type. An infinity
