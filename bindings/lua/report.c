@@ -74,9 +74,10 @@ static bool push_coordinates(lua_State *L, const gh_report *report, const void *
     return report->has_thread;
 }
 
-static bool push_other(lua_State *L, const gh_report *report, GH_UNUSED const void *member) {
-    gh_lua_push_report(L, gh_report_copy(report->other));
-    return report->other;
+static bool push_part(lua_State *L, GH_UNUSED const gh_report *report, const void *member) {
+    const gh_report *part = *(gh_report *const *)member;
+    gh_lua_push_report(L, gh_report_copy(part));
+    return part;
 }
 
 // Empty for a line that was not inlined.
@@ -121,7 +122,10 @@ static const report_field report_fields[] = {
     {MEMBER(count), push_count, "number"},
     {MEMBER(stream), push_string, "string", GH_VARIES_STREAM},
     {MEMBER(config), push_string, "string"},
-    {MEMBER(other), push_other, "table", GH_VARIES_OTHER},
+    {MEMBER(other), push_part, "table", GH_VARIES_OTHER},
+    {MEMBER(writer), push_part},
+    {MEMBER(origin), push_part},
+    {MEMBER(unexplained), push_string},
     {.name = "case", .pattern_type = "table"},
     {.name = "round"},
     {.name = "findings"},
@@ -155,16 +159,18 @@ void gh_lua_push_report_table(lua_State *L, const gh_report *report) {
     luaL_checkstack(L, 4, NULL);
     lua_newtable(L);
     EACH_FIELD(field) {
-        if (!field->push || field->push == push_other || (field->push == push_callers && !report->callers)) continue;
-        if (push_field(L, report, field)) {
+        if (!field->push || (field->push == push_callers && !report->callers)) continue;
+        if (field->push == push_part) {
+            const gh_report *part = *(gh_report *const *)((const char *)report + field->offset);
+            if (!part) continue;
+            gh_lua_push_report_table(L, part);
+            lua_setfield(L, -2, field->name);
+        } else if (push_field(L, report, field)) {
             lua_setfield(L, -2, field->name);
         } else {
             lua_pop(L, 1);
         }
     }
-    if (!report->other) return;
-    gh_lua_push_report_table(L, report->other);
-    lua_setfield(L, -2, "other");
 }
 
 static int report_to_string(lua_State *L) {

@@ -35,7 +35,25 @@ void gh_marks_set_source(gh_marks *marks, gh_identity *source, int64_t shift, co
     marks->origin = copy;
 }
 
+void gh_marks_note_fetch(gh_marks *marks, gh_fetch fetch) {
+    enum { FETCHES_KEPT = 64 };
+    gh_fetch *kept = marks->fetches.items;
+    if (fetch.bytes == marks->size) marks->fetches.count = 0;
+    if (marks->fetches.count == FETCHES_KEPT) memmove(kept, kept + 1, --marks->fetches.count * sizeof *kept);
+    GH_PUSH(&marks->fetches, fetch);
+}
+
+const gh_fetch *gh_marks_find_fetch(const gh_marks *marks, uint64_t offset, uint64_t size) {
+    for (size_t i = marks->fetches.count; i--;) {
+        const gh_fetch *fetch = &marks->fetches.items[i];
+        if (offset + size <= fetch->offset || offset >= fetch->offset + fetch->bytes) continue;
+        return fetch->era && offset >= fetch->offset && offset + size <= fetch->offset + fetch->bytes ? fetch : NULL;
+    }
+    return NULL;
+}
+
 void gh_marks_free(gh_marks *marks) {
+    GH_VEC_FREE(&marks->fetches);
     gh_marks_set_source(marks, NULL, 0, NULL);
     free(marks->undefined);
     marks->undefined = NULL;

@@ -81,10 +81,12 @@ static gh_report *copy_one(const gh_report *report) {
     gh_report *copy = GH_NEW(gh_report);
     *copy = *report;
     char **strings[] = {&copy->message, &copy->buffer, &copy->kernel, &copy->file,
-                        &copy->quote,   &copy->stream, &copy->config};
+                        &copy->quote,   &copy->stream, &copy->config, &copy->unexplained};
     for (size_t i = 0; i < GH_COUNT(strings); i++) *strings[i] = gh_copy_string(*strings[i]);
     copy->other = gh_report_copy(report->other);
     copy->callers = gh_report_copy(report->callers);
+    copy->writer = gh_report_copy(report->writer);
+    copy->origin = gh_report_copy(report->origin);
     return copy;
 }
 
@@ -96,10 +98,12 @@ gh_report *gh_report_copy(const gh_report *report) {
 
 static void free_one(gh_report *report) {
     char *strings[] = {report->message, report->buffer, report->kernel, report->file,
-                       report->quote,   report->stream, report->config};
+                       report->quote,   report->stream, report->config, report->unexplained};
     for (size_t i = 0; i < GH_COUNT(strings); i++) free(strings[i]);
     gh_report_free(report->other);
     gh_report_free(report->callers);
+    gh_report_free(report->writer);
+    gh_report_free(report->origin);
     free(report);
 }
 
@@ -142,10 +146,13 @@ static void add_body(const gh_report *report, gh_text *out) {
     // A compiler's message has its place already.
     if (report->file && report->line && report->kind != GH_COMPILE_ERROR) add_source_line("", report, out);
     for (const gh_report *call = report->callers; call; call = call->next) add_source_line("inlined at ", call, out);
-    if (report->other) {
+    const gh_report *parts[] = {report->other, report->writer, report->origin};
+    for (size_t i = 0; i < GH_COUNT(parts); i++) {
+        if (!parts[i]) continue;
         gh_text_add(out, "\n  ");
-        add_body(report->other, out);
+        add_body(parts[i], out);
     }
+    if (report->unexplained) gh_text_printf(out, "\n  %s", report->unexplained);
 }
 
 void gh_report_describe(const gh_report *report, gh_text *out) {

@@ -65,8 +65,8 @@ enum {
     GH_VARIES_OTHER = 16, // they race with different lines
 };
 
-// A report owns its `char *` fields, `other`, `callers` and `next`. Its `const char *` fields are literals or interned.
-// What is not known is zero.
+// A report owns its `char *` fields and the reports that it points to. Its `const char *` fields are literals or
+// interned. What is not known is zero.
 typedef struct gh_report {
     gh_kind kind;
     char *message;     // the cause, without the kind; later lines add detail
@@ -92,6 +92,9 @@ typedef struct gh_report {
     bool is_delivery;          // the one report by which the core tells the user of a fault
     struct gh_report *other;   // a race's second access, or the origin of an undefined value; `message` introduces it
     struct gh_report *callers; // the calls that the line was inlined into, innermost first: only their places
+    struct gh_report *writer;  // of a mismatch's element; `message` introduces it
+    struct gh_report *origin;  // of its NaN or infinity, likewise; its `other` is where an infinity became a NaN
+    char *unexplained;         // a sentence on which of those two is not known, and why
     struct gh_report *next;    // further findings that were raised together with this one
 } gh_report;
 

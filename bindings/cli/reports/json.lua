@@ -12,7 +12,7 @@ local KEY_ORDER = {}
 for key in ([[version program id backend ordinal kind message file name arch line repetition status reason device checks
   seed strict transfer_guard seconds passed failed skipped skipped_cases allowed unassembled not_run error tests files
   failures where buffer byte_offset element space kernel quote callers block thread count occurrences stream config
-  fixture other text output warnings command]]):gmatch "%S+" do
+  fixture other writer origin unexplained text output warnings command]]):gmatch "%S+" do
   table.insert(KEY_ORDER, key)
 end
 

@@ -43,12 +43,15 @@ static gh_status write_piece(const cursor *to, const uint8_t *bytes, const emu_m
     emu_page *page = emu_page_at(to->allocation, to->offset);
     if (!page->bytes)
         GH_RETURN_IF_FAILED(emu_page_commit(to->memory, to->allocation, to->offset, covers_page(to, size)));
+    emu_page_will_change(to->memory, to->allocation, to->offset, page);
     memcpy(page->bytes + place_in_page(to), bytes, size);
     emu_page_mark(page, place_in_page(to), size, marks);
     return NULL;
 }
 
 static gh_status poison_piece(const cursor *to, uint32_t size) {
+    emu_page *page = emu_existing_page(to->allocation, to->offset);
+    if (page && page->bytes) emu_page_will_change(to->memory, to->allocation, to->offset, page);
     if (covers_page(to, size)) emu_page_discard(to->memory, to->allocation, to->offset);
     if (!touched_page(to)) return NULL;
     uint8_t bytes[EMU_PAGE_BYTES];
