@@ -38,6 +38,7 @@ struct gh_module {
     gh_device *device;
     gh_program *program;
     char *name;
+    bool is_assembled; // by whoever made its PTX, so no assembler is asked again
     GH_VEC(gh_loaded_image *) images;
     gh_map homes;   // a variable's name to its storage
     gh_map kernels; // a symbol to its kernel

@@ -119,8 +119,8 @@ static bool is_build(gh_program *program) {
 }
 
 // Takes the program.
-static gh_status load(gh_device *device, const char *name, gh_program *program, gh_module **out) {
-    gh_status status = assemble(device->runtime, program, 0, NULL, &(gh_assembly){0});
+static gh_status load(gh_device *device, const char *name, gh_program *program, bool is_assembled, gh_module **out) {
+    gh_status status = is_assembled ? NULL : assemble(device->runtime, program, 0, NULL, &(gh_assembly){0});
     if (status) {
         gh_program_release(program);
         return status;
@@ -128,6 +128,7 @@ static gh_status load(gh_device *device, const char *name, gh_program *program, 
     GH_LOCKED(device->runtime);
     gh_module *module = GH_NEW(gh_module);
     *module = (gh_module){.references = 1, .device = device, .program = program, .name = gh_copy_string(name)};
+    module->is_assembled = is_assembled;
     gh_loaded_image *first = NULL;
     if (!is_build(program)) status = require_image(module, 0, &first);
     if (status) {
@@ -152,12 +153,22 @@ static gh_status begin_load(gh_device *device, const char *name, const gh_compil
     return gh_apply_rules(device->default_stream, GH_TARGET_LOAD, name, NULL);
 }
 
-gh_status gh_module_load(gh_device *device, const char *path, const gh_compile_options *options, gh_module **out) {
+static gh_status load_file(gh_device *device, const char *path, const gh_compile_options *options, bool is_assembled,
+                           gh_module **out) {
     gh_compile_options complete;
     gh_program *program;
     GH_RETURN_IF_FAILED(begin_load(device, path, options, &complete));
     GH_RETURN_IF_FAILED(gh_program_open(path, &complete, &program));
-    return load(device, path, program, out);
+    return load(device, path, program, is_assembled, out);
+}
+
+gh_status gh_module_load(gh_device *device, const char *path, const gh_compile_options *options, gh_module **out) {
+    return load_file(device, path, options, false, out);
+}
+
+gh_status gh_module_load_assembled(gh_device *device, const char *path, const gh_compile_options *options,
+                                   gh_module **out) {
+    return load_file(device, path, options, true, out);
 }
 
 gh_status gh_module_compile(gh_device *device, const char *name, const void *text, size_t size,
@@ -166,7 +177,7 @@ gh_status gh_module_compile(gh_device *device, const char *name, const void *tex
     gh_program *program;
     GH_RETURN_IF_FAILED(begin_load(device, name, options, &complete));
     GH_RETURN_IF_FAILED(gh_program_from_text(name, text, size, &complete, &program));
-    return load(device, name, program, out);
+    return load(device, name, program, false, out);
 }
 
 // A GPU would refuse such code. The emulator runs it, but the program is told of another card than it was built for.
@@ -183,7 +194,7 @@ gh_status gh_module_from_registered(gh_device *device, const gh_registered_code 
     GH_RETURN_IF_FAILED(begin_load(device, code->name, NULL, &complete));
     GH_RETURN_IF_FAILED(gh_program_from_registered(code, &complete, &program));
     warn_of_newer_target(device, gh_program_code(program, 0), complete.arch);
-    return load(device, code->name, program, out);
+    return load(device, code->name, program, false, out);
 }
 
 gh_module *gh_module_retain(gh_module *module) {
@@ -233,8 +244,9 @@ gh_status gh_module_kernel(gh_module *module, const char *name, gh_kernel **out)
     gh_runtime *runtime = module->device->runtime;
     const gh_program_kernel *declared;
     GH_RETURN_IF_FAILED(gh_program_find_kernel(module->program, name, hook_of(runtime), &declared));
-    gh_assembly assembly;
-    GH_RETURN_IF_FAILED(assemble(runtime, module->program, declared->image, declared->symbol, &assembly));
+    gh_assembly assembly = {0};
+    if (!module->is_assembled)
+        GH_RETURN_IF_FAILED(assemble(runtime, module->program, declared->image, declared->symbol, &assembly));
     GH_LOCKED(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
     gh_bytes key = key_of(module, declared);
