@@ -17,14 +17,18 @@ static char *quote(gh_program *program, const char *file, int line) {
     return trimmed;
 }
 
+void gh_quote_lines(gh_program *program, gh_report *place) {
+    if (!place->quote) place->quote = quote(program, place->file, place->line);
+    for (gh_report *call = place->callers; call; call = call->next) {
+        if (!call->quote) call->quote = quote(program, call->file, call->line);
+    }
+}
+
 gh_report *gh_annotate(const gh_observed_launch *observed, gh_report *report) {
     for (gh_report *part = report; part; part = part->other) {
         if (part == report || (part->has_thread && !part->kernel)) gh_attribute(part, &observed->op->label);
         if (observed->program) gh_program_blame_caller(observed->program, part);
-        if (!part->quote) part->quote = quote(observed->program, part->file, part->line);
-        for (gh_report *call = part->callers; call; call = call->next) {
-            if (!call->quote) call->quote = quote(observed->program, call->file, call->line);
-        }
+        gh_quote_lines(observed->program, part);
     }
     return report;
 }

@@ -11,6 +11,8 @@ typedef struct gh_observed_launch {
 } gh_observed_launch;
 
 gh_launch_observer gh_observer_for(gh_observed_launch *observed);
+// Fills in the text of its line and of its callers'. `program` may be NULL.
+void gh_quote_lines(gh_program *program, gh_report *place);
 // Says which launch a finding or a fault is of. NULL passes through.
 gh_report *gh_annotate(const gh_observed_launch *observed, gh_report *report);
 // The same for what a launch call returned, unless that may be an earlier kernel's fault, as on a GPU.
