@@ -4,7 +4,7 @@
 // understands, declares the operands and picks a handler. Guards, divergence, immediates, special registers, negated
 // predicates, sinks and registers wider than the instruction's type are the engine's business.
 //
-//     EMU_VECTORISED(add_32) {
+//     EMU_THREADED(add_32) {
 //         uint32_t *d = operand[0];
 //         const uint32_t *a = operand[1], *b = operand[2];
 //         EMU_EACH_LANE(i) d[i] = a[i] + b[i];
@@ -15,13 +15,13 @@
 //         emu_result(decoder, modifiers->type);
 //         emu_source(decoder, modifiers->type);
 //         emu_source(decoder, modifiers->type);
-//         emu_computes(decoder, add_32[emu_level(decoder)]);
+//         emu_computes_either(decoder, add_32, sum);
 //     }
 #pragma once
 
 #include "runtime/base/assert.h"
 #include "runtime/base/memory.h"
-#include "runtime/emu/lanes.h"
+#include "runtime/emu/step.h"
 #include "runtime/ptx/ptx.h"
 
 // An instruction's modifiers. It starts as zeros, and every field is the row's to use as it likes.
@@ -42,8 +42,13 @@ typedef struct emu_modifiers {
 // - The floating-point environment is the default one, and must be left so.
 typedef void emu_handler(const emu_modifiers *modifiers, void *const *operand, emu_lanes active);
 
-// Defines `name`, a table of handlers by gh_vector_level, from the body that follows. It triples the code, so it is
-// for common instructions whose loops vectorise. Any other handler is a plain function.
+// A handler in vector code, for one gh_vector_level. fast.h makes tables of them.
+typedef struct emu_fast {
+    emu_handler *handler; // NULL if that level has none
+    emu_stepper *stepper;
+} emu_fast;
+
+// Defines `name`, a table of plain handlers by gh_vector_level, from the body that follows.
 #define EMU_VECTORISED(name) \
     GH_VECTORISED(name, (GH_UNUSED const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active), \
                   (modifiers, operand, active))
@@ -117,6 +122,11 @@ void emu_carry_result(emu_decoder *decoder);
 void emu_carry_source(emu_decoder *decoder);
 
 void emu_computes(emu_decoder *decoder, emu_handler *handler);
+// Picks `fast` if that is not NULL and has a handler for this processor, else `general`, which tests compare it with.
+// Without a `general`, `fast` is the instruction's definition, and must have every level.
+void emu_computes_either(emu_decoder *decoder, const emu_fast *fast, emu_handler *general);
+// Replaces that choice by a handler that only some processors have.
+void emu_prefers(emu_decoder *decoder, const emu_fast *fast);
 // For mma and its like: the engine first brings all 32 lanes to the instruction, and lanes may read each other.
 void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler);
 void emu_flows(emu_decoder *decoder, emu_flow *flow);
@@ -137,6 +147,8 @@ typedef enum emu_role {
 
 // `type` is that of the first source. Only a division has a role under 32 bits, and no packed type has one.
 void emu_plays(emu_decoder *decoder, emu_role role, ptx_type type);
+// Says that it only inverts a predicate, so that a guard can read its source instead.
+void emu_negates(emu_decoder *decoder);
 // Whether the first two sources, which must have been declared, are one register.
 bool emu_has_twin_sources(const emu_decoder *decoder);
 

@@ -8,8 +8,6 @@
 #include "runtime/ptx/lines.h"
 
 struct emu_block;
-typedef struct emu_warp emu_warp;
-typedef struct emu_instruction emu_instruction;
 typedef struct emu_routine emu_routine;
 typedef struct gh_function emu_program;
 
@@ -34,8 +32,8 @@ static inline bool emu_is_wide(emu_operand operand) { return operand.bits == 64;
 typedef bool emu_action(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
 
 typedef enum emu_instruction_kind {
-    EMU_QUICK,   // computes one result, has no guard, and has its operands padded to EMU_QUICK_OPERANDS
-    EMU_COMPUTE, // an integer division is one, but is padded too
+    EMU_QUICK, // computes one result from at most three sources, has no guard, and is no integer division
+    EMU_COMPUTE,
     EMU_ACT,
     EMU_BRANCH,
     EMU_FOLDED // only while decoding: it is no longer needed
@@ -65,7 +63,7 @@ typedef struct emu_memory_modifiers {
     uint32_t postponed[2]; // see emu_postponed_loads
 } emu_memory_modifiers;
 
-enum { EMU_QUICK_OPERANDS = 4 };
+enum { EMU_MOVES = 1, EMU_NEGATES };
 
 struct emu_instruction {
     uint8_t kind, effect; // an emu_instruction_kind and an emu_effect
@@ -79,6 +77,7 @@ struct emu_instruction {
     bool is_signed;    // that role extends its sources by their sign
     bool makes_offset; // its result may reach an address through other roles
     bool is_private;   // a store that can only be to its own routine's local memory
+    uint8_t copies;    // EMU_MOVES or EMU_NEGATES, if that is all that it does with its one source
     emu_operand guard;
     emu_handler *compute;
     emu_action *act;
@@ -98,6 +97,7 @@ struct emu_instruction {
     uint32_t result_count, operand_count, first_operand;
     uint32_t site;
     emu_flow *flow;
+    emu_stepper *stepper;        // does what `compute` does, as threaded code; may be NULL
     const ptx_instruction *text; // NULL for what a routine starts and ends with
 };
 
@@ -197,9 +197,11 @@ typedef struct emu_tool {
 struct emu_routine {
     const ptx_function *function;
     uint32_t index;
+    const emu_program *program;
     const gh_image *image;
     gh_vector_level level;
     emu_code code;
+    emu_step *steps; // one for each instruction
     emu_operands operands;
     GH_VEC(emu_unset) unset;
     emu_operands results; // only their widths count

@@ -5,8 +5,8 @@
 enum { MAX_PARAMETER_BYTES = 1 << 15 };
 
 static bool is_quick(const emu_instruction *instruction) {
-    return !instruction->guarded && instruction->result_count == 1 &&
-           instruction->operand_count <= EMU_QUICK_OPERANDS && instruction->role != EMU_DIVISION;
+    return !instruction->guarded && instruction->result_count == 1 && instruction->operand_count <= EMU_STEP_OPERANDS &&
+           instruction->role != EMU_DIVISION;
 }
 
 void emu_emit(emu_decoder *decoder, emu_instruction instruction, const emu_operand *operands) {
@@ -15,14 +15,10 @@ void emu_emit(emu_decoder *decoder, emu_instruction instruction, const emu_opera
     if (instruction.kind != EMU_BRANCH) {
         instruction.kind = instruction.act ? EMU_ACT : is_quick(&instruction) ? EMU_QUICK : EMU_COMPUTE;
     }
-    bool is_padded = instruction.kind == EMU_QUICK || instruction.role == EMU_DIVISION;
     instruction.text = decoder->text;
     instruction.site = decoder->site;
     instruction.first_operand = (uint32_t)routine->operands.count;
     for (uint32_t i = 0; i < instruction.operand_count; i++) GH_PUSH(&routine->operands, operands[i]);
-    for (uint32_t i = instruction.operand_count; is_padded && i < EMU_QUICK_OPERANDS; i++) {
-        GH_PUSH(&routine->operands, (emu_operand){.bank = EMU_CONSTANTS});
-    }
     GH_PUSH(&routine->code, instruction);
 }
 

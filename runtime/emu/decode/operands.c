@@ -243,6 +243,19 @@ void emu_carry_source(emu_decoder *decoder) { emu_add_source(decoder, carry_flag
 
 void emu_computes(emu_decoder *decoder, emu_handler *handler) { decoder->instruction.compute = handler; }
 
+void emu_prefers(emu_decoder *decoder, const emu_fast *fast) {
+    emu_instruction *instruction = &decoder->instruction;
+    if (!fast || !fast[emu_level(decoder)].handler || (instruction->compute && decoder->routine->image->is_literal))
+        return;
+    instruction->compute = fast[emu_level(decoder)].handler;
+    instruction->stepper = fast[emu_level(decoder)].stepper;
+}
+
+void emu_computes_either(emu_decoder *decoder, const emu_fast *fast, emu_handler *general) {
+    emu_computes(decoder, general);
+    emu_prefers(decoder, fast);
+}
+
 void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler) {
     decoder->instruction.compute = handler;
     decoder->instruction.across_warp = true;

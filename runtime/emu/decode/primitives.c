@@ -2,33 +2,34 @@
 #include "runtime/emu/access/compute.h"
 #include "runtime/emu/checks/sync.h"
 #include "runtime/emu/decode/emit.h"
+#include "runtime/emu/fast.h"
 
-EMU_VECTORISED(move_32) {
+EMU_THREADED(move_32) {
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = a[i];
 }
 
 // Adds the modifiers' base, which is 0 in a plain move.
-EMU_VECTORISED(move_64) {
+EMU_THREADED(move_64) {
     uint64_t *d = operand[0], base = (uint64_t)modifiers->detail[0] << 32;
     const uint64_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = a[i] + base;
 }
 
-EMU_VECTORISED(negate) {
+EMU_THREADED(negate) {
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = a[i] ^ 1;
 }
 
-EMU_VECTORISED(narrow) {
+EMU_THREADED(narrow) {
     uint32_t *d = operand[0];
     const uint64_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = (uint32_t)a[i];
 }
 
-EMU_VECTORISED(extend) {
+EMU_THREADED(extend) {
     uint64_t *d = operand[0], sign = modifiers->detail[0];
     const uint32_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = (a[i] ^ sign) - sign;
@@ -45,7 +46,7 @@ EMU_VECTORISED(fill_64) {
 }
 
 // In these four, `mode` parts make up the whole, and each has `detail[0]` bits.
-EMU_VECTORISED(pack_32) {
+EMU_FAST(pack_32) {
     uint32_t *d = operand[0], bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
     _Alignas(64) uint32_t whole[EMU_LANES] = {0};
     for (unsigned part = 0; part < modifiers->mode; part++) {
@@ -55,7 +56,7 @@ EMU_VECTORISED(pack_32) {
     EMU_EACH_LANE (i) d[i] = whole[i];
 }
 
-EMU_VECTORISED(pack_64) {
+EMU_FAST(pack_64) {
     uint64_t *d = operand[0];
     uint32_t bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
     for (unsigned part = 0; part < modifiers->mode; part++) {
@@ -64,7 +65,7 @@ EMU_VECTORISED(pack_64) {
     }
 }
 
-EMU_VECTORISED(unpack_32) {
+EMU_FAST(unpack_32) {
     const uint32_t *a = operand[modifiers->mode];
     uint32_t bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
     for (unsigned part = 0; part < modifiers->mode; part++) {
@@ -73,7 +74,7 @@ EMU_VECTORISED(unpack_32) {
     }
 }
 
-EMU_VECTORISED(unpack_64) {
+EMU_FAST(unpack_64) {
     const uint64_t *a = operand[modifiers->mode];
     uint32_t bits = modifiers->detail[0], mask = UINT32_MAX >> (32 - bits);
     for (unsigned part = 0; part < modifiers->mode; part++) {
@@ -82,22 +83,57 @@ EMU_VECTORISED(unpack_64) {
     }
 }
 
+// The same with two parts, which is by far the commonest.
+EMU_THREADED(join_halves) {
+    uint32_t *d = operand[0];
+    const uint32_t *low = operand[1], *high = operand[2];
+    EMU_EACH_LANE (i) d[i] = (low[i] & 0xFFFF) | high[i] << 16;
+}
+
+EMU_THREADED(join_words) {
+    uint64_t *d = operand[0];
+    const uint32_t *low = operand[1], *high = operand[2];
+    EMU_EACH_LANE (i) d[i] = low[i] | (uint64_t)high[i] << 32;
+}
+
+EMU_THREADED(split_halves) {
+    uint32_t *low = operand[0], *high = operand[1];
+    const uint32_t *a = operand[2];
+    EMU_EACH_LANE (i) {
+        uint32_t word = a[i];
+        low[i] = word & 0xFFFF;
+        high[i] = word >> 16;
+    }
+}
+
+EMU_THREADED(split_words) {
+    uint32_t *low = operand[0], *high = operand[1];
+    const uint64_t *a = operand[2];
+    EMU_EACH_LANE (i) {
+        uint64_t word = a[i];
+        low[i] = (uint32_t)word;
+        high[i] = (uint32_t)(word >> 32);
+    }
+}
+
 // In these two, the field has `detail[0]` bits and starts at bit `detail[1]`.
-static void extract(const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active) {
+EMU_THREADED(extract) {
     uint32_t *d = operand[0], mask = (UINT32_C(1) << modifiers->detail[0]) - 1, start = modifiers->detail[1];
     uint32_t sign = ptx_type_is_signed(modifiers->type) ? mask / 2 + 1 : 0;
     const uint32_t *a = operand[1];
     EMU_EACH_LANE (i) d[i] = ((a[i] >> start & mask) ^ sign) - sign;
 }
 
-static void insert(const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active) {
+EMU_THREADED(insert) {
     uint32_t *d = operand[0], start = modifiers->detail[1], mask = ((UINT32_C(1) << modifiers->detail[0]) - 1) << start;
     const uint32_t *word = operand[1], *field = operand[2];
     EMU_EACH_LANE (i) d[i] = (word[i] & ~mask) | (field[i] << start & mask);
 }
 
-static emu_instruction mover(emu_handler *handler, uint32_t results, uint32_t sources, emu_modifiers modifiers) {
-    return (emu_instruction){.compute = handler,
+static emu_instruction mover(const emu_decoder *decoder, const emu_fast *fast, uint32_t results, uint32_t sources,
+                             emu_modifiers modifiers) {
+    return (emu_instruction){.compute = fast[emu_level(decoder)].handler,
+                             .stepper = fast[emu_level(decoder)].stepper,
                              .moves_bits = true,
                              .modifiers = modifiers,
                              .result_count = results,
@@ -110,7 +146,9 @@ static emu_instruction as_copy(emu_instruction instruction, bool is_copy) {
 }
 
 emu_instruction emu_move(const emu_decoder *decoder, unsigned bits) {
-    return as_copy(mover((bits == 64 ? move_64 : move_32)[emu_level(decoder)], 1, 1, (emu_modifiers){0}), bits >= 32);
+    emu_instruction move = mover(decoder, bits == 64 ? move_64 : move_32, 1, 1, (emu_modifiers){0});
+    move.copies = EMU_MOVES;
+    return as_copy(move, bits >= 32);
 }
 
 emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits) {
@@ -120,27 +158,27 @@ emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits) {
 }
 
 emu_instruction emu_negation(const emu_decoder *decoder) {
-    return (emu_instruction){.compute = negate[emu_level(decoder)], .result_count = 1, .operand_count = 2};
+    emu_fast fast = negate[emu_level(decoder)];
+    return (emu_instruction){
+        .compute = fast.handler, .stepper = fast.stepper, .copies = EMU_NEGATES, .result_count = 1, .operand_count = 2};
 }
 
-emu_instruction emu_narrowing(const emu_decoder *decoder) {
-    return mover(narrow[emu_level(decoder)], 1, 1, (emu_modifiers){0});
-}
+emu_instruction emu_narrowing(const emu_decoder *decoder) { return mover(decoder, narrow, 1, 1, (emu_modifiers){0}); }
 
 emu_instruction emu_extending(const emu_decoder *decoder, bool is_signed) {
-    return mover(extend[emu_level(decoder)], 1, 1, (emu_modifiers){.detail = {is_signed ? UINT32_C(1) << 31 : 0}});
+    return mover(decoder, extend, 1, 1, (emu_modifiers){.detail = {is_signed ? UINT32_C(1) << 31 : 0}});
 }
 
 emu_instruction emu_packing(const emu_decoder *decoder, unsigned bits, unsigned parts) {
     emu_modifiers modifiers = {.mode = (uint8_t)parts, .detail = {bits / parts}};
-    return as_copy(mover((bits == 64 ? pack_64 : pack_32)[emu_level(decoder)], 1, parts, modifiers),
-                   bits / parts == 32);
+    const emu_fast *general = bits == 64 ? pack_64 : pack_32, *of_two = bits == 64 ? join_words : join_halves;
+    return as_copy(mover(decoder, parts == 2 && bits > 16 ? of_two : general, 1, parts, modifiers), bits / parts == 32);
 }
 
 emu_instruction emu_unpacking(const emu_decoder *decoder, unsigned bits, unsigned parts) {
     emu_modifiers modifiers = {.mode = (uint8_t)parts, .detail = {bits / parts}};
-    return as_copy(mover((bits == 64 ? unpack_64 : unpack_32)[emu_level(decoder)], parts, 1, modifiers),
-                   bits / parts == 32);
+    const emu_fast *general = bits == 64 ? unpack_64 : unpack_32, *in_two = bits == 64 ? split_words : split_halves;
+    return as_copy(mover(decoder, parts == 2 && bits > 16 ? in_two : general, parts, 1, modifiers), bits / parts == 32);
 }
 
 emu_instruction emu_halving(const emu_decoder *decoder) { return emu_unpacking(decoder, 64, 2); }
@@ -177,7 +215,7 @@ void emu_emit_parameter_read(emu_decoder *decoder, emu_operand to, ptx_type type
     emu_emit_guarded(decoder,
                      to.bits == 64   ? emu_packing(decoder, 64, 2)
                      : to.bits == 32 ? emu_move(decoder, 32)
-                                     : mover(extract, 1, 1, field),
+                                     : mover(decoder, extract, 1, 1, field),
                      operands);
 }
 
@@ -189,14 +227,17 @@ void emu_emit_parameter_write(emu_decoder *decoder, const ptx_variable *to, uint
     } else if (from.bits == 32) {
         emu_emit_guarded(decoder, emu_move(decoder, 32), (emu_operand[]){word, from});
     } else {
-        emu_emit_guarded(decoder, mover(insert, 1, 2, (emu_modifiers){.detail = {from.bits, offset % 4 * 8}}),
+        emu_emit_guarded(decoder, mover(decoder, insert, 1, 2, (emu_modifiers){.detail = {from.bits, offset % 4 * 8}}),
                          (emu_operand[]){word, word, from});
     }
 }
 
+void emu_negates(emu_decoder *decoder) { decoder->instruction.copies = EMU_NEGATES; }
+
 void emu_computes_rebasing(emu_decoder *decoder, uint64_t base) {
     decoder->instruction.modifiers.detail[0] = (uint32_t)(base >> 32);
-    decoder->instruction.compute = move_64[emu_level(decoder)];
+    decoder->instruction.copies = base ? 0 : EMU_MOVES;
+    emu_computes_either(decoder, move_64, NULL);
 }
 
 bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {

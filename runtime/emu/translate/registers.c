@@ -16,6 +16,7 @@ typedef struct lifetime {
     uint32_t slot;
     uint32_t first_read; // the first instruction that reads it before its block has written it
     bool is_wide, is_unset, is_transient;
+    bool is_chosen; // an action writes it under a guard, so checks/choice.c may have to make it undefined
 } lifetime;
 
 typedef GH_VEC(uint32_t) number_list;
@@ -50,6 +51,8 @@ static void note_instruction(allocator *a, uint32_t block, uint32_t at) {
     const emu_instruction *instruction = &a->routine->code.items[at];
     if (instruction->guarded) note(a, instruction->guard, block, at, true, false);
     for (uint32_t i = instruction->operand_count; i--;) {
+        if (i < instruction->result_count && instruction->guarded && instruction->act)
+            a->registers[instruction->operands[i].offset].is_chosen = true;
         note(a, instruction->operands[i], block, at, i >= instruction->result_count, !instruction->guarded);
     }
 }
@@ -82,16 +85,20 @@ static void find_lifetime(allocator *a, uint32_t number) {
     life->is_unset = a->live_on_entry[0] == number + 1;
 }
 
-// Lanes are parked only after a branch, and at or after an action.
+static bool may_park(const emu_instruction *instruction) {
+    bool is_harmless = instruction->effect == EMU_PROBE || instruction->effect == EMU_LOCAL_ADDRESS;
+    return !is_harmless && !emu_gives_no_order(instruction);
+}
+
+// Lanes are parked only after a branch, and at or after such an action.
 static void find_transients(allocator *a, uint32_t register_count) {
     const emu_code *code = &a->routine->code;
     uint32_t *actions_before = gh_alloc(code->count + 1, sizeof *actions_before);
-    for (size_t i = 0; i < code->count; i++)
-        actions_before[i + 1] =
-            actions_before[i] + (code->items[i].kind == EMU_ACT && code->items[i].effect != EMU_PROBE);
+    for (size_t i = 0; i < code->count; i++) actions_before[i + 1] = actions_before[i] + may_park(&code->items[i]);
     for (lifetime *life = a->registers; life < a->registers + register_count; life++) {
         // If every read follows a write in its own block, no value crosses a branch.
-        life->is_transient = !life->read_in && actions_before[life->end] == actions_before[life->begin];
+        life->is_transient =
+            !life->read_in && !life->is_chosen && actions_before[life->end] == actions_before[life->begin];
     }
     free(actions_before);
 }
@@ -154,7 +161,7 @@ static void keep_registers(allocator *a) {
     }
 }
 
-void emu_allocate_registers(emu_routine *routine, uint32_t register_count) {
+static allocator find_lifetimes(emu_routine *routine, uint32_t register_count) {
     allocator a = {.routine = routine, .graph = emu_graph_of(&routine->code)};
     a.registers = gh_alloc(register_count, sizeof *a.registers);
     a.overwrites = gh_alloc(a.graph.count, sizeof *a.overwrites);
@@ -164,13 +171,26 @@ void emu_allocate_registers(emu_routine *routine, uint32_t register_count) {
             note_instruction(&a, block, at);
     }
     for (uint32_t number = 0; number < register_count; number++) find_lifetime(&a, number);
+    void *arrays[] = {a.overwrites, a.live_on_entry, a.events.items, a.work.items};
+    for (size_t i = 0; i < GH_COUNT(arrays); i++) free(arrays[i]);
+    emu_graph_free(&a.graph);
+    return (allocator){.routine = routine, .registers = a.registers};
+}
+
+bool *emu_find_unset_registers(emu_routine *routine, uint32_t register_count) {
+    allocator a = find_lifetimes(routine, register_count);
+    bool *is_unset = gh_alloc(register_count, sizeof *is_unset);
+    for (uint32_t number = 0; number < register_count; number++) is_unset[number] = a.registers[number].is_unset;
+    free(a.registers);
+    return is_unset;
+}
+
+void emu_allocate_registers(emu_routine *routine, uint32_t register_count) {
+    allocator a = find_lifetimes(routine, register_count);
     find_transients(&a, register_count);
     if (routine->registers) keep_registers(&a);
     assign_slots(&a, register_count);
     rename_all(&a, register_count);
-
-    void *arrays[] = {a.registers, a.overwrites, a.live_on_entry, a.events.items, a.work.items};
-    for (size_t i = 0; i < GH_COUNT(arrays); i++) free(arrays[i]);
+    free(a.registers);
     for (int i = 0; i < 4; i++) free(a.free_slots[i / 2][i % 2].items);
-    emu_graph_free(&a.graph);
 }

@@ -15,7 +15,9 @@
 #include "runtime/emu/translate/pointers.h"
 #include "runtime/emu/translate/private.h"
 #include "runtime/emu/translate/registers.h"
+#include "runtime/emu/translate/simplify.h"
 #include "runtime/emu/translate/sites.h"
+#include "runtime/emu/translate/steps.h"
 #include "runtime/emu/translate/table.h"
 
 enum { MAX_SLOTS = 1 << 17, MOVES_FOLLOWED = 4 };
@@ -193,8 +195,10 @@ static void finish(emu_decoder *decoder) {
     emu_find_private_stores(routine, decoder->register_count);
     emu_trace_pointers(routine, decoder->register_count, &decoder->builder->program->pointers);
     if (tool) tool->instrument(routine);
+    if (!routine->registers && !routine->image->is_literal) emu_simplify(routine, decoder->register_count);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
+    emu_make_steps(routine, tool);
 }
 
 static uint32_t first_site(emu_builder *builder, const ptx_function *function) {
@@ -213,6 +217,7 @@ void emu_decode_routine(emu_builder *builder, emu_routine *routine) {
                            .facts = gh_alloc(function->register_count, sizeof *decoder.facts),
                            .register_count = (uint32_t)function->register_count + 1,
                            .site = first_site(builder, function)};
+    routine->program = builder->program;
     survey(&decoder);
     emu_find_watched_registers(&decoder);
     decode_entry(&decoder);

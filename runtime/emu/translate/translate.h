@@ -2,8 +2,8 @@
 //
 // build.c takes the kernel and every function that it may call. routine.c decodes each, instruction by instruction,
 // through the row that table.c finds. Then passes run over the routine in this order: invariants.c folds constants,
-// layout.c orders the basic blocks, idioms.c, offsets.c and private.c mark instructions for the checks, and registers.c
-// allocates slots.
+// layout.c orders the basic blocks, idioms.c, offsets.c and private.c mark instructions for the checks, simplify.c
+// drops moves, registers.c allocates slots, and steps.c makes the threaded code.
 //
 // Invariants:
 // - Until registers are allocated, an operand's offset is a register's number. Afterwards it is in bytes.

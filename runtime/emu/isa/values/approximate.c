@@ -64,7 +64,7 @@ static void decode_function(emu_decoder *decoder, emu_modifiers *modifiers, func
     if (which == EX2 && modifiers->type == PTX_BF16) modifiers->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
     modifiers->mode = which;
     emu_declare_uniform(decoder, modifiers, type, 1);
-    emu_handler *const *fast = which == EX2 ? ex2_f32 : which == RSQRT ? rsqrt_f32 : NULL;
+    const emu_fast *fast = which == EX2 ? ex2_f32 : which == RSQRT ? rsqrt_f32 : NULL;
     emu_computes_either(decoder, type == PTX_F32 ? fast : NULL, evaluate);
 }
 

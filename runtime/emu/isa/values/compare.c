@@ -120,7 +120,7 @@ static ptx_type take_test(emu_decoder *decoder, emu_modifiers *modifiers) {
     return type;
 }
 
-static emu_handler *const *fast_test(ptx_type type) {
+static const emu_fast *fast_test(ptx_type type) {
     if (ptx_type_is_float(type)) return type == PTX_F32 ? setp_f32 : NULL;
     if (type == PTX_S16) return setp_s16;
     return ptx_type_is_signed(type) ? emu_by_width(type, setp_s32, setp_s64) : emu_by_width(type, setp_u32, setp_u64);

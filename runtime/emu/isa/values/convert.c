@@ -77,7 +77,7 @@ EMU_UNARY(tf32_from_f32, uint32_t, uint32_t, round_to_tf32(a))
 static const struct fast_conversion {
     uint8_t to, from, rounding;
     uint32_t flags, optional_flags;
-    emu_handler *const *handlers;
+    const emu_fast *handlers;
 } fast_conversions[] = {
     {PTX_F32, PTX_S32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_s32},
     {PTX_F32, PTX_U32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_u32},
@@ -97,7 +97,7 @@ static const struct fast_conversion {
     {PTX_TF32, PTX_F32, GH_ROUND_NEAREST_AWAY, 0, 0, tf32_from_f32},
 };
 
-static emu_handler *const *fast_conversion(const emu_modifiers *modifiers, ptx_type to, ptx_type from) {
+static const emu_fast *fast_conversion(const emu_modifiers *modifiers, ptx_type to, ptx_type from) {
     for (const struct fast_conversion *c = fast_conversions; c < fast_conversions + GH_COUNT(fast_conversions); c++)
         if (c->to == to && c->from == from && c->rounding == modifiers->rounding &&
             (modifiers->flags & ~c->optional_flags) == c->flags)
@@ -113,7 +113,7 @@ EMU_SCALAR(between_integers) {
 
 EMU_SCALAR_FLOW(between_integers_flow) { return modifiers->flags & EMU_SAT ? UINT64_MAX : undefined->a; }
 
-static emu_handler *const *fast_between_integers(emu_modifiers *modifiers, ptx_type to, ptx_type from) {
+static const emu_fast *fast_between_integers(emu_modifiers *modifiers, ptx_type to, ptx_type from) {
     unsigned to_bits = ptx_type_bits(to), from_bits = ptx_type_bits(from);
     if (to_bits == 64 && from_bits == 32) return from == PTX_S32 ? widen_signed : widen_unsigned;
     if (to_bits == 32 && from_bits == 64) return narrow_long;

@@ -83,15 +83,15 @@ GH_INLINE void each_half(const emu_modifiers *modifiers, void *const *operand, e
 }
 
 // clang-format off
-EMU_VECTORISED(add_f32) { each_f32(modifiers, operand, EMU_ADD); }
-EMU_VECTORISED(sub_f32) { each_f32(modifiers, operand, EMU_SUB); }
-EMU_VECTORISED(mul_f32) { each_f32(modifiers, operand, EMU_MUL); }
-EMU_VECTORISED(fma_f32) { each_f32(modifiers, operand, EMU_FMA); }
-EMU_VECTORISED(div_f32) { each_f32(modifiers, operand, EMU_DIV); }
-EMU_VECTORISED(min_f32) { each_f32(modifiers, operand, EMU_MIN); }
-EMU_VECTORISED(max_f32) { each_f32(modifiers, operand, EMU_MAX); }
-EMU_VECTORISED(rcp_f32) { each_f32(modifiers, operand, EMU_RCP); }
-EMU_VECTORISED(sqrt_f32) { each_f32(modifiers, operand, EMU_SQRT); }
+EMU_THREADED(add_f32) { each_f32(modifiers, operand, EMU_ADD); }
+EMU_THREADED(sub_f32) { each_f32(modifiers, operand, EMU_SUB); }
+EMU_THREADED(mul_f32) { each_f32(modifiers, operand, EMU_MUL); }
+EMU_THREADED(fma_f32) { each_f32(modifiers, operand, EMU_FMA); }
+EMU_THREADED(div_f32) { each_f32(modifiers, operand, EMU_DIV); }
+EMU_THREADED(min_f32) { each_f32(modifiers, operand, EMU_MIN); }
+EMU_THREADED(max_f32) { each_f32(modifiers, operand, EMU_MAX); }
+EMU_THREADED(rcp_f32) { each_f32(modifiers, operand, EMU_RCP); }
+EMU_THREADED(sqrt_f32) { each_f32(modifiers, operand, EMU_SQRT); }
 EMU_UNARY(abs_f32, uint32_t, uint32_t, emu_flush_f32(a, modifiers->flags) & ~EMU_F32_SIGN)
 EMU_UNARY(neg_f32, uint32_t, uint32_t, emu_flush_f32(a, modifiers->flags) ^ EMU_F32_SIGN)
 
@@ -101,27 +101,27 @@ EMU_BINARY(mul_f64, double, double, double, (a * b))
 EMU_BINARY(div_f64, double, double, double, a / b)
 EMU_TERNARY(fma_f64, double, double, double, fma(a, b, c))
 
-EMU_VECTORISED(add_half) { each_half(modifiers, operand, EMU_ADD); }
-EMU_VECTORISED(sub_half) { each_half(modifiers, operand, EMU_SUB); }
-EMU_VECTORISED(mul_half) { each_half(modifiers, operand, EMU_MUL); }
-EMU_VECTORISED(fma_half) { each_half(modifiers, operand, EMU_FMA); }
+EMU_THREADED(add_half) { each_half(modifiers, operand, EMU_ADD); }
+EMU_THREADED(sub_half) { each_half(modifiers, operand, EMU_SUB); }
+EMU_THREADED(mul_half) { each_half(modifiers, operand, EMU_MUL); }
+EMU_THREADED(fma_half) { each_half(modifiers, operand, EMU_FMA); }
 // clang-format on
 
 // The exponential function is built on fma.rm.
-EMU_VECTORISED(fma_f32_directed) {
+EMU_THREADED(fma_f32_directed) {
     emu_begin_rounding(modifiers);
     each_f32(modifiers, operand, EMU_FMA);
     emu_end_rounding(modifiers);
 }
 
-emu_handler *const *emu_fast_float(const emu_modifiers *modifiers, ptx_type type) {
-    static emu_handler *const *const for_f32[] = {
+const emu_fast *emu_fast_float(const emu_modifiers *modifiers, ptx_type type) {
+    static const emu_fast *const for_f32[] = {
         [EMU_ADD] = add_f32, [EMU_SUB] = sub_f32, [EMU_MUL] = mul_f32,  [EMU_FMA] = fma_f32,
         [EMU_DIV] = div_f32, [EMU_MIN] = min_f32, [EMU_MAX] = max_f32,  [EMU_ABS] = abs_f32,
         [EMU_NEG] = neg_f32, [EMU_RCP] = rcp_f32, [EMU_SQRT] = sqrt_f32};
-    static emu_handler *const *const for_f64[GH_COUNT(for_f32)] = {
+    static const emu_fast *const for_f64[GH_COUNT(for_f32)] = {
         [EMU_ADD] = add_f64, [EMU_SUB] = sub_f64, [EMU_MUL] = mul_f64, [EMU_FMA] = fma_f64, [EMU_DIV] = div_f64};
-    static emu_handler *const *const for_half[GH_COUNT(for_f32)] = {
+    static const emu_fast *const for_half[GH_COUNT(for_f32)] = {
         [EMU_ADD] = add_half, [EMU_SUB] = sub_half, [EMU_MUL] = mul_half, [EMU_FMA] = fma_half};
 
     if (type == PTX_F32 && !(modifiers->flags & ~EMU_FTZ)) {

@@ -36,7 +36,7 @@ EMU_BINARY(rem_u32, uint32_t, uint32_t, uint32_t, (a - unsigned_quotient(a, b) *
 EMU_UNARY(neg_32, uint32_t, uint32_t, -a)
 // clang-format on
 
-static emu_handler *const *by_sign(ptx_type type, emu_handler *const *for_s32, emu_handler *const *for_u32) {
+static const emu_fast *by_sign(ptx_type type, const emu_fast *for_s32, const emu_fast *for_u32) {
     return emu_by_width(type, type == PTX_S32 ? for_s32 : for_u32, NULL);
 }
 
@@ -67,7 +67,7 @@ static void decode_sum(emu_decoder *decoder, emu_modifiers *modifiers, emu_arith
     modifiers->mode = operation;
     modifiers->flags = type == PTX_S32 ? emu_take_flag(decoder, "sat", EMU_SAT) : 0;
     emu_declare_uniform(decoder, modifiers, type, 2);
-    emu_handler *const *fast =
+    const emu_fast *fast =
         operation == EMU_ADD ? emu_by_width(type, add_32, add_64) : emu_by_width(type, sub_32, sub_64);
     emu_computes_either(decoder, modifiers->flags ? NULL : fast, sum);
     if (modifiers->flags) return;
@@ -113,7 +113,7 @@ static void decode_extreme(emu_decoder *decoder, emu_modifiers *modifiers, emu_a
     modifiers->mode = operation;
     modifiers->flags = type == PTX_S32 || type == PTX_S16X2 ? emu_take_flag(decoder, "relu", EMU_RELU) : 0;
     emu_declare_uniform(decoder, modifiers, type, 2);
-    emu_handler *const *fast = operation == EMU_MIN ? by_sign(type, min_s32, min_u32) : by_sign(type, max_s32, max_u32);
+    const emu_fast *fast = operation == EMU_MIN ? by_sign(type, min_s32, min_u32) : by_sign(type, max_s32, max_u32);
     emu_computes_either(decoder, modifiers->flags ? NULL : fast, extreme);
 }
 

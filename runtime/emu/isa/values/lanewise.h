@@ -3,10 +3,10 @@
 // They work on a copy of the modifiers, which the compiler then knows that storing a result cannot change.
 #pragma once
 
-#include "runtime/emu/operation.h"
+#include "runtime/emu/fast.h"
 
 #define EMU_UNARY(name, result_type, a_type, expression) \
-    EMU_VECTORISED(name) { \
+    EMU_THREADED(name) { \
         const emu_modifiers copy = *modifiers; \
         modifiers = &copy; \
         void *results = operand[0]; \
@@ -18,7 +18,7 @@
     }
 
 #define EMU_BINARY(name, result_type, a_type, b_type, expression) \
-    EMU_VECTORISED(name) { \
+    EMU_THREADED(name) { \
         const emu_modifiers copy = *modifiers; \
         modifiers = &copy; \
         void *results = operand[0]; \
@@ -32,7 +32,7 @@
     }
 
 #define EMU_TERNARY(name, result_type, ab_type, c_type, expression) \
-    EMU_VECTORISED(name) { \
+    EMU_THREADED(name) { \
         const emu_modifiers copy = *modifiers; \
         modifiers = &copy; \
         void *results = operand[0]; \

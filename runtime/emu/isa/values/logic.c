@@ -55,29 +55,30 @@ EMU_SCALAR_FLOW(logic_flow) {
 
 // `fast` holds the handlers for a predicate, and for 16, 32 and 64 bits.
 static void decode_logic(emu_decoder *decoder, emu_modifiers *modifiers, uint8_t table, unsigned source_count,
-                         emu_handler *const *const fast[4]) {
+                         const emu_fast *const fast[4]) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES | EMU_TYPE(PTX_PRED));
     modifiers->mode = table;
     emu_declare_uniform(decoder, modifiers, type, source_count);
     emu_computes_either(decoder, fast[type == PTX_PRED ? 0 : type - PTX_B8], logic);
     emu_flows(decoder, table == (TABLE_A ^ TABLE_B) && emu_has_twin_sources(decoder) ? emu_constant_flow : logic_flow);
+    if (source_count == 1 && type == PTX_PRED) emu_negates(decoder);
     if (table == (TABLE_A | TABLE_B)) emu_plays(decoder, EMU_UNION, type);
 }
 
 static void decode_and(emu_decoder *decoder, emu_modifiers *modifiers) {
-    decode_logic(decoder, modifiers, TABLE_A & TABLE_B, 2, (emu_handler *const *[]){and_32, and_16, and_32, and_64});
+    decode_logic(decoder, modifiers, TABLE_A & TABLE_B, 2, (const emu_fast *[]){and_32, and_16, and_32, and_64});
 }
 
 static void decode_or(emu_decoder *decoder, emu_modifiers *modifiers) {
-    decode_logic(decoder, modifiers, TABLE_A | TABLE_B, 2, (emu_handler *const *[]){or_32, or_16, or_32, or_64});
+    decode_logic(decoder, modifiers, TABLE_A | TABLE_B, 2, (const emu_fast *[]){or_32, or_16, or_32, or_64});
 }
 
 static void decode_xor(emu_decoder *decoder, emu_modifiers *modifiers) {
-    decode_logic(decoder, modifiers, TABLE_A ^ TABLE_B, 2, (emu_handler *const *[]){xor_32, NULL, xor_32, xor_64});
+    decode_logic(decoder, modifiers, TABLE_A ^ TABLE_B, 2, (const emu_fast *[]){xor_32, NULL, xor_32, xor_64});
 }
 
 static void decode_not(emu_decoder *decoder, emu_modifiers *modifiers) {
-    decode_logic(decoder, modifiers, (uint8_t)~TABLE_A, 1, (emu_handler *const *[]){not_predicate, NULL, not_32, NULL});
+    decode_logic(decoder, modifiers, (uint8_t)~TABLE_A, 1, (const emu_fast *[]){not_predicate, NULL, not_32, NULL});
 }
 
 static void decode_lop3(emu_decoder *decoder, emu_modifiers *modifiers) {
@@ -112,7 +113,7 @@ EMU_SCALAR(shift) {
 
 EMU_SCALAR_FLOW(shift_flow) { return emu_flow_with_bits(modifiers, in, undefined, shift_scalar, 1); }
 
-static void declare_shift(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, emu_handler *const *fast) {
+static void declare_shift(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, const emu_fast *fast) {
     emu_declare(decoder, modifiers, (emu_signature){{type}, {type, PTX_U32}});
     emu_computes_either(decoder, fast, shift);
     emu_flows(decoder, shift_flow);
@@ -150,7 +151,7 @@ static void decode_shf(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->mode = (uint8_t)emu_require_choice(decoder, "l r");
     modifiers->flags = emu_require_choice(decoder, "wrap clamp");
     emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
-    emu_computes(decoder, shf_32[emu_level(decoder)]);
+    emu_computes_either(decoder, shf_32, NULL);
     emu_flows(decoder, funnel_flow);
 }
 

@@ -54,7 +54,7 @@ EMU_SCALAR_FLOW(product_flow) {
     return emu_sum_flow(in->a * in->b, mask, in->c, undefined->c);
 }
 
-static emu_handler *const *fast_product(ptx_type type, unsigned part, bool adds) {
+static const emu_fast *fast_product(ptx_type type, unsigned part, bool adds) {
     if (part == LOW) return adds ? emu_by_width(type, mad_32, mad_64) : emu_by_width(type, mul_32, mul_64);
     if (ptx_type_bits(type) != 32 || (part == HIGH && adds)) return NULL;
     if (part == HIGH) return type == PTX_S32 ? mul_high_s32 : mul_high_u32;
@@ -152,7 +152,7 @@ static void declare_dot(emu_decoder *decoder, emu_modifiers *modifiers) {
 
 static void decode_dp4a(emu_decoder *decoder, emu_modifiers *modifiers) {
     declare_dot(decoder, modifiers);
-    emu_computes(decoder, dot_4[emu_level(decoder)]);
+    emu_computes_either(decoder, dot_4, NULL);
     emu_flows(decoder, dot_4_flow);
 }
 

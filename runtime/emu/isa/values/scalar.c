@@ -151,11 +151,7 @@ void emu_declare_uniform(emu_decoder *decoder, emu_modifiers *modifiers, ptx_typ
     emu_declare(decoder, modifiers, signature);
 }
 
-void emu_computes_either(emu_decoder *decoder, emu_handler *const *fast, emu_handler *general) {
-    emu_computes(decoder, fast ? fast[emu_level(decoder)] : general);
-}
-
-emu_handler *const *emu_by_width(ptx_type type, emu_handler *const *for_32, emu_handler *const *for_64) {
+const emu_fast *emu_by_width(ptx_type type, const emu_fast *for_32, const emu_fast *for_64) {
     if (emu_is_packed(type) || ptx_type_bits(type) < 32) return NULL;
     return ptx_type_bits(type) == 32 ? for_32 : for_64;
 }

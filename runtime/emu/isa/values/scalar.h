@@ -71,10 +71,8 @@ void emu_declare(emu_decoder *decoder, emu_modifiers *modifiers, emu_signature s
 // The same for a result and `source_count` sources, all of one type.
 void emu_declare_uniform(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, unsigned source_count);
 
-// Picks `fast` at the decoder's level if there is one, else `general`.
-void emu_computes_either(emu_decoder *decoder, emu_handler *const *fast, emu_handler *general);
 // `for_32` or `for_64` for a type of that many bits that is not packed, else NULL.
-emu_handler *const *emu_by_width(ptx_type type, emu_handler *const *for_32, emu_handler *const *for_64);
+const emu_fast *emu_by_width(ptx_type type, const emu_fast *for_32, const emu_fast *for_64);
 
 // `flag` if the modifier was there to take, else 0.
 static inline uint32_t emu_take_flag(emu_decoder *decoder, const char *modifier, uint32_t flag) {
