@@ -2,15 +2,16 @@
 
 #include "runtime/emu/access/access.h"
 #include "runtime/emu/access/locate.h"
+#include "runtime/emu/access/plain.h"
 #include "runtime/emu/access/quick.h"
-#include "runtime/emu/access/reread.h"
+#include "runtime/emu/access/sums.h"
 #include "runtime/emu/checks/init.h"
 #include "runtime/emu/checks/order.h"
 #include "runtime/emu/checks/peers.h"
 #include "runtime/emu/checks/race.h"
 #include "runtime/emu/machine/stop.h"
 
-enum { CACHE_LINE_BYTES = 64, STREAMING_BYTES = 32 };
+enum { STREAMING_BYTES = 32 };
 
 EMU_VECTORISED(displace_32) {
     uint64_t *address = operand[0], displacement = *(const uint64_t *)operand[2];
@@ -37,6 +38,7 @@ void emu_access_begin(emu_access *access, emu_warp *warp, const emu_instruction 
     access->loaded = NULL;
     access->stored = NULL;
     access->update = NULL;
+    access->reduce = NULL;
     access->is_async = access->is_mbarrier = access->is_read_only = access->is_race_checked = false;
 }
 
@@ -84,9 +86,18 @@ static bool update(emu_access *access, const emu_span *span) {
     return access->update(access, emu_lane_range(span->lane, span->count), span->bytes, at, span->space);
 }
 
+static bool must_wait_its_turn(const emu_access *access, const emu_span *span) {
+    const emu_launch *launch = access->warp->worker->launch;
+    return launch->logs_sums && span->page && emu_uses_of(launch, span->allocation) == EMU_REDUCES_THROUGH;
+}
+
 static void move(emu_access *access, const emu_span *span) {
     uint32_t start = span->lane * access->size;
-    if (access->update) {
+    if (access->reduce && must_wait_its_turn(access, span)) {
+        emu_sum sum = emu_sum_of(access, emu_lane_range(span->lane, span->count), &span->bytes);
+        sum.pattern = EMU_DENSE;
+        emu_sums_add(access->warp->worker, &sum);
+    } else if (access->update) {
         access->warp->worker->changes += update(access, span);
     } else if (access->loaded) {
         move_bytes(access->loaded->bytes + start, span->bytes, span->length);
@@ -115,12 +126,6 @@ static void observe_and_move(emu_access *access, const emu_span *span) {
     move(access, span);
 }
 
-// Warps take their turns in no simple order, so the processor does not see that a page is about to be streamed.
-static void prefetch(const emu_page *page) {
-    for (size_t at = 0; at < EMU_PAGE_BYTES; at += CACHE_LINE_BYTES)
-        __builtin_prefetch((void *)((uintptr_t)page->bytes + at));
-}
-
 static bool access_page(emu_access *access, emu_span *span) {
     emu_launch *launch = access->warp->worker->launch;
     emu_page *page = span->page;
@@ -129,7 +134,8 @@ static bool access_page(emu_access *access, emu_span *span) {
         page->bytes ? NULL : emu_page_commit(&launch->machine->memory, span->allocation, span->offset, false);
     if (!failure) {
         span->bytes = page->bytes + span->at;
-        if (!page->shadow && span->length >= STREAMING_BYTES && access->warp->checks & GH_CHECK_RACE) prefetch(page);
+        if (!page->shadow && span->length >= STREAMING_BYTES && access->warp->checks & GH_CHECK_RACE)
+            emu_page_prefetch(page);
         if (access->stored) emu_page_will_change(&launch->machine->memory, span->allocation, span->offset, page);
         observe_and_move(access, span);
         if (access->stored) emu_note_store(access->warp, access->instruction, span, access->size);
@@ -165,16 +171,27 @@ static unsigned broadcast(emu_access *access, unsigned lane, unsigned count) {
     return count - 1;
 }
 
+static bool is_broadcast(const emu_access *access, runs found) {
+    return __builtin_popcount(found.repeats) > 2 * __builtin_popcount(access->lanes & ~found.repeats);
+}
+
+static bool is_far_flung(const emu_access *access, emu_lanes follows) {
+    uint64_t first = access->address[emu_first_lane(access->lanes)],
+             last = access->address[emu_last_lane(access->lanes)];
+    return __builtin_popcount(follows) < EMU_LANES / 2 && (first ^ last) >= 2 * EMU_PAGE_BYTES;
+}
+
 // Takes a run of lanes at a time if `takes_shortcuts`, else one.
 static bool run_spans(emu_access *access, ptx_space space, bool takes_shortcuts) {
     runs found = {0};
     if (takes_shortcuts) find_runs[access->warp->level](NULL, (void *[]){access, &found}, access->lanes);
     if (access->kind != EMU_READ || access->warp->order.informed || space == PTX_LOCAL || space == PTX_SHARED)
         found.repeats = 0;
-    bool is_scattered =
-        takes_shortcuts && (found.follows | emu_lane_bit(emu_first_lane(access->lanes))) != access->lanes;
-    bool rereads = is_scattered && access->kind == EMU_READ && (space == PTX_GLOBAL || space == PTX_CONST);
-    for (emu_lanes left = rereads ? emu_access_reread(access) : access->lanes; left;) {
+    bool is_plain = takes_shortcuts && (space == PTX_GLOBAL || space == PTX_CONST) && !access->ordering &&
+                    emu_is_among(access->kind, EMU_WEAK_KINDS) && !is_broadcast(access, found);
+    if (is_plain && is_far_flung(access, found.follows)) emu_prefetch_lanes(access);
+    for (emu_lanes left = access->lanes; left;) {
+        if (is_plain && !(left = emu_access_plainly(access, left, found.follows))) break;
         unsigned lane = emu_first_lane(left), repeats = run_length(found.repeats, lane);
         unsigned done =
             repeats > 2 ? broadcast(access, lane, repeats) : access_span(access, lane, run_length(found.follows, lane));
@@ -191,7 +208,7 @@ bool emu_access_run(emu_access *access) {
     ptx_space space = access->space;
     if (space == PTX_GENERIC) space = emu_space_of(access->address[emu_first_lane(access->lanes)]);
     bool takes_shortcuts = access->warp->takes_shortcuts && access->length == access->size;
-    if (takes_shortcuts && space != PTX_GLOBAL && space != PTX_CONST && emu_access_quickly(access, space)) return true;
+    if (takes_shortcuts && emu_access_quickly(access, space)) return true;
     return run_spans(access, space, takes_shortcuts);
 }
 

@@ -7,8 +7,8 @@
 // Invariants:
 // - An access's size is a power of two up to EMU_MAX_ACCESS_BYTES, and it has a payload to load, to store, or both.
 // - Nothing outside a buffer's mapped bytes, or a block's or frame's storage, is ever read or written.
-// - A fast path (quick.c, reread.c, sum_cache.c) gives the results and findings of the general one, or gives up before
-//   it has moved anything. emu_random_test compares them.
+// - A fast path (quick.c, plain.c, one_way.c, sum_cache.c, isa/effects/direct.c) gives the results and findings of the
+//   general one, or leaves the lanes to it before it has moved them. emu_random_test compares them.
 #pragma once
 
 #include "runtime/emu/checks/checks.h"

@@ -1,4 +1,5 @@
 #include "runtime/emu/access/sum_cache.h"
+#include "runtime/emu/access/reach.h"
 #include "runtime/emu/checks/shadow.h"
 
 enum { WORDS = EMU_PAGE_BYTES / sizeof(uint32_t), REFUSALS_BEFORE_RETRY = 64 };
@@ -30,6 +31,7 @@ static void aim(emu_sum_cache *cache, const emu_access *access) {
     const emu_allocation *allocation = emu_allocation_at(&launch->machine->memory, address);
     flush(cache);
     if (!allocation || !allocation->leaves || address - allocation->address >= allocation->bytes) return;
+    if (emu_uses_of(launch, allocation) == EMU_REDUCES_THROUGH) return; // sums.h is for those
     emu_page *page = emu_page_at(allocation, emu_window_offset(address));
     emu_page_lock(page);
     if (page->shadow && page->shadow->kinds == 1U << EMU_UPDATE && !page->marks) {

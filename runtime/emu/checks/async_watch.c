@@ -479,9 +479,10 @@ void emu_async_record_copy(emu_warp *warp, const emu_deferred *copy) {
     emu_async_watch *watch = warp->block->async;
     visit added = visit_now(warp, copy->site, EMU_WRITE);
     watch->version++;
-    uint32_t shift = watch->shift, reach = copy->size - 1U;
-    EMU_EACH_OF (lane, copy->lanes) {
-        for (uint32_t i = copy->at[lane] >> shift, last = (copy->at[lane] + reach) >> shift; i <= last; i++) {
+    uint32_t shift = watch->shift, reach = copy->places.size - 1U;
+    EMU_EACH_OF (lane, copy->places.lanes) {
+        for (uint32_t i = copy->places.at[lane] >> shift, last = (copy->places.at[lane] + reach) >> shift; i <= last;
+             i++) {
             add_visit(warp, watch, &watch->cells[i], &added, lane);
         }
     }

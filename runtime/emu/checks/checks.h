@@ -11,7 +11,7 @@
 // Invariants:
 // - A span is consecutive lanes at consecutive addresses, within one page of one buffer or variable.
 // - The race check sees a span before its bytes move, and under the page's lock if the launch has several threads.
-// - Deferred accesses to shared memory are recorded before anything changes what is ordered.
+// - Deferred accesses to shared memory are recorded before anything but a warp's barrier changes what is ordered.
 // - A block's time never goes back, and its latest barrier is not in the future.
 #pragma once
 
@@ -48,6 +48,10 @@ typedef struct emu_access emu_access;
 // For each lane in turn, copies `memory + at[lane]` to the loaded payload and updates it. Returns whether any changed.
 typedef bool emu_updater(emu_access *access, emu_lanes lanes, uint8_t *memory, const uint32_t *at, ptx_space space);
 
+// Applies a reduction in global memory; see access/sums.h.
+struct emu_sum;
+typedef void emu_reducer(const struct emu_sum *sum);
+
 struct emu_access {
     _Alignas(64) uint64_t address[EMU_LANES + 1]; // the last lets a loop look one lane ahead
     emu_warp *warp;
@@ -62,6 +66,7 @@ struct emu_access {
     emu_payload *loaded;
     const emu_payload *stored;
     emu_updater *update;
+    emu_reducer *reduce; // as well, if the update is relaxed, has the device's scope and gives no result
     void *context;
     bool is_async;        // a write by cp.async
     bool is_mbarrier;     // an mbarrier's instruction makes it
@@ -110,14 +115,6 @@ static inline emu_witness emu_operation_witness(const emu_operation *operation) 
     return emu_witness_in(operation->warp, operation->warp->frame, operation->instruction,
                           emu_first_lane(operation->lanes));
 }
-
-// Where the lanes of an access lie in the storage of a block or a frame.
-typedef struct emu_places {
-    _Alignas(64) uint32_t at[EMU_LANES]; // an idle lane has the first active one's
-    uint32_t lowest, end;
-    uint32_t varying; // the bits in which the addresses differ; all, if any high one does
-    bool is_dense;    // consecutive lanes fill [lowest, end)
-} emu_places;
 
 static inline emu_witness emu_access_witness(const emu_access *access, unsigned lane) {
     return emu_witness_in(access->warp, access->warp->frame, access->instruction, lane);

@@ -43,7 +43,26 @@ static void report_bits(const gh_launch_observer *observer, const emu_touched_pa
 }
 
 static bool has_access(const emu_touched_page *page, gh_access access) {
-    return page->offset >= 0 && page->page->shadow->kinds & kinds_of[access];
+    const emu_shadow *shadow = page->page->shadow;
+    return page->offset >= 0 && (shadow->kinds & kinds_of[access] || (access == GH_READ && shadow->bytes_read));
+}
+
+static void add_bytes_read(const emu_shadow *shadow, uint32_t *bits) {
+    for (size_t i = 0; shadow->bytes_read && i < EMU_SECTORS / 2; i++) {
+        uint64_t two = atomic_load_explicit(&shadow->bytes_read[i], memory_order_relaxed);
+        bits[2 * i] |= (uint32_t)two;
+        bits[2 * i + 1] |= (uint32_t)(two >> 32);
+    }
+}
+
+// Only a pointer that was forged from small numbers can write to a buffer that the launch takes for read-only.
+static bool has_missed_readers(const emu_shadow *shadow) {
+    if (!shadow->bytes_read || !(shadow->kinds & EMU_WRITE_KINDS)) return false;
+    uint32_t read[EMU_SECTORS] = {0}, written[EMU_SECTORS] = {0}, both = 0;
+    add_bytes_read(shadow, read);
+    EMU_EACH_OF (kind, EMU_WRITE_KINDS) emu_shadow_coverage(shadow, kind, written);
+    for (size_t i = 0; i < EMU_SECTORS; i++) both |= read[i] & written[i];
+    return both;
 }
 
 // Reports the consecutive pages from `start` on that have had such an access, and returns how many they are.
@@ -56,6 +75,7 @@ static size_t report_run(const emu_worker *worker, const emu_touched_page *start
     bits->count = count * EMU_SECTORS;
     memset(GH_RESERVE(bits, bits->count), 0, bits->count * sizeof *bits->items);
     for (size_t i = 0; i < count; i++) {
+        if (access == GH_READ) add_bytes_read(start[i].page->shadow, bits->items + i * EMU_SECTORS);
         EMU_EACH_OF (kind, kinds_of[access])
             emu_shadow_coverage(start[i].page->shadow, kind, bits->items + i * EMU_SECTORS);
     }
@@ -75,5 +95,8 @@ void emu_footprint_report(emu_worker *worker) {
         }
     }
     GH_VEC_FREE(&bits);
-    GH_EACH (touched, &worker->touched) touched->page->shadow = NULL;
+    GH_EACH (touched, &worker->touched) {
+        worker->launch->missed_readers |= has_missed_readers(touched->page->shadow);
+        touched->page->shadow = NULL;
+    }
 }

@@ -116,14 +116,18 @@ void emu_order_depart(emu_warp *warp, emu_lanes lanes, const emu_knowledge *gath
     }
 }
 
-// Returns a time after that of every access so far.
-static uint64_t tick(emu_block *block) {
+static uint64_t advance(emu_block *block) {
     emu_launch *launch = block->worker->launch;
-    if (block->watch.deferred.count) emu_watch_flush(block);
     GH_ASSERT(block->order.barrier_time <= block->order.now);
     if (block->order.now < launch->records.last_time) return ++block->order.now;
     launch->clock_overflowed = true;
     return block->order.now;
+}
+
+// Returns a time after that of every access so far.
+static uint64_t tick(emu_block *block) {
+    if (block->watch.deferred.count) emu_watch_flush(block);
+    return advance(block);
 }
 
 uint64_t emu_order_tick(emu_warp *warp) { return tick(warp->block); }
@@ -187,7 +191,8 @@ void emu_order_warp_barrier(emu_warp *warp, emu_lanes lanes) {
     if (!is_checked(warp->block)) return;
     emu_knowledge gathered = {0};
     if (lanes == warp->live) {
-        warp->order.sync_time = tick(warp->block);
+        emu_watch_note_warp_barrier(warp);
+        warp->order.sync_time = advance(warp->block);
         if (!warp->order.informed) return;
         gather(warp, EMU_ALL_LANES, &gathered);
     } else {
@@ -501,7 +506,7 @@ static void release_phases(void *phases) {
 }
 
 void emu_order_reset(emu_block *block) {
-    emu_watch_reset(block);
+    emu_watch_start(block);
     pool_knowledge(block, false);
     emu_knowledge_clear(&block->order.common);
     gh_map_clear(&block->order.releases, release_clock);

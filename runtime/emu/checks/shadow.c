@@ -1,9 +1,7 @@
 #include "runtime/emu/checks/shadow.h"
 #include "runtime/emu/checks/order.h"
 
-// A record, from its lowest bit: 0; the log of a lane's size; the thread that has the cell's first byte; the site; the
-// time, counted from 1; the block. A split cell is the address of its parts, plus 1.
-enum { SIZE_SHIFT = 1, THREAD_SHIFT = 4, SITE_SHIFT = 14, MIN_TIME_BITS = 8, MAX_EXTRAS = 1 << 18 };
+enum { MIN_TIME_BITS = 8, MAX_EXTRAS = 1 << 18 };
 
 // A write looks at a sector's whole list, and in global memory no barrier ever empties it.
 enum { MAX_GLOBAL_LIST = 256 };
@@ -32,7 +30,7 @@ static unsigned bits_for(uint64_t count) { return count > 1 ? 64 - (unsigned)__b
 
 void emu_race_begin_launch(emu_launch *launch) {
     unsigned block_bits = GH_MAX(bits_for(launch->block_count), 1);
-    unsigned time_shift = SITE_SHIFT + bits_for(launch->program->sites.count);
+    unsigned time_shift = EMU_SITE_SHIFT + bits_for(launch->program->sites.count);
     if (time_shift + MIN_TIME_BITS + block_bits > 64) {
         launch->clock_overflowed = launch->checks & GH_CHECK_RACE;
         block_bits = 1;
@@ -43,11 +41,7 @@ void emu_race_begin_launch(emu_launch *launch) {
     emu_order_lay_out(launch, launch->program->order_matters ? block_bits : bits_for(launch->cluster_size));
 }
 
-static uint32_t part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
-
-static unsigned size_log_of(emu_cell record) { return record >> SIZE_SHIFT & 7; }
-
-static uint32_t thread_of(emu_cell record) { return record >> THREAD_SHIFT & (EMU_MAX_THREADS - 1); }
+static uint32_t thread_of(emu_cell record) { return record >> EMU_THREAD_SHIFT & (EMU_MAX_THREADS - 1); }
 
 // The block and the time together.
 static uint64_t stamp_of(const visitor *v, emu_cell record) { return record >> v->layout->time_shift; }
@@ -59,17 +53,12 @@ static uint64_t time_of(const visitor *v, emu_cell record) {
 }
 
 static emu_witness witness_of(const visitor *v, emu_cell record) {
-    uint32_t site = (uint32_t)((record & ((UINT64_C(1) << v->layout->time_shift) - 1)) >> SITE_SHIFT);
+    uint32_t site = (uint32_t)((record & ((UINT64_C(1) << v->layout->time_shift) - 1)) >> EMU_SITE_SHIFT);
     return (emu_witness){block_of(v, record), thread_of(record), site};
 }
 
-// The record of the thread that has the byte `distance` after the record's first.
-static emu_cell advanced(emu_cell record, uint32_t distance) {
-    return record + ((emu_cell)(distance >> size_log_of(record)) << THREAD_SHIFT);
-}
-
 static emu_cell record_at(const visitor *v, uint32_t at) {
-    return v->record + ((emu_cell)((at - v->visit->begin) >> v->size_log) << THREAD_SHIFT);
+    return v->record + ((emu_cell)((at - v->visit->begin) >> v->size_log) << EMU_THREAD_SHIFT);
 }
 
 static inline visitor visitor_for(const emu_visit *visit) {
@@ -78,11 +67,11 @@ static inline visitor visitor_for(const emu_visit *visit) {
     const emu_record_layout *layout = &warp->worker->launch->records;
     unsigned size_log = (unsigned)__builtin_ctz(visit->size);
     uint64_t block_start = block->index << layout->block_shift >> layout->time_shift;
+    uint64_t time = visit->precedes_sync ? warp->order.sync_time - 1 : block->order.now;
     return (visitor){.visit = visit,
                      .layout = layout,
-                     .record = (block_start + block->order.now + 1) << layout->time_shift |
-                               (emu_cell)visit->site << SITE_SHIFT |
-                               (warp->index * EMU_LANES + visit->lane) << THREAD_SHIFT | size_log << SIZE_SHIFT,
+                     .record = emu_record_of(layout, block->index, time, visit->site,
+                                             warp->index * EMU_LANES + visit->lane, visit->size),
                      .size_log = size_log,
                      .block_start = block_start,
                      .barrier_time = block->order.barrier_time + 1,
@@ -121,22 +110,22 @@ static piece piece_of(uint32_t start, uint32_t size, uint32_t begin, uint32_t en
 typedef enum relation { BEFORE, CONCURRENT, MIXED } relation;
 
 static inline relation relate(const visitor *v, emu_cell old, piece p) {
-    emu_cell first = advanced(old, p.begin - p.start), now = record_at(v, p.begin);
+    emu_cell first = emu_advanced(old, p.begin - p.start), now = record_at(v, p.begin);
     bool before = precedes(v, first, now);
-    uint32_t step = 1U << GH_MIN(size_log_of(old), v->size_log);
+    uint32_t step = 1U << GH_MIN(emu_size_log_of(old), v->size_log);
     // With only barriers to give order, the answer depends on how far apart two threads are. That is the same for every
     // byte if both accesses have one size, or are by different warps.
     bool is_uniform =
-        v->knows_only_barriers && (size_log_of(old) == v->size_log || distance_between(v, first, now) > 1);
+        v->knows_only_barriers && (emu_size_log_of(old) == v->size_log || distance_between(v, first, now) > 1);
     for (uint32_t at = p.begin + step; !is_uniform && at < p.end; at += step) {
-        if (precedes(v, advanced(old, at - p.start), record_at(v, at)) != before) return MIXED;
+        if (precedes(v, emu_advanced(old, at - p.start), record_at(v, at)) != before) return MIXED;
     }
     return before ? BEFORE : CONCURRENT;
 }
 
 // Whether the cell is empty, or plainly before the visit: it lies behind a barrier, or the same threads made it.
 static inline bool is_plainly_before(const visitor *v, emu_cell old, emu_cell now) {
-    emu_cell maker = UINT64_MAX << v->layout->block_shift | ((UINT64_C(1) << SITE_SHIFT) - 1);
+    emu_cell maker = UINT64_MAX << v->layout->block_shift | ((UINT64_C(1) << EMU_SITE_SHIFT) - 1);
     return !old || !((old ^ now) & maker) || (!emu_is_split(old) && precedes_barrier(v, old));
 }
 
@@ -148,7 +137,7 @@ static bool covers_sectors(const emu_visit *visit) {
 // those that are.
 static inline uint32_t pass_plain_sectors(const visitor *v, emu_cell *cells, bool replaces) {
     uint32_t at = v->visit->begin, end = covers_sectors(v->visit) ? v->visit->end : at;
-    emu_cell now = v->record, step = (emu_cell)(EMU_SECTOR_BYTES >> v->size_log) << THREAD_SHIFT;
+    emu_cell now = v->record, step = (emu_cell)(EMU_SECTOR_BYTES >> v->size_log) << EMU_THREAD_SHIFT;
     for (; at < end && is_plainly_before(v, cells[at / EMU_SECTOR_BYTES], now); at += EMU_SECTOR_BYTES, now += step) {
         if (replaces) cells[at / EMU_SECTOR_BYTES] = now;
     }
@@ -167,9 +156,9 @@ typedef struct search {
 
 static void list_clashes(const search *s, emu_cell old, piece p) {
     const visitor *v = &s->visitor;
-    uint32_t step = 1U << GH_MIN(size_log_of(old), v->size_log);
+    uint32_t step = 1U << GH_MIN(emu_size_log_of(old), v->size_log);
     for (uint32_t at = p.begin; at < p.end; at += step) {
-        emu_cell other = advanced(old, at - p.start), now = record_at(v, at);
+        emu_cell other = emu_advanced(old, at - p.start), now = record_at(v, at);
         if (precedes(v, other, now) != s->finds_ordered) continue;
         emu_clash clash = {s->kind, witness_of(v, other), thread_of(now) % EMU_LANES, at, GH_MIN(step, p.end - at),
                            step,    time_of(v, other)};
@@ -184,7 +173,7 @@ __attribute__((noinline)) static void search_cells(const search *s, const emu_ce
         emu_cell old = cells[(start - first) >> size_log];
         piece p = piece_of(start, size, begin, end);
         if (emu_is_split(old)) {
-            search_cells(s, emu_parts_of(old), start, part_size(size), p.begin, p.end);
+            search_cells(s, emu_parts_of(old), start, emu_part_size(size), p.begin, p.end);
         } else if (old && (s->finds_ordered ||
                            (!precedes_barrier(&s->visitor, old) && relate(&s->visitor, old, p) != BEFORE))) {
             list_clashes(s, old, p);
@@ -242,9 +231,10 @@ bool emu_shadow_follows(const emu_visit *visit, emu_access_kind kind, uint32_t a
     for (int i = 0; i < 2 && visit->shadow->planes[kind][i]; i++) {
         emu_cell cell = visit->shadow->planes[kind][i][at / EMU_SECTOR_BYTES];
         uint32_t size = EMU_SECTOR_BYTES;
-        for (; emu_is_split(cell); size = part_size(size)) cell = emu_parts_of(cell)[at % size / part_size(size)];
+        for (; emu_is_split(cell); size = emu_part_size(size))
+            cell = emu_parts_of(cell)[at % size / emu_part_size(size)];
         emu_cell now = record_at(&v, visit->begin + (lane - visit->lane) * visit->size);
-        if (cell && precedes(&v, advanced(cell, at % size), now)) return true;
+        if (cell && precedes(&v, emu_advanced(cell, at % size), now)) return true;
     }
     return false;
 }
@@ -254,10 +244,10 @@ bool emu_shadow_find_any(const emu_shadow *shadow, const emu_record_layout *layo
     visitor v = {.layout = layout};
     for (uint32_t at = begin, size; shadow->planes[kind][plane] && at < end; at += size - at % size) {
         emu_cell cell = shadow->planes[kind][plane][at / EMU_SECTOR_BYTES];
-        for (size = EMU_SECTOR_BYTES; emu_is_split(cell); size = part_size(size))
-            cell = emu_parts_of(cell)[at % size / part_size(size)];
+        for (size = EMU_SECTOR_BYTES; emu_is_split(cell); size = emu_part_size(size))
+            cell = emu_parts_of(cell)[at % size / emu_part_size(size)];
         if (!cell) continue;
-        cell = advanced(cell, at % size);
+        cell = emu_advanced(cell, at % size);
         *out = (emu_clash){.kind = kind, .by = witness_of(&v, cell), .time = time_of(&v, cell)};
         return true;
     }
@@ -268,12 +258,6 @@ static inline emu_cell *plane_for(const visitor *v, int number) {
     emu_cell **plane = &v->visit->shadow->planes[v->visit->kind][number];
     if (!*plane) *plane = gh_arena_alloc(v->visit->arena, EMU_SECTORS * sizeof **plane);
     return *plane;
-}
-
-static void split(const visitor *v, emu_cell *cell, uint32_t size) {
-    emu_cell *parts = gh_arena_alloc(v->visit->arena, size / part_size(size) * sizeof *parts);
-    for (uint32_t at = 0, i = 0; *cell && at < size; at += part_size(size)) parts[i++] = advanced(*cell, at);
-    *cell = (uintptr_t)parts + 1;
 }
 
 static void keep_extra(const visitor *v, emu_cell record, piece p) {
@@ -314,7 +298,7 @@ static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_ce
     emu_cell old = *cell, now = record_at(v, p.begin);
     if (!emu_is_split(old)) {
         relation found = !old || v->supersedes || precedes_barrier(v, old) ? BEFORE : relate(v, old, p);
-        emu_cell other = old ? advanced(old, p.begin - p.start) : 0;
+        emu_cell other = old ? emu_advanced(old, p.begin - p.start) : 0;
         if (found == CONCURRENT && !rival) {
             record_cells(v, plane_for(v, 1), 0, EMU_SECTOR_BYTES, p.begin, p.end, other);
             return;
@@ -329,9 +313,9 @@ static inline void record_cell(const visitor *v, emu_cell *cell, piece p, emu_ce
             return;
         }
         if (other == now) return;
-        split(v, cell, p.size);
+        emu_split(v->visit->arena, cell, p.size);
     }
-    record_cells(v, emu_parts_of(*cell), p.start, part_size(p.size), p.begin, p.end, rival);
+    record_cells(v, emu_parts_of(*cell), p.start, emu_part_size(p.size), p.begin, p.end, rival);
 }
 
 static void record_cells(const visitor *v, emu_cell *cells, uint32_t first, uint32_t size, uint32_t begin, uint32_t end,
@@ -389,9 +373,9 @@ static bool erase_cells(const visitor *v, emu_cell *cells, uint32_t first, uint3
     for (uint32_t start = begin & -size; start < end; start += size) {
         emu_cell *cell = &cells[(start - first) / size];
         piece p = piece_of(start, size, begin, end);
-        if (*cell && !emu_is_split(*cell) && p.end - p.begin < size) split(v, cell, size);
+        if (*cell && !emu_is_split(*cell) && p.end - p.begin < size) emu_split(v->visit->arena, cell, size);
         if (emu_is_split(*cell)) {
-            has_erased |= erase_cells(v, emu_parts_of(*cell), start, part_size(size), p.begin, p.end);
+            has_erased |= erase_cells(v, emu_parts_of(*cell), start, emu_part_size(size), p.begin, p.end);
         } else {
             has_erased |= *cell != 0;
             *cell = 0;
@@ -443,7 +427,7 @@ void emu_shadow_record(const emu_visit *visit, bool observes) {
 
 static uint32_t covered_bytes(emu_cell cell, uint32_t size) {
     if (!emu_is_split(cell)) return cell ? emu_lane_range(0, size) : 0;
-    uint32_t bits = 0, step = part_size(size);
+    uint32_t bits = 0, step = emu_part_size(size);
     for (uint32_t at = 0, i = 0; at < size; at += step) bits |= covered_bytes(emu_parts_of(cell)[i++], step) << at;
     return bits;
 }

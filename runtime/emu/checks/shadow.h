@@ -13,13 +13,18 @@
 
 enum { EMU_SECTOR_BYTES = 32, EMU_SECTORS = EMU_PAGE_BYTES / EMU_SECTOR_BYTES };
 
+// A record, from its lowest bit: 0; the log of a lane's size; the thread that has the cell's first byte; the site; the
+// time, counted from 1; the block. A split cell is the address of its parts, plus 1.
 typedef uint64_t emu_cell;
+
+enum { EMU_SIZE_SHIFT = 1, EMU_THREAD_SHIFT = 4, EMU_SITE_SHIFT = 14 };
 
 typedef struct emu_shadow {
     unsigned kinds; // a bit for each kind that has a plane
     emu_cell *planes[EMU_ACCESS_KINDS][2];
-    struct emu_extra **extras;   // a list for each sector
-    struct emu_flights *flights; // in global memory, the latest asynchronous accesses; may be NULL
+    struct emu_extra **extras;          // a list for each sector
+    struct emu_flights *flights;        // in global memory, the latest asynchronous accesses; may be NULL
+    const _Atomic uint64_t *bytes_read; // a bit for each that access/one_way.h has read; may be NULL
 } emu_shadow;
 
 // The access of consecutive lanes to the bytes [begin, end) of a page.
@@ -33,6 +38,7 @@ typedef struct emu_visit {
     unsigned lane;
     uint32_t size; // of each lane's part
     uint32_t begin, end;
+    bool precedes_sync; // it was deferred until after the latest barrier of its warp
 } emu_visit;
 
 // The bytes [at, at + length), which one lane of the visit and one earlier access have in common.
@@ -59,6 +65,31 @@ static inline emu_shadow *emu_shadow_create(gh_arena *arena) { return gh_arena_a
 static inline bool emu_is_split(emu_cell cell) { return cell & 1; }
 
 static inline emu_cell *emu_parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
+
+static inline emu_cell emu_record_of(const emu_record_layout *layout, uint64_t block, uint64_t time, uint32_t site,
+                                     uint32_t thread, uint32_t size) {
+    return block << layout->block_shift | (time + 1) << layout->time_shift | (emu_cell)site << EMU_SITE_SHIFT |
+           thread << EMU_THREAD_SHIFT | (uint32_t)__builtin_ctz(size) << EMU_SIZE_SHIFT;
+}
+
+static inline unsigned emu_size_log_of(emu_cell record) { return record >> EMU_SIZE_SHIFT & 7; }
+
+// The record of the thread that has the byte `distance` after the record's first.
+static inline emu_cell emu_advanced(emu_cell record, uint32_t distance) {
+    return record + ((emu_cell)(distance >> emu_size_log_of(record)) << EMU_THREAD_SHIFT);
+}
+
+static inline uint32_t emu_part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
+
+// The parts of a cell of `size` bytes, which is split if need be.
+GH_INLINE emu_cell *emu_split(gh_arena *arena, emu_cell *cell, uint32_t size) {
+    emu_cell old = *cell;
+    if (emu_is_split(old)) return emu_parts_of(old);
+    emu_cell *parts = gh_arena_alloc(arena, size / emu_part_size(size) * sizeof *parts);
+    for (uint32_t at = 0, i = 0; old && at < size; at += emu_part_size(size)) parts[i++] = emu_advanced(old, at);
+    *cell = (uintptr_t)parts + 1;
+    return parts;
+}
 
 // Whether every word of an aligned access has had accesses of that kind from two blocks.
 static inline bool emu_shadow_has_two_blocks(const emu_shadow *shadow, const emu_record_layout *layout,

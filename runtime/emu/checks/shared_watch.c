@@ -1,22 +1,23 @@
 // The race check's view of a block's shared memory. A barrier of the whole block orders everything before it, and
-// between two barriers most words are only read, or written just once. So an access first only stamps its words. It is
-// recorded in the shadow later, and only if some word turns out to have had two accesses that could race.
+// between two barriers most words are only read, or belong to one thread. So an access is first only put in a list. It
+// is stamped (stamps.h) once another has come near that could race with it, and recorded in the shadow only if the
+// stamps cannot rule a race out.
 #include "runtime/emu/checks/shared_watch.h"
 #include "runtime/emu/checks/async_watch.h"
 #include "runtime/emu/checks/shadow.h"
+#include "runtime/emu/checks/thinning.h"
 
-enum { WORD_BYTES = 4, MAX_DEFERRED = 4096, MAX_COMPARED = 24, THREAD_BITS = 10 };
+enum { WORD_BYTES = 4, ZONES = 64, MIN_THINNED = 1 << 12, MAX_DEFERRED = 1 << 16, THREAD_BITS = 10 };
 
 static uint32_t word_count(const emu_block *block) { return block->worker->launch->shared_bytes / WORD_BYTES; }
 
 static uint32_t page_count(const emu_block *block) { return block->worker->launch->shared_bytes / EMU_PAGE_BYTES + 1; }
 
-// A stamp left from 255 phases ago only costs a closer look.
-static uint8_t *stamps_for(emu_block *block, emu_access_kind kind) {
+void emu_watch_start(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
-    if (!watch->stamps[kind]) watch->stamps[kind] = emu_alloc_lanes(word_count(block));
-    watch->kinds |= 1U << kind;
-    return watch->stamps[kind];
+    emu_watch_reset(block);
+    watch->epoch = GH_MAX(watch->epoch, watch->phase);
+    while (block->worker->launch->shared_bytes > (uint32_t)ZONES << watch->zone_shift) watch->zone_shift++;
 }
 
 static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
@@ -27,72 +28,47 @@ static emu_shadow *shadow_at(emu_block *block, uint32_t at) {
     return *shadow;
 }
 
-// Stamps the lanes' words if `sets`, and returns whether any had the stamp already if `tests`.
-GH_INLINE bool stamp_words(uint8_t *stamps, uint8_t phase, const uint32_t *at, emu_lanes lanes, unsigned words,
-                           bool tests, bool sets) {
-    bool found = false;
-    EMU_EACH_OF (lane, lanes) {
-        uint8_t *stamp = stamps + at[lane] / WORD_BYTES;
-        for (unsigned i = 0; tests && i < words; i++) found |= stamp[i] == phase;
-        if (sets) memset(stamp, phase, words);
-    }
-    return found;
-}
-
-GH_INLINE bool stamp_lanes(uint8_t *stamps, uint8_t phase, const emu_deferred *item, bool tests, bool sets) {
-    const uint32_t *at = item->at, size = item->size;
-    emu_lanes lanes = item->lanes;
-    if (item->is_dense) {
-        uint32_t first = at[emu_first_lane(lanes)] / WORD_BYTES,
-                 count = (at[emu_last_lane(lanes)] + size - 1) / WORD_BYTES + 1 - first;
-        bool found = tests && memchr(stamps + first, phase, count);
-        if (sets) memset(stamps + first, phase, count);
-        return found;
-    }
-    if (size <= WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 1, tests, sets);
-    if (size == 2 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 2, tests, sets);
-    if (size == 4 * WORD_BYTES) return stamp_words(stamps, phase, at, lanes, 4, tests, sets);
-    return stamp_words(stamps, phase, at, lanes, size / WORD_BYTES, tests, sets);
-}
-
-static void stamp(emu_block *block, const emu_deferred *item) {
-    stamp_lanes(stamps_for(block, item->kind), block->watch.phase, item, false, true);
-}
-
-// Accesses are stamped only once another has come that could race with them.
-static void stamp_deferred(emu_block *block) {
+// Stamps the deferred accesses of those kinds that lie in those zones, and any others that have been asked for.
+static void stamp_deferred(emu_block *block, unsigned kinds, uint64_t zones) {
     emu_shared_watch *watch = &block->watch;
-    watch->unstamped = 0;
-    for (; watch->stamped < watch->deferred.count; watch->stamped++) {
-        if (!watch->deferred.items[watch->stamped].is_stamped) stamp(block, &watch->deferred.items[watch->stamped]);
+    if (kinds & ~watch->stamped_kinds || zones & ~watch->stamped_zones) watch->scanned = 0;
+    watch->stamped_kinds |= kinds;
+    watch->stamped_zones |= zones;
+    for (; watch->scanned < watch->deferred.count; watch->scanned++) {
+        emu_deferred *item = &watch->deferred.items[watch->scanned];
+        if (item->is_stamped || !emu_is_among(item->kind, watch->stamped_kinds)) continue;
+        item->is_stamped = emu_zones_of(watch, &item->places) & watch->stamped_zones;
+        if (item->is_stamped) emu_stamps_add(block, item);
     }
 }
 
 // How many lanes in a row, from `lane` on, have consecutive bytes of one page.
-static unsigned run_from(const emu_deferred *item, emu_lanes left, unsigned lane) {
+static unsigned run_from(const emu_places *places, emu_lanes left, unsigned lane) {
+    const uint32_t *at = places->at;
     unsigned end = lane + 1;
-    if (item->is_dense && item->at[lane] / EMU_PAGE_BYTES == item->at[emu_last_lane(left)] / EMU_PAGE_BYTES) {
+    if (places->pattern == EMU_DENSE && at[lane] / EMU_PAGE_BYTES == at[emu_last_lane(left)] / EMU_PAGE_BYTES) {
         return emu_last_lane(left) + 1 - lane;
     }
-    while (end < EMU_LANES && left >> end & 1 && item->at[end] == item->at[end - 1] + item->size &&
-           item->at[end] % EMU_PAGE_BYTES) {
+    while (end < EMU_LANES && left >> end & 1 && at[end] == at[end - 1] + places->size && at[end] % EMU_PAGE_BYTES)
         end++;
-    }
     return end - lane;
 }
 
-static void record(emu_block *block, const emu_deferred *item) {
+static void record(emu_block *block, emu_deferred *item) {
+    emu_places *places = &item->places;
     emu_visit visit = {.warp = &block->warps[item->warp],
                        .arena = &block->watch.arena,
                        .extras = &block->watch.extras,
                        .kind = item->kind,
                        .site = item->site,
-                       .size = item->size};
-    for (emu_lanes left = item->lanes; left;) {
+                       .size = places->size,
+                       .precedes_sync = item->epoch < emu_epoch_of(&block->warps[item->warp])};
+    emu_list_places(places);
+    for (emu_lanes left = places->lanes; left;) {
         visit.lane = emu_first_lane(left);
-        unsigned count = run_from(item, left, visit.lane);
-        visit.shadow = shadow_at(block, item->at[visit.lane]);
-        visit.begin = item->at[visit.lane] % EMU_PAGE_BYTES;
+        unsigned count = run_from(places, left, visit.lane);
+        visit.shadow = shadow_at(block, places->at[visit.lane]);
+        visit.begin = places->at[visit.lane] % EMU_PAGE_BYTES;
         visit.end = visit.begin + count * visit.size;
         emu_shadow_record(&visit, item->supersedes);
         left &= ~emu_lane_range(visit.lane, count);
@@ -100,129 +76,145 @@ static void record(emu_block *block, const emu_deferred *item) {
 }
 
 void emu_watch_flush(emu_block *block) {
-    stamp_deferred(block);
-    GH_EACH (item, &block->watch.deferred) record(block, item);
-    block->watch.deferred.count = block->watch.stamped = block->watch.unstamped = 0;
+    GH_EACH (item, &block->watch.deferred) {
+        if (!item->is_stamped) emu_stamps_add(block, item);
+        record(block, item);
+    }
+    block->watch.deferred.count = block->watch.scanned = 0;
 }
 
-// The free slot after the deferred accesses. Filling it has no effect until count_deferred is called.
-static emu_deferred *next_deferred(emu_block *block) {
+void emu_watch_make_room(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
-    if (watch->deferred.count == MAX_DEFERRED) emu_watch_flush(block);
-    if (watch->deferred.count == watch->deferred.capacity) GH_RESERVE(&watch->deferred, watch->deferred.count + 1);
-    return &watch->deferred.items[watch->deferred.count];
-}
-
-static void count_deferred(emu_shared_watch *watch, emu_access_kind kind) {
-    watch->deferred.count++;
-    watch->kinds |= 1U << kind;
-    watch->unstamped |= 1U << kind;
-}
-
-static bool meets_copy(const emu_shared_watch *watch, const emu_deferred *item) {
-    uint32_t any = 0;
-    EMU_EACH_OF (lane, item->lanes) {
-        const uint32_t *tags = watch->in_flight + item->at[lane] / WORD_BYTES;
-        any |= item->size == 4 * WORD_BYTES ? tags[0] | tags[1] | tags[2] | tags[3]
-                                            : tags[0] | tags[(item->size - 1) / WORD_BYTES];
+    if (watch->deferred.count >= MIN_THINNED) emu_thin_deferred(block);
+    if (2 * watch->deferred.count < watch->deferred.capacity) return;
+    if (watch->deferred.capacity >= MAX_DEFERRED) {
+        emu_watch_flush(block);
+    } else {
+        GH_RESERVE(&watch->deferred, watch->deferred.capacity + 1);
     }
-    return any || item->size > 4 * WORD_BYTES;
 }
 
-// The place that lane 0 of a dense access has, or would have.
-static uint32_t lane_0_place(const emu_deferred *item) {
-    return item->lowest - emu_first_lane(item->lanes) * item->size;
+void emu_watch_note_warp_barrier(emu_warp *warp) {
+    emu_shared_watch *watch = &warp->block->watch;
+    if (!watch->kinds) return;
+    if (watch->kinds & ~EMU_TIMELESS_KINDS || watch->epoch == EMU_LAST_EPOCH) emu_watch_flush(warp->block);
+    if (watch->epoch == EMU_LAST_EPOCH) emu_stamps_renumber(warp->block);
+    warp->order.epoch = ++watch->epoch;
 }
 
-// While a phase has had few accesses, and all are deferred, it is quickest to look at each. That also sees past a
-// thread that comes back to its own element.
-static bool is_apart_from_all(const emu_shared_watch *watch, const emu_deferred *item) {
-    if (!item->is_dense || watch->deferred.count > MAX_COMPARED || watch->arena.chunks_used) return false;
-    unsigned rivals = emu_rivals_of(item->kind);
-    GH_EACH (other, &watch->deferred) {
-        if (!(rivals >> other->kind & 1) || other->end <= item->lowest || item->end <= other->lowest) continue;
-        if (!other->is_dense || other->warp != item->warp || other->size != item->size ||
-            lane_0_place(other) != lane_0_place(item))
-            return false;
+GH_INLINE bool has_tags(const uint32_t *in_flight, const emu_places *places, uint32_t words) {
+    uint32_t any[EMU_MAX_ACCESS_BYTES / WORD_BYTES] = {0};
+    EMU_EACH_OF (lane, places->lanes) {
+        const uint32_t *tags = in_flight + places->at[lane] / WORD_BYTES;
+        for (uint32_t word = 0; word < words; word++) any[word] |= tags[word];
     }
-    return true;
+    for (uint32_t word = 1; word < words; word++) any[0] |= any[word];
+    return any[0];
 }
 
-static bool might_race(emu_block *block, emu_deferred *item) {
+static bool meets_copy(const emu_shared_watch *watch, emu_places *places) {
+    emu_list_places(places);
+    if (places->size <= WORD_BYTES) return has_tags(watch->in_flight, places, 1);
+    if (places->size == 4 * WORD_BYTES) return has_tags(watch->in_flight, places, 4);
+    return has_tags(watch->in_flight, places, places->size / WORD_BYTES);
+}
+
+static void refine_for(emu_block *block, emu_access_kind kind, uint32_t size) {
+    if (emu_is_among(kind, EMU_WRITE_KINDS) && size << block->watch.refinements < EMU_COARSEST_GRANULE)
+        emu_stamps_refine(block, size);
+}
+
+bool emu_watch_is_safe(emu_block *block, emu_deferred *item) {
     emu_shared_watch *watch = &block->watch;
-    unsigned rivals = watch->kinds & emu_rivals_of(item->kind) & ~(1U << item->kind);
-    if (watch->in_flight_count && meets_copy(watch, item)) return true;
-    if (is_apart_from_all(watch, item)) return false;
-    if (emu_rivals_of(item->kind) & watch->unstamped) stamp_deferred(block);
-    EMU_EACH_OF (rival, rivals) {
-        if (stamp_lanes(watch->stamps[rival], watch->phase, item, true, false)) return true;
+    emu_places *places = &item->places;
+    uint64_t zones = emu_zones_of(watch, places);
+    unsigned rivals = emu_rivals_of(item->kind), near = 0;
+    if (watch->in_flight_count && meets_copy(watch, places)) return false;
+    // One lane's flag is no reason to make every stamp small.
+    refine_for(block, item->kind,
+               places->lanes & (places->lanes - 1) ? places->size : GH_MAX(places->size, WORD_BYTES));
+    EMU_EACH_OF (kind, rivals & watch->kinds) near |= watch->zones[kind] & zones ? 1U << kind : 0;
+    if (near) stamp_deferred(block, near, zones);
+    EMU_EACH_OF (kind, near & ~(1U << item->kind)) {
+        if (!emu_stamps_precede(block, kind, item)) return false;
     }
-    if (!emu_is_among(item->kind, emu_rivals_of(item->kind))) return false;
-    // Two lanes of this write may have the same word, so each stamps its own before the next is tested.
-    item->is_stamped = true;
-    return stamp_lanes(stamps_for(block, item->kind), watch->phase, item, true, true);
+    // The lanes of a write may race with each other, unless they are dense.
+    if (!emu_is_among(item->kind, near) && (!emu_is_among(item->kind, rivals) || places->pattern == EMU_DENSE))
+        return true;
+    return item->is_stamped = emu_stamps_claim(block, item);
 }
 
 static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
     return (site + 1) << THREAD_BITS | (warp * EMU_LANES + lane);
 }
 
+// Returns how many words had no tag.
+GH_INLINE uint32_t set_tags(uint32_t *in_flight, const emu_deferred *copy, emu_lanes lanes, uint32_t words) {
+    uint32_t added[4] = {0}, first_tag = copy_tag(copy->site, copy->warp, 0);
+    EMU_EACH_OF (lane, lanes) {
+        uint32_t *tags = in_flight + copy->places.at[lane] / WORD_BYTES;
+        for (uint32_t word = 0; word < words; word++) added[word] += !tags[word];
+        for (uint32_t word = 0; word < words; word++) tags[word] = first_tag + lane;
+    }
+    return added[0] + added[1] + added[2] + added[3];
+}
+
 // Adds some lanes, whose places it has, to a copy.
 static void put_in_flight(emu_block *block, emu_deferred *copy, emu_lanes lanes) {
     emu_shared_watch *watch = &block->watch;
-    uint32_t words = copy->size / WORD_BYTES, added = 0;
+    uint32_t words = copy->places.size / WORD_BYTES;
     if (!watch->in_flight) watch->in_flight = gh_alloc(word_count(block), sizeof *watch->in_flight);
-    EMU_EACH_OF (lane, lanes) {
-        uint32_t *tags = watch->in_flight + copy->at[lane] / WORD_BYTES, tag = copy_tag(copy->site, copy->warp, lane);
-        for (uint32_t word = 0; word < words; word++) {
-            added += !tags[word];
-            tags[word] = tag;
-        }
-    }
-    watch->in_flight_count += added;
-    copy->lanes |= lanes;
+    watch->in_flight_count +=
+        words == 4 ? set_tags(watch->in_flight, copy, lanes, 4) : set_tags(watch->in_flight, copy, lanes, words);
+    copy->places.lanes |= lanes;
 }
 
-bool emu_watch_defers(const emu_access *access, const emu_places *places) {
-    emu_warp *warp = access->warp;
-    emu_shared_watch *watch = &warp->block->watch;
-    emu_deferred *item = access->is_async ? access->context : next_deferred(warp->block);
-    memcpy(item->at, places->at, sizeof item->at);
-    item->lanes = access->lanes;
-    item->site = emu_user_site(warp, warp->frame, access->instruction);
-    item->warp = (uint8_t)warp->index;
-    item->kind = (uint8_t)emu_watch_kind_of(access);
-    item->size = (uint8_t)access->size;
+bool emu_watch_passes(const emu_access *access, const emu_places *places) {
+    emu_block *block = access->warp->block;
+    emu_deferred *item = access->is_async ? access->context : emu_watch_next(block);
+    emu_watch_label(item, access->warp, access->instruction, emu_watch_kind_of(access));
     item->supersedes = access->kind == EMU_UPDATE && access->ordering & EMU_OBSERVES;
-    item->is_dense = places->is_dense;
-    item->is_stamped = false;
-    item->lowest = places->lowest;
-    item->end = places->end;
-    bool is_safe = !might_race(warp->block, item);
-    if (access->is_async) {
-        item->lanes = 0;
-        item->is_dense = false;
-        if (is_safe) put_in_flight(warp->block, item, access->lanes);
-    } else if (is_safe) {
-        count_deferred(watch, item->kind);
-    }
+    item->places = *places;
+    if (!access->is_async) return emu_watch_defers(block, item, item->kind);
+    bool is_safe = emu_watch_is_safe(block, item);
+    // What it may have stamped must be forgotten at the next barrier.
+    block->watch.kinds |= 1U << EMU_WRITE;
+    item->places.lanes = 0;
+    item->places.pattern = EMU_SCATTERED;
+    if (is_safe) put_in_flight(block, item, access->lanes);
     return is_safe;
 }
 
 emu_shadow *emu_watch_admit(const emu_access *access, const emu_span *span) {
     emu_block *block = span->owner;
-    uint32_t first = span->at / WORD_BYTES, last = (span->at + span->length - 1) / WORD_BYTES;
+    emu_deferred item;
+    item.places.lowest = span->at;
+    item.places.end = span->at + span->count * access->size;
+    item.places.lanes = emu_lane_range(span->lane, span->count);
+    item.places.size = (uint8_t)access->size;
+    item.places.pattern = EMU_DENSE;
+    emu_watch_label(&item, access->warp, access->instruction, emu_watch_kind_of(access));
     if (block->watch.deferred.count) emu_watch_flush(block);
-    memset(stamps_for(block, emu_watch_kind_of(access)) + first, block->watch.phase, last - first + 1);
+    refine_for(block, item.kind, access->size);
+    if (block == access->warp->block && item.places.end == span->at + span->length) {
+        emu_stamps_add(block, &item);
+    } else {
+        item.places.end = span->at + span->length;
+        emu_stamps_crowd(block, item.kind, span->at, item.places.end);
+    }
+    emu_watch_note(&block->watch, item.kind, emu_zones_of(&block->watch, &item.places));
     return shadow_at(block, span->at);
 }
 
 void emu_watch_reset(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
     if (!watch->kinds) return;
-    watch->phase = watch->phase % UINT8_MAX + 1;
-    watch->kinds = watch->unstamped = 0;
-    watch->deferred.count = watch->stamped = 0;
+    EMU_EACH_OF (kind, watch->kinds) watch->zones[kind] = 0;
+    watch->written_zones = watch->stamped_zones = 0;
+    watch->kinds = watch->stamped_kinds = 0;
+    watch->deferred.count = watch->scanned = 0;
+    if (watch->epoch == EMU_LAST_EPOCH) emu_stamps_renumber(block);
+    watch->phase = ++watch->epoch;
     if (!watch->arena.chunks_used) return;
     memset(watch->shadows, 0, page_count(block) * sizeof *watch->shadows);
     watch->extras = (emu_extras){0};
@@ -239,36 +231,41 @@ void emu_watch_free(emu_shared_watch *watch) {
 
 void emu_watch_start_copy(const emu_access *access, const emu_span *span) {
     emu_deferred *copy = access->context;
-    for (unsigned i = 0; i < span->count; i++) copy->at[span->lane + i] = span->at + i * access->size;
+    emu_places *places = &copy->places;
+    for (unsigned i = 0; i < span->count; i++) places->at[span->lane + i] = span->at + i * access->size;
+    places->lowest = places->lanes ? GH_MIN(places->lowest, span->at) : span->at;
+    places->end = GH_MAX(places->end, span->at + span->length);
     put_in_flight(access->warp->block, copy, emu_lane_range(span->lane, span->count));
 }
 
 void emu_watch_finish_copy(emu_warp *warp, const emu_deferred *copy) {
-    emu_deferred *write = next_deferred(warp->block);
+    emu_shared_watch *watch = &warp->block->watch;
+    emu_deferred *write = emu_watch_next(warp->block);
     *write = *copy;
+    write->epoch = emu_epoch_of(warp);
     write->is_stamped = false;
-    count_deferred(&warp->block->watch, EMU_WRITE);
+    emu_watch_note(watch, EMU_WRITE, emu_zones_of(watch, &write->places));
+    watch->deferred.count++;
     if (warp->block->async) emu_async_record_copy(warp, copy);
 }
 
 // Returns how many words were still the copy's.
 GH_INLINE uint32_t clear_tags(uint32_t *in_flight, const emu_deferred *copy, uint32_t words) {
-    uint32_t cleared = 0, first_tag = copy_tag(copy->site, copy->warp, 0);
-    EMU_EACH_OF (lane, copy->lanes) {
-        uint32_t *tags = in_flight + copy->at[lane] / WORD_BYTES;
+    uint32_t cleared[4] = {0}, first_tag = copy_tag(copy->site, copy->warp, 0);
+    EMU_EACH_OF (lane, copy->places.lanes) {
+        uint32_t *tags = in_flight + copy->places.at[lane] / WORD_BYTES;
         for (uint32_t word = 0; word < words; word++) {
-            bool is_own = tags[word] == first_tag + lane;
-            tags[word] &= is_own - 1U;
-            cleared += is_own;
+            uint32_t is_own = -(uint32_t)(tags[word] == first_tag + lane);
+            tags[word] &= ~is_own;
+            cleared[word] -= is_own;
         }
     }
-    return cleared;
+    return cleared[0] + cleared[1] + cleared[2] + cleared[3];
 }
 
 void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {
-    block->watch.in_flight_count -= copy->size == 4 * WORD_BYTES
-                                        ? clear_tags(block->watch.in_flight, copy, 4)
-                                        : clear_tags(block->watch.in_flight, copy, copy->size / WORD_BYTES);
+    uint32_t words = copy->places.size / WORD_BYTES, *in_flight = block->watch.in_flight;
+    block->watch.in_flight_count -= words == 4 ? clear_tags(in_flight, copy, 4) : clear_tags(in_flight, copy, words);
 }
 
 bool emu_watch_copy_at(const emu_block *block, uint32_t at, emu_witness *out) {

@@ -43,6 +43,8 @@ enum {
     EMU_UPDATE_KINDS = 1 << EMU_UPDATE | 1 << EMU_BLOCK_UPDATE,
     EMU_WRITE_KINDS = EMU_STORE_KINDS | EMU_UPDATE_KINDS,
     EMU_STRONG_WRITE_KINDS = EMU_WRITE_KINDS & ~EMU_WEAK_KINDS,
+    // Recording these later, past barriers of their warp, comes to the same.
+    EMU_TIMELESS_KINDS = EMU_WEAK_KINDS | 1 << EMU_UPDATE,
 };
 
 static inline bool emu_is_among(emu_access_kind kind, unsigned kinds) { return kinds >> kind & 1; }
@@ -87,6 +89,7 @@ typedef struct emu_block_order {
 
 typedef struct emu_warp_order {
     uint64_t sync_time; // of the latest barrier of the whole warp
+    uint32_t epoch;     // that began then; see checks/stamps.h
     emu_lanes informed; // the lanes that know more than their block does
     emu_knowledge *lanes;
     struct emu_lock *locks;         // by lane; NULL until one has made a compare-and-swap
@@ -102,14 +105,34 @@ typedef struct emu_record_layout {
     uint64_t last_time;
 } emu_record_layout;
 
-// A warp's access to shared memory that has been found to race with nothing so far, and has not been recorded.
-typedef struct emu_deferred {
-    uint32_t at[EMU_LANES];
+typedef enum emu_pattern {
+    EMU_SCATTERED,
+    EMU_DENSE,   // consecutive lanes fill [lowest, end)
+    EMU_UNIFORM, // all are at `lowest`
+} emu_pattern;
+
+// Where the lanes of an access lie: in the storage of a block or a frame, or counted from the start of a page.
+typedef struct emu_places {
     uint32_t lowest, end; // they bound the bytes
     emu_lanes lanes;
-    uint32_t site;
-    uint8_t warp, kind, size;
-    bool supersedes, is_dense, is_stamped;
+    uint8_t size, pattern;
+    uint32_t at[EMU_LANES]; // it may be unset unless they are scattered; an idle lane has some active one's
+} emu_places;
+
+// Sets `at`.
+static inline void emu_list_places(emu_places *places) {
+    if (places->pattern == EMU_SCATTERED) return;
+    uint32_t step = places->pattern == EMU_DENSE ? places->size : 0, first = emu_first_lane(places->lanes);
+    uint32_t lowest = places->lowest, last = places->end - lowest - places->size;
+    EMU_EACH_LANE (i) places->at[i] = lowest + GH_MIN((i - first) * step, last);
+}
+
+// A warp's access to shared memory that has been found to race with nothing so far, and has not been recorded.
+typedef struct emu_deferred {
+    uint32_t site, epoch;
+    uint8_t warp, kind;
+    bool supersedes, is_stamped;
+    emu_places places;
 } emu_deferred;
 
 enum { EMU_MAX_POSTPONED = 64 };
@@ -132,12 +155,18 @@ typedef struct emu_extras {
 
 // The accesses to a block's shared memory since its latest barrier.
 typedef struct emu_shared_watch {
-    uint8_t *stamps[EMU_ACCESS_KINDS]; // by word: the phase in which it last had such an access
-    uint8_t phase;                     // never 0
-    unsigned kinds;                    // a bit for each kind that this phase has had
     GH_VEC(emu_deferred) deferred;
-    size_t stamped;              // the deferred from here on may have left no stamps yet
-    unsigned unstamped;          // a bit for each kind among them
+    unsigned kinds;        // a bit for each kind among them
+    uint32_t phase, epoch; // the epoch that began at the barrier, never 0, and the latest; see checks/stamps.h
+    uint8_t refinements;   // how many times the stamps' granules have been halved
+    // The memory is cut into 64 zones. These have a bit for each that has had such an access.
+    uint8_t zone_shift;
+    uint64_t written_zones, zones[EMU_ACCESS_KINDS];
+    // The first `scanned` deferred accesses have been stamped if they have one of these kinds and zones.
+    uint64_t stamped_zones;
+    unsigned stamped_kinds;
+    size_t scanned;
+    int32_t *stamps[EMU_ACCESS_KINDS];
     struct emu_shadow **shadows; // by page
     uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
     uint32_t in_flight_count;
@@ -155,6 +184,15 @@ typedef struct emu_touched_page {
     emu_page *page;
     int64_t offset;
 } emu_touched_page;
+
+// Bytes of one buffer that a fast path may access with no more look-ups. All zeros has none.
+typedef struct emu_reach {
+    uint64_t first, bytes;
+    uint64_t origin; // the address of the allocation's offset 0
+    const emu_allocation *allocation;
+    unsigned uses; // all that the launch may do with the allocation; see pointers.h
+    bool is_writable;
+} emu_reach;
 
 typedef struct emu_findings {
     GH_VEC(struct emu_finding *) list;

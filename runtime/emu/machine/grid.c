@@ -13,7 +13,7 @@ bool emu_claim_position(emu_worker *worker, uint64_t *out) {
     emu_launch *launch = worker->launch;
     if (worker->next == worker->end) {
         worker->next = atomic_fetch_add(&launch->next_position, launch->batch);
-        worker->next = GH_MIN(worker->next, launch->cluster_count);
+        worker->start = worker->next = GH_MIN(worker->next, launch->cluster_count);
         worker->end = GH_MIN(worker->next + launch->batch, launch->cluster_count);
     }
     if (worker->next == worker->end || worker->next > launch->stop_position) return false;

@@ -125,7 +125,8 @@ struct emu_worker {
     emu_frame_pool frames;
     struct emu_sum_cache *sum_cache; // NULL until it is needed
     struct emu_workspace *workspace; // for the tensor cores; NULL until it is needed
-    uint64_t next, end;              // the positions that it has claimed
+    struct emu_sum_log *sum_log;     // its batch's reductions that wait for their turn; may be NULL
+    uint64_t start, next, end;       // the positions that it has claimed, which are a batch
     uint64_t changes;                // counts what might end another thread's wait
     uint64_t strand_runs;            // counts the times that a strand has been taken up
     uint32_t turns_given;            // before releases
@@ -139,6 +140,9 @@ struct emu_worker {
     emu_extras extras;        // of global memory
     emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed
     GH_VEC(emu_touched_page) touched;
+    emu_reach reaches[16];      // by window
+    GH_VEC(emu_page *) entered; // see access/one_way.h
+    _Atomic uint64_t *all_seen;
     uint64_t **counts; // coverage's, by routine; NULL at the start of each launch
 };
 
@@ -184,11 +188,16 @@ struct emu_launch {
     gh_map flags;                              // the words that threads poll, under `mutex`
     bool is_parallel;                          // so pages must be locked
     atomic_bool clock_overflowed, forgot_readers;
-    uint64_t batch; // how many clusters a worker claims at a time
+    bool missed_readers;    // it has written bytes that it took for read-only
+    unsigned untraced_uses; // what it may do with any buffer; see pointers.h
+    bool logs_sums;         // see access/sums.h
+    uint64_t batch;         // how many clusters a worker claims at a time
     pthread_mutex_t mutex;
     gh_report *ending;              // the fault or finding that ends it,
     _Atomic uint64_t stop_position; // and the position of the block that had it
     _Alignas(64) _Atomic uint64_t next_position;
+    _Atomic uint64_t due_position, logged_chunks;
+    gh_map finished_logs; // by the position of their batch, under `mutex`
 };
 
 // Those of an H100, a B200 and an RTX 5090; otherwise an A100's.

@@ -51,6 +51,7 @@ void emu_program_free(emu_program *program) {
     gh_report_free(program->refusal);
     GH_VEC_FREE(&program->constants);
     GH_VEC_FREE(&program->launch_values);
+    GH_VEC_FREE(&program->pointers.roots);
     free(program);
 }
 

@@ -62,8 +62,9 @@ static inline ptx_space emu_space_of(uint64_t address) {
 // All zeros is a page that nothing has touched: every byte is EMU_POISON and unwritten.
 typedef struct emu_page {
     uint8_t *bytes;
-    emu_mark *marks;           // for the first `marked` bytes, which leaves out a zone; NULL if all are defined
-    struct emu_shadow *shadow; // the running launch's accesses
+    emu_mark *marks;                // for the first `marked` bytes, which leaves out a zone; NULL if all are defined
+    struct emu_shadow *shadow;      // the running launch's accesses
+    _Atomic uint64_t *_Atomic seen; // during a launch, perhaps a bit for each byte; see access/one_way.h
     uint16_t marked, undefined;
     atomic_bool locked;          // held for each access while a launch has several threads
     atomic_bool has_cached_sums; // see access/sum_cache.h; any access but an atomic update ends that
@@ -81,6 +82,7 @@ typedef struct emu_allocation {
     ptx_space space;
     uint8_t *host; // NULL, or the host memory at offset 0, which its pages point into
     bool owns_host;
+    unsigned uses; // what the running launch's pointers to it are for; see access/reach.h
     struct emu_host_range *host_range;
     struct emu_allocation *next_freed;
     void *watched; // the watcher's record of it, or NULL
@@ -198,3 +200,25 @@ void emu_page_discard(emu_memory *memory, const emu_allocation *allocation, int6
 uint32_t emu_page_length(const emu_allocation *allocation, int64_t offset);
 // Sets the marks of `count` bytes of a committed page; NULL defines them. Bytes of a zone are left out.
 void emu_page_mark(emu_page *page, uint32_t at, uint32_t count, const emu_mark *marks);
+
+// These two are for bytes of the data, and are quickest with a constant `count`.
+GH_INLINE bool emu_page_is_defined(const emu_page *page, uint32_t at, uint32_t count) {
+    return !page->marks || !emu_any_mark(page->marks + at, count);
+}
+
+GH_INLINE void emu_page_define(emu_page *page, uint32_t at, uint32_t count) {
+    if (!page->marks) return;
+    GH_ASSERT(at + count <= page->marked);
+    page->undefined -= emu_count_marks(page->marks + at, count);
+    emu_clear_marks(page->marks + at, count);
+    if (page->undefined) return;
+    free(page->marks);
+    page->marks = NULL;
+}
+
+// Warps take their turns in no simple order, so the processor does not see that a page is about to be streamed.
+static inline void emu_page_prefetch(const emu_page *page) {
+    enum { CACHE_LINE_BYTES = 64 };
+    for (size_t at = 0; at < EMU_PAGE_BYTES; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((void *)((uintptr_t)page->bytes + at));
+}

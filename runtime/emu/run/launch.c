@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "runtime/base/interrupt.h"
+#include "runtime/emu/access/one_way.h"
 #include "runtime/emu/checks/dependency.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/footprint.h"
@@ -39,6 +40,7 @@ static emu_worker *create_worker(emu_launch *launch, size_t number) {
 }
 
 static void destroy_worker(emu_worker *worker) {
+    emu_leave_pages(worker);
     if (!worker->launch->history) gh_arena_reset(worker->arena, ARENA_BYTES_KEPT);
     emu_frame_pool_free(&worker->frames);
     GH_VEC_FREE(&worker->touched);
@@ -109,11 +111,26 @@ static void absorb(emu_worker *into, emu_worker *from) {
     GH_EACH (page, &from->touched) GH_PUSH(&into->touched, *page);
 }
 
+static bool has_reductions(const emu_launch *launch) {
+    unsigned uses = launch->untraced_uses;
+    GH_EACH (root, &launch->program->pointers.roots) uses |= root->uses;
+    return uses & EMU_REDUCES_THROUGH;
+}
+
+// A watcher that is told of each store must see it happen.
+static bool may_use_helpers(const emu_launch *launch) {
+    const emu_watcher *watcher = launch->machine->memory.watcher;
+    if (launch->machine->threads == 1 || launch->program->order_matters) return false;
+    if (watcher && watcher->stored && has_reductions(launch)) return false;
+    return !launch->program->pointers.has_float_sums || emu_reduces_apart(launch);
+}
+
 static void run_workers(emu_launch *launch) {
     thread_pool pool = {.launch = launch,
-                        .wants_help = launch->machine->threads > 1 && !launch->program->order_matters,
+                        .wants_help = may_use_helpers(launch),
                         .started = gh_now(),
                         .next_progress = SECONDS_BEFORE_PROGRESS};
+    launch->logs_sums = pool.wants_help && has_reductions(launch);
     emu_worker *worker = create_worker(launch, 0);
     emu_worker_run(worker, tick, &pool);
     GH_EACH (other, &pool.helpers) {
@@ -126,6 +143,7 @@ static void run_workers(emu_launch *launch) {
     emu_footprint_report(worker);
     GH_EACH (other, &pool.helpers) destroy_worker(other->worker);
     GH_VEC_FREE(&pool.helpers);
+    gh_map_clear(&launch->finished_logs, NULL);
     destroy_worker(worker);
 }
 
@@ -245,6 +263,12 @@ static gh_status conclude(emu_launch *launch) {
             observer->context,
             "the race check forgot some readers of shared memory: too many came between two __syncthreads");
     }
+    if (launch->missed_readers) {
+        observer->finding(observer->context,
+                          gh_fail(GH_UNSUPPORTED,
+                                  "the kernel writes bytes that it also reads, through an address that "
+                                  "comes from no pointer to their buffer; races there cannot be checked"));
+    }
     gh_kind kind = ending ? ending->kind : GH_KIND_COUNT;
     if (kind != GH_BARRIER_DIVERGENCE && kind != GH_BAD_WARP_MASK && kind != GH_INVALID_OPERATION) return ending;
     observer->finding(observer->context, ending);
@@ -260,7 +284,9 @@ gh_status emu_launch_run(emu_machine *machine, const gh_queue *queue, const gh_l
     if (!status) {
         emu_dependency_begin(&launch, queue);
         emu_race_begin_launch(&launch);
+        emu_find_uses(&launch);
         run_workers(&launch);
+        emu_forget_uses(&launch);
         if (launch.history) emu_dependency_end(&launch);
         status = conclude(&launch);
     }

@@ -4,6 +4,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
 #include "runtime/emu/access/sum_cache.h"
+#include "runtime/emu/access/sums.h"
 #include "runtime/emu/checks/sync.h"
 #include "runtime/emu/machine/grid.h"
 #include "runtime/emu/machine/stop.h"
@@ -40,6 +41,7 @@ static bool start_cluster(schedule *plan) {
     emu_launch *launch = worker->launch;
     if ((plan->resident + 1) * launch->cluster_size > emu_resident_limit(launch) || worker->stopped) return false;
     uint64_t position;
+    if (worker->next == worker->end) emu_sums_end_batch(worker);
     if (!emu_claim_position(worker, &position)) return false;
     if (plan->resident == plan->clusters.count) GH_PUSH(&plan->clusters, emu_cluster_create(plan->worker));
     emu_cluster_start(plan->clusters.items[plan->resident++], position);
@@ -120,6 +122,7 @@ void emu_worker_run(emu_worker *worker, void (*tick)(void *context), void *conte
         run_round(&plan);
         if (tick) tick(context);
     }
+    emu_sums_end_batch(worker);
     emu_sum_cache_finish(worker);
     GH_EACH (cluster, &plan.clusters) emu_cluster_destroy(*cluster);
     GH_VEC_FREE(&plan.clusters);

@@ -67,7 +67,8 @@ static unsigned uses_of_access(const emu_instruction *access) {
     if (space != PTX_GLOBAL && space != PTX_GENERIC && space != PTX_CONST) return 0;
     if (access->effect == EMU_LOAD) return EMU_READS_THROUGH;
     if (access->effect == EMU_STORE) return EMU_WRITES_THROUGH;
-    return access->memory.ordering == EMU_PUBLISHES ? EMU_REDUCES_THROUGH : EMU_READS_THROUGH | EMU_WRITES_THROUGH;
+    bool reduces = access->memory.ordering == EMU_PUBLISHES && !has_modifier(access, "cas");
+    return reduces ? EMU_REDUCES_THROUGH : EMU_READS_THROUGH | EMU_WRITES_THROUGH;
 }
 
 // Any other action may do anything with its 64-bit sources, unless it is known only to read.

@@ -4,7 +4,7 @@
 #include "spec/support/emu_rig.h"
 #include "spec/support/unit.h"
 
-enum { KERNELS = 1200, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 3, MAX_THREADS = 80 };
+enum { KERNELS = 1500, MAX_STEPS = 9, BYTES = 8192, BLOCKS = 3, MAX_THREADS = 80, LONG_LOOP = 1500 };
 
 typedef enum action {
     LOAD,
@@ -23,16 +23,19 @@ typedef enum area { DEFINED, FRESH, SHARED, LOCAL, AREAS } area;
 static const char *const area_names[AREAS] = {"defined", "fresh", "tile", "stack"};
 static const char *const space_names[AREAS] = {"global", "global", "shared", "local"};
 
-// Threads in [from, to) access element ((thread * times >> shift) + block * block_step + plus) & mask.
+// Threads in [from, to) access element (((thread * times >> shift) + block * block_step + plus) & mask) + warp *
+// warp_step. In a loop, `plus` grows by `stride` at each turn.
 typedef struct step {
     action action;
     area area;
-    bool is_generic;
-    uint32_t size, times, shift, block_step, plus, mask, from, to;
+    bool is_generic, is_signed, is_float;
+    bool hides_pointer; // it goes through local memory
+    uint32_t size, parts, times, shift, block_step, plus, mask, warp_step, from, to, turns, stride;
 } step;
 
 typedef struct kernel {
     uint32_t threads, count;
+    bool aliases; // both pointers lead to one buffer
     step steps[MAX_STEPS];
 } kernel;
 
@@ -46,7 +49,12 @@ static step random_step(uint64_t *state, bool is_tame) {
     s.area = s.action == COPY ? SHARED : PICK(state, DEFINED, FRESH, SHARED, SHARED, s.action == ADD ? SHARED : LOCAL);
     s.is_generic = PICK(state, 0, 0, 0, s.action != COPY);
     s.size = s.action == ADD ? 4 : s.action == COPY ? PICK(state, 4, 16) : PICK(state, 1, 2, 4, 4, 4, 4, 8, 16);
-    s.times = PICK(state, 1, 1, 1, 1, 2, 33, UINT32_MAX);
+    s.parts = PICK(state, 1, 1, 2, 4);
+    s.parts = GH_MIN(GH_MAX(s.parts, s.size / 8), s.size);
+    s.is_signed = PICK(state, 0, 1);
+    s.is_float = PICK(state, 0, 1);
+    s.hides_pointer = s.area <= FRESH && PICK(state, 0, 0, 0, 0, 1);
+    s.times = PICK(state, 1, 1, 1, 1, 2, 3, 33, 1027, UINT32_MAX);
     s.shift = PICK(state, 0, 0, 0, 0, 0, 1, 4);
     s.block_step = PICK(state, 0, 128, 128, s.action == LOAD ? 0 : 128);
     s.plus = PICK(state, 0, 0, 0, 0, 1, 8, 32, 1000);
@@ -56,57 +64,96 @@ static step random_step(uint64_t *state, bool is_tame) {
     return s;
 }
 
+// Most random kernels race, which hides a second race. This step keeps a warp to a small area of its own, so that the
+// verdict turns on the warp's barriers.
+static step close_step(uint64_t *state, bool is_tame) {
+    enum { WARP_BYTES = 512 };
+    step s = random_step(state, true);
+    s.action = PICK(state, LOAD, LOAD, LOAD, STORE, STORE, ADD, WARP_BARRIER, WARP_BARRIER, WARP_BARRIER, s.action);
+    s.area = SHARED;
+    s.hides_pointer = false;
+    if (s.action == ADD) s.size = 4;
+    s.parts = GH_MIN(s.parts, s.size);
+    s.shift = s.action == STORE ? 0 : s.shift;
+    s.block_step = 0;
+    s.mask = WARP_BYTES / s.size - 1;
+    s.warp_step = PICK(state, 1, 1, 1, 1, 1, 1, s.action != LOAD) * WARP_BYTES / s.size;
+    s.turns = !is_tame && gh_rng_next(state) % 24 == 0 ? LONG_LOOP : 0;
+    s.stride = s.action == STORE ? 0 : PICK(state, 0, 0, 1);
+    return s;
+}
+
 static kernel random_kernel(uint64_t seed, bool is_tame) {
+    bool is_close = seed % 3 == 0;
     kernel k = {.threads = PICK(&seed, 32, 64, MAX_THREADS), .count = PICK(&seed, 2, 3, 4, 6, MAX_STEPS)};
-    for (uint32_t i = 0; i < k.count; i++) k.steps[i] = random_step(&seed, is_tame);
+    k.aliases = !is_tame && PICK(&seed, 0, 0, 0, 1);
+    for (uint32_t i = 0; i < k.count; i++)
+        k.steps[i] = is_close ? close_step(&seed, is_tame) : random_step(&seed, is_tame);
     return k;
 }
 
-static void write_access(gh_text *ptx, const step *s) {
-    const char *type = s->size == 16  ? "v4.u32"
-                       : s->size == 8 ? "v2.u32"
-                       : s->size == 4 ? "u32"
-                       : s->size == 2 ? "u16"
-                                      : "u8";
-    const char *values = s->size == 16 ? "{v, w, t, v}" : s->size == 8 ? "{v, t}" : "v";
-    const char *results = s->size == 16 ? "{w, x, y, z}" : s->size == 8 ? "{w, x}" : "w";
-    char space[16] = "";
-    gh_text_printf(
-        ptx, "mul.lo.u32 i, t, %u; shr.u32 i, i, %u; mad.lo.u32 i, b, %u, i; add.u32 i, i, %u; and.b32 i, i, %u;\n",
-        s->times, s->shift, s->block_step, s->plus, s->mask);
-    gh_text_printf(ptx, "mov.u64 a, %s; mad.wide.u32 a, i, %u, a; setp.ge.u32 p, t, %u; setp.lt.and.u32 p, t, %u, p;\n",
-                   area_names[s->area], s->size, s->from, s->to);
+static void write_address(gh_text *ptx, const step *s) {
+    gh_text_printf(ptx, "mul.lo.u32 i, t, %u; shr.u32 i, i, %u; mad.lo.u32 i, b, %u, i; mad.lo.u32 i, n, %u, i;\n",
+                   s->times, s->shift, s->block_step, s->stride);
+    gh_text_printf(ptx, "add.u32 i, i, %u; and.b32 i, i, %u; mad.lo.u32 i, warp, %u, i; mov.u64 a, %s;\n", s->plus,
+                   s->mask, s->warp_step, area_names[s->area]);
+    if (s->hides_pointer) gh_text_add(ptx, "st.local.u64 [hidden], a; ld.local.u64 a, [hidden];\n");
+    gh_text_printf(ptx, "mad.wide.u32 a, i, %u, a; setp.ge.u32 p, t, %u; setp.lt.and.u32 p, t, %u, p;\n", s->size,
+                   s->from, s->to);
     if (s->is_generic) gh_text_printf(ptx, "cvta.%s.u64 a, a;\n", space_names[s->area]);
+}
+
+// Each step has an address register of its own, as a compiler would give it.
+static void write_access(gh_text *ptx, const step *s, uint32_t number) {
+    static const char *const vectors[] = {"", "", ".v2", "", ".v4"};
+    static const char *const values[] = {"", "v", "{v, t}", "", "{v, w, t, v}"};
+    static const char *const results[] = {"", "w", "{w, x}", "", "{w, x, y, z}"};
+    static const char *const pairs[] = {"", "d", "{d, e}"};
+    char space[16] = "", type[16];
+    bool is_wide = s->size / s->parts == 8;
+    snprintf(type, sizeof type, "%s.%c%u", vectors[s->parts], s->is_signed ? 's' : 'u', 8 * s->size / s->parts);
     if (!s->is_generic) snprintf(space, sizeof space, ".%s", space_names[s->area]);
-    if (s->action == STORE) gh_text_printf(ptx, "@p st%s.%s [a], %s;\n", space, type, values);
-    if (s->action == VOLATILE_STORE) gh_text_printf(ptx, "@p st.volatile%s.%s [a], %s;\n", space, type, values);
-    if (s->action == ADD) gh_text_printf(ptx, "@p red%s.add.u32 [a], v;\n", space);
+    gh_text_printf(ptx, "{ .reg .u64 a; mov.u32 n, 0; mov.b64 d, {v, w}; mov.b64 e, {t, v};\nAGAIN%u:\n", number);
+    write_address(ptx, s);
+    if (s->action == STORE || s->action == VOLATILE_STORE) {
+        gh_text_printf(ptx, "@p st%s%s%s [a], %s;\n", s->action == STORE ? "" : ".volatile", space, type,
+                       (is_wide ? pairs : values)[s->parts]);
+    }
+    if (s->action == ADD) gh_text_printf(ptx, "@p red%s.add.%s [a], v;\n", space, s->is_float ? "f32" : "u32");
     if (s->action == COPY)
         gh_text_printf(ptx, "mad.wide.u32 c, t, 16, fresh; @p cp.async.ca.shared.global [a], [c], %u;\n", s->size);
-    if (s->action != LOAD && s->action != VOLATILE_LOAD) return;
-    gh_text_printf(ptx, "@p ld%s%s.%s %s, [a]; add.u32 v, v, w;\n", s->action == LOAD ? "" : ".volatile", space, type,
-                   results);
+    if (s->action == LOAD || s->action == VOLATILE_LOAD) {
+        gh_text_printf(ptx, "@p ld%s%s%s %s, [a];\n", s->action == LOAD ? "" : ".volatile", space, type,
+                       (is_wide ? pairs : results)[s->parts]);
+        if (is_wide) gh_text_add(ptx, "mov.b64 {w, x}, d; mov.b64 {y, z}, e;\n");
+        gh_text_add(ptx, "add.u32 v, v, w; mad.lo.u32 v, x, 3, v; mad.lo.u32 v, y, 5, v; mad.lo.u32 v, z, 7, v;\n");
+    }
+    gh_text_printf(ptx, "add.u32 n, n, 1; setp.lt.u32 p, n, %u; @p bra AGAIN%u; }\n", s->turns, number);
 }
 
 static char *write_kernel(const kernel *k) {
     gh_text ptx = {0};
-    gh_text_printf(&ptx,
-                   ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 p0, .param .u64 p1) {\n"
-                   ".shared .align 16 .b8 tile[%d]; .local .align 16 .b8 stack[%d];\n"
-                   ".reg .u64 a, c, defined, fresh; .reg .u32 t, b, i, v, w, x, y, z; .reg .pred p;\n"
-                   "ld.param.u64 defined, [p0]; ld.param.u64 fresh, [p1]; mov.u32 t, %%tid.x; mov.u32 b, %%ctaid.x;\n"
-                   "mad.lo.u32 v, b, 100, t; mov.u32 w, 0;\n",
-                   BYTES, BYTES);
+    gh_text_printf(
+        &ptx,
+        ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 p0, .param .u64 p1, .param .u64 p2) {\n"
+        ".shared .align 16 .b8 tile[%d]; .local .align 16 .b8 stack[%d]; .local .u64 hidden;\n"
+        ".reg .u64 c, d, e, out, defined, fresh; .reg .u32 t, warp, b, i, n, v, w, x, y, z; .reg .pred p;\n"
+        "ld.param.u64 defined, [p0]; ld.param.u64 fresh, [p1]; mov.u32 t, %%tid.x; mov.u32 b, %%ctaid.x;\n"
+        "mad.lo.u32 v, b, 100, t; shr.u32 warp, t, 5; mov.u32 w, 0; mov.u32 x, 0; mov.u32 y, 0; mov.u32 z, 0;\n",
+        BYTES, BYTES);
     for (uint32_t i = 0; i < k->count; i++) {
         switch (k->steps[i].action) {
         case BARRIER: gh_text_add(&ptx, "cp.async.wait_all; bar.sync 0;\n"); break;
         case WARP_BARRIER: gh_text_add(&ptx, "bar.warp.sync -1;\n"); break;
         case TILE_BARRIER: gh_text_add(&ptx, "and.b32 i, t, 24; shl.b32 i, 255, i; bar.warp.sync i;\n"); break;
         case BRANCH: gh_text_printf(&ptx, "setp.lt.s32 p, v, 40; @p bra L%u; xor.b32 v, v, 5;\nL%u:\n", i, i); break;
-        default: write_access(&ptx, &k->steps[i]); break;
+        default: write_access(&ptx, &k->steps[i], i); break;
         }
     }
-    gh_text_add(&ptx, "}\n");
+    gh_text_printf(&ptx,
+                   "ld.param.u64 out, [p2]; mad.lo.u32 i, b, %d, t; mad.wide.u32 out, i, 4, out;\n"
+                   "st.global.u32 [out], v;\n}\n",
+                   MAX_THREADS);
     return gh_text_take(&ptx);
 }
 
@@ -145,12 +192,13 @@ static void describe_reports(const rig *r, gh_text *out, unsigned *raced) {
 static char *run(rig *r, const kernel *k, const char *ptx, unsigned *raced) {
     static uint8_t bytes[BYTES];
     for (size_t i = 0; i < BYTES; i++) bytes[i] = (uint8_t)gh_scramble(i);
-    gh_memory buffers[] = {rig_put(r, area_names[DEFINED], bytes, BYTES), rig_put(r, area_names[FRESH], NULL, BYTES)};
+    gh_memory buffers[] = {rig_put(r, area_names[DEFINED], bytes, BYTES), rig_put(r, area_names[FRESH], NULL, BYTES),
+                           rig_put(r, "out", NULL, BYTES)};
     gh_text out = {0};
     *raced = 0;
     rig_load(r, ptx);
     assert_ok(rig_launch(r, "k", (rig_shape){{BLOCKS}, {k->threads}, 0},
-                         (uint64_t[]){buffers[0].address, buffers[1].address}));
+                         (uint64_t[]){buffers[0].address, buffers[!k->aliases].address, buffers[2].address}));
     describe_reports(r, &out, raced);
     for (size_t i = 0; i < GH_COUNT(buffers); i++) {
         describe_memory(r, buffers[i], &out);
@@ -168,7 +216,8 @@ TEST(fast_paths_agree_with_the_general_one) {
         kernel k = random_kernel(seed, false);
         unsigned raced;
         fast.seed = general.seed = seed;
-        emu_machine_of(fast.backend)->level = seed % (gh_best_vector_level() + 1);
+        gh_vector_level level = PICK(&(uint64_t){~seed}, GH_BASELINE, GH_AVX2, GH_AVX2, GH_AVX512);
+        emu_machine_of(fast.backend)->level = GH_MIN(level, gh_best_vector_level());
         char *ptx = write_kernel(&k), *got = run(&fast, &k, ptx, &raced), *expected = run(&general, &k, ptx, &raced);
         if (strcmp(got, expected)) fprintf(stderr, "%s\nfast:\n%s\ngeneral:\n%s", ptx, got, expected);
         assert_string_equal(got, expected);
@@ -198,6 +247,7 @@ static int64_t place_of(const kernel *k, const step *s, uint32_t t) {
     uint32_t thread = t % MAX_THREADS, block = t / MAX_THREADS;
     if (thread >= k->threads || thread < s->from || thread >= s->to) return -1;
     uint32_t element = ((thread * s->times >> s->shift) + block * s->block_step + s->plus) & s->mask;
+    element += thread / 32 * s->warp_step;
     return element * s->size + (s->area == SHARED ? block * BYTES : 0);
 }
 

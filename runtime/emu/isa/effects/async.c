@@ -91,11 +91,10 @@ static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_
 static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_payload payload;
     emu_access access;
-    pending started = {.copy = {.end = UINT32_MAX,
-                                .site = emu_user_site(warp, warp->frame, instruction),
+    pending started = {.copy = {.site = emu_user_site(warp, warp->frame, instruction),
                                 .warp = (uint8_t)warp->index,
                                 .kind = EMU_WRITE,
-                                .size = modifiers_of(instruction).size}};
+                                .places.size = modifiers_of(instruction).size}};
     if (!read_source(warp, instruction, lanes, &payload, &started.number)) return false;
     emu_access_begin(&access, warp, instruction, lanes, instruction->operands[0], instruction->displacement);
     emu_access_shape(&access, PTX_SHARED, EMU_WRITE, modifiers_of(instruction).size);
@@ -103,9 +102,9 @@ static bool copy(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
     access.is_async = true;
     access.context = &started.copy;
     bool goes_on = emu_access_run(&access);
-    if (warp->checks & GH_CHECK_RACE && lanes != started.copy.lanes)
-        emu_sources_finish(warp, started.number, lanes & ~started.copy.lanes, true);
-    if (started.copy.lanes) {
+    if (warp->checks & GH_CHECK_RACE && lanes != started.copy.places.lanes)
+        emu_sources_finish(warp, started.number, lanes & ~started.copy.places.lanes, true);
+    if (started.copy.places.lanes) {
         memcpy(started.groups, copies_of(warp)->committed, sizeof started.groups);
         GH_PUSH(&warp->copies->list, started);
     }
@@ -121,7 +120,8 @@ static bool commit(emu_warp *warp, GH_UNUSED const emu_instruction *instruction,
 static void drop_landed(emu_copies *copies) {
     size_t kept = 0;
     GH_EACH (item, &copies->list) {
-        if (item->copy.lanes && kept++ != (size_t)(item - copies->list.items)) copies->list.items[kept - 1] = *item;
+        if (item->copy.places.lanes && kept++ != (size_t)(item - copies->list.items))
+            copies->list.items[kept - 1] = *item;
     }
     copies->list.count = kept;
 }
@@ -134,10 +134,10 @@ static bool wait_for_groups(emu_warp *warp, const emu_instruction *instruction, 
         emu_lanes due = 0;
         EMU_EACH_LANE (i)
             due |= emu_lane_bits[i] & -(uint32_t)(copies->committed[i] - item->groups[i] > own.groups_left);
-        if (!(due &= lanes & item->copy.lanes)) continue;
+        if (!(due &= lanes & item->copy.places.lanes)) continue;
         emu_deferred landed = item->copy;
-        landed.lanes = due;
-        item->copy.lanes &= ~due;
+        landed.places.lanes = due;
+        item->copy.places.lanes &= ~due;
         if (!item->mbarrier) emu_watch_finish_copy(warp, &landed);
         emu_watch_land_copy(warp->block, &landed);
         emu_sources_finish(warp, item->number, due, false);
@@ -150,8 +150,8 @@ void emu_tie_copies(emu_warp *warp, emu_lanes lanes, uint32_t mbarrier, bool pha
     emu_copies *copies = copies_of(warp);
     for (size_t i = copies->list.count; i--;) {
         pending tied = copies->list.items[i];
-        if (tied.mbarrier || !(tied.copy.lanes &= lanes)) continue;
-        copies->list.items[i].copy.lanes &= ~lanes;
+        if (tied.mbarrier || !(tied.copy.places.lanes &= lanes)) continue;
+        copies->list.items[i].copy.places.lanes &= ~lanes;
         tied.mbarrier = mbarrier;
         tied.phase = phase;
         emu_watch_finish_copy(warp, &tied.copy);
@@ -166,8 +166,8 @@ void emu_land_tied_copies(emu_block *block, uint32_t mbarrier, bool phase) {
         GH_EACH (item, &copies->list) {
             if (item->mbarrier != mbarrier || item->phase == phase) continue;
             emu_watch_land_copy(block, &item->copy);
-            emu_sources_finish(&block->warps[i], item->number, item->copy.lanes, true);
-            item->copy.lanes = 0;
+            emu_sources_finish(&block->warps[i], item->number, item->copy.places.lanes, true);
+            item->copy.places.lanes = 0;
         }
         drop_landed(copies);
     }

@@ -6,6 +6,7 @@
 #include "runtime/data/minifloat.h"
 #include "runtime/emu/access/payload.h"
 #include "runtime/emu/access/sum_cache.h"
+#include "runtime/emu/access/sums.h"
 #include "runtime/emu/checks/exemptions.h"
 #include "runtime/emu/checks/init.h"
 #include "runtime/emu/checks/locks.h"
@@ -32,10 +33,14 @@ static uint64_t combine_integers(operation op, ptx_type type, uint64_t old, uint
     }
 }
 
-static float flushed(float value) { return fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value; }
+GH_INLINE float flushed(float value) {
+    enum { EXPONENT = 0x7F800000 };
+    uint32_t bits = gh_float_bits(value);
+    return gh_float_from_bits(bits & EXPONENT ? bits : bits & ~(uint32_t)INT32_MAX);
+}
 
 // Only global memory flushes subnormal numbers.
-static uint32_t add_f32(uint32_t old, uint32_t value, ptx_space space) {
+GH_INLINE uint32_t add_f32(uint32_t old, uint32_t value, ptx_space space) {
     float a = gh_float_from_bits(old), b = gh_float_from_bits(value);
     float sum = space == PTX_SHARED ? a + b : flushed(flushed(a) + flushed(b));
     return isnan(sum) ? INT32_MAX : gh_float_bits(sum);
@@ -122,6 +127,60 @@ static emu_updater *updater_for(const emu_memory_modifiers *memory, unsigned cou
                                                               : update_any;
 }
 
+static void reduce_any(const emu_sum *sum) {
+    const emu_memory_modifiers *memory = &sum->instruction->memory;
+    unsigned size = ptx_type_size(memory->type);
+    EMU_EACH_OF (lane, sum->lanes) {
+        for (unsigned at = 0; at < sum->size; at += size) {
+            uint64_t old = 0, value = 0;
+            memcpy(&old, emu_target_of(sum, lane) + at, size);
+            memcpy(&value, sum->values + lane * sum->size + at, size);
+            old = emu_combine(memory->operation, memory->type, old, value, PTX_GLOBAL);
+            memcpy(emu_target_of(sum, lane) + at, &old, size);
+        }
+    }
+}
+
+// Numbers this far from the subnormal ones are multiples of the least normal one, and so is any sum of them.
+GH_INLINE bool is_never_flushed(uint32_t bits) {
+    enum { LEAST = 24 << 23 };
+    return (bits & INT32_MAX) - 1 >= LEAST - 1;
+}
+
+// Each addition waits for the one before, so the flushing is best kept out of the chain.
+GH_INLINE bool add_to_one_float(uint32_t *word, const uint32_t *values) {
+    uint32_t all = is_never_flushed(*word);
+    EMU_EACH_LANE (i) all &= is_never_flushed(values[i]);
+    float total = gh_float_from_bits(*word);
+    for (unsigned lane = 0; all && lane < EMU_LANES; lane++) total += gh_float_from_bits(values[lane]);
+    if (all) *word = isnan(total) ? INT32_MAX : gh_float_bits(total);
+    return all;
+}
+
+GH_INLINE void reduce_words(const emu_sum *sum, bool is_float) {
+    const uint32_t *values = (const uint32_t *)sum->values;
+    if (sum->lanes == EMU_ALL_LANES && sum->pattern != EMU_SCATTERED) {
+        uint32_t *words = (uint32_t *)sum->targets[0];
+        if (sum->pattern == EMU_DENSE) {
+            EMU_EACH_LANE (i) words[i] = is_float ? add_f32(words[i], values[i], PTX_GLOBAL) : words[i] + values[i];
+            return;
+        }
+        if (is_float && add_to_one_float(words, values)) return;
+    }
+    EMU_EACH_OF (lane, sum->lanes) {
+        uint32_t *word = (uint32_t *)emu_target_of(sum, lane);
+        *word = is_float ? add_f32(*word, values[lane], PTX_GLOBAL) : *word + values[lane];
+    }
+}
+
+GH_VECTORISED(reduce_counter, (const emu_sum *sum), (sum)) { reduce_words(sum, false); }
+
+GH_VECTORISED(reduce_sum, (const emu_sum *sum), (sum)) { reduce_words(sum, true); }
+
+static emu_reducer *reducer_for(emu_updater *updater, gh_vector_level level) {
+    return updater == update_counter ? reduce_counter[level] : updater == update_sum ? reduce_sum[level] : reduce_any;
+}
+
 // The operands are any results, the address, any expected value, and the values.
 static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_memory_modifiers *memory = &instruction->memory;
@@ -143,6 +202,9 @@ static bool update(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     access.stored = &values;
     access.update = updater_for(memory, count);
     access.context = &expected;
+    if (memory->ordering == EMU_PUBLISHES && memory->operation != CAS)
+        access.reduce = reducer_for(access.update, warp->level);
+    if (warp->worker->sum_log) emu_sums_throttle(warp->worker);
     if (access.update == update_counter && !instruction->result_count && emu_sum_cache_add(&access)) return true;
     // Adding 0 only polls.
     if (emu_ticket_acquires(warp, instruction) && emu_value(warp->frame, address[1], emu_first_lane(lanes))) {
@@ -184,7 +246,11 @@ static void take_ordering(emu_decoder *decoder, emu_memory_modifiers *memory, bo
 static void note_order(emu_decoder *decoder, const emu_memory_modifiers *memory) {
     bool commutes = !ptx_type_is_float(memory->type) && memory->operation != INC && memory->operation != DEC &&
                     memory->operation < EXCH;
-    if (!commutes || memory->ordering & EMU_OBSERVES) emu_note_visible_order(decoder, memory->space);
+    if (ptx_type_is_float(memory->type) && memory->ordering == EMU_PUBLISHES) {
+        decoder->builder->program->pointers.has_float_sums |= memory->space != PTX_SHARED;
+    } else if (!commutes || memory->ordering & EMU_OBSERVES) {
+        emu_note_visible_order(decoder, memory->space);
+    }
     if (memory->space != PTX_SHARED) decoder->builder->reductions |= 1U << memory->operation;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/emu/decode/modifiers.h"
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/direct.h"
 #include "runtime/emu/machine/stop.h"
 
 void emu_note_access_poll(const emu_access *access) {
@@ -35,7 +36,7 @@ static void postpone(emu_access *read) {
     read->is_race_checked = true;
 }
 
-static bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+bool emu_load(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_memory_modifiers *memory = &instruction->memory;
     unsigned count = instruction->result_count, size = instruction->operands[0].bits / 8;
     emu_access access;
@@ -83,7 +84,7 @@ static bool read_postponed(emu_warp *warp, const emu_instruction *store, emu_lan
     return true;
 }
 
-static bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+bool emu_store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     const emu_memory_modifiers *memory = &instruction->memory;
     unsigned count = instruction->operand_count - 1, size = instruction->operands[1].bits / 8;
     emu_access access;
@@ -104,7 +105,7 @@ void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter) {
         size = parameter->size - offset < 4 ? 1 : 4;
         emu_operand value = emu_temporary(decoder, 8 * size);
         emu_emit_parameter_read(decoder, value, PTX_B8, parameter, offset);
-        emu_instruction spill = {.act = store,
+        emu_instruction spill = {.act = emu_store,
                                  .effect = EMU_STORE,
                                  .memory = {.space = PTX_LOCAL, .kind = EMU_WRITE},
                                  .displacement = (int64_t)offset,
@@ -177,6 +178,7 @@ static parsed decode_access(emu_decoder *decoder, bool is_store) {
     parsed a = {.count = emu_take_vector(decoder)};
     a.is_b128 = a.count == 1 && emu_take(decoder, "b128");
     a.count += a.is_b128;
+    memory->count = (uint8_t)a.count;
     memory->type = a.type = a.is_b128 ? PTX_B64 : emu_take_type(decoder, EMU_STORED_TYPES);
     if (a.count * ptx_type_size(a.type) > EMU_MAX_ACCESS_BYTES) emu_refuse(decoder, "the vector is too long");
     *(is_store ? &a.address : &a.values) = emu_take_operand(decoder);
@@ -225,7 +227,7 @@ static void decode_ld(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) 
     const ptx_spelling *spelling = decoder->text->spelling;
     memory->is_read_only = ptx_has_modifier(spelling, "nc") || !strcmp(spelling->opcode, "ldu");
     emu_add_source(decoder, emu_read_address(decoder, a.address, memory->space, &decoder->instruction.displacement));
-    emu_acts(decoder, load);
+    emu_acts(decoder, emu_action_for(memory, emu_level(decoder)));
 }
 
 void emu_decode_st(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
@@ -245,7 +247,7 @@ void emu_decode_st(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
         }
     }
     decoder->is_expanded = a.parameter;
-    emu_acts(decoder, store);
+    emu_acts(decoder, emu_action_for(memory, emu_level(decoder)));
 }
 
 void emu_decode_hint(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {

@@ -3,6 +3,8 @@
 
 #include "runtime/emu/isa/effects/effects.h"
 
+// The actions of `ld` and `st` in general.
+emu_action emu_load, emu_store;
 // Copies a function's parameter to its place in the frame.
 void emu_spill_parameter(emu_decoder *decoder, const ptx_variable *parameter);
 void emu_decode_st(emu_decoder *decoder, emu_modifiers *modifiers);
