@@ -171,14 +171,15 @@ static unsigned broadcast(emu_access *access, unsigned lane, unsigned count) {
     return count - 1;
 }
 
+// Most lanes repeat the one before.
 static bool is_broadcast(const emu_access *access, runs found) {
-    return __builtin_popcount(found.repeats) > 2 * __builtin_popcount(access->lanes & ~found.repeats);
+    return found.repeats && __builtin_popcount(found.repeats) > 2 * __builtin_popcount(access->lanes & ~found.repeats);
 }
 
 static bool is_far_flung(const emu_access *access, emu_lanes follows) {
     uint64_t first = access->address[emu_first_lane(access->lanes)],
              last = access->address[emu_last_lane(access->lanes)];
-    return __builtin_popcount(follows) < EMU_LANES / 2 && (first ^ last) >= 2 * EMU_PAGE_BYTES;
+    return last - first + EMU_PAGE_BYTES > 2 * EMU_PAGE_BYTES && __builtin_popcount(follows) < EMU_LANES / 2;
 }
 
 // Takes a run of lanes at a time if `takes_shortcuts`, else one.

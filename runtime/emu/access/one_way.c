@@ -56,6 +56,7 @@ GH_INLINE bool read_lanes(emu_warp *warp, const emu_reach *reach, uint64_t start
                           uint8_t *out, uint32_t size) {
     _Atomic uint64_t *map = NULL;
     const uint8_t *bytes = NULL;
+    const bool is_parallel = warp->worker->launch->is_parallel;
     for (uint32_t lane = 0, previous = ~places[0]; lane < EMU_LANES;) {
         uint32_t at = places[lane];
         if ((at ^ previous) >= EMU_PAGE_BYTES) {
@@ -70,7 +71,7 @@ GH_INLINE bool read_lanes(emu_warp *warp, const emu_reach *reach, uint64_t start
             bits |= bits_of(at, size);
             memcpy(out + lane * size, bytes + at % EMU_PAGE_BYTES, size);
         } while (++lane < EMU_LANES && ((at = places[lane]) ^ previous) < EMU_SEEN_BYTES);
-        if (counts) emu_see(warp, &map[previous % EMU_PAGE_BYTES / EMU_SEEN_BYTES], bits);
+        if (counts) emu_see(&map[previous % EMU_PAGE_BYTES / EMU_SEEN_BYTES], bits, is_parallel);
     }
     return true;
 }

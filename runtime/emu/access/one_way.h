@@ -33,10 +33,10 @@ GH_INLINE bool emu_has_seen(const _Atomic uint64_t *word, uint64_t bits) {
     return !(bits & ~atomic_load_explicit(word, memory_order_relaxed));
 }
 
-GH_INLINE void emu_see(const emu_warp *warp, _Atomic uint64_t *word, uint64_t bits) {
+GH_INLINE void emu_see(_Atomic uint64_t *word, uint64_t bits, bool is_parallel) {
     uint64_t old = atomic_load_explicit(word, memory_order_relaxed);
-    if (!(bits & ~old)) return;
-    if (~(old | bits) && warp->worker->launch->is_parallel) {
+    if (is_parallel && !(bits & ~old)) return;
+    if (is_parallel && ~(old | bits)) {
         atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
     } else {
         atomic_store_explicit(word, old | bits, memory_order_relaxed);
@@ -45,11 +45,12 @@ GH_INLINE void emu_see(const emu_warp *warp, _Atomic uint64_t *word, uint64_t bi
 
 // Whether all of [begin, end) of an entered page has been seen. With `sees`, it has afterwards.
 GH_INLINE bool emu_seen_range(const emu_warp *warp, const emu_page *page, uint32_t begin, uint32_t end, bool sees) {
+    bool is_parallel = warp->worker->launch->is_parallel;
     _Atomic uint64_t *word = emu_seen_of(page) + begin / EMU_SEEN_BYTES;
     _Atomic uint64_t *last = emu_seen_of(page) + (end - 1) / EMU_SEEN_BYTES;
     for (uint64_t bits = UINT64_MAX << begin % EMU_SEEN_BYTES; word <= last; word++, bits = UINT64_MAX) {
         if (word == last) bits &= UINT64_MAX >> -end % EMU_SEEN_BYTES;
-        if (sees) emu_see(warp, word, bits);
+        if (sees) emu_see(word, bits, is_parallel);
         if (!sees && !emu_has_seen(word, bits)) return false;
     }
     return true;

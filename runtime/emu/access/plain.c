@@ -77,24 +77,31 @@ GH_INLINE emu_lanes run_lanes(emu_access *access, const emu_reach *reach, emu_la
     return left;
 }
 
-GH_INLINE emu_lanes run_any_size(emu_access *access, const emu_reach *reach, emu_lanes lanes, emu_lanes follows,
-                                 emu_access_kind kind) {
-    switch (access->size) {
-    case 1: return run_lanes(access, reach, lanes, follows, kind, 1);
-    case 2: return run_lanes(access, reach, lanes, follows, kind, 2);
-    case 4: return run_lanes(access, reach, lanes, follows, kind, 4);
-    case 8: return run_lanes(access, reach, lanes, follows, kind, 8);
-    case 16: return run_lanes(access, reach, lanes, follows, kind, 16);
-    default: return run_lanes(access, reach, lanes, follows, kind, EMU_MAX_ACCESS_BYTES);
+#define DEFINE_RUNNER(name, kind, size) \
+    GH_VECTORISED(name, (emu_access * access, const emu_reach *reach, emu_lanes *left, emu_lanes follows), \
+                  (access, reach, left, follows)) { \
+        *left = run_lanes(access, reach, *left, follows, kind, size); \
     }
-}
+#define DEFINE_RUNNERS(size) DEFINE_RUNNER(read_##size, EMU_READ, size) DEFINE_RUNNER(write_##size, EMU_WRITE, size)
+
+DEFINE_RUNNERS(1)
+DEFINE_RUNNERS(2)
+DEFINE_RUNNERS(4)
+DEFINE_RUNNERS(8)
+DEFINE_RUNNERS(16)
+
+// By the log of the size.
+static __typeof__(&read_1[0]) const readers[] = {read_1, read_2, read_4, read_8, read_16};
+static __typeof__(&read_1[0]) const writers[] = {write_1, write_2, write_4, write_8, write_16};
 
 emu_lanes emu_access_plainly(emu_access *access, emu_lanes lanes, emu_lanes follows) {
     emu_warp *warp = access->warp;
     const emu_reach *reach = emu_reach_of(warp->worker, access->address[emu_first_lane(lanes)], access->size);
-    if (!reach) return lanes;
-    if (access->kind == EMU_READ) return run_any_size(access, reach, lanes, follows, EMU_READ);
-    if (!reach->is_writable || access->stored->undefined || !emu_stores_unwatched(warp, lanes)) return lanes;
-    warp->worker->changes++;
-    return run_any_size(access, reach, lanes, follows, EMU_WRITE);
+    unsigned size_log = (unsigned)__builtin_ctz(access->size);
+    if (!reach || size_log >= GH_COUNT(readers)) return lanes;
+    if (access->stored && (!reach->is_writable || access->stored->undefined || !emu_stores_unwatched(warp, lanes)))
+        return lanes;
+    warp->worker->changes += access->stored != NULL;
+    (access->stored ? writers : readers)[size_log][warp->level](access, reach, &lanes, follows);
+    return lanes;
 }

@@ -92,7 +92,7 @@ GH_INLINE bool access_variable(emu_access *access, ptx_space space, uint64_t add
     move_places(places, place);
     if (space == PTX_LOCAL) emu_spread_places(places, storage.lane_stride);
     if (space == PTX_SHARED && !passes_race_check(access, places)) return false;
-    if (space == PTX_SHARED && storage.marks && emu_learn_defined(warp->block, &storage, places->end))
+    if (space == PTX_SHARED && emu_learn_defined(warp->block, storage.number, places->end))
         storage.marks = NULL;
     if (!move(access, &storage, places)) return false;
     if (space == PTX_SHARED && access->stored) {

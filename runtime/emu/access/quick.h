@@ -16,18 +16,20 @@ GH_INLINE bool emu_find_place(const emu_warp *warp, ptx_space space, uint64_t ad
     return storage->offset >= 0 && storage->offset + length <= variable->size;
 }
 
-GH_INLINE bool emu_is_known_defined(const emu_block *block, const emu_storage *storage, uint32_t end) {
-    return storage->variable->start + block->defined_bytes[storage->number] >= end;
+// Most shared variables are filled once, from the start, and then their marks need never be looked at again.
+GH_INLINE bool emu_is_known_defined(const emu_block *block, uint64_t variable, uint32_t end) {
+    return !block->shared_marks || block->variables[variable].start + block->defined_bytes[variable] >= end;
 }
 
-// Most shared variables are filled once, from the start, and then their marks need never be looked at again.
-GH_INLINE bool emu_learn_defined(emu_block *block, const emu_storage *storage, uint32_t end) {
+// The same, after a look at the marks from where they were known.
+GH_INLINE bool emu_learn_defined(emu_block *block, uint64_t variable, uint32_t end) {
     enum { STEP = 16 };
-    uint32_t *known = &block->defined_bytes[storage->number], start = storage->variable->start;
-    while (start + *known < end && start + *known + STEP <= storage->size &&
-           !emu_any_mark(storage->marks + start + *known, STEP))
-        *known += STEP;
-    return start + *known >= end;
+    if (emu_is_known_defined(block, variable, end)) return true;
+    uint32_t start = block->variables[variable].start, known = start + block->defined_bytes[variable];
+    uint32_t limit = block->worker->launch->shared_bytes;
+    while (known < end && known + STEP <= limit && !emu_any_mark(block->shared_marks + known, STEP)) known += STEP;
+    block->defined_bytes[variable] = known - start;
+    return known >= end;
 }
 
 // In these, `size` is the places' own, as a constant.
@@ -36,13 +38,9 @@ GH_INLINE bool emu_places_are_defined(const emu_mark *marks, const emu_places *p
     if (places->pattern == EMU_UNIFORM) return !emu_any_mark(marks + places->lowest, size);
     if (places->pattern == EMU_DENSE && places->lanes == EMU_ALL_LANES)
         return !emu_any_mark(marks + places->lowest, size * EMU_LANES);
-    uint64_t any = 0;
-    if (places->lanes == EMU_ALL_LANES) {
-        _Pragma("GCC unroll 8") for (unsigned lane = 0; lane < EMU_LANES; lane++) any |=
-            emu_any_mark(marks + places->at[lane], size);
-    } else {
-        EMU_EACH_OF (lane, places->lanes) any |= emu_any_mark(marks + places->at[lane], size);
-    }
+    if (places->lanes == EMU_ALL_LANES) return !emu_any_mark_at(marks, places->at, EMU_LANES, size);
+    bool any = false;
+    EMU_EACH_OF (lane, places->lanes) any |= emu_any_mark(marks + places->at[lane], size);
     return !any;
 }
 
@@ -51,6 +49,8 @@ GH_INLINE void emu_define_places(emu_mark *marks, const emu_places *places, uint
         emu_clear_marks(marks + places->lowest, size);
     } else if (places->pattern == EMU_DENSE && places->lanes == EMU_ALL_LANES) {
         emu_clear_marks(marks + places->lowest, size * EMU_LANES);
+    } else if (places->lanes == EMU_ALL_LANES) {
+        _Pragma("GCC unroll 8") for (unsigned lane = 0; lane < EMU_LANES; lane++) emu_clear_marks(marks + places->at[lane], size);
     } else {
         EMU_EACH_OF (lane, places->lanes) emu_clear_marks(marks + places->at[lane], size);
     }

@@ -96,25 +96,35 @@ emu_access_kind emu_load_counts_as(const emu_warp *warp, const emu_instruction *
     return is_guess(warp, instruction) ? EMU_STRONG_READ : stated;
 }
 
-typedef struct flag_key {
-    const gh_identity *identity;
-    int64_t word;
-} flag_key;
+// The launch's `flags` has a mask of words for each group of them.
+enum { GROUP_WORDS = 64 };
 
-void emu_note_flags(emu_launch *launch, const emu_span *span) {
-    pthread_mutex_lock(&launch->mutex);
+static emu_flag_group group_of(const gh_identity *identity, uint64_t word) {
+    return (emu_flag_group){identity, word / GROUP_WORDS};
+}
+
+void emu_note_flags(emu_worker *worker, const emu_span *span) {
+    emu_launch *launch = worker->launch;
     for (int64_t word = span->offset / WORD_BYTES; word * WORD_BYTES < span->offset + span->length; word++) {
-        gh_map_set(&launch->flags, &(flag_key){span->identity, word}, sizeof(flag_key), launch);
+        emu_flag_group group = group_of(span->identity, (uint64_t)word);
+        uintptr_t bit = (uintptr_t)1 << (uint64_t)word % GROUP_WORDS;
+        if (worker->known_flags & bit && !memcmp(&group, &worker->flag_group, sizeof group)) continue;
+        pthread_mutex_lock(&launch->mutex);
+        worker->flag_group = group;
+        worker->known_flags = (uintptr_t)gh_map_get(&launch->flags, &group, sizeof group) | bit;
+        gh_map_set(&launch->flags, &group, sizeof group, (void *)worker->known_flags);
+        pthread_mutex_unlock(&launch->mutex);
     }
-    pthread_mutex_unlock(&launch->mutex);
 }
 
 // "Flag": a word that some thread polls, or only tests for 0, is meant to change under it.
 bool emu_is_flag(emu_launch *launch, const gh_identity *identity, int64_t offset) {
+    uint64_t word = (uint64_t)(offset / WORD_BYTES);
+    emu_flag_group group = group_of(identity, word);
     pthread_mutex_lock(&launch->mutex);
-    bool is_polled = gh_map_get(&launch->flags, &(flag_key){identity, offset / WORD_BYTES}, sizeof(flag_key));
+    uintptr_t words = (uintptr_t)gh_map_get(&launch->flags, &group, sizeof group);
     pthread_mutex_unlock(&launch->mutex);
-    return is_polled;
+    return words >> word % GROUP_WORDS & 1;
 }
 
 // "Fenced": the earlier thread fenced and raised a flag, which this one saw. A volatile access bypasses the cache that

@@ -49,5 +49,5 @@ emu_access_kind emu_load_counts_as(const emu_warp *warp, const emu_instruction *
 bool emu_ticket_acquires(const emu_warp *warp, const emu_instruction *instruction);
 
 // Remembers that the span's words are polled. That may come after their doubts, so ask again when the launch ends.
-void emu_note_flags(emu_launch *launch, const emu_span *span);
+void emu_note_flags(emu_worker *worker, const emu_span *span);
 bool emu_is_flag(emu_launch *launch, const gh_identity *identity, int64_t offset);

@@ -164,8 +164,13 @@ void emu_race_observe(const emu_access *access, const emu_span *span) {
         atomic_store_explicit(&span->page->has_cached_sums, false, memory_order_relaxed);
     }
     if (emu_locks_watch(access)) emu_locks_note_store(access, span);
-    if (access->ordering & EMU_READS_FLAG) emu_note_flags(warp->worker->launch, span);
     unsigned rivals = visit.shadow->kinds & emu_rivals_of(visit.kind);
+    if (access->ordering & EMU_READS_FLAG) {
+        emu_note_flags(warp->worker, span);
+        // On a flag, two strong accesses are never a doubt.
+        if (warp->takes_shortcuts && !emu_is_among(visit.kind, EMU_BLOCK_KINDS) && !access->update)
+            rivals &= EMU_WEAK_KINDS | EMU_BLOCK_KINDS;
+    }
     if (rivals && !atomic_load_explicit(&warp->worker->launch->clock_overflowed, memory_order_relaxed)) {
         emu_shadow_find_clashes(&visit, rivals, on_clash, &conflict);
     }

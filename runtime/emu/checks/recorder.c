@@ -4,7 +4,7 @@
 // Where blocks cannot order each other, any write races with one of two blocks that have read.
 static bool has_enough_readers(const emu_launch *launch, const emu_shadow *shadow, uint32_t at, uint32_t length) {
     return length <= EMU_SECTOR_BYTES && !launch->program->order_matters && launch->cluster_size == 1 &&
-           emu_shadow_has_two_blocks(shadow, &launch->records, EMU_READ, at, length);
+           emu_shadow_has_two_blocks(shadow, &launch->records, EMU_READ, at, length, EMU_NO_BLOCK);
 }
 
 void emu_record_in_general(const emu_recorder *r, emu_shadow *shadow, unsigned lane, uint32_t at, uint32_t length) {

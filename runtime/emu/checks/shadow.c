@@ -342,7 +342,17 @@ static inline uint32_t pass_full_sectors(const visitor *v, uint32_t at) {
     return at;
 }
 
+// One lane, whose words two other blocks have had, and which knows of neither.
+static bool changes_nothing(const emu_visit *visit) {
+    const emu_warp *warp = visit->warp;
+    if (visit->end - visit->begin != visit->size || visit->size > EMU_SECTOR_BYTES || !warp->takes_shortcuts) return false;
+    return !warp->order.informed && !warp->block->order.common.before && !(visit->extras && visit->kind == EMU_READ) &&
+           emu_shadow_has_two_blocks(visit->shadow, &warp->worker->launch->records, visit->kind, visit->begin,
+                                     visit->size, warp->block->index);
+}
+
 static inline void record(const emu_visit *visit) {
+    if (changes_nothing(visit)) return;
     visitor v = visitor_for(visit);
     visit->shadow->kinds |= 1U << visit->kind;
     emu_cell *cells = plane_for(&v, 0);
@@ -425,10 +435,16 @@ void emu_shadow_record(const emu_visit *visit, bool observes) {
     }
 }
 
-static uint32_t covered_bytes(emu_cell cell, uint32_t size) {
-    if (!emu_is_split(cell)) return cell ? emu_lane_range(0, size) : 0;
-    uint32_t bits = 0, step = emu_part_size(size);
-    for (uint32_t at = 0, i = 0; at < size; at += step) bits |= covered_bytes(emu_parts_of(cell)[i++], step) << at;
+static uint32_t covered_bytes(const emu_cell *words) {
+    uint32_t bits = 0;
+    emu_cell any = 0;
+    for (uint32_t i = 0; i < EMU_SECTOR_BYTES / 4; i++) {
+        bits |= (words[i] && !emu_is_split(words[i]) ? 0xFU : 0) << 4 * i;
+        any |= words[i];
+    }
+    for (uint32_t at = 0; emu_is_split(any) && at < EMU_SECTOR_BYTES; at++) {
+        if (emu_is_split(words[at / 4])) bits |= (uint32_t)(emu_parts_of(words[at / 4])[at % 4] != 0) << at;
+    }
     return bits;
 }
 
@@ -441,5 +457,13 @@ void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_
         bits[i] |= -(uint32_t)((low | high) != 0) & ((low & 1) - 1);
         any |= low;
     }
-    for (size_t i = 0; emu_is_split(any) && i < EMU_SECTORS; i++) bits[i] |= covered_bytes(cells[i], EMU_SECTOR_BYTES);
+    // The parts lie far apart, so all are asked for before any is needed.
+    for (size_t i = 0; emu_is_split(any) && i < EMU_SECTORS; i++) {
+        if (!emu_is_split(cells[i])) continue;
+        __builtin_prefetch(emu_parts_of(cells[i]));
+        __builtin_prefetch(emu_parts_of(cells[i]) + EMU_SECTOR_BYTES / 4 - 1);
+    }
+    for (size_t i = 0; emu_is_split(any) && i < EMU_SECTORS; i++) {
+        if (emu_is_split(cells[i])) bits[i] |= covered_bytes(emu_parts_of(cells[i]));
+    }
 }

@@ -19,6 +19,8 @@ typedef uint64_t emu_cell;
 
 enum { EMU_SIZE_SHIFT = 1, EMU_THREAD_SHIFT = 4, EMU_SITE_SHIFT = 14 };
 
+#define EMU_NO_BLOCK UINT64_MAX
+
 typedef struct emu_shadow {
     unsigned kinds; // a bit for each kind that has a plane
     emu_cell *planes[EMU_ACCESS_KINDS][2];
@@ -62,24 +64,24 @@ static inline unsigned emu_rivals_of(emu_access_kind kind) {
 
 static inline emu_shadow *emu_shadow_create(gh_arena *arena) { return gh_arena_alloc(arena, sizeof(emu_shadow)); }
 
-static inline bool emu_is_split(emu_cell cell) { return cell & 1; }
+GH_INLINE bool emu_is_split(emu_cell cell) { return cell & 1; }
 
-static inline emu_cell *emu_parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
+GH_INLINE emu_cell *emu_parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
 
-static inline emu_cell emu_record_of(const emu_record_layout *layout, uint64_t block, uint64_t time, uint32_t site,
+GH_INLINE emu_cell emu_record_of(const emu_record_layout *layout, uint64_t block, uint64_t time, uint32_t site,
                                      uint32_t thread, uint32_t size) {
     return block << layout->block_shift | (time + 1) << layout->time_shift | (emu_cell)site << EMU_SITE_SHIFT |
            thread << EMU_THREAD_SHIFT | (uint32_t)__builtin_ctz(size) << EMU_SIZE_SHIFT;
 }
 
-static inline unsigned emu_size_log_of(emu_cell record) { return record >> EMU_SIZE_SHIFT & 7; }
+GH_INLINE unsigned emu_size_log_of(emu_cell record) { return record >> EMU_SIZE_SHIFT & 7; }
 
 // The record of the thread that has the byte `distance` after the record's first.
-static inline emu_cell emu_advanced(emu_cell record, uint32_t distance) {
+GH_INLINE emu_cell emu_advanced(emu_cell record, uint32_t distance) {
     return record + ((emu_cell)(distance >> emu_size_log_of(record)) << EMU_THREAD_SHIFT);
 }
 
-static inline uint32_t emu_part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
+GH_INLINE uint32_t emu_part_size(uint32_t cell_size) { return cell_size == EMU_SECTOR_BYTES ? 4 : 1; }
 
 // The parts of a cell of `size` bytes, which is split if need be.
 GH_INLINE emu_cell *emu_split(gh_arena *arena, emu_cell *cell, uint32_t size) {
@@ -91,9 +93,9 @@ GH_INLINE emu_cell *emu_split(gh_arena *arena, emu_cell *cell, uint32_t size) {
     return parts;
 }
 
-// Whether every word of an aligned access has had accesses of that kind from two blocks.
+// Whether every word of an aligned access has had accesses of that kind from two blocks, of which neither is `but`.
 static inline bool emu_shadow_has_two_blocks(const emu_shadow *shadow, const emu_record_layout *layout,
-                                             emu_access_kind kind, uint32_t at, uint32_t size) {
+                                             emu_access_kind kind, uint32_t at, uint32_t size, uint64_t but) {
     if (!shadow->planes[kind][1]) return false;
     emu_cell first = shadow->planes[kind][0][at / EMU_SECTOR_BYTES],
              second = shadow->planes[kind][1][at / EMU_SECTOR_BYTES];
@@ -101,6 +103,7 @@ static inline bool emu_shadow_has_two_blocks(const emu_shadow *shadow, const emu
         emu_cell a = emu_is_split(first) ? emu_parts_of(first)[word] : first;
         emu_cell b = emu_is_split(second) ? emu_parts_of(second)[word] : second;
         if (!a || !b || emu_is_split(a | b) || !((a ^ b) >> layout->block_shift)) return false;
+        if (a >> layout->block_shift == but || b >> layout->block_shift == but) return false;
     }
     return true;
 }

@@ -11,7 +11,7 @@ void emu_watch_make_room(emu_block *block);
 bool emu_watch_is_safe(emu_block *block, emu_deferred *item);
 
 // The free slot after the deferred accesses, for the places of the next one. Filling it has no effect.
-static inline emu_deferred *emu_watch_next(emu_block *block) {
+GH_INLINE emu_deferred *emu_watch_next(emu_block *block) {
     emu_shared_watch *watch = &block->watch;
     if (watch->deferred.count == watch->deferred.capacity) emu_watch_make_room(block);
     return &watch->deferred.items[watch->deferred.count];

@@ -174,6 +174,12 @@ typedef struct emu_shared_watch {
     gh_arena arena;
 } emu_shared_watch;
 
+// Some consecutive words of a buffer or variable, which threads may poll.
+typedef struct emu_flag_group {
+    const gh_identity *identity;
+    uint64_t number;
+} emu_flag_group;
+
 // What a clock was last found to know of a thread.
 typedef struct emu_lookup {
     uint64_t serial, thread, time;

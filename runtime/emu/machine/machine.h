@@ -136,6 +136,8 @@ struct emu_worker {
     emu_findings findings;
     emu_mark_cache mark_cache;
     emu_lookup lookups[64];
+    emu_flag_group flag_group; // the latest that it has polled,
+    uintptr_t known_flags; // and a bit for each word there that is known to be a flag
     gh_arena *arena;
     emu_extras extras;        // of global memory
     emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed

@@ -14,7 +14,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/base/assert.h"
-#include "runtime/emu/memory/origins.h"
+#include "runtime/emu/memory/marks.h"
 #include "runtime/emu/memory/watcher.h"
 
 enum { EMU_DEVICES = 2, EMU_PAGE_BYTES = 4096, EMU_PAGES_PER_LEAF = 512, EMU_POISON = 0xFF };

@@ -59,8 +59,8 @@ static step random_step(uint64_t *state, bool is_tame) {
     s.block_step = PICK(state, 0, 128, 128, s.action == LOAD ? 0 : 128);
     s.plus = PICK(state, 0, 0, 0, 0, 1, 8, 32, 1000);
     s.mask = PICK(state, BYTES, BYTES, BYTES, is_tame ? BYTES : 2 * BYTES) / s.size - 1;
-    s.from = PICK(state, 0, 0, 0, 3, 32);
-    s.to = PICK(state, MAX_THREADS, MAX_THREADS, s.from + 1, s.from + 8, s.from + 32);
+    s.from = PICK(state, 0, 0, 0, 0, 3, 32);
+    s.to = PICK(state, MAX_THREADS, MAX_THREADS, MAX_THREADS, s.from + 1, s.from + 8, s.from + 32);
     return s;
 }
 
@@ -78,7 +78,7 @@ static step close_step(uint64_t *state, bool is_tame) {
     s.block_step = 0;
     s.mask = WARP_BYTES / s.size - 1;
     s.warp_step = PICK(state, 1, 1, 1, 1, 1, 1, s.action != LOAD) * WARP_BYTES / s.size;
-    s.turns = !is_tame && gh_rng_next(state) % 24 == 0 ? LONG_LOOP : 0;
+    s.turns = !is_tame && gh_rng_next(state) % 64 == 0 ? LONG_LOOP : 0;
     s.stride = s.action == STORE ? 0 : PICK(state, 0, 0, 1);
     return s;
 }
