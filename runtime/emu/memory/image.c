@@ -28,6 +28,7 @@ static void free_variables(emu_variables *variables) {
 
 static void free_routine(emu_routine *routine) {
     GH_VEC_FREE(&routine->code);
+    free(routine->steps);
     GH_VEC_FREE(&routine->operands);
     GH_VEC_FREE(&routine->unset);
     GH_VEC_FREE(&routine->results);
