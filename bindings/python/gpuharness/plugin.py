@@ -1,0 +1,151 @@
+"""The pytest plugin. Without --gpuharness it only declares its flags and its marker."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+from collections.abc import Generator
+from types import TracebackType
+from typing import Any
+
+import pytest
+
+from ._device import Settings
+from ._native import SetupError
+from ._reports import Error, Finding
+from ._session import Session, allow, open_session
+
+_SETTINGS = ("arch", "seed", "strict", "capture")
+_NOTHING_CHECKED = "no launch was checked: the tests that ran launched no Triton kernel"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("gpuharness", "checking Triton kernels with no GPU").addoption
+    add("--gpuharness", action="store_true", help="run Triton's launches on the emulator, with its checks")
+    add("--gpuharness-arch", metavar="sm_XY", help="the architecture, such as sm_90a (default: sm_80)")
+    add("--gpuharness-seed", metavar="N", type=int, help="picks the schedules, and the autotuner's choice (default: 0)")
+    add("--gpuharness-strict", action="store_true", default=None, help="doubts are findings")
+    add("--gpuharness-capture", metavar="DIR", help="save each launch that has a finding as a Lua scenario")
+
+
+def _start(config: pytest.Config, options: argparse.Namespace) -> None:
+    if not getattr(options, "gpuharness", False) or config.pluginmanager.has_plugin(_Run.NAME):
+        return
+    given = {name: value for name in _SETTINGS if (value := getattr(options, f"gpuharness_{name}")) is not None}
+    if given.get("capture"):
+        given["capture"] = os.path.abspath(given["capture"])
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    try:
+        session = stack.enter_context(open_session(Settings(**given)))
+    except SetupError as error:
+        raise pytest.UsageError(f"--gpuharness: {error}") from None
+    config.pluginmanager.register(_Run(config, session), _Run.NAME)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    # A conftest.py may import a library that looks for a GPU.
+    _start(early_config, early_config.known_args_namespace)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gpuharness_allow(kind, **fields): accept such findings, as gpuharness.allow")
+    for name in _SETTINGS:
+        if getattr(config.option, f"gpuharness_{name}") is not None and not config.option.gpuharness:
+            raise pytest.UsageError(f"--gpuharness-{name} needs --gpuharness")
+    _start(config, config.option)
+
+
+def _drop_frames_of_triton(entry: TracebackType | None) -> None:
+    """So that the traceback ends at the user's launch."""
+    while entry and (following := entry.tb_next):
+        if following.tb_frame.f_globals.get("__name__", "").startswith("triton."):
+            entry.tb_next = following.tb_next
+        else:
+            entry = following
+
+
+class _Run:
+    """The hooks of a run with --gpuharness. With xdist each process has one, and the workers send their counts."""
+
+    NAME = "gpuharness-run"
+
+    def __init__(self, config: pytest.Config, session: Session) -> None:
+        self._config, self._session = config, session
+        self._is_idle = False
+
+    def _phase(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
+        with contextlib.ExitStack() as stack:
+            for marker in item.iter_markers("gpuharness_allow"):
+                stack.enter_context(allow(*marker.args, **marker.kwargs))
+            try:
+                result = yield
+            except (pytest.skip.Exception, pytest.xfail.Exception):
+                self._session.raise_swallowed()
+                raise
+            except BaseException as error:
+                self._session.forget_raised()
+                if isinstance(error, (Finding, Error)):
+                    _drop_frames_of_triton(error.__traceback__)
+                raise
+        self._session.raise_swallowed()
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
+        self._session.begin_test()
+        return (yield from self._phase(item))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
+        return (yield from self._phase(item))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
+        return (yield from self._phase(item))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        """A module may launch as it is imported."""
+        report = yield
+        try:
+            self._session.raise_swallowed()
+        except Exception as error:
+            if not report.failed:
+                report.outcome, report.longrepr = "failed", str(error)
+        return report
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        launches, allowed, captures = getattr(node, "workeroutput", {}).get("gpuharness", (0, 0, []))
+        self._session.launches += launches
+        self._session.allowed += allowed
+        self._session.captures += captures
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        ours = self._session
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["gpuharness"] = (ours.launches, ours.allowed, ours.captures)
+            return
+        modes = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
+        self._is_idle = not ours.launches and not any(self._config.getoption(mode, False) for mode in modes)
+        if self._is_idle and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        ours, settings = self._session, self._session.device.settings
+        for capture in ours.captures:
+            terminalreporter.write_line(f"gpuharness: {capture}")
+        parts = [f"{ours.launches} launch{'' if ours.launches == 1 else 'es'} checked on {ours.device.card.name}"]
+        parts += [f"seed {settings.seed}", *["strict"] * settings.strict]
+        if ours.allowed:
+            parts.append(f"{ours.allowed} finding{'' if ours.allowed == 1 else 's'} allowed")
+        terminalreporter.write_line(f"gpuharness: {'; '.join(parts)}")
+        if self._is_idle:
+            terminalreporter.write_line(f"ERROR: gpuharness: {_NOTHING_CHECKED}", red=True)

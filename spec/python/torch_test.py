@@ -1,0 +1,147 @@
+"""PyTorch behaves as it does with a GPU."""
+
+import concurrent.futures
+import copy
+
+import gpuharness
+import pytest
+import torch
+from kernels import increment
+from torch.utils.checkpoint import checkpoint
+
+GPU = torch.device("cuda:0")
+
+
+def on_default_device():
+    with torch.device("cuda"):
+        return torch.ones(2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.ones(2, device="cuda"),
+        lambda: torch.tensor([1.0], device=0),
+        lambda: torch.as_tensor([1.0], device=GPU),
+        lambda: torch.randn(2, device=GPU, generator=torch.Generator("cuda").manual_seed(1)),
+        lambda: torch.ones(2).cuda(),
+        lambda: torch.ones(2, pin_memory=True).to("cuda", torch.float16, non_blocking=True),
+        lambda: torch.ones(2).to(device=GPU).double()[1:] * torch.tensor(2),
+        lambda: torch.ones(2).type_as(torch.ones(1, device=GPU)),
+        lambda: torch.zeros_like(torch.ones(2), device=GPU),
+        lambda: torch.cat([torch.ones(2).cuda()] * 2).sort().values,
+        lambda: torch.nn.Linear(2, 2).cuda().weight,
+        lambda: torch.nn.Linear(2, 2).to("cuda").weight,
+        lambda: copy.deepcopy(torch.nn.Linear(2, 2, device="cuda")).weight,
+        lambda: copy.deepcopy(torch.ones(2, device="cuda")),
+        on_default_device,
+        lambda: concurrent.futures.ThreadPoolExecutor().submit(torch.ones, 2, device="cuda").result(),
+    ],
+)
+def test_a_tensor_on_the_gpu(make):
+    x = make()
+    assert (x.device, x.is_cuda, x.is_cpu, x.get_device()) == (GPU, True, False, 0)
+    assert x.cuda() is x
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.ones(2) + 1,
+        lambda: torch.ones(2, device="cuda").cpu(),
+        lambda: torch.ones(2, device="cuda").to("cpu").view(1, 2).double(),
+        lambda: torch.from_numpy(torch.ones(2).numpy()),
+        lambda: torch.nn.Linear(2, 2).weight,
+    ],
+)
+def test_a_tensor_on_the_host(make):
+    x = make()
+    assert (x.device.type, x.is_cuda, x.is_cpu, x.get_device()) == ("cpu", False, True, -1)
+    assert x.cpu() is x
+
+
+def test_a_transfer_copies():
+    before = torch.zeros(32)
+    x = before.cuda()
+    saved = x.cpu()
+    increment[(1,)](x, 32)
+    assert x.all() and not before.any() and not saved.any()
+
+
+@pytest.mark.parametrize("arch, capability, shared", [("sm_86", (8, 6), 99), ("sm_100a", (10, 0), 227)])
+def test_the_card_is_the_architectures(arch, capability, shared):
+    with gpuharness.emulate(arch):
+        assert torch.cuda.get_device_capability() == capability
+        assert torch.cuda.get_device_properties(GPU).shared_memory_per_block_optin == shared << 10
+    assert torch.cuda.get_device_capability() == (8, 0)
+
+
+def test_there_is_one_gpu():
+    assert torch.cuda.is_available() and torch.cuda.device_count() == 1
+    with pytest.raises(RuntimeError, match="invalid device ordinal"):
+        torch.ones(1, device="cuda:1")
+
+
+def test_streams_events_and_seeds():
+    stream, start, end = torch.cuda.Stream(), torch.cuda.Event(enable_timing=True), torch.cuda.Event()
+    start.record()
+    with torch.cuda.device(0), torch.cuda.stream(stream):
+        torch.cuda.manual_seed(3)
+        first = torch.rand(4, device="cuda")
+    torch.cuda.current_stream().wait_stream(stream)
+    end.record()
+    torch.cuda.synchronize()
+    torch.manual_seed(3)
+    assert start.elapsed_time(end) > 0 and torch.equal(first, torch.rand(4, device="cuda"))
+
+
+class AddOne(torch.autograd.Function):
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
+    def forward(ctx, x, size):
+        ctx.size = size
+        return x + 1
+
+    @staticmethod
+    @torch.amp.custom_bwd(device_type="cuda")
+    def backward(ctx, gradient):
+        assert gradient.is_cuda
+        result = torch.zeros(ctx.size, device="cuda")
+        increment[(1,)](result, 32)
+        return result * gradient, None
+
+
+def test_autograd():
+    x = torch.zeros(32, device="cuda", requires_grad=True)
+    AddOne.apply(x, 32).sum().backward()
+    assert x.grad.is_cuda and x.grad.tolist() == [1] * 32
+    with pytest.raises(gpuharness.Finding, match="oob_read"):
+        torch.autograd.grad(AddOne.apply(x, 1).sum(), x)
+
+
+def test_checkpoints():
+    x = torch.zeros(32, device="cuda", requires_grad=True)
+    checkpoint(AddOne.apply, x, 32, use_reentrant=True).sum().backward()
+    assert x.grad.tolist() == [1] * 32
+
+
+def test_autocast():
+    x = torch.ones(2, 2, device="cuda")
+    with torch.autocast("cuda"):
+        assert torch.is_autocast_enabled() and (x @ x).dtype == torch.float16
+        assert AddOne.apply(x @ x, 0).dtype == torch.float32
+    assert not torch.is_autocast_enabled()
+
+
+def test_an_operator_runs_the_kernel_of_its_tensors_side():
+    def on_gpu(x):
+        result = x.to("cuda", copy=True)
+        increment[(1,)](result, 32)
+        return result
+
+    library = torch.library.Library("gpuharness_test", "DEF")
+    library.define("step(Tensor x) -> Tensor")
+    library.impl("step", on_gpu, "CUDA")
+    library.impl("step", lambda x: x - 1, "CPU")
+    assert torch.ops.gpuharness_test.step(torch.zeros(32, device="cuda"))[0] == 1
+    assert torch.ops.gpuharness_test.step(torch.zeros(32))[0] == -1
