@@ -16,6 +16,7 @@ typedef struct gh_queue gh_queue;       // an ordered queue of work on one devic
 typedef struct gh_marker gh_marker;     // one point in a queue, recorded once
 typedef struct gh_image gh_image;       // loaded code, with variables of its own
 typedef struct gh_function gh_function; // a kernel; it lasts as long as its image
+struct gh_debugger;
 struct ptx_module;
 
 // The checks that look at every access.
@@ -140,6 +141,26 @@ typedef struct gh_launch {
     const gh_launch_observer *observer;
 } gh_launch;
 
+// The operation that the backend's present calls belong to. Its strings are literals or interned, or NULL.
+typedef struct gh_work {
+    const char *action; // "copy"; NULL outside any operation
+    const char *where, *kernel, *config;
+    bool is_own;  // it is on the harness's own stream
+    void *source; // the core's record of a launch's code, which lasts as long as the image
+} gh_work;
+
+// Asks how one element of device memory came by its value.
+typedef struct gh_question {
+    const char *name; // for messages: "element 5"
+    uint64_t address;
+    gh_type type;
+    uint64_t era;      // as a copy to the host noted it in gh_marks; 0 for now
+    const void *value; // what the element is said to have held then; may be NULL
+    bool wants_origin; // if it is a NaN or an infinity
+    // Fills in the text of the report's lines, from the `source` of the launch that it names.
+    void (*quote)(void *source, gh_report *place);
+} gh_question;
+
 typedef struct gh_backend_calls {
     void (*close)(gh_backend *backend);
     gh_status (*describe)(gh_backend *backend, int device, gh_device_info *out);
@@ -150,6 +171,8 @@ typedef struct gh_backend_calls {
     gh_status (*set_limit)(gh_backend *backend, int device, int limit, size_t value);
     // Makes the devices those of another architecture, as in gh_emu_options. NULL for hardware.
     void (*set_arch)(gh_backend *backend, int arch);
+    // From now on launches stop where `debugger` asks; see runtime/debugger.h. NULL ends that. NULL for hardware.
+    void (*set_debugger)(gh_backend *backend, struct gh_debugger *debugger);
 
     // The contents are unspecified until filled. Neither call waits for the device, except for paged memory, the
     // caller's own, and when memory has run out.
@@ -200,6 +223,13 @@ typedef struct gh_backend_calls {
     gh_status (*release_marker)(gh_backend *backend, gh_marker *marker);
     // The core has lost track of its work: waits for that, and then acts as after `fault`. NULL if work runs at once.
     void (*give_up)(gh_backend *backend, const gh_report *fault);
+
+    // Both are NULL for a backend that cannot explain a value. The first begins a stretch of history, such as a test,
+    // and may keep `bytes` of overwritten data for it: 0 keeps no history, and -1 what is hardly noticed.
+    void (*keep_history)(gh_backend *backend, int64_t bytes);
+    // Sets the report's `writer`, or adds to its message that there is none; then `origin`, or else `unexplained`.
+    // Fails, with the reason, if the writer is not known.
+    gh_status (*explain)(gh_backend *backend, const gh_question *question, gh_report *report);
 } gh_backend_calls;
 
 // The start of each backend's own struct.
@@ -209,6 +239,7 @@ struct gh_backend {
     int device_count;
     unsigned checks;     // the GH_CHECK_ bits in force
     bool takes_binaries; // whether a cubin is of use
+    gh_work work;        // the core keeps it up to date
 };
 
 typedef struct gh_emu_options {

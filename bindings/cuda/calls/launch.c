@@ -1,5 +1,5 @@
 // Launching a kernel, in each of the ways that a program can.
-#include "runtime/core/launch.h"
+#include "bindings/cuda/calls/launch.h"
 
 #include <inttypes.h>
 
@@ -145,7 +145,7 @@ static gh_status queue(gh_call *call, gh_stream *stream, const gh_loaded_kernel 
     return status;
 }
 
-static gh_status launch(gh_call *call, const void *function, gh_launch_shape shape, void **args, cudaStream_t handle) {
+gh_status gh_call_launch(gh_call *call, const void *function, gh_launch_shape shape, void **args, cudaStream_t handle) {
     gh_loaded_kernel *kernel;
     gh_stream *stream;
     GH_RETURN_IF_FAILED(gh_call_kernel(call, function, &kernel));
@@ -159,14 +159,14 @@ static gh_status launch(gh_call *call, const void *function, gh_launch_shape sha
 GH_CUDA_CALL(cudaLaunchKernel,
              (const void *function, dim3 grid, dim3 block, void **args, size_t shared_bytes, cudaStream_t stream),
              (function, grid, block, args, shared_bytes, stream)) {
-    return launch(call, function, shape_of(grid, block, shared_bytes), args, stream);
+    return gh_call_launch(call, function, shape_of(grid, block, shared_bytes), args, stream);
 }
 
 GH_CUDA_CALL_IN(0, __cudaLaunchKernel,
                 (cudaKernel_t kernel, dim3 grid, dim3 block, void **args, size_t shared_bytes, cudaStream_t stream),
                 (kernel, grid, block, args, shared_bytes, stream)) {
     call->name = "cudaLaunchKernel";
-    return launch(call, kernel, shape_of(grid, block, shared_bytes), args, stream);
+    return gh_call_launch(call, kernel, shape_of(grid, block, shared_bytes), args, stream);
 }
 
 GH_CUDA_CALL(cudaLaunchCooperativeKernel,
@@ -174,7 +174,7 @@ GH_CUDA_CALL(cudaLaunchCooperativeKernel,
              (function, grid, block, args, shared_bytes, stream)) {
     gh_launch_shape shape = shape_of(grid, block, shared_bytes);
     shape.cooperative = true;
-    return launch(call, function, shape, args, stream);
+    return gh_call_launch(call, function, shape, args, stream);
 }
 
 static gh_status read_attribute(gh_call *call, const cudaLaunchAttribute *attribute, gh_launch_shape *shape) {
@@ -217,5 +217,5 @@ GH_CUDA_CALL(cudaLaunchKernelExC, (const cudaLaunchConfig_t *config, const void 
     gh_launch_shape shape = shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes);
     for (unsigned i = 0; i < config->numAttrs; i++)
         GH_RETURN_IF_FAILED(read_attribute(call, &config->attrs[i], &shape));
-    return launch(call, function, shape, args, config->stream);
+    return gh_call_launch(call, function, shape, args, config->stream);
 }

@@ -8,6 +8,8 @@
 // - `names` guards the table and is held only briefly. `loading` guards what is loaded; it is taken before the core's.
 #include "bindings/cuda/calls/registration.h"
 
+#include "bindings/cuda/engine/session.h"
+
 #include <dlfcn.h>
 #include <fatbinary_section.h>
 #include <pthread.h>
@@ -31,6 +33,7 @@ typedef struct entity {
 
 struct unit {
     const __fatBinC_Wrapper_t *wrapper;
+    const char *name; // NULL for that of the object that holds the wrapper
     _Atomic bool is_gone;
     _Atomic pid_t loader; // the process that has loaded it, or 0
     bool has_managed;
@@ -88,6 +91,14 @@ static void register_managed(void **handle, void **pointer, GH_UNUSED char *unus
 }
 GH_CUDA_PLAIN(0, __cudaRegisterManagedVar, register_managed);
 
+void gh_register_own_kernels(const char *name, const void *fatbin, const char *const *symbols, size_t count) {
+    __fatBinC_Wrapper_t wrapper = {.magic = FATBINC_MAGIC, .version = FATBINC_VERSION, .data = fatbin};
+    void **handle = register_fatbin(gh_copy_bytes(&wrapper, sizeof wrapper));
+    ((unit *)handle)->name = name;
+    for (size_t i = 0; i < count; i++)
+        add_entity(handle, (const void *)&symbols[i], (entity){.symbol = symbols[i], .is_kernel = true});
+}
+
 // The first that is still registered, or else the last; NULL if there has been none.
 static entity *entity_at(const void *address) {
     pthread_mutex_lock(&names);
@@ -112,10 +123,31 @@ static void unload_everywhere(unit *self) {
     for (size_t device = 0; device < self->modules.count; device++) unload(self, device);
 }
 
+static const char *owner_of(const __fatBinC_Wrapper_t *wrapper) {
+    Dl_info object;
+    return dladdr(wrapper, &object) ? gh_path_for_display(object.dli_fname) : "the program";
+}
+
+// The caller frees its `units`.
+static gh_registered_code code_of(const __fatBinC_Wrapper_t *wrapper) {
+    GH_VEC(gh_bytes) units = {0};
+    void *const *linked = wrapper->version == FATBINC_LINK_VERSION ? (void *const *)wrapper->filename_or_fatbins : NULL;
+    for (; linked && *linked; linked++) GH_PUSH(&units, gh_fatbin_at(*linked));
+    return (gh_registered_code){.name = owner_of(wrapper),
+                                .fatbin = gh_fatbin_at(wrapper->data),
+                                .units = units.items,
+                                .unit_count = units.count};
+}
+
 static void unregister_fatbin(void **handle) {
     unit *self = (unit *)handle;
     self->is_gone = true;
     gh_host_lines_forget();
+    if (!self->loader && self->wrapper->magic == FATBINC_MAGIC && gh_session_is_covered()) {
+        gh_registered_code code = code_of(self->wrapper);
+        gh_session_cover_unused(&code);
+        free((void *)code.units);
+    }
     // A forked child must leave its parent's runtime alone. A destructor may yet read a managed variable.
     if (self->loader != getpid() || self->has_managed) return;
     pthread_mutex_lock(&loading);
@@ -124,20 +156,15 @@ static void unregister_fatbin(void **handle) {
 }
 GH_CUDA_PLAIN(0, __cudaUnregisterFatBinary, unregister_fatbin);
 
-static gh_status load_code(gh_call *call, const __fatBinC_Wrapper_t *wrapper, gh_module **out) {
-    Dl_info object;
-    gh_registered_code code = {.name =
-                                   dladdr(wrapper, &object) ? gh_path_for_display(object.dli_fname) : "the program"};
+static gh_status load_code(gh_call *call, const unit *self, gh_module **out) {
+    const __fatBinC_Wrapper_t *wrapper = self->wrapper;
     if (wrapper->magic != FATBINC_MAGIC)
-        return gh_call_unsupported(call, "%s has registered its code in an unknown form", code.name);
-    GH_VEC(gh_bytes) units = {0};
-    void *const *linked = wrapper->version == FATBINC_LINK_VERSION ? (void *const *)wrapper->filename_or_fatbins : NULL;
-    for (; linked && *linked; linked++) GH_PUSH(&units, gh_fatbin_at(*linked));
-    code.fatbin = gh_fatbin_at(wrapper->data);
-    code.units = units.items;
-    code.unit_count = units.count;
+        return gh_call_unsupported(call, "%s has registered its code in an unknown form", owner_of(wrapper));
+    gh_registered_code code = code_of(wrapper);
+    if (self->name) code.name = self->name;
+    code.is_library = self->name;
     gh_status status = gh_module_from_registered(call->device, &code, out);
-    GH_VEC_FREE(&units);
+    free((void *)code.units);
     if (status && status->kind == GH_UNSUPPORTED) call->code = cudaErrorNoKernelImageForDevice;
     return status;
 }
@@ -170,7 +197,7 @@ static gh_status require_module(gh_call *call, unit *self, gh_module **out) {
     if (*out) return NULL;
     if (self->has_managed && is_loaded(self))
         return gh_call_unsupported(call, "code with __managed__ variables can be used on only one device");
-    GH_RETURN_IF_FAILED(load_code(call, self->wrapper, out));
+    GH_RETURN_IF_FAILED(load_code(call, self, out));
     if (!self->loader) GH_PUSH(&touched, self);
     self->loader = getpid();
     *slot = *out;

@@ -13,6 +13,9 @@ typedef struct gh_loaded_kernel {
     _Atomic bool allows_large_clusters;
 } gh_loaded_kernel;
 
+// Registers kernels of the engine's own, as a program does its. `&symbols[i]` then stands for each on the host. All
+// the arguments must last.
+void gh_register_own_kernels(const char *name, const void *fatbin, const char *const *symbols, size_t count);
 // Loads the kernel on the call's device. `function` is its address on the host, or its handle. The result lasts until
 // the device is reset or the kernel's library is unloaded.
 GH_MUST_USE gh_status gh_call_kernel(gh_call *call, const void *function, gh_loaded_kernel **out);

@@ -53,6 +53,7 @@ gh_status gh_gate_open(gh_gate *gate) {
     gh_runtime *runtime = gate->runtime;
     GH_LOCKED(runtime);
     if (gate->is_open) return NULL;
+    if (runtime->is_at_stop) return gh_require_device(runtime);
     GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     gate->is_open = true;
     gh_publish_moment(runtime, &gate->opened_after);

@@ -45,7 +45,26 @@ static gh_status create_host_copy(gh_view buffer, gh_view *out) {
     return status;
 }
 
+static bool is_inspected(const gh_runtime *runtime) {
+    return runtime->is_at_stop || (runtime->is_post_mortem && runtime->fault);
+}
+
+// For a debugger: the memory as it is now, with no wait, rule or check.
+static gh_status peek(gh_view buffer, gh_view *out) {
+    gh_device *device = buffer.storage->device;
+    GH_RETURN_IF_FAILED(gh_view_require_live(buffer));
+    GH_RETURN_IF_FAILED(gh_array_create(device->runtime, buffer.type, (int64_t)buffer.count, NULL, out));
+    gh_endpoint to = {.host = out->storage->host};
+    gh_endpoint from = {.device = device->ordinal, .address = buffer.storage->memory.address + buffer.offset};
+    gh_status status =
+        buffer.count ? GH_BACKEND(device->runtime, copy, device->own_stream->queue, to, from, gh_view_bytes(buffer))
+                     : NULL;
+    if (status) gh_view_release(out);
+    return status;
+}
+
 static gh_status fetch(gh_view buffer, bool is_explicit, gh_view *out) {
+    if (is_inspected(buffer.storage->runtime)) return peek(buffer, out);
     gh_view array;
     GH_RETURN_IF_FAILED(admit(buffer));
     GH_RETURN_IF_FAILED(gh_check_transfer(buffer, NULL, is_explicit));
@@ -105,6 +124,7 @@ gh_status gh_view_snapshot(gh_view view, gh_view *out) {
         *out = gh_view_retain(view);
         return NULL;
     }
+    if (is_inspected(runtime)) return peek(view, out);
     gh_view array;
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
     GH_RETURN_IF_FAILED(gh_view_require_live(view));

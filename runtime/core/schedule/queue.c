@@ -98,7 +98,10 @@ static gh_status run(gh_op *op) {
     }
     stream->is_running = true;
     gh_trace_begin(op);
+    gh_work *work = &gh_runtime_of(op)->backend->work;
+    *work = (gh_work){op->label.action, op->label.where, op->label.kernel, op->label.config, stream->is_own, NULL};
     gh_status status = gh_store_fault(gh_runtime_of(op), op->class->run ? op->class->run(op) : NULL);
+    *work = (gh_work){0};
     gh_trace_end(op);
     stream->launched = NULL;
     stream->is_running = false;

@@ -43,6 +43,7 @@ struct gh_device {
     gh_allocator *default_allocator;
     struct gh_own_kernels *own_kernels; // loaded on first use
     struct gh_result_page *spare_result_pages;
+    struct gh_tally_page *spare_tally_pages;
 
     // The harness poisons buffers and fills zones ("preparations") on a stream of its own. Other streams wait for them.
     // The race check ignores those waits, which could otherwise hide one that the scenario lacks.
@@ -93,6 +94,8 @@ struct gh_runtime {
     gh_device *devices;
     int chosen;
     struct ptx_module *own_ptx;
+    unsigned rewrites;          // the GH_REWRITE_ bits in force
+    struct gh_regions *regions; // what rewritten kernels may touch; see memory/regions.h
 
     gh_report *fault;
     bool fault_is_delivered;
@@ -128,6 +131,11 @@ struct gh_runtime {
     struct gh_capturer *capturer;                                        // NULL unless launches are being captured
     void (*finding_seen)(gh_runtime *runtime, const gh_report *finding); // for a capture; may be NULL
     uint64_t pinned_seed; // if not 0, the seed of every launch, for the replay of a capture
+
+    struct gh_provenance *provenance; // NULL unless the backend keeps a history; see launch/provenance.h
+    struct gh_debugger *debugger; // NULL unless there is one; see core/debugger.h
+    bool is_at_stop;              // a kernel stands in the middle of a launch, so buffers can only be read
+    bool is_post_mortem;          // buffers can be read though the device is lost
 
     gh_findings findings;
     GH_VEC(gh_rule *) rules; // those that are open or have yet to fire

@@ -154,7 +154,8 @@ static bool print(emu_warp *warp, const emu_instruction *call, emu_lanes lanes) 
         if (call->result_count) emu_set_uniform(warp, call->operands[0], c.values_taken, emu_lane_bit(lane));
     }
     uselocale(previous);
-    if (!warp->worker->stopped) fwrite(text.data, 1, text.length, stdout);
+    const emu_watcher *watcher = warp->worker->launch->machine->memory.watcher;
+    if (!warp->worker->stopped && !(watcher && watcher->silences)) fwrite(text.data, 1, text.length, stdout);
     fflush(stdout);
     gh_text_free(&text);
     warp->worker->changes++;
