@@ -12,6 +12,7 @@ void gh_lua_open_reports(lua_State *L, int native);
 void gh_lua_open_arrays(lua_State *L, int gpu);
 void gh_lua_open_array_files(lua_State *L, int gpu);
 void gh_lua_open_comparisons(lua_State *L, int gpu);
+void gh_lua_open_grids(lua_State *L, int gpu);
 void gh_lua_open_buffers(lua_State *L);
 void gh_lua_open_allocators(lua_State *L);
 void gh_lua_open_devices(lua_State *L, int gpu);

@@ -1,4 +1,5 @@
 -- Values as the REPL prints them.
+local gpu = require "gpuharness"
 local sys = require "sys"
 
 local display = {}
@@ -67,7 +68,11 @@ end
 ---@param value any
 ---@return string
 function display.show(value)
-  return show(value, 0, {})
+  local text = show(value, 0, {})
+  if type(value) ~= "userdata" then return text end
+  -- One line shows only a few elements of a buffer or an array, and not its shape.
+  local is_view, grid = pcall(gpu.show, value)
+  return is_view and select(2, grid:gsub("\n", "")) > 1 and text .. "\n" .. grid or text
 end
 
 return display
