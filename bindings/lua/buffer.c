@@ -1,4 +1,5 @@
 #include "bindings/lua/objects.h"
+#include "runtime/core/provenance.h"
 
 static gh_view enter_with_buffer(lua_State *L) {
     gh_view buffer = gh_lua_check_buffer(L, 1);
@@ -48,6 +49,21 @@ static int buffer_slice(lua_State *L) {
 static int buffer_invalidate(lua_State *L) {
     gh_lua_no_more_than(L, 1);
     gh_lua_raise_if(L, gh_buffer_invalidate(enter_with_buffer(L)));
+    return 1;
+}
+
+static int buffer_writer(lua_State *L) {
+    gh_lua_no_more_than(L, 2);
+    gh_view buffer = enter_with_buffer(L);
+    uint64_t offset = gh_lua_size(L, 2, NULL);
+    if (!gh_runtime_backend(gh_view_runtime(buffer))->calls->explain) {
+        gh_lua_push_native(L, "skip");
+        lua_pushliteral(L, "only the emulator knows what wrote an element");
+        lua_call(L, 1, 0);
+    }
+    gh_report *writer = NULL;
+    gh_lua_raise_if(L, gh_buffer_writer(buffer, offset, &writer));
+    gh_lua_push_report(L, writer);
     return 1;
 }
 
@@ -108,6 +124,7 @@ const gh_lua_class gh_buffer_class = {
                                   {"view", gh_lua_view_slice},
                                   {"slice", buffer_slice},
                                   {"invalidate", buffer_invalidate},
+                                  {"writer", buffer_writer},
                                   {"free", buffer_free},
                                   {NULL, NULL}},
     .fields = (const luaL_Reg[]){{"type", gh_lua_view_type},

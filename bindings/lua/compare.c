@@ -1,6 +1,7 @@
-// gpu.assert_close and gpu.assert_equal.
+// gpu.assert_close and gpu.assert_equal, and gpu.history, by which they explain a mismatch.
 #include "bindings/lua/objects.h"
 #include "runtime/core/doubts.h"
+#include "runtime/core/provenance.h"
 
 static bool has_no_floats(lua_State *L, int table) {
     bool found = false;
@@ -59,8 +60,16 @@ static int gpu_assert_close(lua_State *L) { return compare(L, false); }
 
 static int gpu_assert_equal(lua_State *L) { return compare(L, true); }
 
+static int gpu_history(lua_State *L) {
+    gh_lua_no_more_than(L, 1);
+    int64_t bytes = lua_isnoneornil(L, 1) ? GH_DEFAULT_HISTORY : (int64_t)gh_lua_size(L, 1, NULL);
+    gh_limit_history(gh_lua_enter(L), bytes);
+    return 0;
+}
+
 void gh_lua_open_comparisons(lua_State *L, int gpu) {
     static const luaL_Reg functions[] = {
-        {"assert_close", gpu_assert_close}, {"assert_equal", gpu_assert_equal}, {NULL, NULL}};
+        {"assert_close", gpu_assert_close}, {"assert_equal", gpu_assert_equal}, {"history", gpu_history}, {NULL, NULL}};
     gh_lua_add_functions(L, gpu, functions);
+    gh_lua_open_grids(L, gpu);
 }

@@ -2,6 +2,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
+#include "runtime/core/launch/provenance.h"
 #include "runtime/core/memory/array.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/schedule/device_loss.h"
@@ -64,12 +65,18 @@ gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const 
     gh_compare_options named = options ? *options : (gh_compare_options){0};
     if (!named.name && actual.storage->device) named.name = actual.storage->identity->name;
     gh_report *doubt = NULL;
+    size_t nonfinite = SIZE_MAX;
     named.doubt = &doubt;
+    named.first_nonfinite = &nonfinite;
     gh_view got = {0}, wanted = {0};
     gh_status status = read_for_comparison(actual, &label, &got);
     if (!status) status = read_for_comparison(expected, &label, &wanted);
     if (!status) {
         status = (exactly ? gh_compare_equal : gh_compare_close)(gh_elements_of(got), gh_elements_of(wanted), &named);
+        bool has_element = status && status->kind == GH_MISMATCH && status->has_offset;
+        if (has_element && !gh_explain_mismatch(actual, (uint64_t)status->element, nonfinite, status) &&
+            expected.storage->device)
+            gh_explain_mismatch(expected, (uint64_t)status->element, SIZE_MAX, status);
         status = status ? gh_attribute(status, &label) : gh_doubt(runtime, gh_attribute(doubt, &label));
     }
     gh_view_release(&got);

@@ -20,6 +20,9 @@
 ---@field stream? string The stream's name, in a report about order.
 ---@field config? string The autotuning candidate.
 ---@field other? gpuharness.report A race's second access, or the origin of an undefined value.
+---@field writer? gpuharness.report In a mismatch: the last store to `element`, as `buffer:writer` gives it.
+---@field origin? gpuharness.report In a mismatch: the line that made its first wrong NaN or infinity, or that loaded it.
+---@field unexplained? string In a mismatch: why its writer or its origin is not known.
 ---@field findings? gpuharness.report[] All that `gpu.check` raised at once.
 ---@field case? table From `gpu.sweep`.
 ---@field round? integer From `gpu.sweep_faults`.

@@ -84,6 +84,17 @@ function Buffer:slice(offset, count, name) end
 ---@return gpuharness.buffer
 function Buffer:invalidate() end
 
+---The last store to an element: its `kernel`, `file`, `line`, `block`, `thread` and `where`, or only `where` for a copy
+---or a fill. Nil if nothing has written it. It raises `unsupported` if that cannot be known, and on a GPU skips the test.
+---```lua
+---local y = dev:alloc("f32", 4)
+---dev.default_stream:fill(y:view(0, 2), 1)
+---assert(y:writer(1).where and not y:writer(2))
+---```
+---@param offset integer In elements, from 0.
+---@return gpuharness.report?
+function Buffer:writer(offset) end
+
 ---Lets queued work finish, checks the zones and frees the memory. Using the buffer afterwards raises `use_after_free`.
 ---```lua
 ---dev:alloc("f32", 16):free()

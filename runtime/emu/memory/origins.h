@@ -34,9 +34,9 @@ typedef struct emu_origins {
     gh_map partial_marks;
     uint8_t defined_bits[UINT16_MAX + 1];
     emu_mark whole_marks[UINT16_MAX + 1]; // 0 for a mark that is not partial
-    // Both are 0 but in a replay, where a register must not claim one origin for bytes that have several. It gets
-    // `mixed` then, unless one of them is `dominant`.
-    emu_mark mixed, dominant;
+    // NULL but in a replay, where a register must not claim one origin for bytes that have several. It gets whole marks
+    // that differ.
+    emu_mark (*merge)(const struct emu_origins *origins, emu_mark first, emu_mark next);
 } emu_origins;
 
 // `origins` must be all zeros.
@@ -58,10 +58,8 @@ static inline emu_mark emu_whole_mark(const emu_origins *origins, emu_mark mark)
 
 // The mark of a register that has `first`, and gets a further undefined byte with `next`.
 static inline emu_mark emu_merge_marks(const emu_origins *origins, emu_mark first, emu_mark next) {
-    if (!origins->mixed || emu_whole_mark(origins, first) == emu_whole_mark(origins, next)) return first;
-    bool has_dominant =
-        emu_whole_mark(origins, first) == origins->dominant || emu_whole_mark(origins, next) == origins->dominant;
-    return has_dominant ? origins->dominant : origins->mixed;
+    if (!origins->merge || emu_whole_mark(origins, first) == emu_whole_mark(origins, next)) return first;
+    return origins->merge(origins, emu_whole_mark(origins, first), emu_whole_mark(origins, next));
 }
 
 // The mark of a byte that has these undefined bits, for the same cause as `mark`.
