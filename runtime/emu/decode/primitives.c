@@ -248,6 +248,13 @@ bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes
 
 bool emu_compute_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     if (!emu_converges(warp, instruction, lanes)) return false;
-    emu_compute(warp, warp->frame, instruction, lanes);
+    if (!emu_needs_no_checks(warp, instruction)) {
+        emu_compute(warp, warp->frame, instruction, lanes);
+        return true;
+    }
+    void *values[EMU_MAX_OPERANDS];
+    for (uint32_t i = 0; i < instruction->operand_count; i++)
+        values[i] = emu_lanes_of(warp->frame, instruction->operands[i]);
+    instruction->compute(&instruction->modifiers, values, lanes);
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/emu/decode/decode.h"
+#include "runtime/emu/machine/machine.h"
 
 emu_instruction emu_move(const emu_decoder *decoder, unsigned bits);
 emu_instruction emu_invariant_move(const emu_decoder *decoder, unsigned bits);
@@ -24,4 +25,15 @@ void emu_emit_parameter_write(emu_decoder *decoder, const ptx_variable *to, uint
 void emu_set_uniform(emu_warp *warp, emu_operand to, uint64_t value, emu_lanes lanes);
 // Whether the lanes are the whole warp. If not they wait, and execute the instruction again once they are.
 bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
+// The handler must read all of its sources before it writes a result.
 bool emu_compute_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
+
+// Whether emu_compute would only run the handler of an instruction that works across the warp. A tool may be watching
+// it.
+static inline bool emu_needs_no_checks(const emu_warp *warp, const emu_instruction *instruction) {
+    const emu_frame *frame = warp->frame;
+    emu_lanes suspect = 0;
+    for (uint32_t i = 0; frame->undefined_slots && i < instruction->operand_count; i++)
+        suspect |= emu_suspect_lanes(frame, instruction->operands[i]);
+    return !suspect && !frame->traced_slots && warp->takes_shortcuts && !warp->worker->launch->program->tool;
+}

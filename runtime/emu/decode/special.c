@@ -124,20 +124,32 @@ static bool read_uniform(emu_warp *warp, const emu_instruction *instruction, emu
     return true;
 }
 
-static uint32_t lane_value(const emu_warp *warp, const special_modifiers *own, unsigned lane) {
-    if (own->kind == THREAD) return warp->worker->launch->thread_coordinates[warp->index][own->axis][lane];
-    if (own->kind == LANE) return lane;
-    uint32_t bit = emu_lane_bit(lane), which = own->detail;
-    return (which & BELOW ? bit - 1 : 0) | (which & EQUAL ? bit : 0) | (which & ABOVE ? ~(bit | (bit - 1)) : 0);
+static const uint32_t *lane_values(const emu_warp *warp, const special_modifiers *own, uint32_t *storage) {
+    if (own->kind == THREAD) return warp->worker->launch->thread_coordinates[warp->index][own->axis];
+    uint32_t which = own->detail;
+    if (own->kind == LANE) {
+        EMU_EACH_LANE (lane) storage[lane] = lane;
+        return storage;
+    }
+    EMU_EACH_LANE (lane) {
+        uint32_t bit = emu_lane_bits[lane];
+        storage[lane] =
+            (which & BELOW ? bit - 1 : 0) | (which & EQUAL ? bit : 0) | (which & ABOVE ? ~(bit | (bit - 1)) : 0);
+    }
+    return storage;
 }
 
 static bool read_varying(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_operand to = instruction->operands[0];
     const special_modifiers *own = EMU_OWN_MODIFIERS(const special_modifiers, instruction);
-    if (own->kind == THREAD && !emu_is_wide(to)) {
-        emu_write_lanes(warp->frame, to, warp->worker->launch->thread_coordinates[warp->index][own->axis], lanes);
+    _Alignas(64) uint32_t storage[EMU_LANES];
+    const uint32_t *values = lane_values(warp, own, storage);
+    if (emu_is_wide(to)) {
+        EMU_EACH_OF (lane, lanes) emu_set_lane(emu_lanes_of(warp->frame, to), to, lane, values[lane]);
+    } else if (emu_fills_frame(warp->frame, lanes)) {
+        memcpy(emu_lanes_of(warp->frame, to), values, sizeof storage);
     } else {
-        EMU_EACH_OF (lane, lanes) emu_set_lane(emu_lanes_of(warp->frame, to), to, lane, lane_value(warp, own, lane));
+        emu_write_lanes(warp->frame, to, values, lanes);
     }
     emu_define(warp->frame, to, lanes);
     return true;

@@ -10,15 +10,15 @@
 #include "runtime/emu/decode/emit.h"
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/fast.h"
 #include "runtime/emu/isa/effects/collective.h"
+#include "runtime/emu/isa/effects/shuffle.h"
 
 enum { MAX_COLLECTIVE_OPERANDS = 7 };
 
 static emu_lanes group_of(const uint32_t *masks, unsigned lane, emu_lanes active) {
     return (masks[lane] & active) | emu_lane_bit(lane);
 }
-
-enum { UP = 1, DOWN, BUTTERFLY, INDEX };
 
 // The operands are d, p, whether the source lane is absent, a, b, c and the mask.
 GH_INLINE void find_sources(const emu_modifiers *modifiers, void *const *operand, uint32_t *source,
@@ -28,16 +28,16 @@ GH_INLINE void find_sources(const emu_modifiers *modifiers, void *const *operand
     EMU_EACH_LANE (i) {
         int32_t lane = (int32_t)i, step = b[i] & 31, segment = c[i] >> 8 & 31;
         int32_t last = (lane & segment) | (int32_t)(c[i] & 31 & ~(uint32_t)segment);
-        int32_t from = mode == UP          ? lane - step
-                       : mode == DOWN      ? lane + step
-                       : mode == BUTTERFLY ? lane ^ step
-                                           : (lane & segment) | (step & ~segment);
-        in_range[i] = mode == UP ? from >= last : from <= last;
+        int32_t from = mode == EMU_UP          ? lane - step
+                       : mode == EMU_DOWN      ? lane + step
+                       : mode == EMU_BUTTERFLY ? lane ^ step
+                                               : (lane & segment) | (step & ~segment);
+        in_range[i] = mode == EMU_UP ? from >= last : from <= last;
         source[i] = (uint32_t)(in_range[i] ? from : lane);
     }
 }
 
-EMU_VECTORISED(shuffle) {
+EMU_FAST(shuffle) {
     uint32_t *d = operand[0], *absent = operand[2], source[EMU_LANES];
     const uint32_t *a = operand[3], *masks = operand[6];
     find_sources(modifiers, operand, source, operand[1]);
@@ -58,7 +58,7 @@ static void shuffle_flow(const emu_modifiers *modifiers, void *const *operand, v
 
 enum { ALL = 1, ANY, UNIFORM, BALLOT };
 
-static void vote(const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
+EMU_FAST(vote) {
     uint32_t *d = operand[0], mode = modifiers->mode;
     const uint32_t *masks = operand[2];
     emu_lanes ayes = emu_true_lanes(operand[1]);
@@ -109,6 +109,25 @@ static void match(const emu_modifiers *modifiers, void *const *operand, emu_lane
     }
 }
 
+#define FIND_EQUALS(type) \
+    for (unsigned k = EMU_LANES; k--;) { \
+        const type *values = operand[2]; \
+        EMU_EACH_LANE (i) same[i] = 2 * same[i] + (values[i] == values[k]); \
+    }
+
+EMU_FAST(match_all_pairs) {
+    uint32_t *d = operand[0], *p = operand[1], same[EMU_LANES] = {0};
+    const uint32_t *masks = operand[3];
+    bool wants_any = modifiers->mode == ANY;
+    if (modifiers->type == PTX_B32) FIND_EQUALS(uint32_t)
+    if (modifiers->type == PTX_B64) FIND_EQUALS(uint64_t)
+    EMU_EACH_LANE (i) {
+        emu_lanes group = (masks[i] & active) | emu_lane_bits[i];
+        p[i] = (same[i] & group) == group;
+        d[i] = same[i] & group & -(wants_any | p[i]);
+    }
+}
+
 enum { ADD = 1, MIN, MAX, AND, OR, XOR };
 enum { ABSOLUTE = 1, KEEPS_NAN = 2 };
 
@@ -142,6 +161,30 @@ static void reduce(const emu_modifiers *modifiers, void *const *operand, emu_lan
         EMU_EACH_OF (i, group) result = combine(modifiers, result, a[i]);
         EMU_EACH_OF (i, group) d[i] = result;
     }
+}
+
+#define FOLD(start, expression) \
+    result = (start); \
+    for (unsigned i = 0; i < EMU_LANES; i++) result = (expression); \
+    break
+
+EMU_FAST(reduce_integers) {
+    const uint32_t *a = operand[1], *masks = operand[2];
+    uint32_t *d = operand[0], sign = modifiers->type == PTX_S32 ? UINT32_C(1) << 31 : 0, result;
+    if ((masks[0] & active) != EMU_ALL_LANES) {
+        reduce(modifiers, operand, active);
+        return;
+    }
+    switch (modifiers->mode) {
+    case ADD: FOLD(0, result + a[i]);
+    case MIN: FOLD(UINT32_MAX, GH_MIN(result, a[i] ^ sign));
+    case MAX: FOLD(0, GH_MAX(result, a[i] ^ sign));
+    case AND: FOLD(UINT32_MAX, result & a[i]);
+    case OR: FOLD(0, result | a[i]);
+    default: FOLD(0, result ^ a[i]);
+    }
+    if (modifiers->mode == MIN || modifiers->mode == MAX) result ^= sign;
+    EMU_EACH_LANE (i) d[i] = result;
 }
 
 static void elect(GH_UNUSED const emu_modifiers *modifiers, void *const *operand, emu_lanes active) {
@@ -190,6 +233,50 @@ static bool meet(emu_warp *warp, const emu_instruction *instruction, emu_lanes l
         if (wanted & warp->live & ~lanes) return emu_wait_at(warp, instruction, lanes, EMU_AT_COLLECTIVE, 0);
     }
     execute(warp, &here, warp->frame, instruction, lanes);
+    return true;
+}
+
+GH_INLINE bool is_uniform(const emu_frame *frame, emu_operand operand) {
+    const uint32_t *words = emu_lanes_of(frame, operand);
+    uint32_t difference = 0;
+    if (operand.bank == EMU_CONSTANTS) return true;
+    for (unsigned i = 0; i < EMU_LANES; i++) difference |= words[i] ^ words[0];
+    return !difference;
+}
+
+GH_INLINE bool is_for_whole_warp(const emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    emu_operand mask = instruction->operands[instruction->operand_count - 1];
+    return (lanes & *(const uint32_t *)emu_lanes_of(warp->frame, mask)) == EMU_ALL_LANES &&
+           is_uniform(warp->frame, mask) && emu_needs_no_checks(warp, instruction);
+}
+
+// With the whole warp there, nobody has to wait, and no source lane is absent.
+static bool meet_quickly(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    if (!is_for_whole_warp(warp, instruction, lanes)) return meet(warp, instruction, lanes);
+    if (!instruction->compute) {
+        emu_order_warp_barrier(warp, lanes);
+        return true;
+    }
+    void *values[MAX_COLLECTIVE_OPERANDS];
+    for (uint32_t i = 0; i < instruction->operand_count; i++)
+        values[i] = i < instruction->result_count ? warp->worker->scratch[i]
+                                                  : emu_lanes_of(warp->frame, instruction->operands[i]);
+    instruction->compute(&instruction->modifiers, values, lanes);
+    for (uint32_t i = 0; i < instruction->result_count; i++)
+        memcpy(emu_lanes_of(warp->frame, instruction->operands[i]), values[i], EMU_SLOT_BYTES);
+    return true;
+}
+
+static bool shuffle_quickly(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_frame *frame = warp->frame;
+    const emu_operand *operands = instruction->operands;
+    if (!is_for_whole_warp(warp, instruction, lanes)) return meet(warp, instruction, lanes);
+    if (!is_uniform(frame, operands[4]) || !is_uniform(frame, operands[5]))
+        return meet_quickly(warp, instruction, lanes);
+    emu_shuffler *shuffler;
+    memcpy(&shuffler, instruction->modifiers.detail, sizeof shuffler);
+    shuffler(emu_lanes_of(frame, operands[0]), emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[3]),
+             *(const uint32_t *)emu_lanes_of(frame, operands[4]), *(const uint32_t *)emu_lanes_of(frame, operands[5]));
     return true;
 }
 
@@ -286,7 +373,7 @@ static void decode_activemask(emu_decoder *decoder, GH_UNUSED emu_modifiers *mod
 }
 
 // Without .sync, as before sm_70, the mask is the lanes that are there.
-static void finish_collective(emu_decoder *decoder, emu_handler *handler, emu_flow *flow) {
+static void finish_collective(emu_decoder *decoder, const emu_fast *fast, emu_handler *general, emu_flow *flow) {
     if (emu_take(decoder, "sync")) {
         emu_source(decoder, PTX_B32);
     } else {
@@ -300,9 +387,9 @@ static void finish_collective(emu_decoder *decoder, emu_handler *handler, emu_fl
         emu_add_source(decoder, mask);
     }
     decoder->instruction.across_warp = true;
-    emu_computes(decoder, handler);
+    emu_computes_either(decoder, fast, general);
     emu_flows(decoder, flow);
-    emu_acts(decoder, meet);
+    emu_acts(decoder, meet_quickly);
 }
 
 static uint8_t take_mode(emu_decoder *decoder, const char *choices) {
@@ -321,14 +408,17 @@ static void decode_shfl(emu_decoder *decoder, emu_modifiers *modifiers) {
     add_result_pair(decoder);
     emu_add_result(decoder, emu_temporary(decoder, 1));
     for (int i = 0; i < 3; i++) emu_source(decoder, PTX_B32);
-    finish_collective(decoder, shuffle[emu_level(decoder)], shuffle_flow);
+    finish_collective(decoder, shuffle, NULL, shuffle_flow);
+    emu_shuffler *shuffler = emu_shuffler_for(modifiers->mode, emu_level(decoder));
+    memcpy(modifiers->detail, &shuffler, sizeof shuffler);
+    if (shuffler) emu_acts(decoder, shuffle_quickly);
 }
 
 static void decode_vote(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->mode = take_mode(decoder, "all any uni ballot");
     emu_result(decoder, emu_take_type(decoder, EMU_TYPE(modifiers->mode == BALLOT ? PTX_B32 : PTX_PRED)));
     emu_source(decoder, PTX_PRED);
-    finish_collective(decoder, vote, vote_flow);
+    finish_collective(decoder, vote, NULL, vote_flow);
 }
 
 static void decode_match(emu_decoder *decoder, emu_modifiers *modifiers) {
@@ -337,7 +427,7 @@ static void decode_match(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->detail[0] = 2;
     add_result_pair(decoder);
     emu_source(decoder, modifiers->type);
-    finish_collective(decoder, match, group_flow);
+    finish_collective(decoder, match_all_pairs, match, group_flow);
 }
 
 static void decode_redux(emu_decoder *decoder, emu_modifiers *modifiers) {
@@ -350,16 +440,16 @@ static void decode_redux(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->detail[0] = 1;
     emu_result(decoder, modifiers->type);
     emu_source(decoder, modifiers->type);
-    finish_collective(decoder, reduce, group_flow);
+    finish_collective(decoder, modifiers->type == PTX_F32 ? NULL : reduce_integers, reduce, group_flow);
 }
 
 static void decode_elect(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
     add_result_pair(decoder);
-    finish_collective(decoder, elect, NULL);
+    finish_collective(decoder, NULL, elect, NULL);
 }
 
 static void decode_warp_barrier(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers) {
-    finish_collective(decoder, NULL, NULL);
+    finish_collective(decoder, NULL, NULL, NULL);
 }
 
 static const emu_opcode rows[] = {

@@ -90,11 +90,22 @@ static void decode_exit(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers
     emu_acts(decoder, end_threads);
 }
 
+// An argument or a result. Most need no more than their bits.
+GH_INLINE void pass(emu_frame *to_frame, emu_operand to, const emu_frame *from_frame, emu_operand from,
+                    emu_lanes lanes) {
+    uint32_t followed =
+        to_frame->undefined_slots | to_frame->traced_slots | from_frame->undefined_slots | from_frame->traced_slots;
+    if (followed || emu_is_wide(to) || !emu_fills_frame(to_frame, lanes))
+        emu_copy_lanes(to_frame, to, from_frame, from, lanes);
+    else
+        memcpy(emu_lanes_of(to_frame, to), emu_lanes_of(from_frame, from), EMU_SLOT_BYTES);
+}
+
 static bool return_to_caller(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_frame *frame = warp->frame;
     const emu_instruction *call = frame->call;
     for (uint32_t i = 0; i < call->result_count; i++) {
-        emu_copy_lanes(frame->caller, call->operands[i], frame, instruction->operands[i], lanes);
+        pass(frame->caller, call->operands[i], frame, instruction->operands[i], lanes);
     }
     emu_park(warp, (emu_strand){call + 1, frame->caller, lanes, EMU_READY, 0});
     emu_frame_leave(&warp->worker->frames, frame, lanes);
@@ -191,7 +202,7 @@ static bool enter(emu_warp *warp, const emu_instruction *call, const emu_routine
     emu_frame *frame = emu_enter(warp, callee, call, lanes);
     const emu_instruction *entry = callee->code.items;
     for (uint32_t i = 0; frame && i < entry->result_count; i++) {
-        emu_copy_lanes(frame, entry->operands[i], warp->frame, call->operands[call->result_count + i], lanes);
+        pass(frame, entry->operands[i], warp->frame, call->operands[call->result_count + i], lanes);
     }
     return frame;
 }

@@ -41,7 +41,10 @@ static void to_registers(const tile *t, emu_frame *frame, const emu_operand *ope
                          emu_lanes lanes) {
     size_t bytes = emu_operand_bytes(operands[0]), size = bytes / EMU_LANES;
     for (unsigned i = 0; i < count; i++) {
-        emu_write_lanes(frame, operands[i], t->bytes + i * bytes, lanes);
+        if (lanes == EMU_ALL_LANES && bytes == EMU_SLOT_BYTES)
+            memcpy(emu_lanes_of(frame, operands[i]), t->bytes + i * bytes, EMU_SLOT_BYTES);
+        else
+            emu_write_lanes(frame, operands[i], t->bytes + i * bytes, lanes);
         emu_define(frame, operands[i], lanes);
         EMU_EACH_OF (lane, t->has_marks ? lanes : 0) {
             emu_origin origin = {0};
@@ -69,21 +72,26 @@ static bool run_on_tile(emu_access *access, tile *t, size_t start) {
     return true;
 }
 
-GH_INLINE void transpose_elements(void *matrix, size_t size) {
-    uint8_t old[SIDE * SIDE * 2 * sizeof(emu_mark)];
-    memcpy(old, matrix, size * SIDE * SIDE);
-    for (size_t row = 0; row < SIDE; row++) {
-        for (size_t column = 0; column < SIDE; column++) {
-            memcpy((uint8_t *)matrix + (row * SIDE + column) * size, old + (column * SIDE + row) * size, size);
-        }
+// Interleaving the two halves three times over swaps the three bits of the row with those of the column.
+#define TRANSPOSE(type, matrix) \
+    for (int round = 0; round < 3; round++) { \
+        type old[SIDE * SIDE], *elements = (type *)(matrix); \
+        memcpy(old, elements, sizeof old); \
+        for (size_t k = 0; k < SIDE * SIDE / 2; k++) { \
+            elements[2 * k] = old[k]; \
+            elements[2 * k + 1] = old[k + SIDE * SIDE / 2]; \
+        } \
     }
-}
+
+typedef struct element_marks {
+    emu_mark of_byte[2];
+} element_marks;
 
 // A register holds an 8 x 8 matrix of 16-bit elements, row by row.
 static void transpose(tile *t, unsigned count) {
     for (size_t i = 0; i < count; i++) {
-        transpose_elements(t->bytes + i * EMU_SLOT_BYTES, 2);
-        if (t->has_marks) transpose_elements(t->marks + i * EMU_SLOT_BYTES, 2 * sizeof(emu_mark));
+        TRANSPOSE(uint16_t, t->bytes + i * EMU_SLOT_BYTES)
+        if (t->has_marks) TRANSPOSE(element_marks, t->marks + i * EMU_SLOT_BYTES)
     }
 }
 
@@ -247,25 +255,55 @@ static void copy_element(tile *to, unsigned to_bit, const tile *from, unsigned f
     }
 }
 
-static void rearrange(const layout *l, tile *registers, tile *matrix, bool to_matrix) {
+// In bits. An element's place is that of the lane's first element, plus its own in lane 0.
+static unsigned place_in_matrix(const layout *l, unsigned lane, unsigned element) {
+    unsigned row, column;
+    emu_fragment_place(&l->fragment, lane, element, &row, &column);
+    return (l->by_column ? column * l->line_length + row : row * l->line_length + column) * l->bits;
+}
+
+// The places of one element in all lanes, in bits.
+typedef struct places {
+    unsigned in_matrix, by_member, by_group; // of lane 0; from one lane of a quad to the next; and from quad to quad
+    unsigned in_registers, by_lane;
+} places;
+
+GH_INLINE void copy_elements(const places *at, tile *registers, tile *matrix, bool to_matrix, unsigned bits,
+                             bool is_plain) {
+    for (unsigned group = 0; group < EMU_LANES / 4; group++) {
+        for (unsigned member = 0; member < 4; member++) {
+            unsigned in_matrix = at->in_matrix + group * at->by_group + member * at->by_member;
+            unsigned in_registers = at->in_registers + (4 * group + member) * at->by_lane;
+            tile *to = to_matrix ? matrix : registers, *from = to_matrix ? registers : matrix;
+            unsigned to_bit = to_matrix ? in_matrix : in_registers, from_bit = to_matrix ? in_registers : in_matrix;
+            if (is_plain)
+                memcpy(to->bytes + to_bit / 8, from->bytes + from_bit / 8, bits / 8);
+            else
+                copy_element(to, to_bit, from, from_bit, bits);
+        }
+    }
+}
+
+GH_INLINE void rearrange(const layout *l, tile *registers, tile *matrix, bool to_matrix) {
     unsigned register_bits = GH_MAX(l->bits, 32), per_register = register_bits / l->bits;
     unsigned count = emu_fragment_registers(&l->fragment) * per_register;
     tile *to = to_matrix ? matrix : registers;
     memset(to->bytes, 0, sizeof to->bytes);
     to->has_marks = false;
-    for (unsigned element = 0; element < count; element++) {
-        unsigned first_bit = element / per_register * EMU_LANES * register_bits + element % per_register * l->bits;
-        for (unsigned lane = 0, row, column; lane < EMU_LANES; lane++) {
-            emu_fragment_place(&l->fragment, lane, element, &row, &column);
-            unsigned in_matrix =
-                (l->by_column ? column * l->line_length + row : row * l->line_length + column) * l->bits;
-            unsigned in_registers = first_bit + lane * register_bits;
-            if (to_matrix) {
-                copy_element(matrix, in_matrix, registers, in_registers, l->bits);
-            } else {
-                copy_element(registers, in_registers, matrix, in_matrix, l->bits);
-            }
-        }
+    // A register whose elements are neighbours in the matrix moves as a whole.
+    unsigned together = per_register > 1 && place_in_matrix(l, 0, 1) == l->bits ? per_register : 1,
+             bits = together * l->bits;
+    bool is_plain = !(to_matrix ? registers : matrix)->has_marks;
+    places at = {.by_member = place_in_matrix(l, 1, 0), .by_group = place_in_matrix(l, 4, 0), .by_lane = register_bits};
+    for (unsigned element = 0; element < count; element += together) {
+        at.in_matrix = place_in_matrix(l, 0, element);
+        at.in_registers = element / per_register * EMU_LANES * register_bits + element % per_register * l->bits;
+        if (is_plain && bits == 32)
+            copy_elements(&at, registers, matrix, to_matrix, 32, true);
+        else if (is_plain && bits == 16)
+            copy_elements(&at, registers, matrix, to_matrix, 16, true);
+        else
+            copy_elements(&at, registers, matrix, to_matrix, bits, false);
     }
 }
 

@@ -5,20 +5,51 @@
 
 typedef enum function { RSQRT, SIN, COS, LG2, EX2, TANH } function;
 
-// 2^x is 2^n times e^y, for the nearest integer n; ten terms of the series for e^y give 37 bits.
-GH_INLINE float power_of_two(float x) {
-    const double integer_maker = 0x1.8p52; // adding it leaves an integer in the lowest bits
-    double bounded = fabsf(x) > 160 ? copysignf(160, x) : x, shifted = bounded + integer_maker;
-    double y = (bounded - (shifted - integer_maker)) * M_LN2, series = 1;
-    for (int term = 9; term > 0; term--) series = 1 + series * (y * (1.0 / term));
-    return (float)(series * emu_double_from_bits((emu_double_bits(shifted) + 1023) << 52));
+static const double integer_maker = 0x1.8p52; // adding it leaves an integer in the lowest bits
+
+#define EACH_TERM(term, first, last, step) \
+    _Pragma("GCC unroll 10") for (int term = (first); term >= (last); term -= (step))
+
+// (ln 2)^k / k!
+static const double power_terms[] = {1,
+                                     0x1.62e42fefa39efp-1,
+                                     0x1.ebfbdff82c58ep-3,
+                                     0x1.c6b08d704a0bfp-5,
+                                     0x1.3b2ab6fba4e77p-7,
+                                     0x1.5d87fe78a6730p-10,
+                                     0x1.430912f86c786p-13,
+                                     0x1.ffcbfc588b0c5p-17,
+                                     0x1.62c0223a5c822p-20,
+                                     0x1.b5253d395e7c1p-24};
+
+// 2^x is 2^n times 2^r, for the nearest integer n; ten terms of the series for 2^r give 37 bits. No float's result
+// depends on whether the products are fused. Each term is taken for all lanes, so that none waits for the last.
+EMU_THREADED(ex2_f32) {
+    _Alignas(64) double shifted[EMU_LANES], r[EMU_LANES], series[EMU_LANES];
+    uint32_t *d = operand[0];
+    const float *a = operand[1];
+    bool flush = modifiers->flags;
+    EMU_EACH_LANE (i) {
+        float raised = a[i] < -160 ? -160 : a[i], bounded = raised > 160 ? 160 : raised;
+        shifted[i] = bounded + integer_maker;
+        r[i] = bounded - (shifted[i] - integer_maker);
+        series[i] = power_terms[9];
+    }
+    EACH_TERM(term, 8, 0, 1) {
+        EMU_EACH_LANE (i)
+            series[i] =
+                level == GH_BASELINE ? series[i] * r[i] + power_terms[term] : fma(series[i], r[i], power_terms[term]);
+    }
+    EMU_EACH_LANE (i)
+        d[i] = emu_f32_result((float)(series[i] * emu_double_from_bits((emu_double_bits(shifted[i]) + 1023) << 52)),
+                              flush);
 }
 
 GH_INLINE float inverse_root(float x) { return (float)(1 / sqrt((double)x)); }
 
 // clang-format off
-EMU_UNARY(ex2_f32, uint32_t, uint32_t, emu_f32_result(power_of_two(emu_f32_source(a, modifiers->flags)), modifiers->flags))
 EMU_UNARY(rsqrt_f32, uint32_t, uint32_t, emu_f32_result(inverse_root(emu_f32_source(a, modifiers->flags)), false))
+EMU_UNARY(rsqrt_f64, double, double, 1 / sqrt(a))
 // clang-format on
 
 EMU_SCALAR(evaluate) {
@@ -33,7 +64,123 @@ EMU_SCALAR(evaluate) {
     }
 }
 
-static double upper_word(uint64_t bits) {
+// The estimates below are within 2^-36 of the true value, or NaN. That nearly always settles how it rounds, and so
+// gives what `evaluate` does. The lanes that are left go to it.
+
+static const double inverse_factorials[] = {1,
+                                            1,
+                                            1 / 2.,
+                                            1 / 6.,
+                                            1 / 24.,
+                                            1 / 120.,
+                                            1 / 720.,
+                                            1 / 5040.,
+                                            1 / 40320.,
+                                            1 / 362880.,
+                                            1 / 3628800.,
+                                            1 / 39916800.,
+                                            1 / 479001600.,
+                                            1 / 6227020800.,
+                                            1 / 87178291200.,
+                                            1 / 1307674368000.,
+                                            1 / 20922789888000.,
+                                            1 / 355687428096000.};
+
+// x is r + k pi, or for a cosine r + (k - 1/2) pi. The first part of pi has few enough bits for an exact product.
+GH_INLINE double estimate_sine(double x, bool is_cosine) {
+    double shifted = x * M_1_PI + (is_cosine ? 0.5 : 0) + integer_maker;
+    double turns = shifted - integer_maker - (is_cosine ? 0.5 : 0);
+    double r = x - turns * 0x1.921fb544p1 - turns * 0x1.0b4611a626331p-33, series = 0;
+    EACH_TERM(term, 17, 1, 2) series = inverse_factorials[term] - series * (r * r);
+    double result = emu_double_from_bits(emu_double_bits(r * series) ^ emu_double_bits(shifted) << 63);
+    return fabs(x) < 0x1p17 ? result : NAN;
+}
+
+// x is m 2^e with m near 1, and ln m is twice the inverse hyperbolic tangent of s.
+GH_INLINE double estimate_logarithm(double x) {
+    uint64_t biased = (emu_double_bits(x) + emu_double_bits(1) - emu_double_bits(M_SQRT1_2)) >> 52;
+    double m = emu_double_from_bits(emu_double_bits(x) - ((biased - 1023) << 52)), s = (m - 1) / (m + 1), series = 0;
+    EACH_TERM(term, 13, 1, 2) series = 2 * M_LOG2E / term + series * (s * s);
+    double exponent = emu_double_from_bits(biased | emu_double_bits(0x1p52)) - (0x1p52 + 1023);
+    return (x > 0) & (x < INFINITY) ? exponent + s * series : NAN;
+}
+
+// 2^x less `taken`, without the loss that subtracting afterwards would bring.
+GH_INLINE double estimate_power(double x, double taken) {
+    double bounded = fabs(x) > 160 ? copysign(160, x) : x, shifted = bounded + integer_maker;
+    double y = (bounded - (shifted - integer_maker)) * M_LN2, series = 0;
+    EACH_TERM(term, 10, 1, 1) series = (inverse_factorials[term] + series) * y;
+    double scale = emu_double_from_bits((emu_double_bits(shifted) + 1023) << 52);
+    return series * scale + (scale - taken);
+}
+
+GH_INLINE double estimate_tanh(double x) {
+    double growth = estimate_power(fabs(x) * (2 * M_LOG2E), 1);
+    return copysign(growth / (growth + 2), x);
+}
+
+GH_INLINE void estimate(function which, const float *x, double *out) {
+    switch (which) {
+    case SIN:
+        EMU_EACH_LANE (i) out[i] = estimate_sine(x[i], false);
+        break;
+    case COS:
+        EMU_EACH_LANE (i) out[i] = estimate_sine(x[i], true);
+        break;
+    case LG2:
+        EMU_EACH_LANE (i) out[i] = estimate_logarithm(x[i]);
+        break;
+    case EX2:
+        EMU_EACH_LANE (i) out[i] = estimate_power(x[i], 0);
+        break;
+    default:
+        EMU_EACH_LANE (i) out[i] = estimate_tanh(x[i]);
+        break;
+    }
+}
+
+GH_INLINE void round_to_f32(const double *estimates, bool flush, uint32_t *out, uint32_t *is_open) {
+    EMU_EACH_LANE (i) {
+        float below = (float)(estimates[i] * (1 - 0x1p-34)), above = (float)(estimates[i] * (1 + 0x1p-34));
+        out[i] = emu_flush_f32(gh_float_bits(below), flush);
+        is_open[i] = below != above;
+    }
+}
+
+// By way of a float, which settles nothing if it is subnormal, or within a unit of half way between two halves.
+GH_INLINE void round_to_half(const double *estimates, bool is_bf16, bool flush, uint32_t *out, uint32_t *is_open) {
+    EMU_EACH_LANE (i) {
+        float value = (float)estimates[i];
+        uint32_t below = emu_half_bits(value * (1 - 0x1p-22F), is_bf16),
+                 above = emu_half_bits(value * (1 + 0x1p-22F), is_bf16);
+        out[i] = below & (is_bf16 ? 0x7F80 : 0x7C00) || !flush ? below : below & 0x8000;
+        is_open[i] = (below != above) | isnan(value) | ((fabsf(value) < 0x1p-126F) & (fabsf(value) > 0x1p-140F));
+    }
+}
+
+EMU_FAST(any_function) {
+    _Alignas(64) float x[EMU_LANES];
+    _Alignas(64) double estimates[EMU_LANES];
+    _Alignas(64) uint32_t d[EMU_LANES] = {0}, results[EMU_LANES], is_open[EMU_LANES];
+    const emu_float_bits format = emu_float_bits_of(modifiers);
+    const uint32_t *a = operand[1];
+    bool flush = modifiers->flags & EMU_FTZ;
+    for (unsigned part = 0; part < format.parts; part++) {
+        EMU_EACH_LANE (i) x[i] = gh_float_from_bits(emu_top_aligned(format, a[i], part));
+        if (modifiers->type == PTX_F16)
+            EMU_EACH_LANE (i) x[i] = emu_half_value(gh_float_bits(x[i]) >> 16, false);
+        estimate(modifiers->mode, x, estimates);
+        if (modifiers->type == PTX_F32) round_to_f32(estimates, flush, results, is_open);
+        if (modifiers->type == PTX_F16) round_to_half(estimates, false, flush, results, is_open);
+        if (modifiers->type == PTX_BF16) round_to_half(estimates, true, flush, results, is_open);
+        EMU_EACH_OF (i, emu_true_lanes(is_open) & active)
+            results[i] = (uint32_t)evaluate_scalar(modifiers, &(emu_scalars){.a = a[i] >> 16 * part});
+        EMU_EACH_LANE (i) d[i] |= results[i] << 16 * part;
+    }
+    memcpy(operand[0], d, sizeof d);
+}
+
+GH_INLINE double upper_word(uint64_t bits) {
     double value = emu_double_from_bits(bits & UINT64_C(0xFFFFFFFF00000000));
     return fabs(value) < 0x1p-1022 ? copysign(0, value) : value;
 }
@@ -45,12 +192,14 @@ EMU_SCALAR(coarse_inverse) {
     return emu_double_bits(upper_word(emu_double_bits(result) + (UINT64_C(1) << 31)));
 }
 
+EMU_UNARY(coarse_f64, uint64_t, uint64_t, coarse_inverse_scalar(modifiers, &(emu_scalars){.a = a}))
+
 EMU_SCALAR_FLOW(coarse_flow) { return emu_all_if(undefined->a >> 32) << 32; }
 
 void emu_decode_coarse_f64(emu_decoder *decoder, emu_modifiers *modifiers, bool root) {
     modifiers->mode = root;
     emu_declare_uniform(decoder, modifiers, PTX_F64, 1);
-    emu_computes(decoder, coarse_inverse);
+    emu_computes_either(decoder, coarse_f64, coarse_inverse);
     emu_flows(decoder, coarse_flow);
 }
 
@@ -64,8 +213,11 @@ static void decode_function(emu_decoder *decoder, emu_modifiers *modifiers, func
     if (which == EX2 && modifiers->type == PTX_BF16) modifiers->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
     modifiers->mode = which;
     emu_declare_uniform(decoder, modifiers, type, 1);
-    const emu_fast *fast = which == EX2 ? ex2_f32 : which == RSQRT ? rsqrt_f32 : NULL;
-    emu_computes_either(decoder, type == PTX_F32 ? fast : NULL, evaluate);
+    if (which == EX2 && type == PTX_F32)
+        emu_computes_either(decoder, ex2_f32, NULL);
+    else
+        emu_computes_either(decoder, which == RSQRT ? emu_by_width(type, NULL, rsqrt_f32, rsqrt_f64) : any_function,
+                            evaluate);
 }
 
 static void decode_rsqrt(emu_decoder *decoder, emu_modifiers *modifiers) {

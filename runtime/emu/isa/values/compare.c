@@ -16,28 +16,134 @@ enum {
     COMBINES = WITH_AND | WITH_OR | WITH_XOR
 };
 
-GH_INLINE uint32_t holds(const emu_modifiers *modifiers, bool less, bool equal) {
-    uint32_t if_less = modifiers->mode & LESS, if_equal = modifiers->mode >> 1 & 1,
-             if_greater = modifiers->mode >> 2 & 1;
-    return less ? if_less : equal ? if_equal : if_greater;
-}
+// A plain setp has a handler for its type and its comparison, or for the opposite comparison.
+#define SETP(name, type, expression, opposite) \
+    EMU_BINARY(name, uint32_t, type, type, (uint32_t)(expression) ^ ((modifiers->mode & (opposite)) != 0))
 
-GH_INLINE uint32_t holds_f32(const emu_modifiers *modifiers, uint32_t a_bits, uint32_t b_bits) {
-    float a = emu_f32_source(a_bits, modifiers->flags), b = emu_f32_source(b_bits, modifiers->flags);
-    return gh_select_bits(isunordered(a, b), modifiers->mode >> 3, holds(modifiers, a < b, a == b));
-}
+#define INTEGER_SETPS(name, type) \
+    EMU_BINARY(name##_lt, uint32_t, type, type, a < b) \
+    EMU_BINARY(name##_le, uint32_t, type, type, a <= b) \
+    EMU_BINARY(name##_gt, uint32_t, type, type, a > b) \
+    EMU_BINARY(name##_ge, uint32_t, type, type, a >= b)
+
+#define FLOAT_SETPS(name, x, y) \
+    SETP(name##_lt, uint32_t, (x) < (y), UNORDERED) \
+    SETP(name##_eq, uint32_t, (x) == (y), UNORDERED) \
+    SETP(name##_le, uint32_t, (x) <= (y), UNORDERED) \
+    SETP(name##_gt, uint32_t, (x) > (y), UNORDERED) \
+    SETP(name##_ge, uint32_t, (x) >= (y), UNORDERED)
 
 // clang-format off
-EMU_BINARY(setp_s16, uint32_t, uint32_t, uint32_t, holds(modifiers, (int16_t)a < (int16_t)b, (int16_t)a == (int16_t)b))
-EMU_BINARY(setp_s32, uint32_t, int32_t, int32_t, holds(modifiers, a < b, a == b))
-EMU_BINARY(setp_u32, uint32_t, uint32_t, uint32_t, holds(modifiers, a < b, a == b))
-EMU_BINARY(setp_s64, uint32_t, int64_t, int64_t, holds(modifiers, a < b, a == b))
-EMU_BINARY(setp_u64, uint32_t, uint64_t, uint64_t, holds(modifiers, a < b, a == b))
-EMU_BINARY(setp_f32, uint32_t, uint32_t, uint32_t, holds_f32(modifiers, a, b))
-EMU_TERNARY(selp_16, uint32_t, uint32_t, uint32_t, (c ? a : b) & 0xFFFF)
+EMU_BINARY(eq_32, uint32_t, uint32_t, uint32_t, a == b)
+EMU_BINARY(ne_32, uint32_t, uint32_t, uint32_t, a != b)
+SETP(eq_64, uint64_t, a == b, LESS)
+INTEGER_SETPS(s32, int32_t)
+INTEGER_SETPS(u32, uint32_t)
+INTEGER_SETPS(s64, int64_t)
+INTEGER_SETPS(u64, uint64_t)
+FLOAT_SETPS(f32, gh_float_from_bits(a), gh_float_from_bits(b))
+FLOAT_SETPS(ftz, emu_f32_source(a, true), emu_f32_source(b, true))
+EMU_TERNARY(selp_16, int32_t, uint32_t, uint32_t, emu_short(modifiers, c ? a : b))
 EMU_TERNARY(selp_32, uint32_t, uint32_t, uint32_t, c ? a : b)
 EMU_TERNARY(selp_64, uint64_t, uint64_t, uint32_t, c ? a : b)
 // clang-format on
+
+GH_INLINE uint32_t outcome_of(bool is_less, bool is_equal, bool is_unordered) {
+    return gh_select_bits(is_unordered, UNORDERED,
+                          gh_select_bits(is_less, LESS, gh_select_bits(is_equal, EQUAL, GREATER)));
+}
+
+#define OUTCOMES_OF_INTEGERS(type) \
+    EMU_EACH_LANE (i) { \
+        type x = ((const type *)a)[i], y = ((const type *)b)[i]; \
+        out[i] = outcome_of(x < y, x == y, false); \
+    }
+
+GH_INLINE int32_t signed_magnitude(uint32_t bits) {
+    return (int32_t)bits < 0 ? -(int32_t)(bits & INT32_MAX) : (int32_t)bits;
+}
+
+// For one part of the lanes, if their type is packed.
+GH_INLINE void find_outcomes(const emu_modifiers *modifiers, const uint32_t *a, const uint32_t *b, unsigned part,
+                             uint32_t *out) {
+    const emu_float_bits format = emu_float_bits_of(modifiers);
+    uint32_t sign = modifiers->source_type == PTX_S16 ? 0x8000 : 0;
+    switch (modifiers->source_type) {
+    case PTX_S32: OUTCOMES_OF_INTEGERS(int32_t) break;
+    case PTX_S64: OUTCOMES_OF_INTEGERS(int64_t) break;
+    case PTX_B32:
+    case PTX_U32: OUTCOMES_OF_INTEGERS(uint32_t) break;
+    case PTX_B64:
+    case PTX_U64: OUTCOMES_OF_INTEGERS(uint64_t) break;
+    case PTX_B16:
+    case PTX_U16:
+    case PTX_S16:
+        EMU_EACH_LANE (i) {
+            int32_t x = (int32_t)((a[i] ^ sign) & 0xFFFF), y = (int32_t)((b[i] ^ sign) & 0xFFFF);
+            out[i] = outcome_of(x < y, x == y, false);
+        }
+        break;
+    case PTX_F64:
+        EMU_EACH_LANE (i) {
+            double x = ((const double *)a)[i], y = ((const double *)b)[i];
+            out[i] = outcome_of(x < y, x == y, isunordered(x, y));
+        }
+        break;
+    default:
+        EMU_EACH_LANE (i) {
+            uint32_t x = emu_top_aligned(format, a[i], part), y = emu_top_aligned(format, b[i], part);
+            int32_t larger = GH_MAX((int32_t)(x & INT32_MAX), (int32_t)(y & INT32_MAX));
+            out[i] = outcome_of(signed_magnitude(x) < signed_magnitude(y), signed_magnitude(x) == signed_magnitude(y),
+                                larger > (int32_t)format.infinity);
+        }
+    }
+}
+
+// 1 where the outcome is among `wanted`, combined with any predicate: a sum of two bits has their `and` and their
+// `xor`.
+GH_INLINE void judge(const emu_modifiers *modifiers, const uint32_t *outcomes, uint32_t wanted, void *const *sources,
+                     uint32_t *out) {
+    uint32_t flags = modifiers->flags, carried = flags & WITH_OR ? 1 : 0, shift = flags & WITH_XOR ? 0 : 1;
+    if (!(flags & COMBINES)) {
+        EMU_EACH_LANE (i) out[i] = (outcomes[i] & wanted) != 0;
+        return;
+    }
+    const uint32_t *predicate = sources[2];
+    EMU_EACH_LANE (i) out[i] = (((outcomes[i] & wanted) != 0) + (predicate[i] & 1) + carried) >> shift & 1;
+}
+
+EMU_FAST(any_setp) {
+    _Alignas(64) uint32_t outcomes[EMU_LANES];
+    emu_signature types = emu_signature_of(modifiers);
+    void *const *sources = operand + (types.results[1] ? 2 : 1);
+    bool is_packed = types.sources[0] != modifiers->source_type;
+    for (unsigned part = 0; part < (types.results[1] ? 2 : 1); part++) {
+        if (!part || is_packed) find_outcomes(modifiers, sources[0], sources[1], part, outcomes);
+        judge(modifiers, outcomes, part && !is_packed ? ~modifiers->mode : modifiers->mode, sources, operand[part]);
+    }
+}
+
+EMU_FAST(any_set) {
+    static const uint32_t ones[PTX_TYPE_COUNT] = {
+        [PTX_F16] = 0x3C00, [PTX_BF16] = 0x3F80, [PTX_F32] = 0x3F800000, [PTX_U16] = 0xFFFF};
+    _Alignas(64) uint32_t truths[EMU_LANES], d[EMU_LANES] = {0};
+    uint32_t one = ones[modifiers->type] ? ones[modifiers->type] : UINT32_MAX;
+    for (unsigned part = 0; part < emu_float_bits_of(modifiers).parts; part++) {
+        find_outcomes(modifiers, operand[1], operand[2], part, truths);
+        judge(modifiers, truths, modifiers->mode, operand + 1, truths);
+        EMU_EACH_LANE (i) d[i] |= -truths[i] & one << 16 * part;
+    }
+    memcpy(operand[0], d, sizeof d);
+}
+
+EMU_FAST(any_slct) {
+    _Alignas(64) uint32_t picks[EMU_LANES];
+    const uint32_t *c = operand[3];
+    bool is_float = modifiers->source_type == PTX_F32, flush = modifiers->flags & EMU_FTZ;
+    EMU_EACH_LANE (i) picks[i] = gh_select_bits(is_float, emu_f32_source(c[i], flush) >= 0, (int32_t)c[i] >= 0);
+    const emu_fast *select = emu_by_width(emu_signature_of(modifiers).results[0], selp_16, selp_32, selp_64);
+    select[level].handler(modifiers, (void *[]){operand[0], operand[1], operand[2], picks}, active);
+}
 
 static unsigned outcome(const emu_modifiers *modifiers, uint64_t a, uint64_t b) {
     if (!ptx_type_is_float(modifiers->source_type))
@@ -120,10 +226,17 @@ static ptx_type take_test(emu_decoder *decoder, emu_modifiers *modifiers) {
     return type;
 }
 
-static const emu_fast *fast_test(ptx_type type) {
-    if (ptx_type_is_float(type)) return type == PTX_F32 ? setp_f32 : NULL;
-    if (type == PTX_S16) return setp_s16;
-    return ptx_type_is_signed(type) ? emu_by_width(type, setp_s32, setp_s64) : emu_by_width(type, setp_u32, setp_u64);
+// NULL if there is none.
+static const emu_fast *plain_setp(const emu_modifiers *modifiers, ptx_type type) {
+    // By the outcomes for which they hold.
+    static const emu_fast *const handlers[][ORDERED + 1] = {
+        {NULL, s32_lt, eq_32, s32_le, s32_gt, ne_32, s32_ge}, {NULL, u32_lt, eq_32, u32_le, u32_gt, ne_32, u32_ge},
+        {NULL, s64_lt, eq_64, s64_le, s64_gt, eq_64, s64_ge}, {NULL, u64_lt, eq_64, u64_le, u64_gt, eq_64, u64_ge},
+        {NULL, f32_lt, f32_eq, f32_le, f32_gt, NULL, f32_ge}, {NULL, ftz_lt, ftz_eq, ftz_le, ftz_gt, NULL, ftz_ge}};
+    unsigned mode = (modifiers->mode & UNORDERED ? ~modifiers->mode : modifiers->mode) & ORDERED;
+    if (type == PTX_F32) return handlers[modifiers->flags ? 5 : 4][mode];
+    if (ptx_type_is_float(type) || ptx_type_bits(type) < 32) return NULL;
+    return handlers[(ptx_type_bits(type) == 64 ? 2 : 0) + !ptx_type_is_signed(type)][mode];
 }
 
 static void decode_setp(emu_decoder *decoder, emu_modifiers *modifiers) {
@@ -134,7 +247,8 @@ static void decode_setp(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (combines) emu_source(decoder, PTX_PRED);
     emu_set_signature(modifiers, (emu_signature){{PTX_PRED, paired ? PTX_PRED : PTX_NO_TYPE},
                                                  {source, source, combines ? PTX_PRED : PTX_NO_TYPE}});
-    emu_computes_either(decoder, paired || combines ? NULL : fast_test(type), emu_is_packed(type) ? test_halves : test);
+    const emu_fast *plain = paired || combines ? NULL : plain_setp(modifiers, type);
+    emu_computes_either(decoder, plain ? plain : any_setp, emu_is_packed(type) ? test_halves : test);
     emu_flows(decoder, emu_is_packed(type) ? test_halves_flow : test_flow);
 }
 
@@ -147,7 +261,7 @@ static void decode_set(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->type = emu_element_type(result);
     emu_declare(decoder, modifiers,
                 (emu_signature){{result}, {source, source, modifiers->flags & COMBINES ? PTX_PRED : PTX_NO_TYPE}});
-    emu_computes(decoder, test_to_value);
+    emu_computes_either(decoder, any_set, test_to_value);
     emu_flows(decoder, test_flow);
 }
 
@@ -167,8 +281,7 @@ static void decode_selp(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, SCALAR_TYPES);
     modifiers->source_type = PTX_PRED;
     emu_declare(decoder, modifiers, (emu_signature){{type}, {type, type, PTX_PRED}});
-    emu_computes_either(decoder, type == PTX_B16 || type == PTX_U16 ? selp_16 : emu_by_width(type, selp_32, selp_64),
-                        choose);
+    emu_computes_either(decoder, emu_by_width(type, selp_16, selp_32, selp_64), choose);
     emu_plays(decoder, EMU_SELECTION, type);
     emu_flows(decoder, choice_flow);
 }
@@ -177,7 +290,7 @@ static void decode_slct(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, SCALAR_TYPES);
     ptx_type condition = emu_take_real_type(decoder, modifiers, EMU_TYPE(PTX_S32) | EMU_TYPE(PTX_F32));
     emu_declare(decoder, modifiers, (emu_signature){{type}, {type, type, condition}});
-    emu_computes(decoder, choose);
+    emu_computes_either(decoder, any_slct, choose);
     emu_flows(decoder, choice_flow);
 }
 

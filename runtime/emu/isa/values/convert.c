@@ -1,4 +1,5 @@
 // Conversions between types.
+#include "runtime/emu/isa/values/convert_fast.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
 #include "runtime/emu/isa/values/values.h"
@@ -8,13 +9,6 @@
      EMU_TYPE(PTX_E2M1X2) | EMU_TYPE(PTX_UE8M0X2))
 #define SOURCE_TYPES \
     (EMU_INTEGER_TYPES | EMU_TYPE(PTX_U8) | EMU_TYPE(PTX_S8) | EMU_REAL_TYPES | EMU_HALF_TYPES | NARROW_PAIR_TYPES)
-
-enum { TO_INTEGRAL = EMU_FIRST_OWN_FLAG };
-
-GH_INLINE int32_t truncate_to_s32(float a) {
-    int32_t within = (int32_t)(fabsf(a) < 0x1p31F ? a : 0);
-    return a >= 0x1p31F ? INT32_MAX : a <= -0x1p31F ? INT32_MIN : within;
-}
 
 // The integer that resize() keeps, or that cvt.pack makes. It lies in the modifiers' `detail`, after the signature.
 typedef struct field {
@@ -40,70 +34,12 @@ GH_INLINE uint32_t resize(const emu_modifiers *modifiers, uint32_t a) {
     return ((a & UINT32_MAX >> (32 - kept.bits)) ^ sign) - sign;
 }
 
-GH_INLINE uint32_t saturate_f32(uint32_t bits, bool flush) {
-    float a = emu_f32_source(bits, flush);
-    return gh_float_bits(a > 0 ? GH_MIN(a, 1.0F) : 0);
-}
-
-// The hardware rounds by adding to the bits, and only masks those of a NaN, which can make it an infinity.
-GH_INLINE uint32_t round_to_tf32(uint32_t a) {
-    bool is_finite = (a & 0x7F800000) != 0x7F800000;
-    return (a + (is_finite ? 0x1000 : 0)) & 0xFFFFE000;
-}
-
 // clang-format off
 EMU_UNARY(widen_signed, int64_t, int32_t, a)
 EMU_UNARY(widen_unsigned, uint64_t, uint32_t, a)
 EMU_UNARY(narrow_long, uint32_t, uint64_t, a)
 EMU_UNARY(resize_word, uint32_t, uint32_t, resize(modifiers, a))
-EMU_UNARY(f32_from_s32, float, int32_t, a)
-EMU_UNARY(f32_from_u32, float, uint32_t, a)
-EMU_UNARY(s32_from_f32, int32_t, float, truncate_to_s32(a))
-EMU_UNARY(s32_nearest_f32, int32_t, float, truncate_to_s32(rintf(a)))
-EMU_UNARY(f32_nearest, uint32_t, float, emu_f32_result(rintf(a), false))
-EMU_UNARY(f32_truncated, uint32_t, float, emu_f32_result(truncf(a), false))
-EMU_UNARY(f64_from_f32, double, uint32_t, emu_f32_source(a, modifiers->flags))
-EMU_UNARY(f32_from_f64, uint32_t, double, emu_f32_result((float)a, modifiers->flags))
-EMU_UNARY(f32_from_f16, uint32_t, uint32_t, emu_f32_result(emu_half_value(a, false), false))
-EMU_UNARY(f32_from_bf16, uint32_t, uint32_t, a << 16)
-EMU_UNARY(f16_from_f32, uint32_t, float, emu_half_bits(a, false))
-EMU_UNARY(bf16_from_f32, uint32_t, float, emu_half_bits(a, true))
-EMU_BINARY(f16x2_from_f32, uint32_t, float, float, emu_half_bits(a, false) << 16 | emu_half_bits(b, false))
-EMU_BINARY(bf16x2_from_f32, uint32_t, float, float, emu_half_bits(a, true) << 16 | emu_half_bits(b, true))
-EMU_UNARY(f32_saturated, uint32_t, uint32_t, saturate_f32(a, modifiers->flags & EMU_FTZ))
-EMU_UNARY(tf32_from_f32, uint32_t, uint32_t, round_to_tf32(a))
 // clang-format on
-
-static const struct fast_conversion {
-    uint8_t to, from, rounding;
-    uint32_t flags, optional_flags;
-    const emu_fast *handlers;
-} fast_conversions[] = {
-    {PTX_F32, PTX_S32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_s32},
-    {PTX_F32, PTX_U32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_u32},
-    {PTX_S32, PTX_F32, GH_ROUND_TOWARD_ZERO, TO_INTEGRAL, EMU_FTZ | EMU_SAT, s32_from_f32},
-    {PTX_S32, PTX_F32, GH_ROUND_NEAREST_EVEN, TO_INTEGRAL, EMU_FTZ | EMU_SAT, s32_nearest_f32},
-    {PTX_F32, PTX_F32, GH_ROUND_NEAREST_EVEN, TO_INTEGRAL, EMU_FTZ, f32_nearest},
-    {PTX_F32, PTX_F32, GH_ROUND_TOWARD_ZERO, TO_INTEGRAL, EMU_FTZ, f32_truncated},
-    {PTX_F64, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f64_from_f32},
-    {PTX_F32, PTX_F64, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_f64},
-    {PTX_F32, PTX_F16, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_f16},
-    {PTX_F32, PTX_BF16, GH_ROUND_NEAREST_EVEN, 0, 0, f32_from_bf16},
-    {PTX_F16, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f16_from_f32},
-    {PTX_BF16, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, bf16_from_f32},
-    {PTX_F16X2, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, f16x2_from_f32},
-    {PTX_BF16X2, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, bf16x2_from_f32},
-    {PTX_F32, PTX_F32, GH_ROUND_NEAREST_EVEN, EMU_SAT, EMU_FTZ, f32_saturated},
-    {PTX_TF32, PTX_F32, GH_ROUND_NEAREST_AWAY, 0, 0, tf32_from_f32},
-};
-
-static const emu_fast *fast_conversion(const emu_modifiers *modifiers, ptx_type to, ptx_type from) {
-    for (const struct fast_conversion *c = fast_conversions; c < fast_conversions + GH_COUNT(fast_conversions); c++)
-        if (c->to == to && c->from == from && c->rounding == modifiers->rounding &&
-            (modifiers->flags & ~c->optional_flags) == c->flags)
-            return c->handlers;
-    return NULL;
-}
 
 EMU_SCALAR(between_integers) {
     if (!(modifiers->flags & EMU_SAT)) return in->a;
@@ -113,20 +49,58 @@ EMU_SCALAR(between_integers) {
 
 EMU_SCALAR_FLOW(between_integers_flow) { return modifiers->flags & EMU_SAT ? UINT64_MAX : undefined->a; }
 
+// The bits and the sign of an integer type, as the constants that extend a value of it.
+typedef struct extension {
+    uint64_t mask, sign;
+} extension;
+
+GH_INLINE extension extension_of(ptx_type type) {
+    uint64_t mask = emu_low_bits(8U << (type - PTX_U8) % 4);
+    return (extension){mask, ptx_type_is_signed(type) ? mask / 2 + 1 : 0};
+}
+
+#define EXTEND(type, value, by) ((((value) & (type)(by).mask) ^ (type)(by).sign) - (type)(by).sign)
+
+// Flipping the top bit makes unsigned values order as signed ones do.
+#define CONVERT_INTEGERS(name, work, signed_work, from_type, to_type) \
+    EMU_FAST(name) { \
+        extension from = extension_of(modifiers->source_type), to = extension_of(modifiers->type); \
+        work flip = from.sign ? 0 : ~((work)-1 >> 1), values[EMU_LANES]; \
+        signed_work lowest = (signed_work)((work)-GH_MIN(from.sign, to.sign) ^ flip); \
+        signed_work highest = (signed_work)((work)GH_MIN(from.mask - from.sign, to.mask - to.sign) ^ flip); \
+        const from_type *a = operand[1]; \
+        to_type *d = operand[0]; \
+        EMU_EACH_LANE (i) values[i] = EXTEND(work, a[i], from); \
+        if (modifiers->flags & EMU_SAT) { \
+            EMU_EACH_LANE (i) { \
+                signed_work raised = GH_MAX((signed_work)(values[i] ^ flip), lowest); \
+                values[i] = (work)GH_MIN(raised, highest) ^ flip; \
+            } \
+        } \
+        EMU_EACH_LANE (i) d[i] = EXTEND(to_type, (to_type)values[i], to); \
+    }
+
+CONVERT_INTEGERS(word_from_word, uint32_t, int32_t, uint32_t, uint32_t)
+CONVERT_INTEGERS(long_from_word, uint64_t, int64_t, uint32_t, uint64_t)
+CONVERT_INTEGERS(word_from_long, uint64_t, int64_t, uint64_t, uint32_t)
+CONVERT_INTEGERS(long_from_long, uint64_t, int64_t, uint64_t, uint64_t)
+
 static const emu_fast *fast_between_integers(emu_modifiers *modifiers, ptx_type to, ptx_type from) {
     unsigned to_bits = ptx_type_bits(to), from_bits = ptx_type_bits(from);
+    const emu_fast *any = to_bits == 64 ? (from_bits == 64 ? long_from_long : long_from_word)
+                                        : (from_bits == 64 ? word_from_long : word_from_word);
+    if (modifiers->flags) return any;
     if (to_bits == 64 && from_bits == 32) return from == PTX_S32 ? widen_signed : widen_unsigned;
     if (to_bits == 32 && from_bits == 64) return narrow_long;
     if (to_bits == 64 || from_bits == 64 || (to_bits < 32 && ptx_type_is_signed(to) != ptx_type_is_signed(from)))
-        return NULL;
+        return any;
     set_field(modifiers, (field){(uint8_t)GH_MIN(to_bits, from_bits), ptx_type_is_signed(from)});
     return resize_word;
 }
 
 static void decode_between_integers(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type to, ptx_type from) {
     emu_declare(decoder, modifiers, (emu_signature){{to}, {from}});
-    emu_computes_either(decoder, modifiers->flags ? NULL : fast_between_integers(modifiers, to, from),
-                        between_integers);
+    emu_computes_either(decoder, fast_between_integers(modifiers, to, from), between_integers);
     emu_flows(decoder, between_integers_flow);
     if (!modifiers->flags && ptx_type_bits(to) >= ptx_type_bits(from)) emu_plays(decoder, EMU_COPY, from);
 }
@@ -150,7 +124,7 @@ EMU_SCALAR(to_integer) {
 
 EMU_SCALAR(between_floats) {
     double value = emu_real_source(modifiers, in->a);
-    return emu_real_result(modifiers, modifiers->flags & TO_INTEGRAL ? nearbyint(value) : value);
+    return emu_real_result(modifiers, modifiers->flags & EMU_TO_INTEGRAL ? nearbyint(value) : value);
 }
 
 // a goes to the upper half.
@@ -173,7 +147,7 @@ static void take_float_rounding(emu_decoder *decoder, emu_modifiers *modifiers) 
     unsigned place = to == from || !ptx_type_is_float(to) ? emu_take_choice(decoder, "rni rzi rmi rpi") : 0;
     if (place) {
         modifiers->rounding = (uint8_t)(place - 1);
-        modifiers->flags |= TO_INTEGRAL;
+        modifiers->flags |= EMU_TO_INTEGRAL;
     } else if (to == PTX_TF32 && emu_take(decoder, "rna")) {
         modifiers->rounding = GH_ROUND_NEAREST_AWAY;
     } else if (!ptx_type_is_float(to) || (!emu_take_rounding(decoder, modifiers) && !may_omit_rounding(to, from))) {
@@ -205,7 +179,7 @@ static void decode_with_float(emu_decoder *decoder, emu_modifiers *modifiers, pt
         if (emu_is_packed(to) != emu_is_packed(from)) emu_refuse(decoder, "only one of its types is packed");
         emu_declare(decoder, modifiers, (emu_signature){{to}, {from}});
     }
-    emu_computes_either(decoder, fast_conversion(modifiers, to, from), general);
+    emu_computes_conversion(decoder, modifiers, to, from, general);
 }
 
 static void decode_cvt(emu_decoder *decoder, emu_modifiers *modifiers) {
@@ -232,6 +206,18 @@ EMU_SCALAR(pack) {
                        (uint64_t)emu_clamp((int64_t)in->b, to.bits, to.is_signed), in->c);
 }
 
+EMU_FAST(pack_words) {
+    field to = field_of(modifiers);
+    int32_t highest = (1 << (to.bits - to.is_signed)) - 1, lowest = to.is_signed ? ~highest : 0;
+    uint32_t *d = operand[0], mask = (1U << to.bits) - 1, bits = to.bits;
+    const int32_t *a = operand[1], *b = operand[2];
+    const uint32_t *c = operand[bits < 16 ? 3 : 2];
+    EMU_EACH_LANE (i) {
+        int32_t x = GH_MAX(a[i], lowest), y = GH_MAX(b[i], lowest);
+        d[i] = (c[i] << bits | ((uint32_t)GH_MIN(x, highest) & mask)) << bits | ((uint32_t)GH_MIN(y, highest) & mask);
+    }
+}
+
 EMU_SCALAR_FLOW(pack_flow) {
     return pack_fields(modifiers, emu_all_if(undefined->a), emu_all_if(undefined->b), undefined->c);
 }
@@ -243,7 +229,7 @@ static void decode_pack(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type from = emu_take_type(decoder, EMU_TYPE(PTX_S32));
     ptx_type rest = field_of(modifiers).bits < 16 ? emu_take_type(decoder, EMU_TYPE(PTX_B32)) : PTX_NO_TYPE;
     emu_declare(decoder, modifiers, (emu_signature){{PTX_U32}, {from, from, rest}});
-    emu_computes(decoder, pack);
+    emu_computes_either(decoder, pack_words, pack);
     emu_flows(decoder, pack_flow);
 }
 

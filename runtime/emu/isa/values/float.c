@@ -8,13 +8,6 @@
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
 
-enum {
-    KEEPS_NAN = EMU_FIRST_OWN_FLAG,
-    XOR_SIGNS = KEEPS_NAN << 1,
-    MAGNITUDES = KEEPS_NAN << 2,
-    THREE_SOURCES = KEEPS_NAN << 3
-};
-
 // In the mixed forms, the last source has the result's type.
 static double addend(const emu_modifiers *modifiers, uint64_t bits) {
     return modifiers->type == modifiers->source_type ? emu_real_source(modifiers, bits)
@@ -59,7 +52,7 @@ static void decode_arithmetic(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type narrow = mixed ? modifiers->source_type : type;
     emu_declare(decoder, modifiers,
                 (emu_signature){{type}, {narrow, fuses ? narrow : type, fuses ? type : PTX_NO_TYPE}});
-    emu_computes_either(decoder, mixed ? NULL : emu_fast_float(modifiers, type), arithmetic);
+    emu_computes_float(decoder, modifiers, type, arithmetic);
 }
 
 // The hardware multiplies by a reciprocal, which is zero for the largest divisors.
@@ -82,38 +75,42 @@ static void decode_inverse(emu_decoder *decoder, emu_modifiers *modifiers) {
         approximate || (divides && emu_take(decoder, "full")) ? type == PTX_F32 : emu_take_rounding(decoder, modifiers);
     if (!named) emu_reject(decoder, "it needs a rounding modifier");
     emu_declare_uniform(decoder, modifiers, type, divides ? 2 : 1);
-    emu_computes_either(decoder, divides && approximate ? div_approx : emu_fast_float(modifiers, type), arithmetic);
+    if (divides && approximate)
+        emu_computes_either(decoder, div_approx, NULL);
+    else
+        emu_computes_float(decoder, modifiers, type, arithmetic);
 }
 
 static double pick_extreme(const emu_modifiers *modifiers, double a, double b) {
-    if (modifiers->flags & MAGNITUDES) {
+    if (modifiers->flags & EMU_MAGNITUDES) {
         a = fabs(a);
         b = fabs(b);
     }
     if (isnan(a) && isnan(b)) return a + b;
-    if (isnan(a) || isnan(b)) return !isnan(a) == !(modifiers->flags & KEEPS_NAN) ? a : b;
+    if (isnan(a) || isnan(b)) return !isnan(a) == !(modifiers->flags & EMU_KEEPS_NAN) ? a : b;
     bool less = a == b ? signbit(a) : a < b;
     return less == (modifiers->mode == EMU_MIN) ? a : b;
 }
 
 EMU_SCALAR(extreme) {
     double result = pick_extreme(modifiers, emu_real_source(modifiers, in->a), emu_real_source(modifiers, in->b));
-    if (modifiers->flags & THREE_SOURCES) result = pick_extreme(modifiers, result, emu_real_source(modifiers, in->c));
-    if (modifiers->flags & XOR_SIGNS && (in->a ^ in->b) >> (in->bits - 1)) result = -result;
+    if (modifiers->flags & EMU_THREE_SOURCES)
+        result = pick_extreme(modifiers, result, emu_real_source(modifiers, in->c));
+    if (modifiers->flags & EMU_XOR_SIGNS && (in->a ^ in->b) >> (in->bits - 1)) result = -result;
     return emu_real_result(modifiers, result);
 }
 
 static void decode_extreme(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_real_type(decoder, modifiers, EMU_REAL_TYPES | EMU_HALF_TYPES);
     bool three = type == PTX_F32 && emu_instruction_text(decoder)->operand_count == 4;
-    if (type != PTX_F64) modifiers->flags |= emu_take_flag(decoder, "NaN", KEEPS_NAN);
+    if (type != PTX_F64) modifiers->flags |= emu_take_flag(decoder, "NaN", EMU_KEEPS_NAN);
     if (three)
-        modifiers->flags |= THREE_SOURCES | emu_take_flag(decoder, "abs", MAGNITUDES);
+        modifiers->flags |= EMU_THREE_SOURCES | emu_take_flag(decoder, "abs", EMU_MAGNITUDES);
     else if (type != PTX_F64 && emu_take(decoder, "abs"))
-        modifiers->flags |= MAGNITUDES | XOR_SIGNS;
-    if (modifiers->flags & XOR_SIGNS) emu_require_choice(decoder, "xorsign");
+        modifiers->flags |= EMU_MAGNITUDES | EMU_XOR_SIGNS;
+    if (modifiers->flags & EMU_XOR_SIGNS) emu_require_choice(decoder, "xorsign");
     emu_declare_uniform(decoder, modifiers, type, three ? 3 : 2);
-    emu_computes_either(decoder, emu_fast_float(modifiers, type), extreme);
+    emu_computes_float(decoder, modifiers, type, extreme);
 }
 
 static uint64_t sign_bit(const emu_scalars *in) { return UINT64_C(1) << (in->bits - 1); }
@@ -128,7 +125,7 @@ EMU_SCALAR(change_sign) {
 static void decode_sign(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_real_type(decoder, modifiers, EMU_REAL_TYPES | EMU_HALF_TYPES);
     emu_declare_uniform(decoder, modifiers, type, 1);
-    emu_computes_either(decoder, emu_fast_float(modifiers, type), change_sign);
+    emu_computes_float(decoder, modifiers, type, change_sign);
 }
 
 void emu_decode_float(emu_decoder *decoder, emu_modifiers *modifiers, emu_arithmetic operation) {
@@ -158,13 +155,14 @@ static void decode_sqrt(emu_decoder *decoder, emu_modifiers *modifiers) {
 EMU_SCALAR(copy_sign) { return (in->a & sign_bit(in)) | (in->b & ~sign_bit(in)); }
 
 EMU_BINARY(copysign_f32, uint32_t, uint32_t, uint32_t, (a & EMU_F32_SIGN) | (b & ~EMU_F32_SIGN))
+EMU_BINARY(copysign_f64, double, double, double, copysign(b, a))
 
 EMU_SCALAR_FLOW(copy_sign_flow) { return copy_sign_scalar(modifiers, undefined); }
 
 static void decode_copysign(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_REAL_TYPES);
     emu_declare_uniform(decoder, modifiers, type, 2);
-    emu_computes_either(decoder, emu_by_width(type, copysign_f32, NULL), copy_sign);
+    emu_computes_either(decoder, emu_by_width(type, NULL, copysign_f32, copysign_f64), copy_sign);
     emu_flows(decoder, copy_sign_flow);
 }
 
@@ -176,11 +174,21 @@ EMU_SCALAR(test_property) {
     return properties[modifiers->mode];
 }
 
+// A bit for each of those properties.
+GH_INLINE uint32_t properties_of(bool is_subnormal, bool is_infinite, bool is_nan) {
+    return gh_select_bits(is_nan, 0x08, gh_select_bits(is_infinite, 0x06, gh_select_bits(is_subnormal, 0x25, 0x15)));
+}
+
+// clang-format off
+EMU_UNARY(testp_f32, uint32_t, float, properties_of((a != 0) & (fabsf(a) < 0x1p-126F), fabsf(a) == INFINITY, isnan(a)) >> modifiers->mode & 1)
+EMU_UNARY(testp_f64, uint32_t, double, properties_of((a != 0) & (fabs(a) < 0x1p-1022), fabs(a) == INFINITY, isnan(a)) >> modifiers->mode & 1)
+// clang-format on
+
 static void decode_testp(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->mode = (uint8_t)emu_require_choice(decoder, "finite infinite number notanumber normal subnormal");
     modifiers->type = emu_take_type(decoder, EMU_REAL_TYPES);
     emu_declare(decoder, modifiers, (emu_signature){{PTX_PRED}, {modifiers->type}});
-    emu_computes(decoder, test_property);
+    emu_computes_either(decoder, emu_by_width(modifiers->type, NULL, testp_f32, testp_f64), test_property);
 }
 
 static const emu_opcode rows[] = {

@@ -1,10 +1,18 @@
-// Vectorised handlers for the common forms of float arithmetic.
+// Fast handlers for float arithmetic.
 #pragma once
 
-#include "runtime/emu/operation.h"
+#include "runtime/emu/isa/values/real.h"
 
-// The handlers for a form that float.c has decoded, whose operands all have `type`; NULL if there are none.
-const emu_fast *emu_fast_float(const emu_modifiers *modifiers, ptx_type type);
+// The flags of min and max.
+enum {
+    EMU_KEEPS_NAN = EMU_FIRST_OWN_FLAG,
+    EMU_XOR_SIGNS = EMU_KEEPS_NAN << 1,
+    EMU_MAGNITUDES = EMU_KEEPS_NAN << 2,
+    EMU_THREE_SOURCES = EMU_KEEPS_NAN << 3
+};
+
+// Picks the handler for a form that float.c has decoded, whose result has `type`.
+void emu_computes_float(emu_decoder *decoder, const emu_modifiers *modifiers, ptx_type type, emu_handler *general);
 
 // a * b + c with its lowest bit set if it is inexact, so that rounding it to a narrower type rounds only once.
 float emu_fma_to_odd(float a, float b, float c);

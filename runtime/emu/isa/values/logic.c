@@ -1,4 +1,5 @@
 // Bitwise logic and shifts.
+#include "runtime/emu/isa/values/avx2.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/scalar.h"
 #include "runtime/emu/isa/values/values.h"
@@ -21,12 +22,20 @@ EMU_BINARY(and_16, uint32_t, uint32_t, uint32_t, (a & b & 0xFFFF))
 EMU_BINARY(or_16, uint32_t, uint32_t, uint32_t, (a | b) & 0xFFFF)
 EMU_UNARY(not_32, uint32_t, uint32_t, ~a)
 EMU_UNARY(not_predicate, uint32_t, uint32_t, a ^ 1)
-EMU_BINARY(shl_32, uint32_t, uint32_t, uint32_t, (a << (b & 31)) & -(uint32_t)(b < 32))
+EMU_BINARY(shl_32, uint32_t, uint32_t, uint32_t, emu_shift_left(a, b))
 EMU_BINARY(shl_64, uint64_t, uint64_t, uint32_t, (a << (uint64_t)(b & 63)) & -(uint64_t)(b < 64))
-EMU_BINARY(shr_u32, uint32_t, uint32_t, uint32_t, (a >> (b & 31)) & -(uint32_t)(b < 32))
+EMU_BINARY(shr_u32, uint32_t, uint32_t, uint32_t, emu_shift_right(a, b))
 EMU_BINARY(shr_u64, uint64_t, uint64_t, uint32_t, (a >> (uint64_t)(b & 63)) & -(uint64_t)(b < 64))
 EMU_BINARY(shr_s32, int32_t, int32_t, uint32_t, a >> GH_MIN(b, 31U))
 EMU_BINARY(shr_s64, int64_t, int64_t, uint32_t, a >> (int64_t)GH_MIN(b, 63U))
+EMU_BINARY(xor_16, uint32_t, uint32_t, uint32_t, (a ^ b) & 0xFFFF)
+EMU_UNARY(not_16, uint32_t, uint32_t, ~a & 0xFFFF)
+EMU_UNARY(not_64, uint64_t, uint64_t, ~a)
+EMU_UNARY(cnot_16, uint32_t, uint32_t, !(a & 0xFFFF))
+EMU_UNARY(cnot_32, uint32_t, uint32_t, !a)
+EMU_UNARY(cnot_64, uint64_t, uint64_t, !a)
+EMU_BINARY(shl_16, uint32_t, uint32_t, uint32_t, a << GH_MIN(b, 16U) & 0xFFFF)
+EMU_BINARY(shr_16, int32_t, uint32_t, uint32_t, emu_short(modifiers, a) >> GH_MIN(b, 16U))
 // clang-format on
 
 static uint64_t look_up(unsigned table, uint64_t a, uint64_t b, uint64_t c) {
@@ -74,11 +83,35 @@ static void decode_or(emu_decoder *decoder, emu_modifiers *modifiers) {
 }
 
 static void decode_xor(emu_decoder *decoder, emu_modifiers *modifiers) {
-    decode_logic(decoder, modifiers, TABLE_A ^ TABLE_B, 2, (const emu_fast *[]){xor_32, NULL, xor_32, xor_64});
+    decode_logic(decoder, modifiers, TABLE_A ^ TABLE_B, 2, (const emu_fast *[]){xor_32, xor_16, xor_32, xor_64});
 }
 
 static void decode_not(emu_decoder *decoder, emu_modifiers *modifiers) {
-    decode_logic(decoder, modifiers, (uint8_t)~TABLE_A, 1, (const emu_fast *[]){not_predicate, NULL, not_32, NULL});
+    decode_logic(decoder, modifiers, (uint8_t)~TABLE_A, 1, (const emu_fast *[]){not_predicate, not_16, not_32, not_64});
+}
+
+// Any truth table is an exclusive or of products of the sources. Bit `row` of `terms` says whether a product is in it.
+GH_INLINE void look_up_words(unsigned table, uint32_t *d, void *const *sources) {
+    unsigned terms = table ^ (table & 0x55) << 1;
+    terms ^= (terms & 0x33) << 2;
+    terms ^= (terms & 0x0F) << 4;
+    uint32_t has[8];
+    for (unsigned row = 0; row < 8; row++) has[row] = -(terms >> row & 1);
+    const uint32_t *as = sources[0], *bs = sources[1], *cs = sources[2];
+    EMU_EACH_LANE (i) {
+        uint32_t a = as[i], b = bs[i], c = cs[i];
+        d[i] = has[0] ^ (c & has[1]) ^ (b & (has[2] ^ (c & has[3]))) ^
+               (a & (has[4] ^ (c & has[5]) ^ (b & (has[6] ^ (c & has[7])))));
+    }
+}
+
+EMU_THREADED(lop3_32) { look_up_words(modifiers->mode, operand[0], operand + 1); }
+
+EMU_FAST(lop3_with_predicate) {
+    uint32_t *d = operand[0], *p = operand[1], either = modifiers->flags & PREDICATE_OR;
+    const uint32_t *q = operand[5];
+    look_up_words(modifiers->mode, d, operand + 2);
+    EMU_EACH_LANE (i) p[i] = ((d[i] != 0) + (q[i] & 1) + either) >> 1;
 }
 
 static void decode_lop3(emu_decoder *decoder, emu_modifiers *modifiers) {
@@ -91,7 +124,7 @@ static void decode_lop3(emu_decoder *decoder, emu_modifiers *modifiers) {
     if (predicate) emu_source(decoder, predicate);
     modifiers->mode = (uint8_t)table;
     emu_set_signature(modifiers, (emu_signature){{type, predicate}, {type, type, type, predicate}});
-    emu_computes(decoder, logic);
+    emu_computes_either(decoder, predicate ? lop3_with_predicate : lop3_32, logic);
     emu_flows(decoder, logic_flow);
 }
 
@@ -100,8 +133,9 @@ EMU_SCALAR(is_zero) { return !in->a; }
 EMU_SCALAR_FLOW(is_zero_flow) { return !(in->a & ~undefined->a); }
 
 static void decode_cnot(emu_decoder *decoder, emu_modifiers *modifiers) {
-    emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_BIT_TYPES), 1);
-    emu_computes(decoder, is_zero);
+    ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES);
+    emu_declare_uniform(decoder, modifiers, type, 1);
+    emu_computes_either(decoder, emu_by_width(type, cnot_16, cnot_32, cnot_64), is_zero);
     emu_flows(decoder, is_zero_flow);
 }
 
@@ -122,22 +156,28 @@ static void declare_shift(emu_decoder *decoder, emu_modifiers *modifiers, ptx_ty
 static void decode_shl(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES);
     modifiers->mode = LEFT;
-    declare_shift(decoder, modifiers, type, emu_by_width(type, shl_32, shl_64));
+    declare_shift(decoder, modifiers, type, emu_by_width(type, shl_16, shl_32, shl_64));
+    emu_prefers(decoder, emu_by_width(type, NULL, emu_avx2(EMU_AVX2_SHL_32), emu_avx2(EMU_AVX2_SHL_64)));
     emu_plays(decoder, EMU_SHIFT, type);
 }
 
 static void decode_shr(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES | EMU_INTEGER_TYPES);
     modifiers->mode = RIGHT;
-    declare_shift(decoder, modifiers, type,
-                  ptx_type_is_signed(type) ? emu_by_width(type, shr_s32, shr_s64)
-                                           : emu_by_width(type, shr_u32, shr_u64));
+    if (ptx_type_is_signed(type)) {
+        declare_shift(decoder, modifiers, type, emu_by_width(type, shr_16, shr_s32, shr_s64));
+        emu_prefers(decoder, emu_by_width(type, NULL, emu_avx2(EMU_AVX2_SHR_S32), NULL));
+    } else {
+        declare_shift(decoder, modifiers, type, emu_by_width(type, shr_16, shr_u32, shr_u64));
+        emu_prefers(decoder, emu_by_width(type, NULL, emu_avx2(EMU_AVX2_SHR_U32), emu_avx2(EMU_AVX2_SHR_U64)));
+    }
 }
 
 // `modifiers->flags` says whether the count is clamped, rather than wrapped.
 GH_INLINE uint32_t funnel(const emu_modifiers *modifiers, uint32_t a, uint32_t b, uint32_t c) {
     uint32_t count = modifiers->flags ? GH_MIN(c, 32U) : c & 31;
-    return (uint32_t)(((uint64_t)b << 32 | a) >> (uint64_t)(modifiers->mode == LEFT ? 32 - count : count));
+    count = modifiers->mode == LEFT ? 32 - count : count;
+    return emu_shift_right(a, count) | emu_shift_left(b, 32 - count);
 }
 
 EMU_TERNARY(shf_32, uint32_t, uint32_t, uint32_t, funnel(modifiers, a, b, c))

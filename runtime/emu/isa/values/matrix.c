@@ -4,31 +4,15 @@
 // round sooner: the manual leaves that open.
 #include "runtime/emu/isa/values/matrix.h"
 #include "runtime/emu/isa/values/fragment.h"
+#include "runtime/emu/isa/values/matrix_avx2.h"
 #include "runtime/emu/isa/values/real.h"
 #include "runtime/emu/isa/values/values.h"
 
 enum { MAX_ELEMENTS = 128, MAX_SUMS = 8 }; // of one lane: in A or B, and in C
 
-enum { COUNTS_DIFFERENCES = EMU_FIRST_OWN_FLAG };
-
-// Kept in `modifiers->detail`. Their `type` is D's, and their `source_type` is C's.
-typedef struct product {
-    uint8_t m, n, depth; // k is four times the depth
-    uint8_t a_type, b_type;
-    uint8_t first_a, first_b, first_c; // among the operands
-} product;
-
-_Static_assert(sizeof(product) <= sizeof(((emu_modifiers *)0)->detail), "the modifiers hold a product");
-
 typedef double lane_values[EMU_LANES];
 
-static product product_of(const emu_modifiers *modifiers) {
-    product p;
-    memcpy(&p, modifiers->detail, sizeof p);
-    return p;
-}
-
-static emu_fragment fragment_of(const product *p, char matrix, ptx_type type) {
+static emu_fragment fragment_of(const emu_product *p, char matrix, ptx_type type) {
     return (emu_fragment){matrix, p->m, p->n, 4 * p->depth, type};
 }
 
@@ -92,8 +76,8 @@ GH_INLINE void pack_tile(const emu_modifiers *modifiers, const double *tile, voi
     }
 }
 
-EMU_VECTORISED(multiply) {
-    product p = product_of(modifiers);
+static void multiply(const emu_modifiers *modifiers, void *const *operand, GH_UNUSED emu_lanes active) {
+    emu_product p = emu_product_of(modifiers);
     emu_fragment a_layout = fragment_of(&p, 'a', p.a_type), b_layout = fragment_of(&p, 'b', p.b_type),
                  c_layout = fragment_of(&p, 'c', modifiers->source_type);
     lane_values a[MAX_ELEMENTS], b[MAX_ELEMENTS / 2], c[MAX_SUMS] = {0};
@@ -112,7 +96,7 @@ EMU_VECTORISED(multiply) {
         for (unsigned j = 0; j < depth; j++) {
             const double *a_part = a[(j / packing * row_tiles + number % row_tiles) * packing + j % packing];
             const double *b_part = b[number / row_tiles * depth + j];
-            if (modifiers->flags & COUNTS_DIFFERENCES)
+            if (modifiers->flags & EMU_COUNTS_DIFFERENCES)
                 accumulate(tile, a_part, b_part, true);
             else
                 accumulate(tile, a_part, b_part, false);
@@ -150,7 +134,7 @@ static uint32_t undefined_lines(const emu_fragment *fragment, void *const *undef
 
 static void product_flow(const emu_modifiers *modifiers, GH_UNUSED void *const *operand, void *const *undefined,
                          emu_lanes active) {
-    product p = product_of(modifiers);
+    emu_product p = emu_product_of(modifiers);
     emu_fragment a = fragment_of(&p, 'a', p.a_type), b = fragment_of(&p, 'b', p.b_type);
     emu_fragment c = fragment_of(&p, 'c', modifiers->source_type), d = fragment_of(&p, 'c', modifiers->type);
     uint32_t rows = undefined_lines(&a, undefined + p.first_a), columns = undefined_lines(&b, undefined + p.first_b);
@@ -196,7 +180,7 @@ static unsigned count_types(const ptx_spelling *spelling) {
 }
 
 // Without types for A and B, they are f16.
-static void take_types(emu_decoder *decoder, emu_modifiers *modifiers, product *p) {
+static void take_types(emu_decoder *decoder, emu_modifiers *modifiers, emu_product *p) {
     bool implied = count_types(emu_instruction_text(decoder)->spelling) == 2;
     modifiers->type = emu_take_type(decoder, implied ? EMU_TYPE(PTX_F16) | EMU_TYPE(PTX_F32) : SUM_TYPES);
     p->a_type = implied ? PTX_F16 : emu_take_type(decoder, factor_types(modifiers->type));
@@ -205,7 +189,7 @@ static void take_types(emu_decoder *decoder, emu_modifiers *modifiers, product *
                                                                          : EMU_TYPE(modifiers->type));
 }
 
-static bool take_shape(emu_decoder *decoder, product *p) {
+static bool take_shape(emu_decoder *decoder, emu_product *p) {
     static const struct {
         const char *name;
         uint8_t m, n;
@@ -226,14 +210,14 @@ static bool take_shape(emu_decoder *decoder, product *p) {
     return false;
 }
 
-static void take_options(emu_decoder *decoder, emu_modifiers *modifiers, const product *p) {
+static void take_options(emu_decoder *decoder, emu_modifiers *modifiers, const emu_product *p) {
     emu_require_choice(decoder, "sync");
     emu_take(decoder, "aligned");
     if (modifiers->type == PTX_F64) emu_take_rounding(decoder, modifiers);
     if (modifiers->type == PTX_S32) modifiers->flags |= emu_take_flag(decoder, "satfinite", EMU_SATFINITE);
     if (p->a_type != PTX_B1) return;
     emu_require_choice(decoder, "popc");
-    if (emu_require_choice(decoder, "and xor")) modifiers->flags |= COUNTS_DIFFERENCES;
+    if (emu_require_choice(decoder, "and xor")) modifiers->flags |= EMU_COUNTS_DIFFERENCES;
 }
 
 // mma covers k in one or two steps, and in up to four for f64. It has no shapes wider than 8.
@@ -246,7 +230,7 @@ static unsigned mma_registers(const emu_fragment *f) {
 
 static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers,
                            unsigned (*registers_of)(const emu_fragment *)) {
-    product p = {0};
+    emu_product p = {0};
     bool valid = take_shape(decoder, &p);
     take_types(decoder, modifiers, &p);
     take_options(decoder, modifiers, &p);
@@ -263,7 +247,8 @@ static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers,
     p.first_b = (uint8_t)(p.first_a + counts[1]);
     p.first_c = (uint8_t)(p.first_b + counts[2]);
     memcpy(modifiers->detail, &p, sizeof p);
-    emu_computes_across_warp(decoder, multiply[emu_level(decoder)]);
+    emu_computes_across_warp(decoder, multiply);
+    emu_prefers(decoder, emu_avx2_product(modifiers));
     emu_flows(decoder, product_flow);
 }
 

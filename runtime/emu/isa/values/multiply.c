@@ -1,4 +1,5 @@
 // Integer products and dot products.
+#include "runtime/emu/isa/values/avx2.h"
 #include "runtime/emu/isa/values/carry.h"
 #include "runtime/emu/isa/values/float.h"
 #include "runtime/emu/isa/values/lanewise.h"
@@ -18,6 +19,13 @@ GH_INLINE uint32_t dot_of_bytes(const emu_modifiers *modifiers, uint32_t a, uint
     return sum;
 }
 
+GH_INLINE uint32_t dot_of_halves(const emu_modifiers *modifiers, uint32_t a, uint32_t b) {
+    uint32_t a_sign = modifiers->type == PTX_S32 ? 0x8000 : 0, b_sign = modifiers->source_type == PTX_S32 ? 0x80 : 0;
+    b >>= modifiers->mode == HIGH ? 16 : 0;
+    return (((a & 0xFFFF) ^ a_sign) - a_sign) * byte_of(b, 0, b_sign) +
+           ((a >> 16 ^ a_sign) - a_sign) * byte_of(b, 1, b_sign);
+}
+
 // clang-format off
 EMU_BINARY(mul_32, uint32_t, uint32_t, uint32_t, (a * b))
 EMU_BINARY(mul_64, uint64_t, uint64_t, uint64_t, (a * b))
@@ -30,7 +38,65 @@ EMU_TERNARY(mad_64, uint64_t, uint64_t, uint64_t, (a * b) + c)
 EMU_TERNARY(mad_wide_s32, uint64_t, int32_t, uint64_t, (uint64_t)((int64_t)a * b) + c)
 EMU_TERNARY(mad_wide_u32, uint64_t, uint32_t, uint64_t, (uint64_t)a * b + c)
 EMU_TERNARY(dot_4, uint32_t, uint32_t, uint32_t, dot_of_bytes(modifiers, a, b) + c)
+EMU_TERNARY(dot_2_words, uint32_t, uint32_t, uint32_t, dot_of_halves(modifiers, a, b) + c)
 // clang-format on
+
+// The addend, or zeros if there is none.
+GH_INLINE const void *addend_of(const emu_modifiers *modifiers, void *const *operand) {
+    static const uint64_t zeros[EMU_LANES];
+    return emu_signature_of(modifiers).sources[2] ? operand[3] : zeros;
+}
+
+EMU_THREADED(product_16) {
+    const emu_modifiers copy = *modifiers;
+    uint32_t *d = operand[0], shift = copy.mode == HIGH ? 16 : 0;
+    const uint32_t *a = operand[1], *b = operand[2], *c = addend_of(&copy, operand);
+    EMU_EACH_LANE (i) {
+        uint32_t sum = ((uint32_t)emu_short(&copy, a[i]) * (uint32_t)emu_short(&copy, b[i]) >> shift) + c[i];
+        d[i] = copy.mode == WIDE ? sum : (uint32_t)emu_short(&copy, sum);
+    }
+}
+
+GH_INLINE void add_to_products(const emu_modifiers *modifiers, void *const *operand, const uint32_t *products) {
+    uint32_t *d = operand[0];
+    const uint32_t *c = addend_of(modifiers, operand);
+    if (modifiers->flags & EMU_SAT) {
+        EMU_EACH_LANE (i) d[i] = (uint32_t)emu_saturated_sum((int32_t)products[i], (int32_t)c[i]);
+    } else {
+        EMU_EACH_LANE (i) d[i] = products[i] + c[i];
+    }
+}
+
+EMU_FAST(mad_high_32) {
+    _Alignas(64) uint32_t products[EMU_LANES];
+    emu_high_words(operand[1], operand[2], emu_signature_of(modifiers).sources[0] == PTX_S32, products);
+    add_to_products(modifiers, operand, products);
+}
+
+EMU_FAST(product_high_64) {
+    _Alignas(64) uint64_t products[EMU_LANES];
+    emu_high_longs(operand[1], operand[2], emu_signature_of(modifiers).sources[0] == PTX_S64, products);
+    uint64_t *d = operand[0];
+    const uint64_t *c = addend_of(modifiers, operand);
+    EMU_EACH_LANE (i) d[i] = products[i] + c[i];
+}
+
+// With each factor moved up by 8 bits, the upper word of the product is what .hi wants.
+EMU_FAST(product_24_words) {
+    _Alignas(64) uint32_t x[EMU_LANES], y[EMU_LANES], products[EMU_LANES];
+    const uint32_t *a = operand[1], *b = operand[2];
+    uint32_t sign = emu_signature_of(modifiers).sources[0] == PTX_S32 ? 0x800000 : 0;
+    if (modifiers->mode == HIGH) {
+        EMU_EACH_LANE (i) {
+            x[i] = a[i] << 8;
+            y[i] = b[i] << 8;
+        }
+        emu_high_words(x, y, sign, products);
+    } else {
+        EMU_EACH_LANE (i) products[i] = (((a[i] & 0xFFFFFF) ^ sign) - sign) * (((b[i] & 0xFFFFFF) ^ sign) - sign);
+    }
+    add_to_products(modifiers, operand, products);
+}
 
 static uint64_t add_to_product(const emu_modifiers *modifiers, uint64_t product, uint64_t c) {
     return modifiers->flags & EMU_SAT ? (uint64_t)emu_clamp((int64_t)(product + c), 32, true) : product + c;
@@ -55,8 +121,10 @@ EMU_SCALAR_FLOW(product_flow) {
 }
 
 static const emu_fast *fast_product(ptx_type type, unsigned part, bool adds) {
-    if (part == LOW) return adds ? emu_by_width(type, mad_32, mad_64) : emu_by_width(type, mul_32, mul_64);
-    if (ptx_type_bits(type) != 32 || (part == HIGH && adds)) return NULL;
+    if (ptx_type_bits(type) == 16) return product_16;
+    if (part == LOW) return adds ? emu_by_width(type, NULL, mad_32, mad_64) : emu_by_width(type, NULL, mul_32, mul_64);
+    if (ptx_type_bits(type) == 64) return product_high_64;
+    if (part == HIGH && adds) return mad_high_32;
     if (part == HIGH) return type == PTX_S32 ? mul_high_s32 : mul_high_u32;
     if (adds) return type == PTX_S32 ? mad_wide_s32 : mad_wide_u32;
     return type == PTX_S32 ? mul_wide_s32 : mul_wide_u32;
@@ -73,6 +141,8 @@ static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers, bool 
     ptx_type type = emu_take_type(decoder, EMU_INTEGER_TYPES & ~(modifiers->mode == WIDE ? EMU_LONG_TYPES : 0));
     declare_product(decoder, modifiers, type, adds);
     emu_computes_either(decoder, fast_product(type, modifiers->mode, adds), product);
+    if (modifiers->mode == WIDE && ptx_type_bits(type) == 32)
+        emu_prefers(decoder, emu_avx2((adds ? EMU_AVX2_MAD_WIDE_S32 : EMU_AVX2_MUL_WIDE_S32) + (type == PTX_U32)));
     emu_flows(decoder, product_flow);
     if (modifiers->mode != HIGH) emu_plays(decoder, EMU_PRODUCT, type);
 }
@@ -103,7 +173,7 @@ EMU_SCALAR_FLOW(product_24_flow) { return emu_all_if((undefined->a | undefined->
 static void decode_product_24(emu_decoder *decoder, emu_modifiers *modifiers, bool adds) {
     modifiers->mode = (uint8_t)emu_require_choice(decoder, "lo hi");
     declare_product(decoder, modifiers, emu_take_type(decoder, EMU_WORD_TYPES), adds);
-    emu_computes(decoder, product_24);
+    emu_computes_either(decoder, product_24_words, product_24);
     emu_flows(decoder, product_24_flow);
 }
 
@@ -153,13 +223,14 @@ static void declare_dot(emu_decoder *decoder, emu_modifiers *modifiers) {
 static void decode_dp4a(emu_decoder *decoder, emu_modifiers *modifiers) {
     declare_dot(decoder, modifiers);
     emu_computes_either(decoder, dot_4, NULL);
+    emu_prefers(decoder, emu_avx2(EMU_AVX2_DOT_4));
     emu_flows(decoder, dot_4_flow);
 }
 
 static void decode_dp2a(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->mode = (uint8_t)emu_require_choice(decoder, "lo hi");
     declare_dot(decoder, modifiers);
-    emu_computes(decoder, dot_2);
+    emu_computes_either(decoder, dot_2_words, dot_2);
     emu_flows(decoder, dot_2_flow);
 }
 

@@ -36,6 +36,39 @@ bool emu_take_rounding(emu_decoder *decoder, emu_modifiers *modifiers);
 void emu_begin_rounding(const emu_modifiers *modifiers);
 void emu_end_rounding(const emu_modifiers *modifiers);
 
+// Keeps the compiler from moving what reads or writes an array across a change of rounding.
+#define EMU_KEEP_IN_PLACE(array) __asm__ volatile("" : : "r"(array) : "memory")
+
+// The same for a fast handler, whose loops call no library function from AVX2 on. The second takes what the first
+// gives.
+GH_INLINE unsigned emu_round_vectors(gh_rounding rounding, GH_UNUSED gh_vector_level level) {
+    if (rounding == GH_ROUND_NEAREST_EVEN) return 0;
+#ifdef __x86_64__
+    if (level != GH_BASELINE) {
+        _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK |
+                   (rounding == GH_ROUND_UP     ? _MM_ROUND_UP
+                    : rounding == GH_ROUND_DOWN ? _MM_ROUND_DOWN
+                                                : _MM_ROUND_TOWARD_ZERO));
+        EMU_KEEP_IN_PLACE(0);
+        return rounding;
+    }
+#endif
+    emu_begin_rounding(&(emu_modifiers){.rounding = (uint8_t)rounding});
+    return rounding;
+}
+
+GH_INLINE void emu_restore_vectors(unsigned changed, GH_UNUSED gh_vector_level level) {
+    if (!changed) return;
+#ifdef __x86_64__
+    if (level != GH_BASELINE) {
+        EMU_KEEP_IN_PLACE(0);
+        _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK);
+        return;
+    }
+#endif
+    emu_end_rounding(&(emu_modifiers){.rounding = (uint8_t)changed});
+}
+
 // Exact.
 double emu_real_value(ptx_type type, uint64_t bits);
 // A source of the modifiers' `source_type`, after .ftz.
@@ -58,13 +91,37 @@ static inline double emu_double_from_bits(uint64_t bits) {
 // These have no branches, for vectorised handlers.
 
 GH_INLINE uint32_t emu_flush_f32(uint32_t bits, bool flush) {
-    return flush && !(bits & 0x7F800000) ? bits & EMU_F32_SIGN : bits;
+    return bits & ~(-(uint32_t)(flush & !(bits & 0x7F800000)) >> 1);
 }
 
 GH_INLINE float emu_f32_source(uint32_t bits, bool flush) { return gh_float_from_bits(emu_flush_f32(bits, flush)); }
 
 GH_INLINE uint32_t emu_f32_result(float value, bool flush) {
-    return emu_flush_f32(isnan(value) ? EMU_F32_NAN : gh_float_bits(value), flush);
+    uint32_t flushed = emu_flush_f32(gh_float_bits(value), flush);
+    return isnan(value) ? EMU_F32_NAN : flushed;
+}
+
+GH_INLINE uint32_t emu_saturate_f32(float value) {
+    float raised = value > 0 ? value : 0;
+    return gh_float_bits(raised < 1 ? raised : 1);
+}
+
+// The modifiers' `source_type`, up to f32, for handlers that work on its bits at the top of a word.
+typedef struct emu_float_bits {
+    uint32_t spare_bits, parts; // below an element there; how many elements a lane has
+    uint32_t infinity, normal;  // a value with none of the bits of `normal` is flushed
+} emu_float_bits;
+
+GH_INLINE emu_float_bits emu_float_bits_of(const emu_modifiers *modifiers) {
+    uint32_t infinity = modifiers->source_type == PTX_F16 ? 0x7C000000 : 0x7F800000;
+    return (emu_float_bits){modifiers->source_type == PTX_F32 ? 0 : 16,
+                            emu_signature_of(modifiers).sources[0] == modifiers->source_type ? 1 : 2, infinity,
+                            modifiers->flags & EMU_FLUSH_SOURCES ? infinity : UINT32_MAX};
+}
+
+GH_INLINE uint32_t emu_top_aligned(emu_float_bits format, uint32_t word, unsigned part) {
+    uint32_t bits = word >> 16 * part << format.spare_bits;
+    return bits & ~(-(uint32_t) !(bits & format.normal) >> 1);
 }
 
 GH_INLINE float emu_half_value(uint32_t bits, bool is_bf16) {

@@ -151,9 +151,9 @@ void emu_declare_uniform(emu_decoder *decoder, emu_modifiers *modifiers, ptx_typ
     emu_declare(decoder, modifiers, signature);
 }
 
-const emu_fast *emu_by_width(ptx_type type, const emu_fast *for_32, const emu_fast *for_64) {
-    if (emu_is_packed(type) || ptx_type_bits(type) < 32) return NULL;
-    return ptx_type_bits(type) == 32 ? for_32 : for_64;
+const emu_fast *emu_by_width(ptx_type type, const emu_fast *for_16, const emu_fast *for_32, const emu_fast *for_64) {
+    if (emu_is_packed(type)) return NULL;
+    return ptx_type_bits(type) < 32 ? for_16 : ptx_type_bits(type) == 32 ? for_32 : for_64;
 }
 
 unsigned emu_require_choice(emu_decoder *decoder, const char *choices) {

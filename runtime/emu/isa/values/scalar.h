@@ -1,6 +1,6 @@
 // The general way to write a value instruction: as a function of one lane's operands, whatever their types.
 //
-// Every form of an instruction can go this way. The common forms also have vectorised handlers.
+// Every form of an instruction can go this way. Most also have a fast handler; see fast.h.
 #pragma once
 
 #include "runtime/emu/operation.h"
@@ -71,8 +71,8 @@ void emu_declare(emu_decoder *decoder, emu_modifiers *modifiers, emu_signature s
 // The same for a result and `source_count` sources, all of one type.
 void emu_declare_uniform(emu_decoder *decoder, emu_modifiers *modifiers, ptx_type type, unsigned source_count);
 
-// `for_32` or `for_64` for a type of that many bits that is not packed, else NULL.
-const emu_fast *emu_by_width(ptx_type type, const emu_fast *for_32, const emu_fast *for_64);
+// The one for a type of that many bits; NULL if it is packed.
+const emu_fast *emu_by_width(ptx_type type, const emu_fast *for_16, const emu_fast *for_32, const emu_fast *for_64);
 
 // `flag` if the modifier was there to take, else 0.
 static inline uint32_t emu_take_flag(emu_decoder *decoder, const char *modifier, uint32_t flag) {

@@ -1,5 +1,5 @@
 // The video instructions: arithmetic on selected bytes and half-words.
-#include "runtime/emu/isa/values/scalar.h"
+#include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/values.h"
 
 // In the order of `names` below.
@@ -97,6 +97,99 @@ static void run_video(const emu_modifiers *modifiers, void *const *operand, emu_
         d[i] = (v.operation == MAD ? compute_mad : v.parts > 1 ? compute_simd : compute_scalar)(&v, a[i], b[i], c[i]);
 }
 
+// One part of all lanes of a SIMD form.
+GH_INLINE void read_part(selection s, void *const *operand, unsigned index, int32_t *out) {
+    unsigned first = s.width * (s.places >> 4 * index & 0xFU);
+    const uint32_t *words = operand[1 + first / 32];
+    uint32_t mask = (1U << s.width) - 1, sign = s.is_signed ? mask / 2 + 1 : 0;
+    EMU_EACH_LANE (i) out[i] = (int32_t)(((words[i] >> first % 32 & mask) ^ sign) - sign);
+}
+
+GH_INLINE void combine_parts(const video *v, int32_t *a, const int32_t *b) {
+    // For each comparison, whether it holds if a is less, equal or greater.
+    static const uint8_t truths[] = {2, 5, 1, 3, 4, 6};
+    int32_t holds = v->operation == SET ? truths[v->variant] : 0;
+    switch ((operation)v->operation) {
+    case ADD:
+        EMU_EACH_LANE (i) a[i] += b[i];
+        break;
+    case SUB:
+        EMU_EACH_LANE (i) a[i] -= b[i];
+        break;
+    case ABSDIFF:
+        EMU_EACH_LANE (i) a[i] = abs(a[i] - b[i]);
+        break;
+    case MIN:
+        EMU_EACH_LANE (i) a[i] = GH_MIN(a[i], b[i]);
+        break;
+    case MAX:
+        EMU_EACH_LANE (i) a[i] = GH_MAX(a[i], b[i]);
+        break;
+    case AVRG:
+        EMU_EACH_LANE (i) a[i] = (a[i] + b[i] + (a[i] + b[i] >= 0)) >> 1;
+        break;
+    default:
+        EMU_EACH_LANE (i) a[i] = holds >> ((a[i] >= b[i]) + (a[i] > b[i])) & 1;
+        break;
+    }
+}
+
+EMU_FAST(any_simd) {
+    const video v = video_of(modifiers);
+    _Alignas(64) int32_t a[EMU_LANES], b[EMU_LANES];
+    _Alignas(64) uint32_t d[EMU_LANES];
+    int32_t highest = v.saturates ? (1 << (v.d.width - v.d.is_signed)) - 1 : INT32_MAX;
+    int32_t lowest = v.saturates && !v.d.is_signed ? 0 : ~highest;
+    const uint32_t *c = operand[3];
+    EMU_EACH_LANE (i) d[i] = c[i];
+    for (unsigned index = 0; index < v.parts; index++) {
+        if (!(v.d.places >> index & 1)) continue;
+        read_part(v.a, operand, index, a);
+        read_part(v.b, operand, index, b);
+        combine_parts(&v, a, b);
+        uint32_t shift = v.secondary ? 0 : v.d.width * index,
+                 field = v.secondary ? 0 : ((1U << v.d.width) - 1) << shift;
+        uint32_t added = v.secondary ? UINT32_MAX : field;
+        EMU_EACH_LANE (i) {
+            int32_t raised = GH_MAX(a[i], lowest);
+            d[i] = (d[i] & ~field) + ((uint32_t)GH_MIN(raised, highest) << shift & added);
+        }
+    }
+    memcpy(operand[0], d, sizeof d);
+}
+
+// What CUDA's intrinsics on four bytes become, such as __vsubss4.
+#define BYTES(name, type, expression) \
+    EMU_THREADED(name) { \
+        type *d = operand[0]; \
+        const type *as = operand[1], *bs = operand[2]; \
+        EMU_INDEPENDENT_ITERATIONS for (unsigned i = 0; i < 4 * EMU_LANES; i++) { \
+            type a = as[i], b = bs[i]; \
+            d[i] = (type)(expression); \
+        } \
+    }
+
+GH_INLINE int16_t signed_byte(int16_t value) {
+    int16_t raised = (int16_t)GH_MAX(value, INT8_MIN);
+    return (int16_t)GH_MIN(raised, INT8_MAX);
+}
+
+BYTES(add_signed_bytes, int8_t, signed_byte((int16_t)(a + b)))
+BYTES(sub_signed_bytes, int8_t, signed_byte((int16_t)(a - b)))
+BYTES(add_unsigned_bytes, uint8_t, (uint8_t)(a + b) < a ? UINT8_MAX : (uint8_t)(a + b))
+BYTES(sub_unsigned_bytes, uint8_t, GH_MAX(a, b) - b)
+BYTES(distance_of_bytes, uint8_t, GH_MAX(a, b) - GH_MIN(a, b))
+
+static const emu_fast *fast_video(const video *v) {
+    if (v->parts == 1) return NULL;
+    bool is_signed = v->d.is_signed;
+    bool is_plain = v->parts == 4 && !v->secondary && v->d.places == 0xF && v->a.places == 0x3210 &&
+                    v->b.places == 0x7654 && v->a.is_signed == is_signed && v->b.is_signed == is_signed;
+    if (is_plain && v->saturates && v->operation == ADD) return is_signed ? add_signed_bytes : add_unsigned_bytes;
+    if (is_plain && v->saturates && v->operation == SUB) return is_signed ? sub_signed_bytes : sub_unsigned_bytes;
+    return is_plain && !is_signed && v->operation == ABSDIFF ? distance_of_bytes : any_simd;
+}
+
 static uint32_t undefined_result(const video *v, uint32_t a, uint32_t b, uint32_t c) {
     bool mixes = v->secondary || v->operation == MAD;
     if (v->parts == 1) {
@@ -178,7 +271,7 @@ static void decode_video(emu_decoder *decoder, emu_modifiers *modifiers) {
     emu_result(decoder, PTX_B32);
     for (int i = 0; i < 2 + v.has_c; i++) emu_source(decoder, PTX_B32);
     memcpy(modifiers, &v, sizeof v);
-    emu_computes(decoder, run_video);
+    emu_computes_either(decoder, fast_video(&v), run_video);
     emu_flows(decoder, video_flow);
 }
 

@@ -77,7 +77,8 @@ static void run_rows(gh_backend *emu, gh_function *function, rig_row *rows, size
     free(values);
 }
 
-gh_status rig_run(gh_vector_level level, const char *statement, const char *types, rig_row *rows, size_t count) {
+static gh_status run(gh_vector_level level, bool is_literal, const char *statement, const char *types, rig_row *rows,
+                     size_t count) {
     gh_text text = {0};
     ptx_module *tree;
     write_kernel(statement, types, &text);
@@ -89,7 +90,9 @@ gh_status rig_run(gh_vector_level level, const char *statement, const char *type
     assert_ok(
         gh_emu_open(&(gh_emu_options){.checks = GH_CHECK_BOUNDS | GH_CHECK_INIT, .threads = 1, .arch = 100}, &emu));
     emu_machine_of(emu)->level = level;
+    emu_machine_of(emu)->takes_shortcuts = !is_literal;
     assert_ok(emu->calls->load(emu, 0, &(gh_code){.name = statement, .ptx = text.data, .tree = tree}, &image));
+    image->is_literal = is_literal;
     assert_ok(emu->calls->find_function(emu, image, "run", &info));
     gh_status refusal = info.refusal ? gh_report_copy(info.refusal) : NULL;
     if (!refusal) run_rows(emu, info.function, rows, count);
@@ -98,4 +101,12 @@ gh_status rig_run(gh_vector_level level, const char *statement, const char *type
     ptx_free(tree);
     gh_text_free(&text);
     return refusal;
+}
+
+gh_status rig_run(gh_vector_level level, const char *statement, const char *types, rig_row *rows, size_t count) {
+    return run(level, false, statement, types, rows, count);
+}
+
+gh_status rig_run_literally(const char *statement, const char *types, rig_row *rows, size_t count) {
+    return run(GH_BASELINE, true, statement, types, rows, count);
 }

@@ -17,3 +17,5 @@ unsigned rig_size(char type);
 // Fills in each row's d. `count` is a multiple of 32. Fails if the emulator refuses the statement.
 GH_MUST_USE gh_status rig_run(gh_vector_level level, const char *statement, const char *types, rig_row *rows,
                               size_t count);
+// The same with the general handlers, and no shortcuts.
+GH_MUST_USE gh_status rig_run_literally(const char *statement, const char *types, rig_row *rows, size_t count);
