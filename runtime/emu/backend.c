@@ -7,6 +7,8 @@
 #include "runtime/emu/memory/copy.h"
 #include "runtime/emu/memory/host.h"
 #include "runtime/emu/memory/tensor_map.h"
+#include "runtime/emu/provenance/explain.h"
+#include "runtime/emu/provenance/history.h"
 #include "runtime/emu/run/launch.h"
 #include "runtime/emu/translate/build.h"
 
@@ -24,6 +26,7 @@ static gh_status sticky_fault(gh_backend *backend) { return gh_report_copy(emu_m
 
 static void close_backend(gh_backend *backend) {
     emu_machine *machine = emu_machine_of(backend);
+    emu_history_free(machine);
     emu_dependency_forget(machine, NULL, NULL);
     for (int i = 0; i < machine->threads; i++) gh_arena_reset(&machine->arenas[i].arena, 0);
     emu_memory_free(&machine->memory);
@@ -101,6 +104,7 @@ static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_i
 
 static gh_status unload(gh_backend *backend, gh_image *image) {
     emu_dependency_forget(emu_machine_of(backend), NULL, image);
+    emu_history_forget_image(emu_machine_of(backend), image);
     emu_image_destroy(image);
     return NULL;
 }
@@ -150,18 +154,28 @@ static gh_status destroy_queue(gh_backend *backend, gh_queue *queue) {
 
 static gh_status poison(gh_backend *backend, GH_UNUSED gh_queue *queue, uint64_t address, uint64_t bytes) {
     GH_RETURN_IF_FAILED(sticky_fault(backend));
-    return emu_poison(&emu_machine_of(backend)->memory, address, bytes);
+    emu_machine *machine = emu_machine_of(backend);
+    emu_history_begin_poison(machine, address, bytes);
+    gh_status status = emu_poison(&machine->memory, address, bytes);
+    emu_history_end(machine, status);
+    return status;
 }
 
 static gh_status copy(gh_backend *backend, GH_UNUSED gh_queue *queue, gh_endpoint to, gh_endpoint from,
                       uint64_t bytes) {
     if (!to.host) GH_RETURN_IF_FAILED(sticky_fault(backend));
-    return emu_copy(&emu_machine_of(backend)->memory, to, from, bytes);
+    emu_machine *machine = emu_machine_of(backend);
+    emu_history_begin_copy(machine, to, from, bytes);
+    gh_status status = emu_copy(&machine->memory, to, from, bytes);
+    emu_history_end(machine, status);
+    return status;
 }
 
 static gh_status launch(gh_backend *backend, gh_queue *queue, const gh_launch *request) {
     GH_RETURN_IF_FAILED(sticky_fault(backend));
+    emu_history_begin_launch(emu_machine_of(backend), request);
     gh_status status = emu_launch_run(emu_machine_of(backend), queue, request);
+    emu_history_end(emu_machine_of(backend), status);
     if (status && gh_kind_loses_device(status->kind)) emu_machine_of(backend)->fault = gh_report_copy(status);
     return status;
 }
@@ -218,6 +232,8 @@ static const gh_backend_calls calls = {
     .poll = poll_marker,
     .elapsed = elapsed,
     .release_marker = release_marker,
+    .keep_history = emu_history_keep,
+    .explain = emu_explain,
 };
 
 static int usable_cores(void) {
