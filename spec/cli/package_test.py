@@ -26,6 +26,13 @@ class Outside(Case):
         self.assertEqual(done.returncode, 0, f"{words}\n{done.stdout}")
         return done.stdout
 
+    def commit_the_working_tree(self, repository):
+        self.shell("git", "init", "--quiet", "--bare", "--initial-branch=main", repository)
+        git = ["git", f"--git-dir={repository}", f"--work-tree={ROOT}", "-c", "user.name=test", "-c", "user.email=",
+               "-c", "commit.gpgsign=false"]
+        self.shell(*git, "add", "--all")
+        self.shell(*git, "commit", "--quiet", "--no-verify", "--message=All")
+
     def assert_project_passes(self, how_to_get_it, *options):
         self.write("project/CMakeLists.txt", f"cmake_minimum_required(VERSION 3.22)\nproject(user C)\n{how_to_get_it}{TESTS}")
         for name in ("overrun.lua", "saxpy.cu"):
@@ -113,13 +120,6 @@ class Installed(Outside):
 
 
 class Fetched(Outside):
-    def commit_the_working_tree(self, repository):
-        self.shell("git", "init", "--quiet", "--bare", "--initial-branch=main", repository)
-        git = ["git", f"--git-dir={repository}", f"--work-tree={ROOT}", "-c", "user.name=test", "-c", "user.email=",
-               "-c", "commit.gpgsign=false"]
-        self.shell(*git, "add", "--all")
-        self.shell(*git, "commit", "--quiet", "--no-verify", "--message=All")
-
     def test_fetch_content_builds_it_with_flags_of_its_own(self):
         repository = self.folder / "gpuharness.git"
         self.commit_the_working_tree(repository)
