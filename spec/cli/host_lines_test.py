@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from capture import SOURCES, nvcc
+from capture import SOURCES, compile_object, nvcc
 from support import Case
 
 SOURCE = SOURCES / "lines.cu"
@@ -29,7 +29,7 @@ class HostLines(Case):
         self.assertNotIn("-g", self.errors.split())
 
     def build(self, level):
-        nvcc(level, "-g", "-lineinfo", "-Xcompiler", "-fPIC", "-c", SOURCE, "-o", self.folder / "lines.o")
+        compile_object(SOURCE.name, self.folder / "lines.o", level)
         nvcc("--cudart=shared", self.folder / "lines.o", "-o", self.folder / "lines")
 
     def test_plain_code_and_its_fallbacks(self):

@@ -2,14 +2,14 @@
 
 import subprocess
 
-from capture import SOURCES, nvcc
+from capture import SOURCES, compile_object, nvcc
 from support import BUILD, Case
 
 
 class Libraries(Case):
     def test_the_spec(self):
         unit, library = self.folder / "operators.o", self.folder / "operators.so"
-        nvcc("-g", "-lineinfo", "-Xcompiler", "-fPIC", "-c", SOURCES / "operators.cu", "-o", unit)
+        compile_object("operators.cu", unit)
         nvcc("-shared", "--cudart=shared", unit, "-o", library)
         nvcc("-shared", unit, "-o", self.folder / "static.so")
         self.write("short.so", library.read_bytes()[:5000])

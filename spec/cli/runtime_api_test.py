@@ -1,19 +1,17 @@
 """A program's kernels, devices and errors, through the Runtime API. The programs check what the calls return."""
 
-import os
 import shutil
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
+from capture import KEPT
 from support import BUILD, HERE, TOOLKIT, Case
 
 SOURCES = HERE / "runtime_api"
 NVCC = str(Path(TOOLKIT) / "bin/nvcc") if TOOLKIT else "nvcc"
 STAND_IN = BUILD / "gpuharness-standin"
-# Set to keep the programs between runs.
-KEPT = os.environ.get("RUNTIME_API_PROGRAMS")
 BUILT = Path(KEPT or tempfile.mkdtemp())
 
 # The builds differ in how they pack their code.
