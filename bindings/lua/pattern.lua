@@ -182,7 +182,9 @@ end
 ---@param kind? string
 ---@return boolean
 local function has_source(kind)
-  if kind == "oob_write" or kind == "use_after_free" then return native.detects_kind("oob_read") end
+  if kind == "oob_write" or kind == "oob_read" or kind == "use_after_free" then
+    return native.detects_kind("oob_read")
+  end
   return class_of[kind] == "error" or gpu.device().backend == "emu"
 end
 

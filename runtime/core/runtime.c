@@ -2,6 +2,7 @@
 #include "runtime/compile/program.h"
 #include "runtime/core/capture.h"
 #include "runtime/core/doubts.h"
+#include "runtime/core/launch/checked.h"
 #include "runtime/core/memory/buffer.h"
 #include "runtime/core/memory/own_kernels.h"
 #include "runtime/core/memory/zones.h"
@@ -44,12 +45,22 @@ static gh_status open_devices(gh_runtime *runtime) {
                    runtime->chosen, count - 1);
 }
 
+// The emulator takes rewritten code only to prove the rewriter: GPUHARNESS_REWRITE stands in for a GPU's --checks
+// bounds.
+static unsigned rewrites_for(const gh_backend *backend, unsigned wanted) {
+    if (backend->takes_binaries) return wanted;
+    if (!getenv("GPUHARNESS_REWRITE") || backend->checks) return 0;
+    return wanted | GH_REWRITE_BOUNDS;
+}
+
 gh_status gh_runtime_open(gh_backend *backend, const gh_runtime_options *options, gh_runtime **out) {
     gh_runtime *runtime = GH_NEW(gh_runtime);
     gh_lock_init(&runtime->lock);
     runtime->backend = backend;
     runtime->hooks = options->hooks;
     runtime->schedule_hooks = &schedule_hooks;
+    runtime->rewrites = rewrites_for(backend, options->rewrites);
+    if (runtime->rewrites & GH_REWRITE_BOUNDS) gh_regions_open(runtime);
     runtime->chosen = options->ordinal;
     runtime->strict_depth = options->is_strict;
     runtime->order = (gh_order){.host = {.slot = GH_HOST_SLOT, .tick = 1}, .slot_count = 1};
@@ -82,6 +93,7 @@ static void close_device(gh_device *device) {
     if (device->prepared) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->prepared));
     if (device->epoch) gh_should_succeed(runtime, GH_BACKEND(runtime, release_marker, device->epoch));
     gh_result_pages_free_spares(device);
+    gh_tally_pages_free_spares(device);
     gh_own_kernels_unload(device);
     gh_legacy_forget(device);
     gh_stream_release(device->default_stream);
@@ -92,6 +104,7 @@ static void close_device(gh_device *device) {
 
 static void free_records(gh_runtime *runtime) {
     GH_LOCKED(runtime);
+    gh_regions_close(runtime);
     gh_end_rules(runtime, 0);
     for (gh_status unseen; (unseen = gh_take_unseen_stream_error(runtime));) gh_report_free(unseen);
     gh_report_list findings = gh_take_findings(runtime);
@@ -128,7 +141,7 @@ void gh_runtime_close(gh_runtime *runtime) {
 
 const gh_backend *gh_runtime_backend(const gh_runtime *runtime) { return runtime->backend; }
 
-unsigned gh_runtime_rewrites(GH_UNUSED const gh_runtime *runtime) { return 0; }
+unsigned gh_runtime_rewrites(const gh_runtime *runtime) { return runtime->rewrites; }
 
 unsigned gh_runtime_checks(const gh_runtime *runtime) {
     return runtime->backend->checks | (gh_runtime_rewrites(runtime) & GH_REWRITE_BOUNDS ? GH_CHECK_BOUNDS : 0);
@@ -149,10 +162,11 @@ const gh_device_info *gh_device_describe(const gh_device *device) { return &devi
 bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *space) {
     unsigned checks = runtime->backend->checks;
     bool is_global = !space || strcmp(space, "global") == 0;
+    bool is_rewritten = runtime->rewrites & GH_REWRITE_BOUNDS && (is_global || strcmp(space, "shared") == 0);
     switch (kind) {
-    case GH_OOB_WRITE:
+    case GH_OOB_WRITE: return is_global || is_rewritten || (checks & GH_CHECK_BOUNDS);
     case GH_USE_AFTER_FREE: return is_global || (checks & GH_CHECK_BOUNDS);
-    case GH_OOB_READ: return checks & GH_CHECK_BOUNDS;
+    case GH_OOB_READ: return is_rewritten || (checks & GH_CHECK_BOUNDS);
     case GH_UNINITIALIZED: return checks & GH_CHECK_INIT;
     case GH_DATA_RACE: return checks & GH_CHECK_RACE;
     case GH_INDEX_OVERFLOW: return checks & GH_CHECK_BOUNDS;
@@ -165,5 +179,5 @@ bool gh_runtime_detects(const gh_runtime *runtime, gh_kind kind, const char *spa
 
 uint64_t gh_runtime_reach(gh_runtime *runtime) {
     GH_LOCKED(runtime);
-    return runtime->backend->checks & GH_CHECK_BOUNDS ? UINT64_MAX : runtime->widest_zone;
+    return gh_runtime_checks(runtime) & GH_CHECK_BOUNDS ? UINT64_MAX : runtime->widest_zone;
 }

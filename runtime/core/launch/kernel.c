@@ -2,6 +2,7 @@
 #include "runtime/core/launch/kernel.h"
 
 #include "runtime/compile/parameter_layout.h"
+#include "runtime/core/launch/rewritten.h"
 
 static const gh_declared_parameter *declared_parameter(const gh_kernel *kernel, size_t index) {
     const gh_program_kernel *declared = kernel->declared;
@@ -89,8 +90,11 @@ gh_status gh_kernel_create(gh_module *module, const gh_loaded_image *image, cons
                            gh_kernel **out) {
     gh_function_info info;
     GH_RETURN_IF_FAILED(GH_BACKEND(module->device->runtime, find_function, image->image, declared->symbol, &info));
+    bool is_rewritten = image->rewritten && !image->rewritten->refusal;
+    info.parameter_count -= is_rewritten;
     gh_kernel *kernel = *out = GH_NEW(gh_kernel);
     *kernel = (gh_kernel){.module = module, .name = gh_intern(declared->name), .declared = declared, .info = info};
+    kernel->rewritten = image->rewritten;
     if (declared->function) {
         const ptx_module *tree = gh_program_code(module->program, declared->image)->tree;
         kernel->usage = ptx_usage_of(tree, declared->function);
@@ -98,10 +102,9 @@ gh_status gh_kernel_create(gh_module *module, const gh_loaded_image *image, cons
     }
     kernel->parameters = gh_alloc(info.parameter_count, sizeof(gh_parameter));
     kernel->layouts = gh_alloc(info.parameter_count, sizeof(gh_layout *));
-    for (size_t i = 0; i < info.parameter_count; i++) {
-        kernel->parameters[i] = classify(kernel, i);
+    for (size_t i = 0; i < info.parameter_count; i++) kernel->parameters[i] = classify(kernel, i);
+    for (size_t i = 0; i < info.parameter_count + is_rewritten; i++)
         kernel->argument_bytes = GH_MAX(kernel->argument_bytes, info.parameters[i].offset + info.parameters[i].size);
-    }
     return NULL;
 }
 

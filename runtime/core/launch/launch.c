@@ -4,6 +4,7 @@
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
 #include "runtime/core/launch/arguments.h"
+#include "runtime/core/launch/checked.h"
 #include "runtime/core/launch/kernel.h"
 #include "runtime/core/launch/launch_shape.h"
 #include "runtime/core/launch/lay_out.h"
@@ -25,6 +26,7 @@ typedef struct launch_op {
     gh_launch launch;
     gh_reach reach;
     gh_snapshot *snapshot;
+    gh_checked_launch checked;
     uint8_t arguments[];
 } launch_op;
 
@@ -68,17 +70,21 @@ static gh_status run_launch(gh_op *op) {
     runtime->kernels_run++;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
     self->snapshot = gh_snapshot_take(op, self->kernel, &launch);
+    GH_RETURN_IF_FAILED(gh_checked_begin(&self->checked, op, self->kernel, launch.seed, self->arguments));
     gh_status status = gh_annotate_failure(&observed, GH_BACKEND(runtime, launch, op->stream->queue, &launch));
     gh_snapshot_launched(&self->snapshot, status);
     if (status) return status;
     op->stream->launched = op;
     GH_RETURN_IF_FAILED(exchange_mirrors(op, false));
-    return gh_zones_check_uses(op);
+    GH_RETURN_IF_FAILED(gh_checked_end(&self->checked, op));
+    return gh_kernel_is_fully_checked(self->kernel) ? NULL : gh_zones_check_uses(op);
 }
 
 static void destroy_launch(gh_op *op) {
-    gh_snapshot_finish(((launch_op *)op)->snapshot);
-    gh_module_release(((launch_op *)op)->kernel->module);
+    launch_op *self = (launch_op *)op;
+    gh_checked_finish(&self->checked, op, self->kernel, &self->launch);
+    gh_snapshot_finish(self->snapshot);
+    gh_module_release(self->kernel->module);
 }
 
 static uint8_t *slot_of(launch_op *op, size_t index) {
@@ -147,6 +153,7 @@ static launch_op *create_launch(gh_stream *stream, gh_kernel *kernel, const gh_l
     op->kernel = kernel;
     op->reach.op = &op->base;
     op->reach.kernel = kernel;
+    op->reach.checks_slices = gh_kernel_is_checked(kernel);
     op->launch = (gh_launch){
         .function = kernel->info.function, .arguments = op->arguments, .is_strict = op->base.label.is_strict};
     gh_module_retain(kernel->module);
@@ -160,6 +167,13 @@ static gh_status validate(gh_stream *stream, gh_kernel *kernel, const gh_launch_
     gh_status status = check_launch(op, shape, arguments, count);
     gh_op_cancel(&op->base);
     return status;
+}
+
+// For a view whose address is at `offset` of argument `index`.
+static void add_view(launch_op *op, size_t index, uint32_t offset, gh_view view, ptx_use use) {
+    gh_reach_buffer(&op->reach, view, use);
+    gh_passed_view passed = {op->kernel->parameters[index].slot.offset + offset, view, use.direct & PTX_ESCAPES};
+    if (op->reach.checks_slices && use.direct) GH_PUSH(&op->checked.views, passed);
 }
 
 // Passes a temporary buffer as argument `index`. The launch holds its only reference.
@@ -196,8 +210,8 @@ static const ptx_use anything = {.direct = PTX_ACCESSES | PTX_ESCAPES, .indirect
 static void add_members(launch_op *op, size_t index, const gh_struct *structure) {
     GH_EACH (member, &structure->buffers) {
         bool is_aligned = member->offset % sizeof(uint64_t) == 0;
-        gh_reach_buffer(&op->reach, member->buffer,
-                        is_aligned ? gh_kernel_pointer_use(op->kernel, index, member->offset) : anything);
+        add_view(op, index, member->offset, member->buffer,
+                 is_aligned ? gh_kernel_pointer_use(op->kernel, index, member->offset) : anything);
     }
 }
 
@@ -252,7 +266,7 @@ static gh_status add_argument(launch_op *op, size_t index, const gh_argument *ar
     if (needs_temporary(op, argument) && !view.storage->is_freed) {
         return add_own_buffer(op, index, view, view.storage->identity->name, &view);
     }
-    gh_reach_buffer(&op->reach, view, gh_kernel_pointer_use(op->kernel, index, 0));
+    add_view(op, index, 0, view, gh_kernel_pointer_use(op->kernel, index, 0));
     return NULL;
 }
 

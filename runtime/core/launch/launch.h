@@ -3,7 +3,8 @@
 // A module is a program loaded on one device, as one or more images. A kernel is a function of one image, with what is
 // known of its parameters. A launch checks its shape (launch_shape.c) and arguments (arguments.c, lay_out.c), gathers
 // the memory that the kernel can reach (reach.c), and is queued. When it runs, what the backend sees of it comes back
-// through an observer (observer.c), and the zones of all that it could reach are checked.
+// through an observer (observer.c), and the zones of all that it could reach are checked. A GPU can check bounds
+// itself, in an image that is loaded rewritten (rewritten.c, checked.c).
 //
 // Invariants:
 // - A queued launch and a view of a variable each hold a reference to the module. Kernels live as long as it does.
@@ -31,6 +32,7 @@ typedef struct gh_loaded_image {
     size_t index;
     gh_image *image;
     GH_VEC(gh_variable) variables;
+    struct gh_rewritten_image *rewritten; // NULL unless the runtime rewrites code
 } gh_loaded_image;
 
 struct gh_module {
@@ -53,8 +55,10 @@ struct gh_kernel {
     gh_module *module;
     const char *name; // interned
     const gh_program_kernel *declared;
+    // If it is rewritten, `info.parameters` has one more slot than is counted, and `argument_bytes` includes it.
     gh_function_info info;
-    ptx_usage *usage; // NULL without PTX
+    const struct gh_rewritten_image *rewritten; // its image's
+    ptx_usage *usage;                           // NULL without PTX
     gh_parameter *parameters;
     gh_layout **layouts; // one for each parameter; NULL until it is asked for
     size_t argument_bytes;

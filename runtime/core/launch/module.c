@@ -1,6 +1,7 @@
 // Loading modules, and finding their kernels and variables.
 #include "runtime/core/launch/kernel.h"
 #include "runtime/core/launch/launch.h"
+#include "runtime/core/launch/rewritten.h"
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/state/findings.h"
@@ -85,7 +86,10 @@ static gh_status require_image(gh_module *module, size_t index, gh_loaded_image 
     gh_loaded_image *loaded = *out = GH_NEW(gh_loaded_image);
     *loaded = (gh_loaded_image){.index = index, .image = image};
     GH_PUSH(&module->images, loaded);
-    return gh_store_and_deliver_fault(runtime, add_variables(module, loaded));
+    gh_status status = runtime->rewrites ? gh_rewrite_image(module->device, code, loaded) : NULL;
+    if (!status) status = add_variables(module, loaded);
+    if (!status && runtime->rewrites) status = gh_add_variable_regions(module->device, loaded);
+    return gh_store_and_deliver_fault(runtime, status);
 }
 
 // A cubin or fatbin is opaque until a backend has looked inside.
@@ -205,6 +209,7 @@ gh_module *gh_module_retain(gh_module *module) {
 
 static void unload(gh_runtime *runtime, gh_loaded_image *image) {
     gh_should_succeed(runtime, GH_BACKEND(runtime, unload, image->image));
+    gh_rewritten_image_free(runtime, image->rewritten);
     GH_EACH (variable, &image->variables) {
         gh_identity_release(variable->mirror);
         if (!variable->mirror) gh_storage_destroy(variable->home);

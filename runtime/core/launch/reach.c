@@ -41,7 +41,6 @@ static void add_use(gh_reach *reach, gh_view view, uint8_t use) {
     }
     unsigned accesses = (use & PTX_READS ? GH_USE_READS : 0) | (use & PTX_WRITES ? GH_USE_WRITES : 0) |
                         (use & PTX_UPDATES ? GH_USE_UPDATES : 0);
-    if (use) gh_note_slice_use(view, &reach->op->label);
     if (use == PTX_ESCAPES) accesses = GH_USE_WRITES;
     if ((accesses & ~GH_USE_READS) && !reach->first_output.storage) reach->first_output = view;
     gh_op_use(reach->op, view, gh_has_footprint(view.storage->runtime) ? 0 : accesses,
@@ -66,6 +65,7 @@ static void add_pointee(gh_reach *reach, const gh_pointee *pointee, gh_view tabl
         return;
     }
     add_use(reach, pointee->target, use);
+    if (use) gh_note_slice_use(pointee->target, &reach->op->label);
     // Launches that get different parts of one table from gh_stream_batch_pointers reach different parts of its target.
     if (table.offset > pointee->begin) reach->op->uses.items[reach->op->uses.count - 1].part = table.offset;
 }
@@ -95,6 +95,7 @@ void gh_reach_buffer(gh_reach *reach, gh_view view, ptx_use use) {
         return;
     }
     add_use(reach, view, use.direct);
+    if (use.direct && !reach->checks_slices) gh_note_slice_use(view, &reach->op->label);
     add_pointees(reach, view, use.direct & PTX_ESCAPES ? use.indirect | PTX_ESCAPES : use.indirect);
 }
 

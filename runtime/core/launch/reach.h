@@ -6,6 +6,7 @@
 typedef struct gh_reach {
     gh_op *op; // what is reached is added to its uses
     const gh_kernel *kernel;
+    bool checks_slices;   // those among the arguments, or else says which it cannot
     bool is_examined;     // for whether it signals the host
     gh_view first_output; // the first view that the kernel may write, which a flip rule hits
     bool is_left_out;     // the launch would touch freed or refused memory, and a finding says so

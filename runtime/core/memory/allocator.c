@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "runtime/core/memory/buffer.h"
+#include "runtime/core/memory/regions.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
@@ -125,7 +126,10 @@ static gh_status acquire(const gh_allocator *allocator, gh_storage *storage) {
     gh_memory_request request = lay_out(&options, storage->identity);
     storage->front = request.front;
     storage->rear = request.rear;
-    return GH_BACKEND(storage->runtime, allocate, allocator->device->ordinal, &request, &storage->memory);
+    GH_RETURN_IF_FAILED(GH_BACKEND(storage->runtime, allocate, allocator->device->ordinal, &request, &storage->memory));
+    gh_regions_add(storage->runtime, (gh_bound){storage->identity, storage->memory.address, storage->identity->bytes,
+                                                request.front, request.rear, request.paging, false});
+    return NULL;
 }
 
 void gh_release_unused(gh_runtime *runtime) {
@@ -154,6 +158,7 @@ static gh_status acquire_or_reclaim(const gh_allocator *allocator, gh_storage *s
     if (!status || status->kind != GH_OUT_OF_MEMORY) return status;
     gh_report_free(status);
     GH_RETURN_IF_FAILED(reclaim(storage->runtime));
+    gh_regions_flush(storage->runtime);
     return acquire(allocator, storage);
 }
 

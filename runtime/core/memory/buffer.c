@@ -3,6 +3,7 @@
 
 #include "runtime/core/memory/allocator.h"
 #include "runtime/core/memory/owned.h"
+#include "runtime/core/memory/regions.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/flight.h"
@@ -81,10 +82,9 @@ static gh_status run_final_check(gh_op *op) {
 }
 
 static void release_memory(gh_op *op) {
-    gh_runtime *runtime = gh_runtime_of(op);
     gh_storage_list *buffers = &((final_check_op *)op)->buffers;
     GH_EACH (storage, buffers) {
-        gh_should_succeed(runtime, GH_BACKEND(runtime, release, (*storage)->device->ordinal, (*storage)->memory));
+        gh_regions_release(*storage);
         gh_history_free(&(*storage)->history);
         gh_storage_release(*storage);
     }

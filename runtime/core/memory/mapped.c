@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 
+#include "runtime/core/memory/regions.h"
 #include "runtime/core/memory/zones.h"
 #include "runtime/core/protection/neighbours.h"
 #include "runtime/core/protection/system_calls.h"
@@ -27,6 +28,7 @@ static void release_if_unused(gh_storage *storage) {
     if (!storage->is_freed || storage->uses || !storage->memory.handle) return;
     gh_should_succeed(runtime, GH_BACKEND(runtime, release, 0, storage->memory));
     storage->memory.handle = NULL;
+    gh_regions_remove(runtime, storage->memory.address, storage->identity, has_own_pages(storage));
     gh_history_free(&storage->history);
     if (!has_own_pages(storage)) {
         gh_addresses_remove(storage);
@@ -95,6 +97,8 @@ gh_status gh_mapped_acquire(gh_storage *storage, void *host) {
     GH_RETURN_IF_FAILED(
         gh_store_and_deliver_fault(runtime, GH_BACKEND(runtime, allocate, 0, &request, &storage->memory)));
     gh_addresses_add(storage);
+    gh_regions_add(runtime, (gh_bound){storage->identity, storage->memory.address, storage->identity->bytes, margin,
+                                       .rear = margin});
     gh_note_stack();
     gh_wrap_system_calls();
     return NULL;
