@@ -3,6 +3,7 @@
 #include "runtime/core/capture.h"
 #include "runtime/core/doubts.h"
 #include "runtime/core/launch/checked.h"
+#include "runtime/core/launch/provenance.h"
 #include "runtime/core/memory/buffer.h"
 #include "runtime/core/memory/own_kernels.h"
 #include "runtime/core/memory/zones.h"
@@ -126,6 +127,7 @@ static void free_records(gh_runtime *runtime) {
 void gh_runtime_close(gh_runtime *runtime) {
     if (!runtime) return;
     gh_pump_thread_stop(runtime);
+    gh_provenance_close(runtime);
     // Releasing anything could block behind a kernel that has been given up on; the process's end reclaims it.
     if (!finish_work(runtime)) return;
     for (int i = 0; i < runtime->backend->device_count; i++) close_device(&runtime->devices[i]);

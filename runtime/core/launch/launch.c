@@ -9,6 +9,7 @@
 #include "runtime/core/launch/launch_shape.h"
 #include "runtime/core/launch/lay_out.h"
 #include "runtime/core/launch/observer.h"
+#include "runtime/core/launch/provenance.h"
 #include "runtime/core/launch/reach.h"
 #include "runtime/core/launch/snapshot.h"
 #include "runtime/core/memory/zones.h"
@@ -68,6 +69,7 @@ static gh_status run_launch(gh_op *op) {
     launch.may_await_host = op->is_deferred;
     note_overlap(op, &launch);
     runtime->kernels_run++;
+    gh_provenance_note_launch(runtime, self->kernel->module);
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
     self->snapshot = gh_snapshot_take(op, self->kernel, &launch);
     GH_RETURN_IF_FAILED(gh_checked_begin(&self->checked, op, self->kernel, launch.seed, self->arguments));
