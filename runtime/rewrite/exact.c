@@ -133,24 +133,48 @@ static void write_bracketed(rw_function *f, const ptx_instruction *instruction, 
     rw_copy(f->splicer, begin, rw_place_of(&lexer));
 }
 
-// %__gh_a32 has the operands' bits, which are `all` if nothing is bad.
-static void write_plain(rw_function *f, const ptx_instruction *instruction, uint32_t all) {
-    rw_splicer *out = f->splicer;
-    rw_write(out, "setp.ne.u32 %%__gh_is_bad, %%__gh_a32, %u; not.pred %%__gh_p, %%__gh_is_bad; ", all);
-    write_guard(f, instruction);
-    write_unguarded(f, instruction);
+static void write_zeros(rw_function *f, const ptx_instruction *instruction, const char *guard) {
     uint32_t count;
     for (const ptx_operand *result = rw_results_of(instruction, &count); count--; result++) {
         if (result->kind != PTX_OPERAND_REGISTER) continue;
         unsigned bits = rw_register_bits(f, result->reg);
         const char *name = rw_name(f, result);
         if (bits == 128)
-            rw_write(out, "mov.b64 %%__gh_a64, 0; @%%__gh_is_bad mov.b128 %s, {%%__gh_a64, %%__gh_a64}; ", name);
+            rw_write(f->splicer, "mov.b64 %%__gh_a64, 0; %smov.b128 %s, {%%__gh_a64, %%__gh_a64}; ", guard, name);
         else if (bits == 8)
-            rw_write(out, "mov.b32 %%__gh_b32, 0; @%%__gh_is_bad cvt.u8.u32 %s, %%__gh_b32; ", name);
+            rw_write(f->splicer, "mov.b32 %%__gh_b32, 0; %scvt.u8.u32 %s, %%__gh_b32; ", guard, name);
         else
-            rw_write(out, "@%%__gh_is_bad mov.b%u %s, 0; ", bits, name);
+            rw_write(f->splicer, "%smov.b%u %s, 0; ", guard, bits, name);
     }
+}
+
+static bool names(const ptx_operand *operands, uint32_t count, uint32_t reg) {
+    for (const ptx_operand *operand = operands; count--; operand++) {
+        if (operand->kind == PTX_OPERAND_REGISTER && operand->reg == reg) return true;
+        if (operand->kind >= PTX_OPERAND_ADDRESS && names(operand->items, operand->count, reg)) return true;
+    }
+    return false;
+}
+
+static bool needs_old_results(const ptx_instruction *instruction) {
+    uint32_t count;
+    for (const ptx_operand *result = rw_results_of(instruction, &count); count--; result++) {
+        if (result->kind == PTX_OPERAND_REGISTER &&
+            names(instruction->operands + 1, instruction->operand_count - 1, result->reg))
+            return true;
+    }
+    return instruction->guard != NULL;
+}
+
+// %__gh_a32 has the operands' bits, which are `all` if nothing is bad. Results are zeroed first where they can be: a
+// register that is only ever written under guards would seem to ptxas to be in use throughout the kernel.
+static void write_plain(rw_function *f, const ptx_instruction *instruction, uint32_t all) {
+    bool zeroes_first = !needs_old_results(instruction);
+    rw_write(f->splicer, "setp.ne.u32 %%__gh_is_bad, %%__gh_a32, %u; not.pred %%__gh_p, %%__gh_is_bad; ", all);
+    if (zeroes_first) write_zeros(f, instruction, "");
+    write_guard(f, instruction);
+    write_unguarded(f, instruction);
+    if (!zeroes_first) write_zeros(f, instruction, "@%__gh_is_bad ");
 }
 
 // With a bad source a copy writes zeros. A bulk copy that is dropped still tells its mbarrier, or that would never
