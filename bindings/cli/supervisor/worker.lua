@@ -11,8 +11,8 @@ local sys = require "sys"
 ---@field backend string
 ---@field ordinal integer?
 ---@field has_input boolean? whether standard input is the worker's
----@field notify fun(event: string, text: string)? is told of each warning, status, trace event and
---- piece of unassembled code
+---@field notify fun(event: string, text: string)? is told of each warning, status, trace event,
+--- piece of unassembled code and stop of a kernel
 
 ---@class host.worker
 ---@field pid integer
@@ -145,17 +145,30 @@ function Worker:let_replies_gather()
   if self.at > #self.unread then loop.wait({}, sys.now() + GATHERING) end
 end
 
---- Waits for the worker's next reply. If the worker had to be stopped, the outcome has `stopped` and says why.
----@param limit number seconds, compiling not counted
----@param on_slow fun()? if given, a first Ctrl-C only asks the worker to stop, and this is called if it does not
----@return table outcome
-function Worker:await(limit, on_slow)
-  local stop = { stage = 0, due = 0 }
+-- Nil if the worker has ended instead.
+function Worker:next_reply(limit, stop, on_slow)
   self.limit, self.deadline = limit, sys.now() + limit
   local reply = self:take_reply()
   while not reply and self:listen(self:press(stop, on_slow)) do reply = self:take_reply() end
   if not reply then self:kill() end
   self.capture:pass_boundary()
+  return reply
+end
+
+--- Waits for the worker's next reply, after the prompt at any stop of a kernel on the way.
+--- If the worker had to be stopped, the outcome has `stopped` and says why.
+---@param limit number seconds, compiling not counted
+---@param on_slow fun()? if given, a first Ctrl-C only asks the worker to stop, and this is called if it does not
+---@return table outcome
+function Worker:await(limit, on_slow)
+  local stop = { stage = 0, due = 0 }
+  local reply = self:next_reply(limit, stop, on_slow)
+  while reply and reply.at_stop do
+    if self.setup.notify then self.setup.notify("stopped", reply.at_stop.is_finding and "finding" or "point") end
+    require("supervisor.prompt").at_stop(self, reply.at_stop.text, stop.kind)
+    if self.exit_reason then return { failures = { failures.new("interrupted", "the worker ended at a stop") } } end
+    reply = self:next_reply(limit, stop, on_slow)
+  end
   local outcome = reply or { failures = {} }
   self.lost = self.lost or outcome.lost
   if stop.kind then
