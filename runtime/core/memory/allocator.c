@@ -10,7 +10,13 @@
 #include "runtime/core/schedule/wait.h"
 #include "runtime/core/state/thread.h"
 
-enum { DATA_ALIGNMENT = 256, PAGED_ALIGNMENT = 16, WIDE_ZONE = 1 << 20, NARROW_ZONE = 4 << 10, ZONE_PER_BYTE = 4 };
+enum { DATA_ALIGNMENT = 256, PAGED_ALIGNMENT = 16, NARROW_ZONE = 4 << 10, ZONE_PER_BYTE = 4 };
+// Under ASan, filling and checking the full size would take half of the tests' time, and reach no further code.
+#ifdef __SANITIZE_ADDRESS__
+enum { WIDE_ZONE = 64 << 10 };
+#else
+enum { WIDE_ZONE = 1 << 20 };
+#endif
 
 struct gh_allocator {
     size_t references;
