@@ -205,6 +205,7 @@ void gh_result_pages_free_spares(gh_device *device) {
 
 gh_status gh_collect_findings(gh_runtime *runtime) {
     GH_LOCKED(runtime);
+    if (runtime->is_at_stop) return gh_require_device(runtime);
     GH_RETURN_IF_FAILED(gh_wait_for_submitted(runtime));
     // Exact bounds drop every store that would reach a zone.
     if (runtime->zones_checked != runtime->kernels_run && !(runtime->backend->checks & GH_CHECK_BOUNDS)) {
