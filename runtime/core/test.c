@@ -60,7 +60,7 @@ gh_status gh_assert_views(gh_view actual, gh_view expected, bool exactly, const 
     GH_LOCKED(runtime);
     // A callback may compare arrays: the stream has done its waiting.
     bool needs_wait = !gh_running_callback() || actual.storage->device || expected.storage->device;
-    if (needs_wait) GH_RETURN_IF_FAILED(wait_for_all(runtime));
+    if (needs_wait && !runtime->is_at_stop) GH_RETURN_IF_FAILED(wait_for_all(runtime));
     gh_op_label label = gh_new_op_label(runtime, "comparison");
     gh_compare_options named = options ? *options : (gh_compare_options){0};
     if (!named.name && actual.storage->device) named.name = actual.storage->identity->name;
