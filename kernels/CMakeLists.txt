@@ -41,3 +41,11 @@ target_link_libraries(gh_kernels PUBLIC gh_settings)
 target_link_libraries(gh_layers INTERFACE gh_kernels)
 gh_embed(gh_kernels gh_kernels_ptx ${ptx})
 gh_embed(gh_kernels gh_kernels_fatbin ${fatbin})
+
+# Machine code for each architecture would take minutes to build, so a driver compiles these when they are first used.
+add_custom_command(OUTPUT blas.fatbin
+  COMMAND ${GH_NVCC} -fatbin --no-compress -std=c++17 -arch=${ptx_target} -Wno-deprecated-gpu-targets ${strict_nvcc}
+          -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/blas.cu -o blas.fatbin
+  DEPENDS blas.cu blas_abi.h
+  COMMENT "Compiling blas.cu" VERBATIM)
+gh_embed(gh_kernels gh_blas_fatbin ${CMAKE_CURRENT_BINARY_DIR}/blas.fatbin)

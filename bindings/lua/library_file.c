@@ -110,8 +110,10 @@ static gh_status load_fronts(gh_runtime *runtime) {
     GH_RETURN_IF_FAILED(gh_find_libraries(&folder));
     gh_session_adopt(runtime);
     gh_status status = NULL;
-    for (int version = 13; version >= 12 && !status; version--) {
-        char *path = gh_format("%s/libcudart.so.%d", folder, version);
+    static const char *const fronts[] = {"libcudart.so.13", "libcublas.so.13", "libcublasLt.so.13",
+                                         "libcudart.so.12", "libcublas.so.12", "libcublasLt.so.12"};
+    for (size_t i = 0; i < GH_COUNT(fronts) && !status; i++) {
+        char *path = gh_format("%s/%s", folder, fronts[i]);
         if (!dlopen(path, RTLD_NOW | RTLD_GLOBAL)) status = gh_fail(GH_UNSUPPORTED, "%s", dlerror());
         free(path);
     }

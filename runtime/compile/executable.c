@@ -61,6 +61,8 @@ static gh_status write_inputs(const recipe *job) {
 // NVIDIA's wheels keep their libraries where nvcc does not look, and have no libcudart.so for the linker.
 static void link_wheel_libraries(const recipe *job) {
     static const char *const names[][2] = {{"libcudart.so.1[2-9]", "libcudart.so"},
+                                           {"libcublas.so.1[2-9]", "libcublas.so"},
+                                           {"libcublasLt.so.1[2-9]", "libcublasLt.so"},
                                            {"libcudadevrt.a", "libcudadevrt.a"}};
     char *bin = gh_folder_of(job->toolkit.nvcc);
     for (size_t i = 0; i < GH_COUNT(names); i++) {
@@ -149,6 +151,10 @@ static char *sort_log(const recipe *job, const char *log, double started, gh_inp
 }
 
 static gh_status explain(const recipe *job, const char *log) {
+    if (strstr(log, "undefined reference to `cublas")) {
+        return gh_report_append(gh_diagnose(log), "\nLink cuBLAS: set NVCC_APPEND_FLAGS=\"-lcublas -lcublasLt\", or "
+                                                  "give gpu.run those `options`");
+    }
     if (!strstr(log, "undefined reference to `main'")) return gh_diagnose(log);
     return gh_fail(GH_COMPILE_ERROR, "%s has no `main`; a scenario loads a file of kernels with dev:load",
                    gh_path_for_display(job->source));

@@ -242,7 +242,7 @@ class Builds(RunCase):
         self.assertIn("--cudart=shared", self.errors_of("sh", "-c", f"{tiny}; true", status=2))
 
     def test_other_libraries_are_refused_by_name(self):
-        for name, words in (("libcublas.so.13", "cuBLAS"), ("libcuda.so.1", "driver API"),
+        for name, words in (("libcudnn.so.9", "cuDNN"), ("libcuda.so.1", "driver API"),
                             ("libcudart.so.11.0", "12 and 13")):
             self.assertIn(words, self.errors_of(MODES, "clean", "dlopen", name, status=2))
         self.compile_c("libcufft.so.12", "", "-shared", "-Wl,-soname,libcufft.so.12")

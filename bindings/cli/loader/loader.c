@@ -1,8 +1,8 @@
 // An audit module for the dynamic loader (rtld-audit(7)), which every process of a program under test gets by LD_AUDIT.
 //
-// The loader shows it each library's name before searching. It turns any libcudart into ours, which a search path could
-// not do against DT_RPATH or a dlopen by path, and a preload not in a program built with AddressSanitizer. And it ends
-// a process that wants a library whose work on the GPU the harness would not see.
+// The loader shows it each library's name before searching. It turns any libcudart or libcublas into ours, which a
+// search path could not do against DT_RPATH or a dlopen by path, and a preload not in a program built with
+// AddressSanitizer. And it ends a process that wants a library whose work on the GPU the harness would not see.
 //
 // It lives in a namespace of its own, with nothing but the C library.
 #include <limits.h>
@@ -17,10 +17,12 @@
 
 enum { EXIT_CANNOT_RUN = 2, OLDEST_RUNTIME = 12, NEWEST_RUNTIME = 13 };
 
+static const char *const served[] = {"libcudart", "libcublas", "libcublasLt"};
+
 static const struct {
     const char *prefix, *name;
 } refused[] = {
-    {"libcublas", "cuBLAS"},     {"libcudnn", "cuDNN"},       {"libcufft", "cuFFT"},     {"libcurand", "cuRAND"},
+    {"libcublasmp", "cuBLASMp"}, {"libcudnn", "cuDNN"},       {"libcufft", "cuFFT"},     {"libcurand", "cuRAND"},
     {"libcusolver", "cuSOLVER"}, {"libcusparse", "cuSPARSE"}, {"libcudss", "cuDSS"},     {"libcutensor", "cuTENSOR"},
     {"libcufile", "cuFile"},     {"libcupti", "CUPTI"},       {"libnccl", "NCCL"},       {"libnpp", "NPP"},
     {"libnvblas", "NVBLAS"},     {"libnvcomp", "nvCOMP"},     {"libnvcuvid", "NVDEC"},   {"libnvinfer", "TensorRT"},
@@ -61,16 +63,16 @@ static long version_in(const char *name) {
     return ending ? strtol(ending + strlen(".so."), NULL, 10) : 0;
 }
 
-static char *our_runtime(const char *name, const struct link_map *requester) {
+static char *our_library(const char *stem, const char *name, const struct link_map *requester) {
     static char path[PATH_MAX + 32];
     long version = version_in(base_name(name));
     if (!version && strchr(name, '/') && realpath(name, path)) version = version_in(base_name(path));
     if (!version) version = NEWEST_RUNTIME;
     if (version < OLDEST_RUNTIME || version > NEWEST_RUNTIME) {
         refuse(requester, base_name(name),
-               ", but gpuharness has the runtimes of CUDA 12 and 13 only. Build it with one");
+               ", but gpuharness has the libraries of CUDA 12 and 13 only. Build it with one");
     }
-    snprintf(path, sizeof path, "%s/libcudart.so.%ld", libraries, version);
+    snprintf(path, sizeof path, "%s/%s.so.%ld", libraries, stem, version);
     return path;
 }
 
@@ -109,7 +111,7 @@ static bool is_unserved_driver_call(const char *name) {
 
 // An object's dynamic strings name the libraries that it links and the functions that it imports. So this is false for
 // one that opens the driver by itself, as the static runtime does, and for one that links both of those.
-static bool links_only_for_tensor_maps(const struct link_map *requester, const char *library) {
+static bool links_only_served_calls(const struct link_map *requester, const char *library) {
     uintptr_t table = 0, size = 0;
     for (const ElfW(Dyn) *entry = requester->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag == DT_STRTAB) table = entry->d_un.d_ptr;
@@ -127,7 +129,7 @@ static bool links_only_for_tensor_maps(const struct link_map *requester, const c
 }
 
 // A GPU's own driver must stay, since the engine opens it by the same name.
-static char *driver_for_tensor_maps(const char *name) {
+static char *driver_for_served_calls(const char *name) {
     static char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/libgpuharness-driver.so", libraries);
     return is_emulated ? path : (char *)name;
@@ -150,10 +152,13 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     const char *file = base_name(name);
     bool is_large = starts_with(file, "libtsan.so") || starts_with(file, "liblsan.so");
     if (is_large && !*requester->l_name) restart_with_room_for_sanitizer();
-    // A wheel's copy has a hash after the dash.
-    if (starts_with(file, "libcudart.so") || starts_with(file, "libcudart-")) return our_runtime(name, requester);
+    for (size_t i = 0; i < sizeof served / sizeof *served; i++) {
+        const char *ending = starts_with(file, served[i]) ? file + strlen(served[i]) : "";
+        // A wheel's copy has a hash after the dash.
+        if (starts_with(ending, ".so") || *ending == '-') return our_library(served[i], name, requester);
+    }
     if (starts_with(file, "libcuda.so") && !may_use_driver(requester)) {
-        if (links_only_for_tensor_maps(requester, name)) return driver_for_tensor_maps(name);
+        if (links_only_served_calls(requester, name)) return driver_for_served_calls(name);
         refuse(requester, file,
                ", NVIDIA's driver: it has the static CUDA runtime, or calls the driver API, which gpuharness lacks\n"
                "Link the shared runtime: nvcc --cudart=shared, or -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared with CMake.");
@@ -167,3 +172,40 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     }
     return (char *)name;
 }
+
+// On a GPU those calls are bound to NVIDIA's driver. Memory that it mapped would be unguarded, so the program is told
+// that there is no virtual memory management, as on the emulator.
+
+static int (*_Atomic get_real_attribute)(int *value, int attribute, int device);
+
+static int get_attribute(int *value, int attribute, int device) {
+    enum { VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102 };
+    int error = get_real_attribute(value, attribute, device);
+    if (!error && attribute == VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) *value = 0;
+    return error;
+}
+
+static _Noreturn void refuse_mapping(void) {
+    refuse(&(struct link_map){.l_name = ""}, "the driver's virtual memory management", ", which gpuharness lacks");
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the loader's signature
+unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie) {
+    (void)namespace, (void)cookie;
+    if (is_emulated) return 0;
+    if (starts_with(base_name(map->l_name), "libcuda.so")) return LA_FLG_BINDTO;
+    return !may_use_driver(map) && links_only_served_calls(map, "libcuda.so.1") ? LA_FLG_BINDFROM : 0;
+}
+
+// NOLINTBEGIN(readability-non-const-parameter, performance-no-int-to-ptr)
+uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags,
+                       const char *name) {
+    (void)index, (void)to, (void)flags;
+    // For dlsym, the loader calls this whoever asks.
+    if (may_use_driver((const struct link_map *)*from)) return symbol->st_value;
+    if (strcmp(name, "cuMemCreate") == 0 || strcmp(name, "cuMemAddressReserve") == 0) return (uintptr_t)refuse_mapping;
+    if (strcmp(name, "cuDeviceGetAttribute") != 0) return symbol->st_value;
+    get_real_attribute = (int (*)(int *, int, int))symbol->st_value;
+    return (uintptr_t)get_attribute;
+}
+// NOLINTEND(readability-non-const-parameter, performance-no-int-to-ptr)

@@ -16,12 +16,15 @@ enum { MAX_FUNCTION_SHOWN = 60 };
 // The patterns are extended ones, in which * also matches a slash.
 static const char *const system_objects[] = {
     "lib@(c|m|dl|pthread|stdc++|c++|c++abi|gcc_s|gomp|omp|asan|tsan|gtest|gtest_main).so*", "ld-linux*", NULL};
-static const char *const harness_objects[] = {"libcudart.so*", "libcublas.so*", NULL};
+static const char *const harness_objects[] = {"libcudart.so*", "libcublas?(Lt).so*", NULL};
 
 // Most library code is known by its namespace, wherever it is installed and with or without -g.
 static const char *const library_functions[] = {
     "_Z?(Z)N*([KVRO])@(6thrust|3cub|4cuda3std|4cuda+([0-9])__|9__gnu_cxx|7testing|5Catch|7doctest|S[tabsiod])*",
-    "_ZSt*", "_Z?(L)+([0-9])?(__)cuda@(Launch|Malloc|HostAlloc|Mem|Func|Occupancy|GetSymbol)*I*E9cudaError*", "_start",
+    "_ZSt*",
+    "_Z?(L)+([0-9])?(__)cuda@(Launch|Malloc|HostAlloc|Mem|Func|Occupancy|GetSymbol)*I*E9cudaError*",
+    "_start",
+    "_ZL+([0-9])cublas@(Gemm*Ex|Migrate*|Lt*Init)P*",
     NULL};
 
 // A function with internal linkage shows no namespace. Folders prove little, so only headers are judged by them.
@@ -29,6 +32,7 @@ static const char *const library_files[] = {"*/@(thrust|cub)/@(detail|system|dev
                                             "*/@(include|cccl)/@(thrust|cub|cuda/std|crt|c++)/*",
                                             "*/@(include|cccl)/cuda/__*",
                                             "?(*/)cuda_@(runtime|runtime_api|device_runtime_api).h",
+                                            "?(*/)cublas@(_api|Lt).h",
                                             "*.cudafe1.stub.c",
                                             "/usr/include/*",
                                             NULL};

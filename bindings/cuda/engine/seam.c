@@ -19,8 +19,10 @@ gh_cudart_function gh_cudart_find(const char *name, int version) {
 }
 
 int gh_cudart_refuse(const char *name) {
+    enum { CUBLAS_NOT_SUPPORTED = 15 };
     gh_call call = {.name = name, .ignores_fault = true};
     gh_status status = gh_call_enter(&call);
-    return (int)gh_call_leave(&call,
-                              status ? status : gh_call_unsupported(&call, "gpuharness does not have this call"));
+    cudaError_t code =
+        gh_call_leave(&call, status ? status : gh_call_unsupported(&call, "gpuharness does not have this call"));
+    return gh_starts_with(name, "cublas") ? CUBLAS_NOT_SUPPORTED : (int)code;
 }

@@ -4,7 +4,7 @@
 
 typedef void (*gh_cudart_function)(void);
 
-// The function that serves `name` in the Runtime API of major `version`, or NULL. Safe before any constructor has run.
+// The function that serves `name` in the libraries of major `version`, or NULL. Safe before any constructor has run.
 gh_cudart_function gh_cudart_find(const char *name, int version);
-// Stands for a call that the engine lacks, and returns the cudaError_t for it.
+// Stands for a call that the engine lacks, and returns its library's code for that.
 int gh_cudart_refuse(const char *name);

@@ -1,6 +1,6 @@
-// A libcudart: every function of the Runtime API, as a jump through a slot. The slot holds the engine's function, or
-// one that refuses the call by name. A jump leaves the arguments and the return address alone, so no signature is
-// needed here, nor either toolkit's headers.
+// A library with the name of one of NVIDIA's: every function of that, as a jump through a slot. The slot holds the
+// engine's function, or one that refuses the call by name. A jump leaves the arguments and the return address alone, so
+// no signature is needed here, nor either toolkit's headers.
 #include "bindings/cuda/engine/seam.h"
 
 #if defined(__x86_64__)

@@ -1,0 +1,213 @@
+// Calls through NVIDIA's own headers. A line that ends with the name of its case is where a finding belongs.
+#include <cublasLt.h>
+#include <cublas_v2.h>
+
+#include <cstring>
+#include <vector>
+
+#include "../runtime_api/check.h"
+
+#define GIVES(status, call) CHECK((call) == CUBLAS_STATUS_##status)
+#define WORKS(call) GIVES(SUCCESS, call)
+
+namespace {
+
+const cublasOperation_t N = CUBLAS_OP_N;
+const float one = 1, zero = 0;
+cublasHandle_t handle;
+float *a, *b, *c; // 2 x 3, 3 x 2 and an undefined 2 x 2
+
+template <class T> T *fresh(size_t count) {
+    T *buffer;
+    OK(cudaMalloc((void **)&buffer, count * sizeof(T)));
+    return buffer;
+}
+
+template <class T> T *put(std::vector<T> values) {
+    T *buffer = fresh<T>(values.size());
+    WORKS(cublasSetVector(values.size(), sizeof(T), values.data(), 1, buffer, 1));
+    return buffer;
+}
+
+bool c_is(std::vector<float> expected) {
+    std::vector<float> found(4);
+    WORKS(cublasGetMatrix(2, 2, sizeof(float), c, 2, found.data(), 2));
+    return found == expected;
+}
+
+struct light_product {
+    cublasLtMatmulDescOpaque_t operation;
+    cublasLtMatrixLayout_t left, right, result;
+    cublasLtMatmulPreference_t preference;
+    cublasLtMatmulHeuristicResult_t found[2] = {};
+    int count = -1;
+
+    light_product() {
+        WORKS(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+        WORKS(cublasLtMatrixLayoutCreate(&left, CUDA_R_32F, 2, 3, 2));
+        WORKS(cublasLtMatrixLayoutCreate(&right, CUDA_R_32F, 3, 2, 3));
+        WORKS(cublasLtMatrixLayoutCreate(&result, CUDA_R_32F, 2, 2, 2));
+        WORKS(cublasLtMatmulPreferenceCreate(&preference));
+    }
+    template <class T> void set(cublasLtMatmulDescAttributes_t attribute, T value) {
+        WORKS(cublasLtMatmulDescSetAttribute(&operation, attribute, &value, sizeof value));
+    }
+    cublasStatus_t search() {
+        return cublasLtMatmulAlgoGetHeuristic((cublasLtHandle_t)handle, &operation, left, right, result, result,
+                                              preference, 2, found, &count);
+    }
+};
+#define MULTIPLY(p, right, algo) \
+    cublasLtMatmul((cublasLtHandle_t)handle, &p.operation, &one, a, p.left, b, right, &zero, c, p.result, c, p.result, \
+                   algo, nullptr, 0, nullptr)
+
+void correct() {
+    WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2));
+    CHECK(c_is({22, 28, 49, 64}));
+    WORKS(cublasSgemm(handle, N, N, 0, 2, 3, &one, nullptr, 1, nullptr, 3, &zero, nullptr, 1));
+    WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &zero, fresh<float>(6), 2, b, 3, &one, c, 2));
+
+    // The scalars are read when the stream gets there.
+    cudaStream_t stream, seen;
+    OK(cudaStreamCreate(&stream));
+    WORKS(cublasSetStream(handle, stream));
+    WORKS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
+    CHECK(!cublasGetStream(handle, &seen) && seen == stream);
+    float *scalars = put<float>({2, 9});
+    OK(cudaMemsetAsync(scalars + 1, 0, sizeof(float), stream));
+    c = fresh<float>(4);
+    WORKS(cublasGemmEx(handle, N, N, 2, 2, 3, scalars, a, CUDA_R_32F, 2, b, CUDA_R_32F, 3, scalars + 1, c, CUDA_R_32F, 2,
+                       CUDA_R_32F, CUBLAS_GEMM_DEFAULT_TENSOR_OP));
+    CHECK(c_is({44, 56, 98, 128}));
+    WORKS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
+
+    // Streams may share what they only read, tables included.
+    cudaStream_t other;
+    OK(cudaStreamCreate(&other));
+    float **as = put<float *>({a}), **bs = put<float *>({b}), **cs = put<float *>({c, fresh<float>(4)});
+    float **ds = put<float *>({fresh<float>(4)});
+    WORKS(cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, as, 2, bs, 3, &zero, cs, 2, 1));
+    WORKS(cublasSetStream(handle, other));
+    WORKS(cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, as, 2, bs, 3, &zero, ds, 2, 1));
+    CHECK(c_is({22, 28, 49, 64}));
+
+    light_product p;
+    p.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU_BIAS);
+    p.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, put<float>({-30, 1}));
+    CHECK(!p.search() && p.count == 1 && !p.found[0].state && p.found[1].state);
+    WORKS(MULTIPLY(p, p.right, &p.found[0].algo));
+    CHECK(c_is({0, 29, 19, 65}));
+    uint64_t columns;
+    size_t size;
+    WORKS(cublasLtMatrixLayoutGetAttribute(p.left, CUBLASLT_MATRIX_LAYOUT_COLS, &columns, sizeof columns, &size));
+    CHECK(columns == 3 && size == sizeof columns);
+    p.set(CUBLASLT_MATMUL_DESC_SCALE_TYPE, CUDA_R_64F);
+    CHECK(p.search() == CUBLAS_STATUS_NOT_SUPPORTED && p.count == 0);
+
+    int major;
+    CHECK(!cublasGetProperty(MAJOR_VERSION, &major) && major == CUBLAS_VER_MAJOR);
+    CHECK(!strcmp(cublasGetStatusName(CUBLAS_STATUS_INVALID_VALUE), "CUBLAS_STATUS_INVALID_VALUE"));
+}
+
+void leading() {
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 3, b, 3, &zero, c, 2); // leading
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 3); // leading
+}
+
+void undefined() {
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &one, c, 2);               // undefined
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, fresh<float>(6), 3, &zero, c, 2); // undefined
+    const int i = 1, o = 0;
+    void *bytes = fresh<char>(4);
+    auto in = CUDA_R_8I, out = CUDA_R_32I;
+    cublasGemmEx(handle, N, N, 1, 1, 1, &i, bytes, in, 4, bytes, in, 4, &o, c, out, 1, out, CUBLAS_GEMM_DEFAULT); // undefined
+    auto side = CUBLAS_SIDE_LEFT;
+    auto upper = CUBLAS_FILL_MODE_UPPER;
+    cublasStrsm(handle, side, upper, N, CUBLAS_DIAG_UNIT, 2, 2, &one, fresh<float>(4), 2, a, 2); // undefined
+}
+
+void batch() {
+    float *freed = fresh<float>(4), **as = put<float *>({a, a}), **bs = put<float *>({b, b});
+    float **stale = put<float *>({c, freed}), *on_host[] = {a, a};
+    OK(cudaFree(freed));
+    cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, as, 2, bs, 3, &zero, stale, 2, 2);  // batch
+    cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, on_host, 2, bs, 3, &zero, stale, 2, 1); // batch
+}
+
+void overlap() {
+    cublasSgemmStridedBatched(handle, N, N, 2, 1, 3, &one, a, 2, 0, b, 3, 3, &zero, c, 2, 1, 2); // overlap
+}
+
+void race() {
+    cudaStream_t stream;
+    OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    OK(cudaDeviceSynchronize());
+    OK(cudaMemsetAsync(a, 0, 4, stream));
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2); // race
+}
+
+// The formatter would move the marks.
+// clang-format off
+void arguments() {
+    const cudaDataType F = CUDA_R_32F, I8 = CUDA_R_8I;
+    const cublasGemmAlgo_t any = CUBLAS_GEMM_DEFAULT;
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 1, b, 3, &zero, c, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm_64(handle, N, CUBLAS_OP_T, 2, 2, 1, &one, a, 2, b, 1, &zero, c, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 1)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, -1, &one, a, 2, b, 3, &zero, c, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm(handle, cublasOperation_t(7), N, 2, 2, 3, &one, a, 3, b, 3, &zero, c, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, nullptr, c, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, 3, a, a, 2, b, 3, &zero, c, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, a, 2)); // arguments
+    GIVES(NOT_SUPPORTED, cublasGemmEx(handle, N, N, 2, 2, 3, &one, a, F, 2, b, CUDA_R_16F, 3, &zero, c, F, 2, CUBLAS_COMPUTE_32F, any)); // arguments
+    GIVES(NOT_SUPPORTED, cublasGemmEx(handle, N, N, 2, 2, 3, &one, a, I8, 2, b, I8, 4, &zero, c, CUDA_R_32I, 2, CUBLAS_COMPUTE_32I, any)); // arguments
+    GIVES(INVALID_VALUE, cublasStrsm(handle, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, N, CUBLAS_DIAG_UNIT, 2, 3, &one, b, 2, a, 2)); // arguments
+    GIVES(INVALID_VALUE, cublasSetWorkspace(handle, a + 1, 4)); // arguments
+    OK(cudaSetDevice(1));
+    GIVES(EXECUTION_FAILED, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2)); // arguments
+    WORKS(cublasDestroy(handle));
+    GIVES(NOT_INITIALIZED, cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH)); // arguments
+    OK(cudaGetLastError());
+    WORKS(cublasCreate(&handle));
+}
+
+void descriptors() {
+    light_product p;
+    size_t wide = 1;
+    GIVES(INVALID_VALUE, cublasLtMatrixLayoutSetAttribute(p.left, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &wide, sizeof wide)); // descriptors
+    GIVES(INVALID_VALUE, MULTIPLY(p, p.left, nullptr)); // descriptors
+    p.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    GIVES(INVALID_VALUE, MULTIPLY(p, p.right, nullptr)); // descriptors
+    GIVES(INVALID_VALUE, MULTIPLY(p, p.right, &p.found[0].algo)); // descriptors
+    p.set(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, CUBLAS_COMPUTE_64F);
+    GIVES(NOT_SUPPORTED, MULTIPLY(p, p.right, nullptr)); // descriptors
+    WORKS(cublasLtMatrixLayoutDestroy(p.right));
+    GIVES(INVALID_VALUE, MULTIPLY(p, p.right, nullptr)); // descriptors
+}
+// clang-format on
+
+void other() {
+    GIVES(NOT_SUPPORTED, cublasSaxpy(handle, 2, &one, a, 1, b, 1)); // other
+}
+
+} // namespace
+
+extern "C" int run(const char *name) {
+    WORKS(cublasCreate(&handle));
+    a = put<float>({1, 2, 3, 4, 5, 6});
+    b = put<float>({1, 2, 3, 4, 5, 6});
+    c = fresh<float>(4);
+#define CASE(function) \
+    if (!strcmp(name, #function)) function()
+    CASE(correct);
+    CASE(leading);
+    CASE(undefined);
+    CASE(batch);
+    CASE(overlap);
+    CASE(race);
+    CASE(arguments);
+    CASE(descriptors);
+    CASE(other);
+    cublasDestroy(handle);
+    return 0;
+}
