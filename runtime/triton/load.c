@@ -98,19 +98,22 @@ static bool suits(const gh_device *device, uint32_t compute_capability) {
 }
 
 // A GPU prefers the cubin, which was built with Triton's own assembler and options, and falls back on the PTX.
-static gh_status load_code(gh_device *device, const char *json_path, const gh_triton_cached *cached, gh_module **out) {
+static gh_status load_code(gh_device *device, const char *json_path, const gh_triton_cached *cached, bool is_assembled,
+                           gh_module **out) {
     gh_text cubin = suits(device, cached->kernel.compute_capability) ? gh_triton_read_cubin(json_path) : (gh_text){0};
     gh_compile_options options = {.cubin = {cubin.data, cubin.length}};
-    gh_status status = gh_module_load(device, cached->code_path, &options, out);
+    gh_status status =
+        (is_assembled ? gh_module_load_assembled : gh_module_load)(device, cached->code_path, &options, out);
     gh_text_free(&cubin);
     return status;
 }
 
-static gh_status load_entry(gh_device *device, const char *json_path, gh_kernel **out, gh_triton_layouts *out_layouts) {
+static gh_status load_entry(gh_device *device, const char *json_path, bool is_assembled, gh_kernel **out,
+                            gh_triton_layouts *out_layouts) {
     gh_triton_cached cached;
     gh_module *module = NULL;
     gh_status status = gh_triton_read_cached(json_path, &cached);
-    if (!status) status = load_code(device, json_path, &cached, &module);
+    if (!status) status = load_code(device, json_path, &cached, is_assembled, &module);
     if (!status) status = gh_module_kernel(module, gh_triton_string(&cached.kernel.name), out);
     if (!status) status = preset_cached(&cached, *out);
     if (!status) *out_layouts = cached.layouts;
@@ -133,7 +136,13 @@ gh_status gh_triton_load_cached(gh_device *device, const char *path, gh_kernel *
     gh_words entries = {0};
     gh_status status = gh_triton_list_cache(path, &entries);
     if (!status)
-        status = entries.count == 1 ? load_entry(device, entries.items[0], out, out_layouts) : too_many(path, &entries);
+        status = entries.count == 1 ? load_entry(device, entries.items[0], false, out, out_layouts)
+                                    : too_many(path, &entries);
     gh_words_free(&entries);
     return status;
+}
+
+gh_status gh_triton_load_assembled(gh_device *device, const char *json_path, gh_kernel **out,
+                                   gh_triton_layouts *out_layouts) {
+    return load_entry(device, json_path, true, out, out_layouts);
 }

@@ -14,3 +14,6 @@ GH_MUST_USE gh_status gh_triton_load(gh_device *device, const gh_triton_kernel *
 // caller gets a reference to its module.
 GH_MUST_USE gh_status gh_triton_load_cached(gh_device *device, const char *path, gh_kernel **out,
                                             gh_triton_layouts *out_layouts);
+// The same for the .json of a kernel that a running Triton has built, and so has assembled.
+GH_MUST_USE gh_status gh_triton_load_assembled(gh_device *device, const char *json_path, gh_kernel **out,
+                                               gh_triton_layouts *out_layouts);

@@ -10,13 +10,14 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import pytest
+from kernels import line_of
 
 HERE = Path(__file__).parent
 
 HIDE_TORCH = """
 from importlib.machinery import PathFinder
 find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+PathFinder.find_spec = staticmethod(lambda name, *rest: None if name == "torch" else find(name, *rest))
 """
 
 SUITE = """
@@ -79,7 +80,14 @@ def run(start):
 
 @pytest.mark.parametrize("workers", [[], ["-p", "xdist.plugin", "-n", "2"]])
 def test_each_bug_fails_alone(run, tmp_path, workers):
-    status, output = run("--gpuharness", "--junitxml=junit.xml", "--gpuharness-capture", "saved", *workers)
+    status, output = run(
+        "--gpuharness",
+        "--junitxml=junit.xml",
+        "--gpuharness-capture",
+        "saved",
+        "--gpuharness-coverage=kernels.info",
+        *workers,
+    )
     assert status == 1, output
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
     failures = {case.get("name"): case.findtext("failure") for case in cases if len(case)}
@@ -89,6 +97,8 @@ def test_each_bug_fails_alone(run, tmp_path, workers):
     assert "5 launches checked on PTX emulator (sm_80); seed 0; 1 finding allowed" in output
     captures = re.findall(r"^gpuharness: captured \w+ in (.*)", output, re.M)
     assert len(set(captures)) == 4 and all((tmp_path / path).is_file() for path in captures)
+    record = (tmp_path / "kernels.info").read_text().partition(f"SF:{HERE / 'kernels.py'}\n")[2]
+    assert f"DA:{line_of('the load')},{4 * 128}\n" in record, record  # launches and their threads
 
 
 def test_a_run_that_checks_nothing_fails(run):
@@ -116,6 +126,7 @@ def test_needs_the_emulator():
     [
         (["--gpuharness-seed=0"], {}, "needs --gpuharness"),
         (["--gpuharness", "--gpuharness-arch=ampere"], {}, '"ampere" is not an architecture'),
+        (["--gpuharness", "--gpuharness-coverage=absent/x"], {}, "cannot write coverage to"),
         (["--gpuharness"], {"GPUHARNESS_LIBRARY": "/absent"}, "cannot load the emulator"),
         (["--gpuharness"], {"TRITON_INTERPRET": "1"}, "TRITON_INTERPRET is set"),
     ],

@@ -125,6 +125,14 @@ def test_checkpoints():
     assert x.grad.tolist() == [1] * 32
 
 
+def test_an_optimizer():
+    x = torch.ones(2, device=torch.accelerator.current_accelerator(), requires_grad=True)
+    x.sum().backward()
+    torch.optim.SGD([x], lr=0.25).step()
+    torch.accelerator.synchronize()
+    assert x.is_cuda and x.tolist() == [0.75, 0.75]
+
+
 def test_autocast():
     x = torch.ones(2, 2, device="cuda")
     with torch.autocast("cuda"):

@@ -18,6 +18,7 @@ class Settings:
     seed: int = 0
     strict: bool = False
     capture: str | None = None
+    counts: str | None = None  # the folder in which coverage gathers
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ class Device:
         self.card = Card(**json.loads(self._library.gh_python_describe(self._client)))
 
     def _open(self) -> None:
-        capture = self.settings.capture
-        folder = None if capture is None else os.fsencode(capture)
-        options = _native.Options(os.fsencode(self.settings.arch), folder, self.settings.strict)
+        texts = (self.settings.arch, self.settings.capture, self.settings.counts)
+        options = _native.Options(
+            *(None if text is None else os.fsencode(text) for text in texts), self.settings.strict
+        )
         self._client = self._library.gh_python_open(ctypes.byref(options))
         reports, _ = self._take_news()
         if reports:
@@ -78,6 +80,14 @@ class Device:
             if any(_native.class_of(report.kind) != "finding" for report in reports):
                 self.close()
             return reports, messages
+
+    def write_coverage(self, folder: str, path: str) -> tuple[list[Report], list[str]]:
+        """Returns what went wrong, and the summary."""
+        with self._lock:
+            if not self._client:
+                self._open()
+            self._library.gh_python_write_coverage(self._client, os.fsencode(folder), os.fsencode(path))
+            return self._take_news()
 
     def _run_interruptibly(self, request: _native.Request) -> None:
         """Python runs a signal's handler only between calls of C, so another thread makes the call while this waits."""

@@ -16,7 +16,7 @@ class SetupError(RuntimeError):
 
 
 class Options(ctypes.Structure):
-    _fields_ = [("arch", c_char_p), ("capture", c_char_p), ("is_strict", c_bool)]
+    _fields_ = [("arch", c_char_p), ("capture", c_char_p), ("counts", c_char_p), ("is_strict", c_bool)]
 
 
 class Tensor(ctypes.Structure):
@@ -65,6 +65,7 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "launch": (None, [c_void_p, POINTER(Request)]),
     "take_news": (c_char_p, [c_void_p]),
     "describe": (c_char_p, [c_void_p]),
+    "write_coverage": (None, [c_void_p, c_char_p, c_char_p]),
     "class_of": (c_char_p, [c_char_p]),
     "interrupt": (None, [c_bool]),
     "poison": (None, [c_void_p, c_size_t]),

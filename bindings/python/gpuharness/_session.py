@@ -117,8 +117,10 @@ class Session:
         __tracebackhide__ = True
         raised, self._raised = self._raised, []
         for error in raised:
-            catcher = error.__traceback__
-            if catcher and type(error).__name__ in catcher.tb_frame.f_code.co_names:
+            catcher = error.__traceback__.tb_frame if error.__traceback__ else None
+            if catcher and type(error).__name__ in catcher.f_code.co_names:
+                continue
+            if catcher and catcher.f_globals.get("__name__") == "unittest.case":  # which has failed the test
                 continue
             # A GPU refuses a bad launch too, and a test may count on that.
             if isinstance(error, Finding) or error.kind == "unsupported":

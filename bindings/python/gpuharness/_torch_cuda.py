@@ -13,6 +13,7 @@ from . import _session
 from ._patches import Patches
 
 _THREADS_PER_MULTIPROCESSOR, _REGISTERS_PER_MULTIPROCESSOR, _L2_BYTES = 2048, 65536, 40 << 20
+_CUDA_VERSION = "13.0"  # for a build that has none
 _DEFAULT_SHARED_BYTES, _RESERVED_SHARED_BYTES = 48 << 10, 1 << 10
 
 
@@ -80,6 +81,7 @@ class Stream(contextlib.nullcontext[Any]):
         return event
 
     wait_event = wait_stream = synchronize = _nothing
+    is_capturing = _returning(False)
     query = _returning(True)
 
 
@@ -161,6 +163,17 @@ def patch(patches: Patches) -> None:
     }
     for name, value in replacements.items():
         patches.set(torch.cuda, name, value)
+    # torch.accelerator has many of the same calls, and goes straight to CUDA's driver with them.
+    replacements |= {
+        "current_accelerator": _returning(torch.device("cuda")),
+        "current_device_index": _returning(0),
+        "set_device_index": require_device,
+        "device_index": _Scope,
+    }
+    for name, value in replacements.items():
+        if hasattr(getattr(torch, "accelerator", None), name):
+            patches.set(torch.accelerator, name, value)
+    patches.set(torch.version, "cuda", torch.version.cuda or _CUDA_VERSION)
     for name in ("range_push", "range_pop", "mark"):
         patches.set(torch.cuda.nvtx, name, _nothing)
     patches.set(torch, "Generator", Generator)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import tempfile
 from collections.abc import Generator
 from types import TracebackType
 from typing import Any
@@ -17,6 +18,7 @@ from ._reports import Error, Finding
 from ._session import Session, allow, open_session
 
 _SETTINGS = ("arch", "seed", "strict", "capture")
+_COUNTS_VARIABLE = "GPUHARNESS_PYTEST_COUNTS"
 _NOTHING_CHECKED = "no launch was checked: the tests that ran launched no Triton kernel"
 
 
@@ -27,6 +29,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gpuharness-seed", metavar="N", type=int, help="picks the schedules, and the autotuner's choice (default: 0)")
     add("--gpuharness-strict", action="store_true", default=None, help="doubts are findings")
     add("--gpuharness-capture", metavar="DIR", help="save each launch that has a finding as a Lua scenario")
+    add("--gpuharness-coverage", metavar="FILE", help="write the coverage of the kernels' lines as LCOV")
+
+
+def _folder_for_counts(path: str, stack: contextlib.ExitStack) -> str:
+    """xdist's workers start before they can be told anything, so they inherit the folder."""
+    if "PYTEST_XDIST_WORKER" in os.environ and _COUNTS_VARIABLE in os.environ:
+        return os.environ[_COUNTS_VARIABLE]
+    try:
+        open(path, "w").close()
+    except OSError as error:
+        raise SetupError(f"cannot write coverage to {path}: {error.strerror}") from None
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuharness-"))
+    os.environ[_COUNTS_VARIABLE] = folder
+    stack.callback(os.environ.pop, _COUNTS_VARIABLE, None)
+    return folder
 
 
 def _start(config: pytest.Config, options: argparse.Namespace) -> None:
@@ -37,11 +54,14 @@ def _start(config: pytest.Config, options: argparse.Namespace) -> None:
         given["capture"] = os.path.abspath(given["capture"])
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
+    coverage = None if options.gpuharness_coverage is None else os.path.abspath(options.gpuharness_coverage)
     try:
+        if coverage:
+            given["counts"] = _folder_for_counts(coverage, stack)
         session = stack.enter_context(open_session(Settings(**given)))
     except SetupError as error:
         raise pytest.UsageError(f"--gpuharness: {error}") from None
-    config.pluginmanager.register(_Run(config, session), _Run.NAME)
+    config.pluginmanager.register(_Run(config, session, coverage), _Run.NAME)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -52,7 +72,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "gpuharness_allow(kind, **fields): accept such findings, as gpuharness.allow")
-    for name in _SETTINGS:
+    for name in (*_SETTINGS, "coverage"):
         if getattr(config.option, f"gpuharness_{name}") is not None and not config.option.gpuharness:
             raise pytest.UsageError(f"--gpuharness-{name} needs --gpuharness")
     _start(config, config.option)
@@ -72,9 +92,10 @@ class _Run:
 
     NAME = "gpuharness-run"
 
-    def __init__(self, config: pytest.Config, session: Session) -> None:
-        self._config, self._session = config, session
-        self._is_idle = False
+    def __init__(self, config: pytest.Config, session: Session, coverage: str | None) -> None:
+        self._config, self._session, self._coverage = config, session, coverage
+        self._notes: list[str] = []
+        self._errors: list[str] = []
 
     def _phase(self, item: pytest.Item) -> Generator[None, Any, Any]:
         __tracebackhide__ = True
@@ -134,8 +155,12 @@ class _Run:
             self._config.workeroutput["gpuharness"] = (ours.launches, ours.allowed, ours.captures)
             return
         modes = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
-        self._is_idle = not ours.launches and not any(self._config.getoption(mode, False) for mode in modes)
-        if self._is_idle and session.exitstatus == pytest.ExitCode.OK:
+        if not ours.launches and not any(self._config.getoption(mode, False) for mode in modes):
+            self._errors.append(_NOTHING_CHECKED)
+        if self._coverage and ours.device.settings.counts:
+            failures, self._notes = ours.device.write_coverage(ours.device.settings.counts, self._coverage)
+            self._errors += map(str, failures)
+        if self._errors and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -147,5 +172,7 @@ class _Run:
         if ours.allowed:
             parts.append(f"{ours.allowed} finding{'' if ours.allowed == 1 else 's'} allowed")
         terminalreporter.write_line(f"gpuharness: {'; '.join(parts)}")
-        if self._is_idle:
-            terminalreporter.write_line(f"ERROR: gpuharness: {_NOTHING_CHECKED}", red=True)
+        for note in self._notes:
+            terminalreporter.write_line(note.rstrip())
+        for error in self._errors:
+            terminalreporter.write_line(f"ERROR: gpuharness: {error}", red=True)

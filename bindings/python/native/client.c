@@ -4,6 +4,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/core/capture.h"
 #include "runtime/core/loan.h"
+#include "runtime/coverage.h"
 
 enum { MAX_ARCH_DIGITS = 3, OLDEST_ARCH = 50, FIRST_WITH_A = 90, FIRST_WITH_F = 100 };
 
@@ -25,6 +26,7 @@ static gh_status open_runtime(gh_python_client *client, const gh_python_options 
     GH_RETURN_IF_FAILED(read_arch(given->arch, &emu));
     gh_backend *backend;
     GH_RETURN_IF_FAILED(gh_emu_open(&emu, &backend));
+    if (given->counts) gh_coverage_start(backend, given->counts);
     gh_runtime_options options = {.is_strict = given->is_strict,
                                   .hooks = {.context = client, .warning = gh_client_add_message}};
     gh_runtime *runtime;
@@ -51,6 +53,16 @@ void gh_python_close(gh_python_client *client) {
 }
 
 void gh_python_begin_test(gh_python_client *client, uint64_t seed) { gh_begin_test(client->runtime, seed, false); }
+
+void gh_python_write_coverage(gh_python_client *client, const char *folder, const char *path) {
+    gh_text lcov = {0}, summary = {0};
+    gh_status status = gh_coverage_report(folder, &lcov, &summary);
+    if (!status) status = gh_file_write(path, &(gh_bytes){lcov.data, lcov.length}, 1);
+    if (!status && summary.length) gh_client_add_message(client, summary.data);
+    gh_client_add_report(client, status);
+    gh_text_free(&lcov);
+    gh_text_free(&summary);
+}
 
 void gh_python_interrupt(bool is_wanted) { (is_wanted ? gh_interrupt_request : gh_interrupt_clear)(); }
 

@@ -13,6 +13,7 @@
 typedef struct gh_python_options {
     const char *arch;    // "sm_90a"
     const char *capture; // a folder, or NULL
+    const char *counts;  // a folder for runtime/coverage.h, or NULL
     bool is_strict;
 } gh_python_options;
 
@@ -71,6 +72,8 @@ void gh_python_launch(gh_python_client *client, const gh_python_request *request
 const char *gh_python_take_news(gh_python_client *client);
 // The device's description, which lasts as long as news does.
 const char *gh_python_describe(gh_python_client *client);
+// Writes the counts in a folder as LCOV. Their summary becomes a message.
+void gh_python_write_coverage(gh_python_client *client, const char *folder, const char *path);
 // The class of a kind of report: "error", "finding" or "fault". NULL if there is no such kind.
 const char *gh_python_class_of(const char *kind);
 // Raises or lowers the process's stop flag, from any thread.

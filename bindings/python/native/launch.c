@@ -37,7 +37,7 @@ static gh_status load(gh_python_client *client, call *self) {
     if (self->code) return NULL;
     if (client->kernel_count == MAX_KERNELS) gh_client_unload_kernels(client);
     loaded code;
-    GH_RETURN_IF_FAILED(gh_triton_load_cached(self->device, path, &code.kernel, &code.layouts));
+    GH_RETURN_IF_FAILED(gh_triton_load_assembled(self->device, path, &code.kernel, &code.layouts));
     loaded *kept = gh_copy_bytes(&code, sizeof code);
     gh_map_set(&client->kernels, path, strlen(path), kept);
     client->kernel_count++;
