@@ -8,6 +8,9 @@
 // certain one, and then settles for a warning.
 enum { MAX_UNCERTAIN_CONFLICTS = 256 };
 
+// So few sets are quick to search, and keeping them lets a report name the first access that is raced with.
+enum { FEW_SETS = 16 };
+
 typedef struct node {
     gh_access_record record;
     uint64_t fingerprint; // with the same range and fingerprint, a later access replaces an earlier one
@@ -134,8 +137,31 @@ static bool extend_newest(gh_interval_set *set, const gh_access_record *record, 
     return true;
 }
 
+static bool is_covered(const node *tree, const gh_access_record *record) {
+    if (tree->furthest_end > record->end) return false;
+    while (tree->child[0]) tree = tree->child[0];
+    return tree->record.begin >= record->begin;
+}
+
+// Whatever races with an access that an exact write follows and covers, races with that write too. So a buffer that is
+// handed from stream to stream need not keep a set for each.
+static void drop_overwritten(gh_history *history, const gh_access_record *write, const gh_moment *moment) {
+    if (write->access != GH_WRITE || write->precision != GH_EXACT || write->bits || write->may_signal_host) return;
+    size_t kept = 0;
+    GH_EACH (set, &history->sets) {
+        if (set->concerns_host && is_covered(set->root, write) &&
+            set->root->latest_tick <= gh_moment_tick_of(moment, set->slot)) {
+            free_tree(set->root);
+        } else {
+            history->sets.items[kept++] = *set;
+        }
+    }
+    history->sets.count = kept;
+}
+
 void gh_history_add(gh_history *history, const gh_access_record *record, const gh_moment *moment) {
     GH_ASSERT(record->begin < record->end && moment->slot != GH_NO_SLOT);
+    if (history->sets.count > FEW_SETS) drop_overwritten(history, record, moment);
     gh_interval_set *set = set_for(history, moment->slot, record);
     if (extend_newest(set, record, moment->tick)) return;
     node *entry = GH_NEW(node);
