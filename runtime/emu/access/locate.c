@@ -131,13 +131,14 @@ static emu_verdict fit_slice(const emu_access *access, emu_span *span, const emu
 static emu_verdict locate_global(const emu_access *access, emu_span *span, uint64_t address) {
     const emu_launch *launch = access->warp->worker->launch;
     address = emu_device_address(&launch->machine->memory, address);
-    const emu_allocation *window = emu_allocation_at(&launch->machine->memory, address);
+    emu_allocation *window = emu_allocation_at(&launch->machine->memory, address);
     if (!window) {
         address = emu_translate_near_miss(&launch->machine->memory, address);
         window = emu_allocation_at(&launch->machine->memory, address);
     }
     if (!window) return locate_unallocated(access, span, address);
-    const emu_allocation *allocation = span->allocation = window->whole ? window->whole : window;
+    emu_allocation *allocation = window->whole ? window->whole : window;
+    span->allocation = allocation;
     span->space = allocation->space;
     span->identity = allocation->identity;
     span->offset = emu_window_offset(address);
@@ -156,8 +157,11 @@ static emu_verdict locate_global(const emu_access *access, emu_span *span, uint6
                           : access->warp->checks & GH_CHECK_BOUNDS
                               ? fit(access, span, 0, (int64_t)allocation->bytes)
                               : fit(access, span, allocation->lowest, allocation->limit);
-    if (verdict == EMU_INSIDE) span->page = emu_page_at(allocation, span->offset);
-    return verdict;
+    if (verdict != EMU_INSIDE) return verdict;
+    span->page = emu_page_at(allocation, span->offset);
+    if (access->stored && (span->offset < 0 || (uint64_t)span->offset + span->length > allocation->bytes))
+        allocation->has_strayed = true;
+    return EMU_INSIDE;
 }
 
 // An asynchronous operation comes here without lanes, and has its own rules.

@@ -51,11 +51,12 @@ void emu_leave_pages(emu_worker *worker) {
 
 GH_INLINE uint64_t bits_of(uint32_t at, uint32_t size) { return emu_low_bits(size) << at % EMU_SEEN_BYTES; }
 
-// Neighbours mostly share a word of the map, or at least a page.
+// Neighbours mostly share a word of the map, or at least a page. The bytes are copied in a loop of their own, so that
+// their cache misses overlap.
 GH_INLINE bool read_lanes(emu_warp *warp, const emu_reach *reach, uint64_t start, const uint32_t *places, bool counts,
                           uint8_t *out, uint32_t size) {
     _Atomic uint64_t *map = NULL;
-    const uint8_t *bytes = NULL;
+    const uint8_t *bytes = NULL, *sources[EMU_LANES];
     const bool is_parallel = warp->worker->launch->is_parallel;
     for (uint32_t lane = 0, previous = ~places[0]; lane < EMU_LANES;) {
         uint32_t at = places[lane];
@@ -65,14 +66,17 @@ GH_INLINE bool read_lanes(emu_warp *warp, const emu_reach *reach, uint64_t start
             bytes = page->bytes;
             map = emu_seen_of(page);
         }
+        __builtin_prefetch(bytes + at % EMU_PAGE_BYTES);
         uint64_t bits = 0;
         previous = at;
         do {
             bits |= bits_of(at, size);
-            memcpy(out + lane * size, bytes + at % EMU_PAGE_BYTES, size);
+            sources[lane] = bytes + at % EMU_PAGE_BYTES;
         } while (++lane < EMU_LANES && ((at = places[lane]) ^ previous) < EMU_SEEN_BYTES);
         if (counts) emu_see(&map[previous % EMU_PAGE_BYTES / EMU_SEEN_BYTES], bits, is_parallel);
     }
+    _Pragma("GCC unroll 8") for (unsigned lane = 0; lane < EMU_LANES; lane++)
+        memcpy(out + lane * size, sources[lane], size);
     return true;
 }
 

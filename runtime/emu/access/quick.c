@@ -8,15 +8,14 @@
 #include "runtime/emu/checks/shared_watch.h"
 
 // Sets the places to the addresses' low halves. Returns the lowest address, or 0 if they are misaligned or far apart.
-GH_INLINE uint64_t survey(const emu_access *access, emu_places *places) {
+GH_INLINE uint64_t survey(const emu_access *access, emu_lanes active, emu_places *places) {
     const uint64_t *address = access->address;
-    emu_lanes active = access->lanes;
     uint32_t first_lane = emu_first_lane(active), size = access->size, size_log = (uint32_t)__builtin_ctz(size);
     uint64_t first = address[first_lane];
     uint32_t lowest = UINT32_MAX, highest = 0, varying = 0, far = 0, gaps = 0;
     uint32_t lane_0 = (uint32_t)first - first_lane * size;
     EMU_EACH_LANE (i) {
-        uint32_t is_active = -(uint32_t)((active & emu_lane_bits[i]) != 0);
+        uint32_t is_active = active == EMU_ALL_LANES ? UINT32_MAX : -(uint32_t)((active & emu_lane_bits[i]) != 0);
         uint32_t difference = (uint32_t)(address[i] ^ first) & is_active, low = (uint32_t)first ^ difference;
         varying |= difference;
         far |= (uint32_t)((address[i] ^ first) >> 32) & is_active;
@@ -92,8 +91,7 @@ GH_INLINE bool access_variable(emu_access *access, ptx_space space, uint64_t add
     move_places(places, place);
     if (space == PTX_LOCAL) emu_spread_places(places, storage.lane_stride);
     if (space == PTX_SHARED && !passes_race_check(access, places)) return false;
-    if (space == PTX_SHARED && emu_learn_defined(warp->block, storage.number, places->end))
-        storage.marks = NULL;
+    if (space == PTX_SHARED && emu_learn_defined(warp->block, storage.number, places->end)) storage.marks = NULL;
     if (!move(access, &storage, places)) return false;
     if (space == PTX_SHARED && access->stored) {
         warp->worker->changes +=
@@ -125,7 +123,8 @@ GH_INLINE bool access_buffer(emu_access *access, const emu_reach *reach, uint64_
 GH_VECTORISED(run, (emu_access * access, ptx_space space, const emu_reach *reach, bool *is_done),
               (access, space, reach, is_done)) {
     emu_places places;
-    uint64_t address = survey(access, &places);
+    uint64_t address = access->lanes == EMU_ALL_LANES ? survey(access, EMU_ALL_LANES, &places)
+                                                      : survey(access, access->lanes, &places);
     if (!address || reach) {
         *is_done = address && access_buffer(access, reach, address, &places);
         return;

@@ -16,7 +16,7 @@ enum { EMU_QUARTERS = 4, EMU_QUARTER_LANES = 8, EMU_MAX_ELEMENTS = 4 };
 
 // An access's addresses, which agree in their high halves.
 typedef struct emu_survey {
-    __m256i low[EMU_QUARTERS]; // the halves before the displacement; an idle lane has the first active one's
+    __m256i low[EMU_QUARTERS]; // before the displacement, and only for listing; an idle lane has the first active one's
     uint32_t least;            // of those
     uint32_t length;           // from the lowest byte to the highest
     uint64_t address;          // the lowest
@@ -58,45 +58,71 @@ EMU_AVX2 bool emu_take_low_halves(emu_survey *s, const __m256i *base, bool is_wi
     return emu_is_zero(far);
 }
 
-EMU_AVX2 bool emu_is_dense(const emu_survey *s, uint32_t first, emu_lanes lanes, uint32_t bytes) {
-    __m256i steps = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), gaps = _mm256_setzero_si256();
-    __m256i lane_0 = _mm256_set1_epi32((int)(first - emu_first_lane(lanes) * bytes));
-    EMU_EACH_QUARTER(q) {
-        __m256i numbers = _mm256_add_epi32(steps, _mm256_set1_epi32((int)q * EMU_QUARTER_LANES));
-        __m256i gap = _mm256_sub_epi32(s->low[q], lane_0) ^ _mm256_slli_epi32(numbers, __builtin_ctz(bytes));
-        if (lanes != EMU_ALL_LANES) gap &= emu_quarter_mask(lanes, q);
-        gaps |= gap;
+// Each of a quarter's lanes has its number times `stride`.
+EMU_AVX2 __m256i emu_steps(size_t quarter, int stride) {
+    int at = (int)quarter * EMU_QUARTER_LANES * stride;
+    return _mm256_setr_epi32(at, at + stride, at + 2 * stride, at + 3 * stride, at + 4 * stride, at + 5 * stride,
+                             at + 6 * stride, at + 7 * stride);
+}
+
+// Whether each of the 32 addresses is `stride` after the one before.
+EMU_AVX2 bool emu_has_stride(const __m256i *base, bool is_wide, int stride) {
+    __m256i gaps = _mm256_setzero_si256();
+    if (is_wide) {
+        __m256i first = _mm256_set1_epi64x(*(const int64_t *)base);
+        _Pragma("GCC unroll 8") for (int k = 0; k < 2 * EMU_QUARTERS; k++) {
+            int64_t at = (int64_t)4 * k * stride, step = stride;
+            gaps |= _mm256_sub_epi64(base[k], first) ^ _mm256_setr_epi64x(at, at + step, at + 2 * step, at + 3 * step);
+        }
+        return emu_is_zero(gaps);
     }
-    return emu_is_zero(gaps) && !((lanes + (lanes & -lanes)) & lanes) && first <= UINT32_MAX - bytes * EMU_LANES;
+    EMU_EACH_QUARTER(q) gaps |= _mm256_sub_epi32(base[q], _mm256_set1_epi32(*(const int *)base)) ^ emu_steps(q, stride);
+    return emu_is_zero(gaps);
+}
+
+EMU_AVX2 bool emu_is_partly_dense(const emu_survey *s, uint32_t first, emu_lanes lanes, uint32_t bytes) {
+    if ((lanes + (lanes & -lanes)) & lanes || first > UINT32_MAX - bytes * EMU_LANES) return false;
+    __m256i gaps = _mm256_setzero_si256(), lane_0 = _mm256_set1_epi32((int)(first - emu_first_lane(lanes) * bytes));
+    EMU_EACH_QUARTER(q)
+    gaps |= (_mm256_sub_epi32(s->low[q], lane_0) ^ emu_steps(q, (int)bytes)) & emu_quarter_mask(lanes, q);
+    return emu_is_zero(gaps);
+}
+
+// For all but a whole warp that is uniform or dense. `least` has the first lane's low half so far.
+EMU_AVX2 bool emu_survey_lanes(emu_survey *s, emu_lanes lanes, uint32_t bytes) {
+    __m256i varying = _mm256_setzero_si256();
+    EMU_EACH_QUARTER(q) varying |= s->low[q] ^ _mm256_set1_epi32((int)s->least);
+    if (lanes != EMU_ALL_LANES && emu_is_zero(varying)) return true;
+    if (lanes != EMU_ALL_LANES && emu_is_partly_dense(s, s->least, lanes, bytes)) {
+        s->pattern = EMU_DENSE;
+        s->length = (uint32_t)__builtin_popcount(lanes) * bytes;
+        return true;
+    }
+    const __m256i *low = s->low;
+    s->least = emu_least_of(_mm256_min_epu32(_mm256_min_epu32(low[0], low[1]), _mm256_min_epu32(low[2], low[3])));
+    uint32_t most =
+        ~emu_least_of(~_mm256_max_epu32(_mm256_max_epu32(low[0], low[1]), _mm256_max_epu32(low[2], low[3])));
+    s->pattern = EMU_SCATTERED;
+    s->length = most - s->least + bytes;
+    return most - s->least <= INT32_MAX && _mm256_testz_si256(varying, _mm256_set1_epi32((int)bytes - 1));
 }
 
 // Returns false if the addresses are misaligned or far apart. Each lane accesses `bytes`.
 EMU_AVX2 bool emu_take_survey(emu_survey *s, const emu_frame *frame, emu_operand base, int64_t displacement,
                               emu_lanes lanes, uint32_t bytes) {
     const void *values = emu_lanes_of(frame, base);
+    bool is_wide = emu_is_wide(base), is_whole = lanes == EMU_ALL_LANES;
     uint64_t first = emu_get_lane(values, base, emu_first_lane(lanes));
-    if (!emu_take_low_halves(s, values, emu_is_wide(base), first, lanes)) return false;
-    __m256i varying = _mm256_setzero_si256();
-    EMU_EACH_QUARTER(q) varying |= s->low[q] ^ _mm256_set1_epi32((int)first);
-    s->least = (uint32_t)first;
-    if (emu_is_zero(varying)) {
-        s->pattern = EMU_UNIFORM;
-        s->length = bytes;
-    } else if (emu_is_dense(s, (uint32_t)first, lanes, bytes)) {
+    uint64_t rise = emu_get_lane(values, base, EMU_LANES - 1) - first;
+    *s = (emu_survey){.least = (uint32_t)first, .length = bytes, .pattern = EMU_UNIFORM};
+    if (is_whole && rise == (uint64_t)(EMU_LANES - 1) * bytes && emu_has_stride(values, is_wide, (int)bytes)) {
         s->pattern = EMU_DENSE;
-        s->length = (uint32_t)__builtin_popcount(lanes) * bytes;
-    } else {
-        s->least = emu_least_of(
-            _mm256_min_epu32(_mm256_min_epu32(s->low[0], s->low[1]), _mm256_min_epu32(s->low[2], s->low[3])));
-        uint32_t most = ~emu_least_of(
-            ~_mm256_max_epu32(_mm256_max_epu32(s->low[0], s->low[1]), _mm256_max_epu32(s->low[2], s->low[3])));
-        if (most - s->least > INT32_MAX || !_mm256_testz_si256(varying, _mm256_set1_epi32((int)bytes - 1)))
-            return false;
-        s->pattern = EMU_SCATTERED;
-        s->length = most - s->least + bytes;
+        s->length = EMU_LANES * bytes;
+    } else if (!is_whole || rise || !emu_has_stride(values, is_wide, 0)) {
+        if (!emu_take_low_halves(s, values, is_wide, first, lanes) || !emu_survey_lanes(s, lanes, bytes)) return false;
     }
     s->address = (first >> 32 << 32 | s->least) + (uint64_t)displacement;
-    if (!emu_is_wide(base)) s->address = (uint32_t)s->address;
+    if (!is_wide) s->address = (uint32_t)s->address;
     return s->address % bytes == 0;
 }
 

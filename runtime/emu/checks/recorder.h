@@ -9,6 +9,7 @@
 // One warp's access.
 typedef struct emu_recorder {
     emu_warp *warp;
+    gh_arena *arena;
     emu_access_kind kind;
     uint32_t site, size;
     unsigned refused_kinds; // a page that has had any of these is left alone
@@ -26,6 +27,7 @@ GH_INLINE emu_recorder emu_recorder_for(emu_warp *warp, const emu_instruction *i
     bool may_meet_copy = kind == EMU_WRITE && block->has_async_checks;
     return (emu_recorder){
         .warp = warp,
+        .arena = warp->worker->arena,
         .kind = kind,
         .site = site,
         .size = size,
@@ -41,8 +43,21 @@ GH_INLINE bool emu_recorder_suits(const emu_recorder *r, const emu_shadow *shado
            (r->kind == EMU_READ || !shadow->extras);
 }
 
-// The slow half of the functions below: it records consecutive lanes that race with nothing.
-void emu_record_in_general(const emu_recorder *r, emu_shadow *shadow, unsigned lane, uint32_t at, uint32_t length);
+// The slow half of the functions below: it completes and records a visit that races with nothing.
+void emu_record_visit(emu_visit *visit);
+
+// The recorder itself is not passed on, or the compiler would no longer know its constants.
+GH_INLINE void emu_record_in_general(const emu_recorder *r, emu_shadow *shadow, unsigned lane, uint32_t at,
+                                     uint32_t length) {
+    emu_record_visit(&(emu_visit){.warp = r->warp,
+                                  .shadow = shadow,
+                                  .kind = r->kind,
+                                  .site = r->site,
+                                  .lane = lane,
+                                  .size = r->size,
+                                  .begin = at,
+                                  .end = at + length});
+}
 
 GH_INLINE emu_cell emu_record_of_lane(const emu_recorder *r, unsigned lane) {
     return r->record + ((emu_cell)lane << EMU_THREAD_SHIFT);
@@ -115,9 +130,8 @@ GH_INLINE bool emu_kind_precedes(const emu_recorder *r, emu_cell *const *planes,
 }
 
 GH_INLINE void emu_plane_set(const emu_recorder *r, emu_cell *cells, uint32_t at, emu_cell now) {
-    gh_arena *arena = r->warp->worker->arena;
-    emu_cell *parts = emu_split(arena, &cells[at / EMU_SECTOR_BYTES], EMU_SECTOR_BYTES) + at % EMU_SECTOR_BYTES / 4;
-    if (r->size < 4) parts = emu_split(arena, parts, 4) + at % 4;
+    emu_cell *parts = emu_split(r->arena, &cells[at / EMU_SECTOR_BYTES], EMU_SECTOR_BYTES) + at % EMU_SECTOR_BYTES / 4;
+    if (r->size < 4) parts = emu_split(r->arena, parts, 4) + at % 4;
     for (uint32_t i = 0; i < (r->size < 4 ? r->size : r->size / 4); i++) parts[i] = now;
 }
 

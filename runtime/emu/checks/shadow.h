@@ -22,10 +22,10 @@ enum { EMU_SIZE_SHIFT = 1, EMU_THREAD_SHIFT = 4, EMU_SITE_SHIFT = 14 };
 #define EMU_NO_BLOCK UINT64_MAX
 
 typedef struct emu_shadow {
-    unsigned kinds; // a bit for each kind that has a plane
+    unsigned kinds;              // a bit for each kind that has a plane
+    struct emu_extra **extras;   // a list for each sector
+    struct emu_flights *flights; // in global memory, the latest asynchronous accesses; may be NULL
     emu_cell *planes[EMU_ACCESS_KINDS][2];
-    struct emu_extra **extras;          // a list for each sector
-    struct emu_flights *flights;        // in global memory, the latest asynchronous accesses; may be NULL
     const _Atomic uint64_t *bytes_read; // a bit for each that access/one_way.h has read; may be NULL
 } emu_shadow;
 
@@ -69,7 +69,7 @@ GH_INLINE bool emu_is_split(emu_cell cell) { return cell & 1; }
 GH_INLINE emu_cell *emu_parts_of(emu_cell cell) { return (emu_cell *)(uintptr_t)(cell - 1); }
 
 GH_INLINE emu_cell emu_record_of(const emu_record_layout *layout, uint64_t block, uint64_t time, uint32_t site,
-                                     uint32_t thread, uint32_t size) {
+                                 uint32_t thread, uint32_t size) {
     return block << layout->block_shift | (time + 1) << layout->time_shift | (emu_cell)site << EMU_SITE_SHIFT |
            thread << EMU_THREAD_SHIFT | (uint32_t)__builtin_ctz(size) << EMU_SIZE_SHIFT;
 }

@@ -129,7 +129,7 @@ bool emu_watch_is_safe(emu_block *block, emu_deferred *item) {
     emu_places *places = &item->places;
     uint64_t zones = emu_zones_of(watch, places);
     unsigned rivals = emu_rivals_of(item->kind), near = 0;
-    if (watch->in_flight_count && meets_copy(watch, places)) return false;
+    if (watch->flight_zones & zones && meets_copy(watch, places)) return false;
     // One lane's flag is no reason to make every stamp small.
     refine_for(block, item->kind,
                places->lanes & (places->lanes - 1) ? places->size : GH_MAX(places->size, WORD_BYTES));
@@ -166,6 +166,7 @@ static void put_in_flight(emu_block *block, emu_deferred *copy, emu_lanes lanes)
     if (!watch->in_flight) watch->in_flight = gh_alloc(word_count(block), sizeof *watch->in_flight);
     watch->in_flight_count +=
         words == 4 ? set_tags(watch->in_flight, copy, lanes, 4) : set_tags(watch->in_flight, copy, lanes, words);
+    watch->flight_zones |= emu_zones_of(watch, &copy->places);
     copy->places.lanes |= lanes;
 }
 
@@ -266,6 +267,7 @@ GH_INLINE uint32_t clear_tags(uint32_t *in_flight, const emu_deferred *copy, uin
 void emu_watch_land_copy(emu_block *block, const emu_deferred *copy) {
     uint32_t words = copy->places.size / WORD_BYTES, *in_flight = block->watch.in_flight;
     block->watch.in_flight_count -= words == 4 ? clear_tags(in_flight, copy, 4) : clear_tags(in_flight, copy, words);
+    if (!block->watch.in_flight_count) block->watch.flight_zones = 0;
 }
 
 bool emu_watch_copy_at(const emu_block *block, uint32_t at, emu_witness *out) {

@@ -42,7 +42,7 @@ GH_INLINE void emu_watch_label(emu_deferred *item, const emu_warp *warp, const e
 GH_INLINE bool emu_watch_defers(emu_block *block, emu_deferred *item, emu_access_kind kind) {
     emu_shared_watch *watch = &block->watch;
     uint64_t zones = emu_zones_of(watch, &item->places);
-    bool is_alone = emu_is_among(kind, EMU_LOAD_KINDS) && !(watch->written_zones & zones) && !watch->in_flight_count;
+    bool is_alone = emu_is_among(kind, EMU_LOAD_KINDS) && !((watch->written_zones | watch->flight_zones) & zones);
     if (!is_alone && !emu_watch_is_safe(block, item)) return false;
     emu_watch_note(watch, kind, zones);
     watch->deferred.count++;

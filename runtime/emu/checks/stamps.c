@@ -38,8 +38,10 @@ static stamper stamper_for(const emu_block *block, stamp *stamps, const emu_defe
                      (stamp)(item->epoch << EPOCH_SHIFT | (uint32_t)item->warp << WARP_SHIFT), granule_log_of(block)};
 }
 
+// Which of the three reasons holds is hard to predict, so there is no branch between them.
 GH_INLINE bool precedes(stamper s, stamp old, stamp own) {
-    return (old < s.oldest) | (old == own) | (!((old ^ s.own) & WARP_FIELD) & (old < s.own));
+    stamp harmless_below = GH_MAX(s.oldest, (old ^ s.own) & WARP_FIELD ? 0 : s.own);
+    return (old == own ? 0 : old) < harmless_below;
 }
 
 // Deferred accesses are not always stamped in their order, so the old stamp may be the later one.
@@ -63,12 +65,8 @@ GH_INLINE bool stamp_run(stamper s, stamp *stamps, uint32_t count, stamp first, 
 }
 
 GH_INLINE bool stamp_granule(stamper s, stamp *place, stamp own, mode how) {
-    if (__builtin_expect(*place < s.oldest || *place == own, true)) {
-        if (how != TEST) *place = own;
-        return true;
-    }
-    if (how != ADD && !precedes(s, *place, own)) return false;
-    if (how != TEST) *place = merged(s, *place, own);
+    if (how != ADD && __builtin_expect(!precedes(s, *place, own), false)) return false;
+    if (how != TEST) *place = how == ADD ? merged(s, *place, own) : own;
     return true;
 }
 
@@ -80,7 +78,25 @@ GH_INLINE bool stamp_lane(stamper s, uint32_t at, unsigned lane, uint32_t granul
     return true;
 }
 
+// The old stamps of a whole warp are gathered, so that they can be judged in vectors. Lanes that share a granule
+// overwrite each other's stamps, which the second look finds.
+GH_INLINE bool stamp_warp(stamper s, const uint32_t *at, mode how) {
+    _Alignas(64) stamp old[EMU_LANES], fresh[EMU_LANES], index[EMU_LANES];
+    stamp all = 1, overwritten = 0;
+    EMU_EACH_LANE (i) index[i] = (stamp)(at[i] >> s.granule_log);
+    EMU_EACH_LANE (i) old[i] = s.stamps[index[i]];
+    EMU_EACH_LANE (i) all &= precedes(s, old[i], s.own + (stamp)i);
+    if (how == TEST || (how == CLAIM && !all)) return all;
+    EMU_EACH_LANE (i) fresh[i] = how == ADD ? merged(s, old[i], s.own + (stamp)i) : s.own + (stamp)i;
+    _Pragma("GCC unroll 8") for (unsigned i = 0; i < EMU_LANES; i++) s.stamps[index[i]] = fresh[i];
+    EMU_EACH_LANE (i) overwritten |= s.stamps[index[i]] ^ fresh[i];
+    for (unsigned i = 0; overwritten && i < EMU_LANES; i++)
+        s.stamps[index[i]] |= s.stamps[index[i]] == fresh[i] ? 0 : SEVERAL_LANES;
+    return how == ADD || !overwritten;
+}
+
 GH_INLINE bool stamp_scattered(stamper s, const emu_places *places, uint32_t granules, mode how) {
+    if (granules == 1 && places->lanes == EMU_ALL_LANES) return stamp_warp(s, places->at, how);
     EMU_EACH_OF (lane, places->lanes) {
         if (!stamp_lane(s, places->at[lane], lane, granules, how)) return false;
     }

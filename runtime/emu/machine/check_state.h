@@ -170,6 +170,7 @@ typedef struct emu_shared_watch {
     struct emu_shadow **shadows; // by page
     uint32_t *in_flight;         // by word: the thread and site of a cp.async that has not been waited for
     uint32_t in_flight_count;
+    uint64_t flight_zones; // those that may have any
     emu_extras extras;
     gh_arena arena;
 } emu_shared_watch;

@@ -76,6 +76,10 @@ EMU_VECTORISED(blend_64) {
 
 void emu_write_lanes(const emu_frame *frame, emu_operand to, const void *values, emu_lanes lanes) {
     void *operands[] = {emu_lanes_of(frame, to), (void *)values};
+    if (lanes == EMU_ALL_LANES) {
+        memmove(operands[0], values, emu_operand_bytes(to));
+        return;
+    }
     (emu_is_wide(to) ? blend_64 : blend_32)[frame->routine->level](NULL, operands, lanes);
 }
 

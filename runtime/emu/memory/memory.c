@@ -67,6 +67,8 @@ gh_status emu_page_commit(emu_memory *memory, const emu_allocation *allocation, 
     if (memory->tracks_definedness) page->marked = (uint16_t)GH_MIN(GH_MAX(data_left, 0), EMU_PAGE_BYTES);
     if (overwritten) return NULL;
     memset(page->bytes, EMU_POISON, length);
+    for (int64_t at = GH_MAX(data_left, 0); allocation->is_guarded && at < length; at++)
+        page->bytes[at] = (uint8_t)(allocation->zone_pattern >> 8 * (at % 8));
     if (page->marked) page->marks = gh_realloc(NULL, page->marked, sizeof(emu_mark));
     emu_set_marks(page->marks, page->marked, EMU_UNWRITTEN);
     page->undefined = page->marked;
@@ -189,6 +191,21 @@ gh_status emu_allocate(emu_memory *memory, int device, const gh_memory_request *
     enter(memory, allocation);
     if (memory->watcher && memory->watcher->allocated) memory->watcher->allocated(memory->watcher, allocation);
     return NULL;
+}
+
+bool emu_guard(emu_memory *memory, uint64_t address, uint64_t pattern) {
+    emu_allocation *allocation = emu_allocation_at(memory, address);
+    if (!allocation || allocation->host) return false;
+    for (uint64_t leaf = 0; leaf < leaf_count(allocation); leaf++) {
+        if (allocation->leaves[leaf]) return false;
+    }
+    allocation->zone_pattern = pattern;
+    return allocation->is_guarded = true;
+}
+
+bool emu_keeps_guard(const emu_memory *memory, uint64_t address) {
+    const emu_allocation *allocation = emu_allocation_at(memory, address);
+    return allocation && allocation->is_guarded && !allocation->has_strayed;
 }
 
 gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address) {

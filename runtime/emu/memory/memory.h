@@ -82,6 +82,9 @@ typedef struct emu_allocation {
     ptx_space space;
     uint8_t *host; // NULL, or the host memory at offset 0, which its pages point into
     bool owns_host;
+    bool is_guarded;         // its pages start with `zone_pattern` outside the data
+    atomic_bool has_strayed; // a kernel has stored there
+    uint64_t zone_pattern;
     unsigned uses; // what the running launch's pointers to it are for; see access/reach.h
     struct emu_host_range *host_range;
     struct emu_allocation *next_freed;
@@ -120,6 +123,10 @@ GH_MUST_USE gh_status emu_allocate(emu_memory *memory, int device, const gh_memo
                                    emu_allocation **out);
 // The record stays in its window for a while, to name the buffer in a use after free.
 void emu_release(emu_memory *memory, emu_allocation *allocation);
+
+// The backend's `guard` and `keeps_guard`.
+bool emu_guard(emu_memory *memory, uint64_t address, uint64_t pattern);
+bool emu_keeps_guard(const emu_memory *memory, uint64_t address);
 
 // The backend's `bound`.
 GH_MUST_USE gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address);

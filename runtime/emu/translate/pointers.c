@@ -71,11 +71,21 @@ static unsigned uses_of_access(const emu_instruction *access) {
     return reduces ? EMU_REDUCES_THROUGH : EMU_READS_THROUGH | EMU_WRITES_THROUGH;
 }
 
+// Their 64-bit sources are values, descriptors of shared memory, or addresses that can only lead there.
+static bool stays_out_of_global_memory(const emu_instruction *action) {
+    static const char *const opcodes[] = {"wgmma", "tcgen05", "mbarrier", "mma", "match", "isspacep", "mapa"};
+    for (size_t i = 0; i < GH_COUNT(opcodes); i++) {
+        if (has_opcode(action, opcodes[i])) return true;
+    }
+    return false;
+}
+
 // Any other action may do anything with its 64-bit sources, unless it is known only to read.
 static void start_from_action(tracer *t, const emu_instruction *action) {
     // These reach memory through a descriptor, or let the next launch see when reads were made.
     if (has_modifier(action, "tensor") || has_modifier(action, "launch_dependents"))
         t->pointers->untraced = EMU_ANY_USE;
+    if (stays_out_of_global_memory(action)) return;
     bool only_reads = (has_opcode(action, "cp") && !has_modifier(action, "bulk")) || has_opcode(action, "ldmatrix") ||
                       (has_opcode(action, "wmma") && has_modifier(action, "load"));
     for (uint32_t i = action->result_count; i < action->operand_count; i++)

@@ -66,9 +66,10 @@ static bool read_source(emu_warp *warp, const emu_instruction *instruction, emu_
     emu_operand amount = instruction->operands[2];
     const uint32_t *amounts = emu_lanes_of(warp->frame, amount);
     uint32_t size = modifiers_of(instruction).size;
-    emu_lanes whole = 0, partial = 0;
+    bool is_fixed = amount.bank == EMU_CONSTANTS && amount.bits != 1 && amounts[0] == size;
+    emu_lanes whole = is_fixed ? lanes : 0, partial = 0;
     emu_lanes undefined = emu_require_defined(warp, instruction, amount, lanes, "decides the size of a copy");
-    EMU_EACH_OF (lane, lanes) {
+    EMU_EACH_OF (lane, lanes & ~whole) {
         uint32_t length = amount.bits == 1 ? (amounts[lane] ? 0 : size) : amounts[lane];
         if (length > size && !(undefined >> lane & 1)) report_excess(warp, instruction, lane, length);
         if (length) *(length >= size ? &whole : &partial) |= emu_lane_bit(lane);

@@ -43,7 +43,8 @@ __attribute__((noinline)) static uint64_t compact_number(const emu_warp *warp, u
 EMU_AVX2 bool admit_shared(transfer *t, emu_operand base, emu_places *spare) {
     emu_warp *warp = t->warp;
     emu_block *block = warp->block;
-    uint32_t first = (uint32_t)(emu_value(warp->frame, base, emu_first_lane(t->lanes)) + (uint64_t)t->instruction->displacement);
+    uint32_t first =
+        (uint32_t)(emu_value(warp->frame, base, emu_first_lane(t->lanes)) + (uint64_t)t->instruction->displacement);
     uint64_t number = block->is_compact ? compact_number(warp, first) : emu_variable_number(first);
     if (number >= block->variable_count || block->async) return false;
     emu_deferred *item = warp->checks & GH_CHECK_RACE ? emu_watch_next(block) : NULL;
@@ -76,7 +77,7 @@ EMU_AVX2 bool admit_local(transfer *t, uint64_t address, emu_places *places) {
     t->bytes = storage.bytes;
     t->places = places;
     emu_place_survey(&t->survey, place, t->lanes, t->size, places);
-    emu_list_survey(&t->survey, places);
+    emu_list_places(places);
     emu_spread_places(places, storage.lane_stride);
     if (t->kind == EMU_WRITE && storage.marks) emu_define_places(storage.marks, places, t->size);
     return t->kind == EMU_WRITE || !storage.marks || emu_places_are_defined(storage.marks, places, t->size);
@@ -91,11 +92,12 @@ EMU_AVX2 bool admit_one_way(transfer *t, const emu_reach *reach, uint8_t *stagin
         const emu_page *page = emu_entered_page(t->warp->worker, reach, start);
         if (!page) return false;
         t->bytes = page->bytes;
-        if (!staging || places->pattern != EMU_SCATTERED) return emu_seen_range(t->warp, page, places->lowest, places->end, true);
+        if (!staging || places->pattern != EMU_SCATTERED)
+            return emu_seen_range(t->warp, page, places->lowest, places->end, true);
         if (t->survey.length <= MAX_SEARCHED && emu_seen_range(t->warp, page, places->lowest, places->end, false))
             return true;
     }
-    emu_list_survey(&t->survey, places);
+    emu_list_places(places);
     if (!emu_read_one_way(t->warp, reach, start, places, true, staging)) return false;
     t->bytes = staging;
     places->lowest = 0;
@@ -140,15 +142,10 @@ EMU_AVX2 bool admit_global(transfer *t, emu_places *spare, uint8_t *staging) {
 // The most common access of all needs no more of a survey than this.
 EMU_AVX2 bool is_dense_in_page(transfer *t, emu_operand base) {
     const __m256i *addresses = emu_lanes_of(t->warp->frame, base);
-    __m256i first = _mm256_set1_epi64x(*(const int64_t *)addresses), gaps = _mm256_setzero_si256();
-    _Pragma("GCC unroll 8") for (int64_t k = 0, size = t->size; k < 2 * EMU_QUARTERS; k++) {
-        __m256i steps = _mm256_setr_epi64x(4 * k * size, (4 * k + 1) * size, (4 * k + 2) * size, (4 * k + 3) * size);
-        gaps |= _mm256_sub_epi64(addresses[k], first) ^ steps;
-    }
     t->survey.address = *(const uint64_t *)addresses + (uint64_t)t->instruction->displacement;
     t->survey.length = t->size * EMU_LANES;
     t->survey.pattern = EMU_DENSE;
-    return emu_is_zero(gaps) && t->survey.address % t->size == 0 &&
+    return emu_has_stride(addresses, true, t->size) && t->survey.address % t->size == 0 &&
            t->survey.address % EMU_PAGE_BYTES + t->survey.length <= EMU_PAGE_BYTES;
 }
 
@@ -166,7 +163,8 @@ EMU_AVX2 bool admit(transfer *t, ptx_space lean_space, emu_operand base, emu_pla
     }
     ptx_space space = instruction->memory.space;
     bool is_generic = space == PTX_GENERIC;
-    if (is_generic) space = emu_space_of(emu_value(frame, base, emu_first_lane(t->lanes)) + (uint64_t)instruction->displacement);
+    if (is_generic)
+        space = emu_space_of(emu_value(frame, base, emu_first_lane(t->lanes)) + (uint64_t)instruction->displacement);
     if (space == PTX_SHARED) return admit_shared(t, base, spare);
     if (space == PTX_PARAM || !take_survey(t, base)) return false;
     if (space != PTX_LOCAL) return admit_global(t, spare, staging);
@@ -175,7 +173,8 @@ EMU_AVX2 bool admit(transfer *t, ptx_space lean_space, emu_operand base, emu_pla
 
 EMU_AVX2 bool suits_lean_action(transfer *t, ptx_space space, emu_operand base, emu_lanes lanes) {
     const unsigned idioms = EMU_GUESSES | EMU_IS_POSTPONED | EMU_POLLS;
-    if (lanes != EMU_ALL_LANES || !t->warp->takes_shortcuts || t->warp->frame->undefined_slots || t->instruction->idioms & idioms)
+    if (lanes != EMU_ALL_LANES || !t->warp->takes_shortcuts || t->warp->frame->undefined_slots ||
+        t->instruction->idioms & idioms)
         return false;
     return space == PTX_SHARED || (emu_is_wide(base) && is_dense_in_page(t, base));
 }
@@ -215,7 +214,7 @@ EMU_AVX2 bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes
 
     emu_frame *frame = warp->frame;
     const emu_places *places = t.places;
-    bool is_partial = !rest && !emu_fills_frame(frame, lanes);
+    bool is_partial = !rest && !emu_fills_frame(frame, lanes) && !(count == 1 && operands[0].is_transient);
     uint32_t sign = size < 4 && ptx_type_is_signed(instruction->memory.type) ? 1U << (8 * size - 1) : 0;
     void *to[EMU_MAX_ELEMENTS];
     for (uint32_t i = 0; i < count; i++)
@@ -233,8 +232,8 @@ EMU_AVX2 bool load(emu_warp *warp, const emu_instruction *instruction, emu_lanes
     return true;
 }
 
-EMU_AVX2 bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, uint32_t size,
-                    uint32_t count, ptx_space space, emu_action *rest) {
+EMU_AVX2 bool store(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes, uint32_t size, uint32_t count,
+                    ptx_space space, emu_action *rest) {
     _Alignas(64) uint8_t staging[EMU_LANES * 16];
     emu_places spare;
     transfer t;
@@ -261,7 +260,8 @@ EMU_AVX2 bool store(emu_warp *warp, const emu_instruction *instruction, emu_lane
 #define EACH_SHAPE(X) X(1, 1) X(1, 4) X(2, 1) X(2, 2) X(2, 4) X(4, 1) X(4, 2) X(4, 4) X(8, 1) X(8, 2)
 
 #define DEFINE_ACTION(name, verb, size, count, space, rest) \
-    GH_FOR_AVX2 __attribute__((noinline)) static bool name(emu_warp *warp, const emu_instruction *at, emu_lanes lanes) { \
+    GH_FOR_AVX2 __attribute__((noinline)) static bool name(emu_warp *warp, const emu_instruction *at, \
+                                                           emu_lanes lanes) { \
         return verb(warp, at, lanes, size, count, space, rest); \
     }
 #define DEFINE_THREE(name, verb, size, count) \
@@ -270,7 +270,8 @@ EMU_AVX2 bool store(emu_warp *warp, const emu_instruction *instruction, emu_lane
     DEFINE_ACTION(name##_global, verb, size, count, PTX_GLOBAL, name)
 #define DEFINE_SHAPE(size, count) \
     DEFINE_THREE(load_##count##x##size, load, size, count) DEFINE_THREE(store_##count##x##size, store, size, count)
-#define THREE(name) {name##_shared, name##_global, name}
+#define THREE(name) \
+    { name##_shared, name##_global, name }
 #define ROW(size, count) {size, count, THREE(load_##count##x##size), THREE(store_##count##x##size)},
 
 EACH_SHAPE(DEFINE_SHAPE)
