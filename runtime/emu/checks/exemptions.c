@@ -1,6 +1,7 @@
 // Each exemption can hide a defect, so each has a name and stands here alone. One that is only an idiom, and so a race
 // by the PTX memory model, does not hold in strict mode, unless the code is not the user's to change.
 #include "runtime/emu/checks/exemptions.h"
+#include "runtime/emu/checks/duplicates.h"
 #include "runtime/emu/checks/order.h"
 
 enum { WORD_BYTES = 4 };
@@ -58,7 +59,28 @@ static bool is_triton_code(const emu_conflict *c) {
     return extension && !strcmp(extension, ".py");
 }
 
-// "Spare threads" is in translate/postponed.c, since it takes a read away before the check sees it.
+// "Reduction": Triton has every thread store its copy of a partial sum. Fused multiply-adds round the copies
+// differently.
+static bool stores_partial_result(const emu_conflict *c) {
+    return c->span->space == PTX_SHARED && c->visit->kind == EMU_WRITE && c->clash->kind == EMU_WRITE &&
+           c->clash->by.site == c->visit->site && is_same_block(c) && is_triton_code(c);
+}
+
+// "Spare threads" is mostly in translate/postponed.c, which takes a read away before the check sees it. This is the
+// rest. The reader must be the writer's own duplicate, since the shadow may keep it in place of the thread that it
+// duplicates.
+static bool is_duplicate_read(const emu_conflict *c) {
+    bool reads_now = c->visit->kind == EMU_READ;
+    if (!c->span->page || !(reads_now || c->clash->kind == EMU_READ) || !is_same_block(c) || !is_triton_code(c))
+        return false;
+    emu_launch *launch = c->visit->warp->worker->launch;
+    pthread_mutex_lock(&launch->mutex);
+    if (!launch->spare_bits) launch->spare_bits = emu_find_spare_bits(launch->program);
+    pthread_mutex_unlock(&launch->mutex);
+    uint32_t spare = launch->spare_bits[reads_now ? c->visit->site : c->clash->by.site];
+    uint32_t now = c->visit->warp->index * EMU_LANES + c->clash->lane, before = c->clash->by.thread;
+    return ((reads_now ? now : before) & ~spare) == (reads_now ? before : now);
+}
 
 // Idioms.
 
@@ -145,6 +167,7 @@ emu_ruling emu_rule_on(const emu_conflict *conflict) {
     bool are_strong = are_morally_strong(conflict);
     if (are_strong && !is_doubtful(conflict)) return EMU_EXEMPT;
     if (stores_same_value(conflict) || is_reserved(conflict) || was_observed(conflict)) return EMU_EXEMPT;
+    if (stores_partial_result(conflict) || is_duplicate_read(conflict)) return EMU_EXEMPT;
     return are_strong ? EMU_DOUBTFUL : EMU_RACY;
 }
 

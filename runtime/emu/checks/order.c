@@ -535,4 +535,5 @@ void emu_order_start(emu_block *block) {
 void emu_order_end_launch(emu_launch *launch) {
     gh_map_clear(&launch->releases, release_clock);
     gh_map_clear(&launch->flags, NULL);
+    free(launch->spare_bits);
 }

@@ -137,7 +137,7 @@ struct emu_worker {
     emu_mark_cache mark_cache;
     emu_lookup lookups[64];
     emu_flag_group flag_group; // the latest that it has polled,
-    uintptr_t known_flags; // and a bit for each word there that is known to be a flag
+    uintptr_t known_flags;     // and a bit for each word there that is known to be a flag
     gh_arena *arena;
     emu_extras extras;        // of global memory
     emu_postponed *postponed; // EMU_MAX_POSTPONED of them; NULL until they are needed
@@ -188,6 +188,7 @@ struct emu_launch {
     const struct emu_past_launch *predecessor; // the launch that it overlaps, or NULL
     gh_map triggers;                           // for its history, under `mutex`
     gh_map flags;                              // the words that threads poll, under `mutex`
+    uint16_t *spare_bits;                      // see checks/duplicates.h; made under `mutex` when first needed
     bool is_parallel;                          // so pages must be locked
     atomic_bool clock_overflowed, forgot_readers;
     bool missed_readers;    // it has written bytes that it took for read-only
