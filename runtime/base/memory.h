@@ -47,6 +47,10 @@ __attribute__((returns_nonnull)) void *gh_grow(void *items, size_t *capacity, si
 #define GH_RESERVE(vec, wanted) \
     ((vec)->items = gh_grow((vec)->items, &(vec)->capacity, wanted, sizeof(__typeof__(*(vec)->items))))
 #define GH_PUSH(vec, ...) (GH_RESERVE(vec, (vec)->count + 1), (vec)->items[(vec)->count] = __VA_ARGS__, (vec)->count++)
+// Takes out the item that `item` points to, and keeps the others in order.
+#define GH_REMOVE(vec, item) \
+    ((vec)->count--, memmove((void *)(item), (void *)((item) + 1), \
+                             (size_t)((vec)->items + (vec)->count - (item)) * sizeof(__typeof__(*(vec)->items))))
 #define GH_VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 // Points `item` at each item in turn. The array must not grow meanwhile.
 #define GH_EACH(item, vec) \

@@ -76,6 +76,8 @@ GH_MUST_USE gh_status gh_launch_validate(gh_stream *stream, gh_kernel *kernel, c
 // Queues the kernel, and then a check of its arguments' zones.
 GH_MUST_USE gh_status gh_stream_launch(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
                                        const gh_argument *arguments, size_t count);
+// Whether the kernel certainly uses those 8 bytes of a parameter as an address.
+bool gh_kernel_follows_word(const gh_kernel *kernel, size_t index, uint32_t offset);
 // Queues a kernel that writes `bytes` at any offset from the start of the view.
 GH_MUST_USE gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset, const void *bytes,
                                      size_t size);

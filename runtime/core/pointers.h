@@ -36,6 +36,26 @@ GH_MUST_USE gh_status gh_pointers_free_all(gh_device *device);
 // Says that a module's variable is managed, so that its address is one of the host's too.
 void gh_pointer_note_managed(gh_view variable);
 
+// A reservation is device memory with one address for many lifetimes, as a graph allocates. It starts vacant. Occupying
+// it poisons it, and gh_pointer_free makes it vacant again. If it is occupied at its last release, it lives on as an
+// ordinary allocation.
+GH_MUST_USE gh_status gh_reservation_create(const gh_pointer_request *request, gh_view *out);
+void gh_reservation_retain(gh_view reservation);
+void gh_reservation_release(gh_view reservation);
+GH_MUST_USE gh_status gh_reservation_occupy(gh_stream *stream, gh_view reservation);
+// Frees it, unless it is vacant.
+GH_MUST_USE gh_status gh_reservation_vacate(gh_stream *stream, gh_view reservation);
+uint64_t gh_reserved_bytes(gh_device *device);
+
+// An address that is kept for later work, with a reference to what it meant then.
+typedef struct gh_held_pointer {
+    uint64_t address;
+    gh_view view;
+} gh_held_pointer;
+
+// False, with a finding, if that has been freed and the address now means something else.
+bool gh_pointer_is_still_held(const gh_held_pointer *held);
+
 typedef struct gh_pointer_info {
     gh_memory_kind kind; // GH_MEMORY_PLAIN, with nothing else set, for a freed or unknown address
     gh_device *device;
@@ -71,9 +91,9 @@ typedef struct gh_box_place {
 } gh_box_place;
 
 // Both follow CUDA's rules for when the host waits, for a call with or without "Async" in its name. Pageable memory is
-// not touched after they return.
+// not touched after they return. A fill sets the byte at address a to `pattern >> 8 * (a % 4)`.
 GH_MUST_USE gh_status gh_pointer_copy(gh_stream *stream, gh_box_place to, gh_box_place from, gh_box box, bool is_async);
-GH_MUST_USE gh_status gh_pointer_fill(gh_stream *stream, gh_box_place to, uint8_t value, gh_box box, bool is_async);
+GH_MUST_USE gh_status gh_pointer_fill(gh_stream *stream, gh_box_place to, uint32_t pattern, gh_box box, bool is_async);
 // Until it is next called, this thread's copies and fills that start in one of these arrays must also end there. The
 // caller keeps the list and the arrays alive.
 void gh_lend_arrays(const gh_view *arrays, size_t count);

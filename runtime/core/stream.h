@@ -16,6 +16,7 @@ typedef struct gh_callback gh_callback;
 GH_MUST_USE gh_status gh_stream_create(gh_device *device, const char *name, gh_stream **out);
 // Makes a new stream one of CUDA's blocking streams: it and the default stream wait for each other's earlier work.
 void gh_stream_make_blocking(gh_stream *stream);
+bool gh_stream_is_blocking(const gh_stream *stream);
 // Borrowed: it lasts as long as the runtime.
 gh_stream *gh_default_stream(gh_device *device);
 gh_stream *gh_stream_retain(gh_stream *stream);

@@ -1,4 +1,5 @@
 // Host functions and stream callbacks, which the core runs on a thread of its own.
+#include "bindings/cuda/calls/job.h"
 #include "bindings/cuda/calls/streams.h"
 
 typedef struct host_function {
@@ -20,9 +21,7 @@ static gh_status run(void *context) {
     return NULL;
 }
 
-static gh_status enqueue(gh_call *call, host_function function) {
-    gh_stream *stream;
-    GH_RETURN_IF_FAILED(gh_call_stream(call, function.handle, &stream));
+static gh_status enqueue(gh_call *call, gh_stream *stream, host_function function) {
     host_function *context = GH_NEW(host_function);
     *context = function;
     context->runtime = call->runtime;
@@ -34,18 +33,32 @@ static gh_status enqueue(gh_call *call, host_function function) {
     gh_callback *callback = gh_callback_create(call->runtime, &options);
     gh_status status = gh_stream_callback(stream, callback);
     gh_callback_release(callback);
-    gh_stream_release(stream);
     return status;
 }
 
+static gh_status run_job(gh_call *call, gh_stream *stream, const gh_job *job) {
+    return enqueue(call, stream, (host_function){.function = job->host.fn, .data = job->host.userData});
+}
+
+gh_status gh_describe_host_function(gh_call *call, const struct cudaHostNodeParams *p, gh_job *out) {
+    if (!p || !p->fn) return gh_call_misuse(call, cudaErrorInvalidValue, "`function` is null");
+    *out = (gh_job){cudaGraphNodeTypeHost, run_job, call->device, call->where, .host = *p};
+    return NULL;
+}
+
 GH_CUDA_CALL(cudaLaunchHostFunc, (cudaStream_t stream, cudaHostFn_t function, void *data), (stream, function, data)) {
-    GH_REQUIRE_POINTER(function);
-    return enqueue(call, (host_function){.function = function, .handle = stream, .data = data});
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_host_function(call, &(struct cudaHostNodeParams){function, data}, &job));
+    return gh_call_submit(call, stream, &job);
 }
 
 GH_CUDA_CALL(cudaStreamAddCallback, (cudaStream_t stream, cudaStreamCallback_t callback, void *data, unsigned flags),
              (stream, callback, data, flags)) {
     GH_REQUIRE_POINTER(callback);
     if (flags) return gh_call_misuse(call, cudaErrorInvalidValue, "`flags` must be 0");
-    return enqueue(call, (host_function){.callback = callback, .handle = stream, .data = data});
+    gh_stream *live;
+    GH_RETURN_IF_FAILED(gh_call_live_stream(call, stream, &live));
+    gh_status status = enqueue(call, live, (host_function){.callback = callback, .handle = stream, .data = data});
+    gh_stream_release(live);
+    return status;
 }

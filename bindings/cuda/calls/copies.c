@@ -1,4 +1,6 @@
 // Copying and setting linear memory, in one, two and three dimensions.
+#include "bindings/cuda/calls/graphs/capture.h"
+#include "bindings/cuda/calls/job.h"
 #include "bindings/cuda/calls/memory.h"
 #include "bindings/cuda/calls/streams.h"
 
@@ -26,13 +28,30 @@ static gh_status check_pitch(gh_call *call, cudaError_t code, const char *role, 
     return gh_call_misuse(call, code, "the pitch of the %s, %zu, is over the limit", role, (size_t)place.row_pitch);
 }
 
-gh_status gh_call_copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, cudaStream_t handle,
-                       bool is_async) {
-    gh_stream *stream;
+static gh_status run_copy(GH_UNUSED gh_call *call, gh_stream *stream, const gh_job *job) {
+    return gh_pointer_copy(stream, job->copy.to, job->copy.from, job->copy.box, true);
+}
+
+static struct cudaPitchedPtr pitched(gh_box_place place, gh_box box) {
+    return (struct cudaPitchedPtr){gh_pointer_to(place.address), GH_MAX(place.row_pitch, box.width), box.width,
+                                   box.height};
+}
+
+gh_status gh_describe_copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, gh_job *out) {
     GH_RETURN_IF_FAILED(check_pitch(call, cudaErrorInvalidPitchValue, "destination", to, box));
     GH_RETURN_IF_FAILED(check_pitch(call, cudaErrorInvalidPitchValue, "source", from, box));
-    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status = gh_pointer_copy(stream, to, from, box, is_async);
+    struct cudaMemcpy3DParms given = {
+        .srcPtr = pitched(from, box), .dstPtr = pitched(to, box), .extent = {box.width, box.height, box.depth}};
+    given.kind = to.said ? (from.said == GH_ON_DEVICE) * 2 + (to.said == GH_ON_DEVICE) : cudaMemcpyDefault;
+    *out = (gh_job){cudaGraphNodeTypeMemcpy, run_copy, call->device, call->where, .copy = {to, from, box, given}};
+    return NULL;
+}
+
+gh_status gh_call_copy(gh_call *call, const gh_job *copy, cudaStream_t handle, bool is_async) {
+    if (is_async) return gh_call_submit(call, handle, copy);
+    gh_stream *stream;
+    GH_RETURN_IF_FAILED(gh_call_live_stream(call, handle, &stream));
+    gh_status status = gh_pointer_copy(stream, copy->copy.to, copy->copy.from, copy->copy.box, false);
     gh_stream_release(stream);
     return status;
 }
@@ -52,7 +71,9 @@ static gh_box box_of(struct cudaExtent extent) { return (gh_box){extent.width, e
 static gh_status copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, enum cudaMemcpyKind kind,
                       cudaStream_t stream, bool is_async) {
     GH_RETURN_IF_FAILED(gh_call_direction(call, kind, &to, &from));
-    return gh_call_copy(call, to, from, box, stream, is_async);
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_copy(call, to, from, box, &job));
+    return gh_call_copy(call, &job, stream, is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpy, (void *to, const void *from, size_t count, enum cudaMemcpyKind kind),
@@ -89,12 +110,21 @@ static gh_status check_box(gh_call *call, const char *role, cudaArray_t array, s
                           leaves_row ? "rows" : "layers");
 }
 
-static gh_status copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, cudaStream_t stream, bool is_async) {
+gh_status gh_describe_copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, gh_job *out) {
     GH_REQUIRE_POINTER(p);
     GH_RETURN_IF_FAILED(check_box(call, "destination", p->dstArray, p->dstPtr, p->dstPos, p->extent));
     GH_RETURN_IF_FAILED(check_box(call, "source", p->srcArray, p->srcPtr, p->srcPos, p->extent));
-    return copy(call, box_at(p->dstPtr, p->dstPos), box_at(p->srcPtr, p->srcPos), box_of(p->extent), p->kind, stream,
-                is_async);
+    gh_box_place to = box_at(p->dstPtr, p->dstPos), from = box_at(p->srcPtr, p->srcPos);
+    GH_RETURN_IF_FAILED(gh_call_direction(call, p->kind, &to, &from));
+    GH_RETURN_IF_FAILED(gh_describe_copy(call, to, from, box_of(p->extent), out));
+    out->copy.given = *p;
+    return NULL;
+}
+
+static gh_status copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, cudaStream_t stream, bool is_async) {
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_copy_3d(call, p, &job));
+    return gh_call_copy(call, &job, stream, is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpy3D, (const struct cudaMemcpy3DParms *p), (p)) { return copy_3d(call, p, NULL, false); }
@@ -155,11 +185,39 @@ GH_CUDA_CALL(cudaMemcpy3DPeerAsync, (const struct cudaMemcpy3DPeerParms *p, cuda
     return copy_to_peer(call, p, stream, true);
 }
 
+static gh_status queue_fill(gh_stream *stream, const gh_job *job, bool is_async) {
+    uint32_t value = job->fill.value, size = job->fill.element_bytes;
+    uint32_t pattern = size == 1 ? (uint8_t)value * 0x1010101U : size == 2 ? (uint16_t)value * 0x10001U : value;
+    return gh_pointer_fill(stream, job->fill.to, pattern, job->fill.box, is_async);
+}
+
+static gh_status run_fill(GH_UNUSED gh_call *call, gh_stream *stream, const gh_job *job) {
+    return queue_fill(stream, job, true);
+}
+
+static gh_status describe_fill(gh_call *call, gh_box_place to, unsigned value, unsigned size, gh_box box, gh_job *out) {
+    *out = (gh_job){cudaGraphNodeTypeMemset, run_fill, call->device, call->where, .fill = {to, box, value, size}};
+    return check_pitch(call, cudaErrorInvalidValue, "destination", to, box);
+}
+
+gh_status gh_describe_memset(gh_call *call, const struct cudaMemsetParams *p, gh_job *out) {
+    GH_REQUIRE_POINTER(p);
+    unsigned size = p->elementSize;
+    size_t pitch = p->height > 1 ? p->pitch : 0;
+    if ((size != 1 && size != 2 && size != 4) || ((uintptr_t)p->dst | pitch) % size || p->width > SIZE_MAX / size) {
+        return gh_call_misuse(call, cudaErrorInvalidValue,
+                              "`elementSize` must be 1, 2 or 4, and divide the address and the pitch");
+    }
+    return describe_fill(call, rows_at(p->dst, pitch), p->value, size, (gh_box){p->width * size, p->height, 1}, out);
+}
+
 static gh_status fill(gh_call *call, gh_box_place to, int value, gh_box box, cudaStream_t handle, bool is_async) {
+    gh_job job;
+    GH_RETURN_IF_FAILED(describe_fill(call, to, (uint8_t)value, 1, box, &job));
+    if (is_async) return gh_call_submit(call, handle, &job);
     gh_stream *stream;
-    GH_RETURN_IF_FAILED(check_pitch(call, cudaErrorInvalidValue, "destination", to, box));
     GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status = gh_pointer_fill(stream, to, (uint8_t)value, box, is_async);
+    gh_status status = gh_is_capturing(stream) ? gh_capture_job(call, stream, &job) : queue_fill(stream, &job, false);
     gh_stream_release(stream);
     return status;
 }

@@ -1,17 +1,19 @@
 // CUDA's events. The core's event is one record, so a handle refers to its latest.
-#include "bindings/cuda/calls/handles.h"
+#include "bindings/cuda/calls/graphs/capture.h"
 #include "bindings/cuda/calls/streams.h"
 #include "runtime/core/doubts.h"
 
 typedef struct event_record {
     gh_device *device;
     unsigned flags;
-    gh_event *latest; // NULL until it is recorded
+    gh_event *latest;          // NULL until it is recorded
+    gh_capture_point captured; // takes the place of `latest` if the latest record was in a capture
 } event_record;
 
 static void destroy_record(void *object) {
     event_record *record = object;
     gh_event_release(record->latest);
+    GH_VEC_FREE(&record->captured.dependencies);
     free(record);
 }
 
@@ -23,6 +25,7 @@ static gh_status read_record(gh_call *call, cudaEvent_t handle, event_record *ou
     event_record *record;
     *out = (event_record){0};
     GH_RETURN_IF_FAILED(gh_handle_find(call, &event_class, handle, (void **)&record));
+    GH_RETURN_IF_FAILED(gh_capture_refuse_point(call, &record->captured));
     *out = *record;
     if (out->latest) gh_event_retain(out->latest);
     return NULL;
@@ -66,56 +69,80 @@ static gh_status record_on(gh_call *call, cudaEvent_t event, gh_stream *stream) 
                               "the event belongs to device %d, and the stream to device %d",
                               gh_device_ordinal(record->device), gh_device_ordinal(gh_stream_device(stream)));
     }
+    if (gh_is_capturing(stream)) return gh_capture_record(call, stream, &record->captured);
     gh_event *latest;
     GH_RETURN_IF_FAILED(gh_stream_record(stream, &latest));
     gh_event_release(record->latest);
     record->latest = latest;
+    record->captured.capture = 0;
     return NULL;
 }
 
-// The one flag of a record and of a wait marks an event as external to a graph.
-static gh_status require_no_flags(gh_call *call, unsigned flags) {
-    if (flags == cudaEventRecordExternal)
-        return gh_call_misuse(call, cudaErrorIllegalState,
-                              "the flag for an external event is only for a stream that is being captured");
-    return flags ? gh_call_misuse(call, cudaErrorInvalidValue, "%#x is no flag of this call", flags) : NULL;
+// A capture cannot depend on real work. If that is known to be over, drivers may let it pass.
+static gh_status wait_in_capture(gh_call *call, gh_stream *stream, gh_event *event) {
+    static const char why[] =
+        "the stream is being captured, but the event was recorded outside the capture; that needs "
+        "cudaEventWaitExternal";
+    if (!gh_event_is_awaited(event)) return gh_capture_refuse(call, stream, cudaErrorStreamCaptureIsolation, why);
+    gh_report *doubt = gh_fail(GH_INVALID_ARGUMENT, "%s: %s", call->name, why);
+    return gh_call_fail_as(call, cudaErrorStreamCaptureIsolation, gh_doubt(call->runtime, doubt));
 }
 
-static gh_status record_event(gh_call *call, cudaEvent_t event, cudaStream_t handle) {
+// An event that was never recorded stands for no work, here and in the calls that wait for it or ask about it.
+static gh_status wait_on(gh_call *call, cudaEvent_t event, gh_stream *stream) {
+    GH_HANDLES_LOCKED;
+    event_record *record;
+    GH_RETURN_IF_FAILED(gh_handle_find(call, &event_class, event, (void **)&record));
+    if (record->captured.capture) return gh_capture_wait(call, stream, &record->captured);
+    if (!record->latest) return NULL;
+    return gh_is_capturing(stream) ? wait_in_capture(call, stream, record->latest)
+                                   : gh_stream_wait(stream, record->latest);
+}
+
+static gh_status run_job(gh_call *call, gh_stream *stream, const gh_job *job) {
+    return (job->type == cudaGraphNodeTypeEventRecord ? record_on : wait_on)(call, job->event, stream);
+}
+
+gh_status gh_describe_event(gh_call *call, enum cudaGraphNodeType type, cudaEvent_t event, gh_job *out) {
+    GH_HANDLES_LOCKED;
+    event_record *record;
+    GH_RETURN_IF_FAILED(gh_handle_find(call, &event_class, event, (void **)&record));
+    *out = (gh_job){type, run_job, record->device, call->where, .event = event};
+    return NULL;
+}
+
+// The one flag of a record and of a wait marks the event as external, which makes the call a node of a captured graph.
+static gh_status use_event(gh_call *call, enum cudaGraphNodeType type, cudaEvent_t event, cudaStream_t handle,
+                           unsigned flags) {
+    if (flags > cudaEventRecordExternal)
+        return gh_call_misuse(call, cudaErrorInvalidValue, "%#x is no flag of this call", flags);
     gh_stream *stream;
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_event(call, type, event, &job));
     GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status = record_on(call, event, stream);
+    gh_status status = flags ? gh_capture_job(call, stream, &job) : run_job(call, stream, &job);
     gh_stream_release(stream);
     return status;
 }
 
 GH_CUDA_CALL(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream), (event, stream)) {
-    return record_event(call, event, stream);
+    return use_event(call, cudaGraphNodeTypeEventRecord, event, stream, 0);
 }
 
 GH_CUDA_CALL(cudaEventRecordWithFlags, (cudaEvent_t event, cudaStream_t stream, unsigned flags),
              (event, stream, flags)) {
-    GH_RETURN_IF_FAILED(require_no_flags(call, flags));
-    return record_event(call, event, stream);
+    return use_event(call, cudaGraphNodeTypeEventRecord, event, stream, flags);
 }
 
-// An event that was never recorded stands for no work, here and in the next two calls.
-GH_CUDA_CALL(cudaStreamWaitEvent, (cudaStream_t handle, cudaEvent_t event, unsigned flags), (handle, event, flags)) {
-    GH_RETURN_IF_FAILED(require_no_flags(call, flags));
-    gh_stream *stream;
-    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    event_record record;
-    gh_status status = read_record(call, event, &record);
-    if (record.latest) status = gh_stream_wait(stream, record.latest);
-    gh_event_release(record.latest);
-    gh_stream_release(stream);
-    return status;
+GH_CUDA_CALL(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags), (stream, event, flags)) {
+    return use_event(call, cudaGraphNodeTypeWaitEvent, event, stream, flags);
 }
 
 GH_CUDA_CALL(cudaEventSynchronize, (cudaEvent_t event), (event)) {
     event_record record;
     gh_status status = read_record(call, event, &record);
-    if (record.latest) status = gh_event_sync(record.latest);
+    if (!status) status = gh_capture_admit_unsafe(call);
+    if (!status && record.latest) status = gh_event_sync(record.latest);
     gh_event_release(record.latest);
     return status;
 }
@@ -124,7 +151,8 @@ GH_CUDA_CALL(cudaEventQuery, (cudaEvent_t event), (event)) {
     event_record record;
     bool is_done = true;
     gh_status status = read_record(call, event, &record);
-    if (record.latest) status = gh_event_query_reluctantly(record.latest, &is_done);
+    if (!status) status = gh_capture_admit_unsafe(call);
+    if (!status && record.latest) status = gh_event_query_reluctantly(record.latest, &is_done);
     gh_event_release(record.latest);
     return status || is_done ? status : gh_call_answer(call, cudaErrorNotReady);
 }

@@ -14,7 +14,7 @@ typedef struct entry {
     const char *created_at, *destroyed_at;
 } entry;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static GH_VEC(entry) entries;
 
 int gh_handles_lock(void) { return pthread_mutex_lock(&lock); }
@@ -53,9 +53,10 @@ gh_status gh_handle_find(gh_call *call, const gh_handle_class *class, const void
 
 static void destroy(entry *live, const char *where) {
     GH_ASSERT(live && live->object);
-    live->class->destroy(live->object);
+    void *object = live->object;
     live->object = NULL;
     live->destroyed_at = where;
+    live->class->destroy(object);
 }
 
 void gh_handle_destroy(const void *handle, const char *where) { destroy(entry_of(handle), where); }

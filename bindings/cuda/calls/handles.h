@@ -1,4 +1,4 @@
-// The handles that a program holds for streams and events.
+// The handles that a program holds for streams, events, graphs and the like.
 //
 // A handle is a number that is never given out twice, so a stale or foreign one is always recognised, and the report
 // can say where it was destroyed.
@@ -11,7 +11,7 @@ typedef struct gh_handle_class {
     void (*destroy)(void *object);
 } gh_handle_class;
 
-// One lock guards the table and its objects, until the end of the block. Never wait for the device under it.
+// One recursive lock guards the table and its objects, until the end of the block. Never wait for the device under it.
 #define GH_HANDLES_LOCKED \
     __attribute__((cleanup(gh_handles_unlock), unused)) const int handles_locked_ = gh_handles_lock()
 int gh_handles_lock(void);

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "bindings/cuda/calls/device.h"
+#include "bindings/cuda/calls/job.h"
 #include "bindings/cuda/calls/occupancy.h"
-#include "bindings/cuda/calls/streams.h"
 
 // What `<<<...>>>` has given. They stack, since an argument may itself launch a kernel.
 typedef struct configuration {
@@ -41,7 +41,7 @@ static cudaError_t pop_configuration(dim3 *grid, dim3 *block, size_t *shared_byt
 }
 GH_CUDA_PLAIN(0, __cudaPopCallConfiguration, pop_configuration);
 
-static gh_launch_shape shape_of(dim3 grid, dim3 block, size_t shared_bytes) {
+gh_launch_shape gh_shape_of(dim3 grid, dim3 block, size_t shared_bytes) {
     return (gh_launch_shape){.grid = {grid.x, grid.y, grid.z},
                              .has_block = true,
                              .block = {block.x, block.y, block.z},
@@ -120,14 +120,39 @@ static cudaError_t code_for_shape(gh_call *call, const gh_loaded_kernel *kernel,
                                                                        : cudaErrorInvalidValue;
 }
 
-static gh_status queue(gh_call *call, gh_stream *stream, const gh_loaded_kernel *kernel, const gh_launch_shape *shape,
-                       void **args) {
-    if (gh_stream_device(stream) != call->device) {
-        return gh_call_misuse(call, cudaErrorInvalidResourceHandle,
-                              "cannot launch %s: the stream is device %d's, but device %d is current",
-                              gh_kernel_name(kernel->kernel), gh_device_ordinal(gh_stream_device(stream)),
-                              gh_device_ordinal(call->device));
-    }
+typedef gh_status launch_step(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
+                              const gh_argument *arguments, size_t count);
+
+static gh_status take_step(launch_step *step, gh_call *call, gh_stream *stream, const gh_job *job) {
+    size_t count;
+    gh_kernel_parameters(job->launch.kernel, &count);
+    gh_argument *arguments = gh_alloc(count, sizeof *arguments);
+    for (size_t i = 0; i < count; i++) arguments[i] = (gh_argument){GH_ARGUMENT_RAW, .bytes.data = job->launch.args[i]};
+    gh_status status = step(stream, job->launch.kernel, &job->launch.shape, arguments, count);
+    free(arguments);
+    gh_loaded_kernel *loaded;
+    if (!status || status->kind != GH_INVALID_LAUNCH) return status;
+    gh_status lost = gh_call_kernel(call, job->launch.function, &loaded);
+    if (!lost) call->code = code_for_shape(call, loaded, &job->launch.shape);
+    return gh_first_failure(status, lost);
+}
+
+gh_status gh_validate_launch(gh_call *call, const gh_job *job) {
+    return take_step(gh_launch_validate, call, gh_default_stream(job->device), job);
+}
+
+static gh_status run_launch(gh_call *call, gh_stream *stream, const gh_job *job) {
+    if (gh_stream_device(stream) == job->device) return take_step(gh_stream_launch, call, stream, job);
+    return gh_call_misuse(call, cudaErrorInvalidResourceHandle,
+                          "cannot launch %s: the stream is device %d's, but device %d is current",
+                          gh_kernel_name(job->launch.kernel), gh_device_ordinal(gh_stream_device(stream)),
+                          gh_device_ordinal(job->device));
+}
+
+gh_status gh_describe_launch(gh_call *call, const void *function, gh_launch_shape shape, void **args, gh_job *out) {
+    gh_loaded_kernel *kernel;
+    GH_RETURN_IF_FAILED(gh_call_kernel(call, function, &kernel));
+    GH_RETURN_IF_FAILED(check_opting_in(call, kernel, &shape));
     size_t count;
     gh_kernel_parameters(kernel->kernel, &count);
     for (size_t i = 0; i < count; i++) {
@@ -136,48 +161,40 @@ static gh_status queue(gh_call *call, gh_stream *stream, const gh_loaded_kernel 
                               "%s has %zu parameters, but `args` has no pointer to number %zu",
                               gh_kernel_name(kernel->kernel), count, i + 1);
     }
-    gh_argument *arguments = gh_alloc(count, sizeof *arguments);
-    for (size_t i = 0; i < count; i++) arguments[i] = (gh_argument){GH_ARGUMENT_RAW, .bytes.data = args[i]};
-    gh_status status = gh_stream_launch(stream, kernel->kernel, shape, arguments, count);
-    free(arguments);
-    if (!status) gh_note_launch(call->device, &kernel->attributes);
-    if (status && status->kind == GH_INVALID_LAUNCH) call->code = code_for_shape(call, kernel, shape);
-    return status;
+    gh_note_launch(call->device, &kernel->attributes);
+    *out = (gh_job){cudaGraphNodeTypeKernel, run_launch, call->device, call->where,
+                    .launch = {function, kernel->kernel, shape, args}};
+    return NULL;
 }
 
 gh_status gh_call_launch(gh_call *call, const void *function, gh_launch_shape shape, void **args, cudaStream_t handle) {
-    gh_loaded_kernel *kernel;
-    gh_stream *stream;
-    GH_RETURN_IF_FAILED(gh_call_kernel(call, function, &kernel));
-    GH_RETURN_IF_FAILED(check_opting_in(call, kernel, &shape));
-    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status = queue(call, stream, kernel, &shape, args);
-    gh_stream_release(stream);
-    return status;
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_launch(call, function, shape, args, &job));
+    return gh_call_submit(call, handle, &job);
 }
 
 GH_CUDA_CALL(cudaLaunchKernel,
              (const void *function, dim3 grid, dim3 block, void **args, size_t shared_bytes, cudaStream_t stream),
              (function, grid, block, args, shared_bytes, stream)) {
-    return gh_call_launch(call, function, shape_of(grid, block, shared_bytes), args, stream);
+    return gh_call_launch(call, function, gh_shape_of(grid, block, shared_bytes), args, stream);
 }
 
 GH_CUDA_CALL_IN(0, __cudaLaunchKernel,
                 (cudaKernel_t kernel, dim3 grid, dim3 block, void **args, size_t shared_bytes, cudaStream_t stream),
                 (kernel, grid, block, args, shared_bytes, stream)) {
     call->name = "cudaLaunchKernel";
-    return gh_call_launch(call, kernel, shape_of(grid, block, shared_bytes), args, stream);
+    return gh_call_launch(call, kernel, gh_shape_of(grid, block, shared_bytes), args, stream);
 }
 
 GH_CUDA_CALL(cudaLaunchCooperativeKernel,
              (const void *function, dim3 grid, dim3 block, void **args, size_t shared_bytes, cudaStream_t stream),
              (function, grid, block, args, shared_bytes, stream)) {
-    gh_launch_shape shape = shape_of(grid, block, shared_bytes);
+    gh_launch_shape shape = gh_shape_of(grid, block, shared_bytes);
     shape.cooperative = true;
     return gh_call_launch(call, function, shape, args, stream);
 }
 
-static gh_status read_attribute(gh_call *call, const cudaLaunchAttribute *attribute, gh_launch_shape *shape) {
+gh_status gh_read_launch_attribute(gh_call *call, const cudaLaunchAttribute *attribute, gh_launch_shape *shape) {
     enum { NVLINK_SCHEDULING = 16 }; // not in CUDA 12's header
     const cudaLaunchAttributeValue *value = &attribute->val;
     switch ((int)attribute->id) {
@@ -214,8 +231,8 @@ GH_CUDA_CALL(cudaLaunchKernelExC, (const cudaLaunchConfig_t *config, const void 
              (config, function, args)) {
     GH_REQUIRE_POINTER(config);
     if (config->numAttrs) GH_REQUIRE_POINTER(config->attrs);
-    gh_launch_shape shape = shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes);
+    gh_launch_shape shape = gh_shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes);
     for (unsigned i = 0; i < config->numAttrs; i++)
-        GH_RETURN_IF_FAILED(read_attribute(call, &config->attrs[i], &shape));
+        GH_RETURN_IF_FAILED(gh_read_launch_attribute(call, &config->attrs[i], &shape));
     return gh_call_launch(call, function, shape, args, config->stream);
 }

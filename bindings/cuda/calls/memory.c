@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "bindings/cuda/calls/graphs/capture.h"
 #include "bindings/cuda/engine/host_lines.h"
 
 enum { PITCH_ALIGNMENT = 512 };
@@ -17,6 +18,7 @@ void gh_adopt_managed_variable(gh_view variable) {
 
 gh_status gh_call_allocate(gh_call *call, gh_pointer_request request, void **out) {
     if (!out) return gh_call_misuse(call, cudaErrorInvalidValue, "the place for the pointer is null");
+    if (!request.stream) GH_RETURN_IF_FAILED(gh_capture_admit_unsafe(call));
     uint64_t address = 0;
     if (!request.allocator) request.allocator = gh_default_allocator(call->device);
     request.name = gh_host_caller()->name;
@@ -101,7 +103,9 @@ GH_CUDA_CALL(cudaHostRegister, (void *pointer, size_t size, unsigned flags), (po
 }
 
 static gh_status free_pointer(gh_call *call, void *pointer, unsigned kinds) {
-    return pointer ? gh_pointer_free(call->runtime, (uintptr_t)pointer, kinds, NULL) : NULL;
+    if (!pointer) return NULL;
+    GH_RETURN_IF_FAILED(gh_capture_admit_unsafe(call));
+    return gh_pointer_free(call->runtime, (uintptr_t)pointer, kinds, NULL);
 }
 
 GH_CUDA_CALL(cudaFree, (void *pointer), (pointer)) {

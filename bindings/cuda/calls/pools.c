@@ -1,6 +1,6 @@
 // The stream-ordered allocator. A pool is one of the core's allocators. It keeps nothing for reuse, so that a stale
 // pointer never leads to a live allocation.
-#include "bindings/cuda/calls/handles.h"
+#include "bindings/cuda/calls/graphs/capture.h"
 #include "bindings/cuda/calls/memory.h"
 #include "bindings/cuda/calls/streams.h"
 
@@ -74,13 +74,25 @@ static void update_usage(cudaMemPool_t handle) {
     values[cudaMemPoolAttrReservedMemHigh] = GH_MAX(values[cudaMemPoolAttrReservedMemHigh], used);
 }
 
+static gh_status capture_allocation(gh_call *call, gh_pointer_request request, void **out) {
+    GH_REQUIRE_POINTER(out);
+    gh_job job;
+    *out = NULL;
+    GH_RETURN_IF_FAILED(gh_describe_allocation(call, gh_allocator_device(request.allocator), request.bytes, &job));
+    gh_status status = gh_capture_job(call, request.stream, &job);
+    if (!call->code) *out = gh_pointer_to(gh_buffer_address(job.allocation));
+    gh_reservation_release(job.allocation);
+    return status;
+}
+
 static gh_status allocate(gh_call *call, void **out, size_t size, cudaMemPool_t handle, bool is_current,
                           cudaStream_t stream) {
     gh_pointer_request request = {.kind = GH_MEMORY_DEVICE, .bytes = size};
     GH_RETURN_IF_FAILED(gh_call_stream(call, stream, &request.stream));
     gh_status status =
         take_allocator(call, &handle, is_current ? gh_stream_device(request.stream) : NULL, &request.allocator);
-    if (!status) status = gh_call_allocate(call, request, out);
+    bool is_captured = size && gh_is_capturing(request.stream);
+    if (!status) status = (is_captured ? capture_allocation : gh_call_allocate)(call, request, out);
     update_usage(handle);
     gh_allocator_release(request.allocator);
     gh_stream_release(request.stream);
@@ -96,16 +108,23 @@ GH_CUDA_CALL(cudaMallocFromPoolAsync, (void **out, size_t size, cudaMemPool_t ha
     return allocate(call, out, size, handle, false, stream);
 }
 
+static gh_status free_on(gh_call *call, gh_stream *stream, void *pointer) {
+    if (!gh_is_capturing(stream))
+        return gh_pointer_free(call->runtime, (uintptr_t)pointer, 1U << GH_MEMORY_DEVICE, stream);
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_free(call, pointer, &job));
+    return gh_capture_job(call, stream, &job);
+}
+
 GH_CUDA_CALL(cudaFreeAsync, (void *pointer, cudaStream_t handle), (pointer, handle)) {
     gh_stream *stream;
     GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status =
-        pointer ? gh_pointer_free(call->runtime, (uintptr_t)pointer, 1U << GH_MEMORY_DEVICE, stream) : NULL;
+    gh_status status = pointer ? free_on(call, stream, pointer) : NULL;
     gh_stream_release(stream);
     return status;
 }
 
-static gh_status device_at(gh_call *call, const struct cudaMemLocation *location, gh_device **out) {
+gh_status gh_call_device_at(gh_call *call, const struct cudaMemLocation *location, gh_device **out) {
     *out = call->device;
     GH_REQUIRE_POINTER(location);
     if (location->type == cudaMemLocationTypeDevice) return gh_call_device(call, location->id, out);
@@ -125,7 +144,7 @@ GH_CUDA_CALL(cudaMemPoolCreate, (cudaMemPool_t * out, const struct cudaMemPoolPr
         return gh_call_misuse(call, cudaErrorInvalidValue, "`allocType` must be cudaMemAllocationTypePinned");
     }
     gh_device *device;
-    GH_RETURN_IF_FAILED(device_at(call, &properties->location, &device));
+    GH_RETURN_IF_FAILED(gh_call_device_at(call, &properties->location, &device));
     GH_HANDLES_LOCKED;
     *out = create_pool(call, device, properties->maxSize);
     return NULL;
@@ -239,7 +258,7 @@ GH_CUDA_CALL(cudaMemPoolSetAccess, (cudaMemPool_t handle, const struct cudaMemAc
     if (count) GH_REQUIRE_POINTER(list);
     for (size_t i = 0; i < count; i++) {
         gh_device *device, *owner = NULL;
-        GH_RETURN_IF_FAILED(device_at(call, &list[i].location, &device));
+        GH_RETURN_IF_FAILED(gh_call_device_at(call, &list[i].location, &device));
         GH_RETURN_IF_FAILED(note_access(call, handle, device, list[i].flags, &owner));
         if (owner) GH_RETURN_IF_FAILED(gh_call_set_reach(device, owner, GH_POOL_SHARED, true));
     }
@@ -251,7 +270,7 @@ GH_CUDA_CALL(cudaMemPoolGetAccess,
              (out, handle, location)) {
     GH_REQUIRE_POINTER(out);
     gh_device *device;
-    GH_RETURN_IF_FAILED(device_at(call, location, &device));
+    GH_RETURN_IF_FAILED(gh_call_device_at(call, location, &device));
     GH_HANDLES_LOCKED;
     pool *self;
     GH_RETURN_IF_FAILED(find_pool(call, handle, &self));

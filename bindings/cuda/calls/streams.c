@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "bindings/cuda/calls/handles.h"
+#include "bindings/cuda/calls/graphs/capture.h"
 #include "runtime/base/map.h"
 
 enum { LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
@@ -27,6 +27,7 @@ static atomic_ullong streams_created;
 static void destroy_record(void *object) {
     stream_record *record = object;
     gh_map_remove(&handles_by_stream, (const void *)&record->stream, sizeof(gh_stream *));
+    gh_capture_forget(record->stream);
     gh_stream_release(record->stream);
     free(record);
 }
@@ -135,7 +136,7 @@ static gh_status resolve(gh_call *call, cudaStream_t *handle) {
     stream_record *record; \
     GH_RETURN_IF_FAILED(gh_handle_find(call, &stream_class, handle, (void **)&record))
 
-gh_status gh_call_stream(gh_call *call, cudaStream_t handle, gh_stream **out) {
+gh_status gh_call_named_stream(gh_call *call, cudaStream_t handle, gh_stream **out) {
     if (is_built_in(handle) && !is_per_thread(call, handle)) {
         *out = gh_stream_retain(gh_default_stream(call->device));
         return NULL;
@@ -143,6 +144,21 @@ gh_status gh_call_stream(gh_call *call, cudaStream_t handle, gh_stream **out) {
     WITH_RECORD(handle);
     *out = gh_stream_retain(record->stream);
     return NULL;
+}
+
+gh_status gh_call_stream(gh_call *call, cudaStream_t handle, gh_stream **out) {
+    GH_RETURN_IF_FAILED(gh_call_named_stream(call, handle, out));
+    gh_status status = gh_capture_admit_use(call, *out);
+    if (status) gh_stream_release(*out);
+    return status;
+}
+
+gh_status gh_call_live_stream(gh_call *call, cudaStream_t handle, gh_stream **out) {
+    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, out));
+    gh_status status = gh_capture_refuse(call, *out, cudaErrorStreamCaptureUnsupported,
+                                         "the stream is being captured, and a graph cannot hold this call");
+    if (status) gh_stream_release(*out);
+    return status;
 }
 
 gh_status gh_destroy_device_streams(gh_call *call) {
@@ -188,24 +204,31 @@ GH_CUDA_CALL(cudaStreamDestroy, (cudaStream_t handle), (handle)) {
 
 GH_CUDA_CALL(cudaStreamSynchronize, (cudaStream_t handle), (handle)) {
     gh_stream *stream;
-    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    gh_status status = gh_stream_sync(stream);
+    GH_RETURN_IF_FAILED(gh_call_live_stream(call, handle, &stream));
+    gh_status status = gh_capture_admit_unsafe(call);
+    if (!status) status = gh_stream_sync(stream);
     gh_stream_release(stream);
     return status;
 }
 
 GH_CUDA_CALL(cudaStreamQuery, (cudaStream_t handle), (handle)) {
     gh_stream *stream;
-    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
-    bool is_done;
-    gh_status status = gh_stream_query_reluctantly(stream, &is_done);
+    GH_RETURN_IF_FAILED(gh_call_live_stream(call, handle, &stream));
+    bool is_done = false;
+    gh_status status = gh_capture_admit_unsafe(call);
+    if (!status) status = gh_stream_query_reluctantly(stream, &is_done);
     gh_stream_release(stream);
     return status || is_done ? status : gh_call_answer(call, cudaErrorNotReady);
 }
 
-GH_CUDA_CALL_VOID(cudaDeviceSynchronize) { return gh_device_sync(call->device); }
+static gh_status sync_device(gh_call *call) {
+    GH_RETURN_IF_FAILED(gh_capture_admit_device_sync(call));
+    return gh_device_sync(call->device);
+}
 
-GH_CUDA_CALL_VOID_IN(12, cudaThreadSynchronize) { return gh_device_sync(call->device); }
+GH_CUDA_CALL_VOID(cudaDeviceSynchronize) { return sync_device(call); }
+
+GH_CUDA_CALL_VOID_IN(12, cudaThreadSynchronize) { return sync_device(call); }
 
 GH_CUDA_CALL(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), (least, greatest)) {
     if (least) *least = LEAST_PRIORITY;
@@ -284,33 +307,3 @@ GH_CUDA_CALL(cudaStreamCopyAttributes, (cudaStream_t to, cudaStream_t from), (to
 
 // It only drops a hint about the cache.
 GH_CUDA_CALL_VOID(cudaCtxResetPersistingL2Cache) { return NULL; }
-
-// Beginning a capture is refused, so libraries that ask may be told that there is none.
-static gh_status say_not_capturing(gh_call *call, cudaStream_t handle, enum cudaStreamCaptureStatus *status) {
-    GH_REQUIRE_POINTER(status);
-    WITH_RECORD(handle);
-    *status = cudaStreamCaptureStatusNone;
-    return NULL;
-}
-
-// The later parameters, which differ between versions, are set only during a capture.
-#define CAPTURE_QUERY(version, name) \
-    GH_CUDA_CALL_IN(version, name, (cudaStream_t handle, enum cudaStreamCaptureStatus * status), (handle, status)) { \
-        return say_not_capturing(call, handle, status); \
-    }
-
-CAPTURE_QUERY(0, cudaStreamIsCapturing)
-CAPTURE_QUERY(0, cudaStreamGetCaptureInfo)
-CAPTURE_QUERY(12, cudaStreamGetCaptureInfo_v2)
-CAPTURE_QUERY(12, cudaStreamGetCaptureInfo_v3)
-
-GH_CUDA_CALL(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode * mode), (mode)) {
-    static _Thread_local enum cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
-    GH_REQUIRE_POINTER(mode);
-    if ((unsigned)*mode > cudaStreamCaptureModeRelaxed)
-        return gh_call_misuse(call, cudaErrorInvalidValue, "%d is no mode of capture", *mode);
-    enum cudaStreamCaptureMode before = current;
-    current = *mode;
-    *mode = before;
-    return NULL;
-}

@@ -1,4 +1,5 @@
 // A module's variables, which a program names by their shadows on the host.
+#include "bindings/cuda/calls/job.h"
 #include "bindings/cuda/calls/memory.h"
 #include "bindings/cuda/calls/registration.h"
 
@@ -30,15 +31,7 @@ GH_CUDA_CALL(cudaGetSymbolSize, (size_t * out, const void *symbol), (out, symbol
     return NULL;
 }
 
-typedef struct symbol_copy {
-    const void *symbol, *other;
-    size_t count, offset;
-    enum cudaMemcpyKind kind;
-    bool is_to_symbol;
-} symbol_copy;
-
-static gh_status copy_variable(gh_call *call, const symbol_copy *copy, gh_view variable, cudaStream_t stream,
-                               bool is_async) {
+static gh_status describe_copy(gh_call *call, const gh_symbol_copy *copy, gh_view variable, gh_job *out) {
     gh_box_place own = {.address = gh_buffer_address(variable) + copy->offset},
                  other = {.address = (uintptr_t)copy->other};
     gh_box_place *to = copy->is_to_symbol ? &own : &other, *from = copy->is_to_symbol ? &other : &own;
@@ -52,38 +45,44 @@ static gh_status copy_variable(gh_call *call, const symbol_copy *copy, gh_view v
                                              (int64_t)(copy->offset & INT64_MAX), copy->count);
         return gh_report_prefix(report, "the variable is too small: ");
     }
-    return gh_call_copy(call, *to, *from, (gh_box){copy->count, 1, 1}, stream, is_async);
+    return gh_describe_copy(call, *to, *from, (gh_box){copy->count, 1, 1}, out);
 }
 
-static gh_status copy_symbol(gh_call *call, symbol_copy copy, cudaStream_t stream, bool is_async) {
+gh_status gh_describe_symbol_copy(gh_call *call, gh_symbol_copy copy, gh_job *out) {
     gh_view variable;
     GH_RETURN_IF_FAILED(find(call, copy.symbol, &variable));
-    gh_status status = copy_variable(call, &copy, variable, stream, is_async);
+    gh_status status = describe_copy(call, &copy, variable, out);
     gh_view_release(&variable);
     return status;
+}
+
+static gh_status copy_symbol(gh_call *call, gh_symbol_copy copy, cudaStream_t stream, bool is_async) {
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_symbol_copy(call, copy, &job));
+    return gh_call_copy(call, &job, stream, is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpyToSymbol,
              (const void *symbol, const void *from, size_t count, size_t offset, enum cudaMemcpyKind kind),
              (symbol, from, count, offset, kind)) {
-    return copy_symbol(call, (symbol_copy){symbol, from, count, offset, kind, true}, NULL, false);
+    return copy_symbol(call, (gh_symbol_copy){symbol, from, count, offset, kind, true}, NULL, false);
 }
 
 GH_CUDA_CALL(cudaMemcpyToSymbolAsync,
              (const void *symbol, const void *from, size_t count, size_t offset, enum cudaMemcpyKind kind,
               cudaStream_t stream),
              (symbol, from, count, offset, kind, stream)) {
-    return copy_symbol(call, (symbol_copy){symbol, from, count, offset, kind, true}, stream, true);
+    return copy_symbol(call, (gh_symbol_copy){symbol, from, count, offset, kind, true}, stream, true);
 }
 
 GH_CUDA_CALL(cudaMemcpyFromSymbol,
              (void *to, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind),
              (to, symbol, count, offset, kind)) {
-    return copy_symbol(call, (symbol_copy){symbol, to, count, offset, kind, false}, NULL, false);
+    return copy_symbol(call, (gh_symbol_copy){symbol, to, count, offset, kind, false}, NULL, false);
 }
 
 GH_CUDA_CALL(cudaMemcpyFromSymbolAsync,
              (void *to, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream),
              (to, symbol, count, offset, kind, stream)) {
-    return copy_symbol(call, (symbol_copy){symbol, to, count, offset, kind, false}, stream, true);
+    return copy_symbol(call, (gh_symbol_copy){symbol, to, count, offset, kind, false}, stream, true);
 }

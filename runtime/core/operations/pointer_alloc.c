@@ -7,6 +7,7 @@
 #include "runtime/core/memory/mapped.h"
 #include "runtime/core/memory/owned.h"
 #include "runtime/core/operations/alloc.h"
+#include "runtime/core/operations/reservation.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/schedule/queue.h"
 #include "runtime/core/schedule/races.h"
@@ -70,7 +71,7 @@ static gh_status check_free(gh_view view, uint64_t address, unsigned kinds) {
     if (!storage) {
         return gh_fail(GH_INVALID_ARGUMENT, "0x%" PRIx64 " is in no allocation of the runtime's", address);
     }
-    if (storage->is_freed)
+    if (storage->is_freed || storage->is_vacant)
         return refuse_free(GH_USE_AFTER_FREE, view, view.offset ? "which has been freed" : "has been freed already");
     GH_RETURN_IF_FAILED(gh_require_freeable(view));
     if (view.offset) return refuse_free(GH_INVALID_ARGUMENT, view, "not at its start");
@@ -90,7 +91,7 @@ static gh_status free_device_memory(gh_view buffer, gh_stream *stream) {
     gh_storage *storage = buffer.storage;
     if (stream) return gh_stream_free(stream, buffer);
     if (!storage->is_from_stream) return gh_buffer_free(buffer);
-    gh_races_check_host_free(storage);
+    if (!storage->is_vacant) gh_races_check_host_free(storage);
     gh_buffer_mark_freed(storage);
     gh_flush_pending_frees(storage->device);
     return NULL;
@@ -109,7 +110,7 @@ gh_status gh_pointer_free(gh_runtime *runtime, uint64_t address, unsigned kinds,
     GH_LOCKED(runtime);
     gh_view view = gh_address_lookup(runtime, address);
     GH_RETURN_IF_FAILED(check_free(view, address, kinds));
-    return free_storage(view.storage, stream);
+    return view.storage->reservations ? gh_reservation_free(view.storage, stream) : free_storage(view.storage, stream);
 }
 
 gh_status gh_pointers_free_all(gh_device *device) {

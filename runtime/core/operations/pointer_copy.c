@@ -209,14 +209,14 @@ gh_status gh_pointer_copy(gh_stream *stream, gh_box_place to, gh_box_place from,
 
 typedef struct rows_fill_op {
     gh_op base;
-    uint8_t value;
+    uint32_t pattern;
     gh_view bytes; // a row of that value, for memory that the stream's kernels cannot reach
 } rows_fill_op;
 
 static gh_status run_fill(gh_op *op) {
     const rows_fill_op *self = (rows_fill_op *)op;
     GH_EACH (use, &op->uses) {
-        gh_zone range = {gh_buffer_address(use->view), use->view.count, self->value * UINT64_C(0x0101010101010101)};
+        gh_zone range = {gh_buffer_address(use->view), use->view.count, self->pattern * UINT64_C(0x100000001)};
         if (!self->bytes.storage) {
             GH_RETURN_IF_FAILED(gh_fill_range(op->stream, range));
             continue;
@@ -230,17 +230,17 @@ static gh_status run_fill(gh_op *op) {
 
 static void destroy_fill(gh_op *op) { gh_view_release(&((rows_fill_op *)op)->bytes); }
 
-static gh_status fill(gh_stream *stream, side *to, uint8_t value, gh_box box, bool is_async) {
+static gh_status fill(gh_stream *stream, side *to, uint32_t pattern, gh_box box, bool is_async) {
     static const gh_op_class class = {.action = "fill", .run = run_fill, .destroy = destroy_fill};
     gh_runtime *runtime = stream->device->runtime;
     GH_RETURN_IF_FAILED(open_side(runtime, to, box));
     gh_view bytes = {0}, first = row_of(to, box, 0);
     if (to->kind == GH_MEMORY_DEVICE && first.storage->device != stream->device) {
         GH_RETURN_IF_FAILED(gh_array_create_pinned(runtime, GH_U8, box.width, "fill", &bytes));
-        memset(bytes.storage->host, value, box.width);
+        for (uint64_t i = 0; i < box.width; i++) bytes.storage->host[i] = (uint8_t)(pattern >> 8 * (i % 4));
     }
     rows_fill_op *op = gh_op_create(&class, sizeof *op, stream);
-    op->value = value;
+    op->pattern = pattern;
     op->bytes = bytes;
     for (uint64_t row = 0; row < row_count(box); row++)
         gh_op_use(&op->base, row_of(to, box, row), GH_USE_WRITES, GH_EXACT);
@@ -251,13 +251,13 @@ static gh_status fill(gh_stream *stream, side *to, uint8_t value, gh_box box, bo
     return is_async || to->kind == GH_MEMORY_DEVICE ? NULL : gh_wait_for_stream(stream);
 }
 
-gh_status gh_pointer_fill(gh_stream *stream, gh_box_place to, uint8_t value, gh_box box, bool is_async) {
+gh_status gh_pointer_fill(gh_stream *stream, gh_box_place to, uint32_t pattern, gh_box box, bool is_async) {
     GH_LOCKED(stream->device->runtime);
     GH_RETURN_IF_FAILED(gh_require_device(stream->device->runtime));
     if (!box.width || !box.height || !box.depth) return NULL;
     to.said = GH_ON_DEVICE;
     side target = {.role = "the destination", .place = to};
-    gh_status status = fill(stream, &target, value, simplify(box, to, to), is_async);
+    gh_status status = fill(stream, &target, pattern, simplify(box, to, to), is_async);
     gh_view_release(&target.view);
     return status;
 }

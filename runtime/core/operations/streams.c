@@ -29,6 +29,8 @@ void gh_stream_make_blocking(gh_stream *stream) {
     stream->is_blocking = true;
 }
 
+bool gh_stream_is_blocking(const gh_stream *stream) { return stream->is_blocking; }
+
 gh_status gh_stream_query_reluctantly(gh_stream *stream, bool *out_done) {
     GH_LOCKED(stream->device->runtime);
     *out_done = false;

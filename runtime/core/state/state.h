@@ -56,6 +56,7 @@ struct gh_device {
     gh_stream_list ahead_of_default; // blocking streams with work that it has not waited for; each holds a reference
     size_t ahead_after_sweep;
 
+    uint64_t reserved_bytes;       // of the reservations that are occupied
     gh_storage *buffers;           // a list of all that hold memory
     gh_storage_list pending_frees; // nothing uses these any more; their zones are checked before the memory goes
 
@@ -133,9 +134,9 @@ struct gh_runtime {
     uint64_t pinned_seed; // if not 0, the seed of every launch, for the replay of a capture
 
     struct gh_provenance *provenance; // NULL unless the backend keeps a history; see launch/provenance.h
-    struct gh_debugger *debugger; // NULL unless there is one; see core/debugger.h
-    bool is_at_stop;              // a kernel stands in the middle of a launch, so buffers can only be read
-    bool is_post_mortem;          // buffers can be read though the device is lost
+    struct gh_debugger *debugger;     // NULL unless there is one; see core/debugger.h
+    bool is_at_stop;                  // a kernel stands in the middle of a launch, so buffers can only be read
+    bool is_post_mortem;              // buffers can be read though the device is lost
 
     gh_findings findings;
     GH_VEC(gh_rule *) rules; // those that are open or have yet to fire

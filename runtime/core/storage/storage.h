@@ -59,6 +59,8 @@ struct gh_storage {
     // What a program holds by address. Mapped memory has `host` and the same in `memory.address`, but no `device`.
     gh_memory_kind kind; // GH_MEMORY_PLAIN for anything else
     struct gh_owned *owned;
+    unsigned reservations; // see operations/reservation.c
+    bool is_vacant;
     bool is_from_stream;                           // its allocation was ordered by one
     bool is_watchable, is_watched, has_stale_wire; // see schedule/host_watch.h
     unsigned tripwire;
