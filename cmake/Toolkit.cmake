@@ -5,7 +5,7 @@ set(GPUHARNESS_FETCH_CUDA AUTO CACHE STRING "Use NVIDIA's wheels: AUTO (if there
 set(GH_OLDEST_CUDA 12.8)
 set(GH_CUDA_WHEELS
   nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-nvrtc==13.0.88
-  nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85)
+  nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-nvtx==13.0.85)
 
 # Sets the GH_ variables in the caller, if the toolkit of `nvcc` has all that the build needs.
 function(gh_try_toolkit nvcc)

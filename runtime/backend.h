@@ -18,6 +18,7 @@ typedef struct gh_image gh_image;       // loaded code, with variables of its ow
 typedef struct gh_function gh_function; // a kernel; it lasts as long as its image
 struct gh_debugger;
 struct ptx_module;
+struct gh_partition;
 
 // The checks that look at every access.
 enum { GH_CHECK_BOUNDS = 1, GH_CHECK_INIT = 2, GH_CHECK_RACE = 4, GH_CHECK_SYNC = 8, GH_CHECK_ALL = 15 };
@@ -32,6 +33,8 @@ typedef struct gh_device_info {
     uint32_t max_threads, max_block[3], max_grid[3];
     uint32_t max_shared_bytes; // static and dynamic together, after opting in
 } gh_device_info;
+
+enum { GH_DEFAULT_HEAP_BYTES = 8 << 20 }; // that kernels can allocate
 
 typedef enum gh_paging { GH_PAGES_NONE, GH_PAGES_BEHIND, GH_PAGES_IN_FRONT } gh_paging;
 
@@ -181,6 +184,10 @@ typedef struct gh_backend_calls {
     // Gives a second address for the `identity->bytes` at `address`, through which nothing beyond them can be reached.
     // It lasts as long as that memory, and may retain `identity`. Only with GH_CHECK_BOUNDS.
     gh_status (*bound)(gh_backend *backend, uint64_t address, gh_identity *identity, uint64_t *out_address);
+    // From now on kernels keep to the partition, which the caller may change between launches. NULL for hardware.
+    void (*divide)(gh_backend *backend, gh_memory memory, const struct gh_partition *partition);
+    // Empties the heap that kernels allocate from, and sets its size. NULL where a driver keeps it.
+    void (*reset_heap)(gh_backend *backend, int device, uint64_t bytes);
     // Finds a region from an address at any distance, even after its free. NULL if the backend cannot tell.
     bool (*locate)(gh_backend *backend, uint64_t address, gh_region *out);
     // Whether kernels on `device` could reach the memory of `peer`, and whether they may. At first they may not.
@@ -208,6 +215,10 @@ typedef struct gh_backend_calls {
     gh_status (*destroy_queue)(gh_backend *backend, gh_queue *queue);
     // Sets every byte to 0xFF and makes it undefined.
     gh_status (*poison)(gh_backend *backend, gh_queue *queue, uint64_t address, uint64_t bytes);
+    // Both may be NULL. The first gives the zones of the new allocation at `address` their pattern with no launch, if
+    // it can. The second says whether it did, and no launch so far has stored there.
+    bool (*guard)(gh_backend *backend, uint64_t address, uint64_t pattern);
+    bool (*keeps_guard)(gh_backend *backend, uint64_t address);
     // At least one side is device memory, possibly another device's. The ranges do not overlap, and are not empty.
     gh_status (*copy)(gh_backend *backend, gh_queue *queue, gh_endpoint to, gh_endpoint from, uint64_t bytes);
     // A backend that runs the kernel at once returns the fault that it caused, or GH_INTERRUPTED with the place.
@@ -237,7 +248,10 @@ struct gh_backend {
     const gh_backend_calls *calls;
     const char *name; // "cuda" or "emu"
     int device_count;
-    unsigned checks;     // the GH_CHECK_ bits in force
+    unsigned checks; // the GH_CHECK_ bits in force
+    // Told of each block that a kernel has allocated, and that outlives its launch. The core may set it.
+    void (*allocated)(void *listener, gh_identity *identity);
+    void *listener;
     bool takes_binaries; // whether a cubin is of use
     gh_work work;        // the core keeps it up to date
 };

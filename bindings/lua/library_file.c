@@ -117,6 +117,9 @@ static gh_status load_fronts(gh_runtime *runtime) {
         if (!dlopen(path, RTLD_NOW | RTLD_GLOBAL)) status = gh_fail(GH_UNSUPPORTED, "%s", dlerror());
         free(path);
     }
+    char *tool = gh_format("%s/libgpuharness-driver.so", folder);
+    setenv("NVTX_INJECTION64_PATH", tool, false);
+    free(tool);
     free(folder);
     if (!status && atexit(close_at_exit) != 0) gh_out_of_host_memory();
     has_fronts = !status;

@@ -4,6 +4,7 @@
 // late copy can say where the first was. An address that the runtime does not know is the program's pageable memory.
 #pragma once
 
+#include "runtime/base/texture.h"
 #include "runtime/core/allocator.h"
 #include "runtime/core/stream.h"
 
@@ -33,6 +34,12 @@ GH_MUST_USE gh_status gh_pointer_alloc(const gh_pointer_request *request, uint64
 GH_MUST_USE gh_status gh_pointer_free(gh_runtime *runtime, uint64_t address, unsigned kinds, gh_stream *stream);
 // Frees all that was allocated for the device.
 GH_MUST_USE gh_status gh_pointers_free_all(gh_device *device);
+// Empties the heap that its kernels allocate from, and sets its size, unless a driver keeps it.
+void gh_device_reset_heap(gh_device *device, uint64_t bytes);
+// A texture or surface object, which kernels know by its address. Only the emulator has them.
+GH_MUST_USE gh_status gh_texture_create(gh_device *device, const gh_texture *texture, gh_view *out);
+// Never waits. It releases the view.
+void gh_texture_destroy(gh_view *object);
 // Says that a module's variable is managed, so that its address is one of the host's too.
 void gh_pointer_note_managed(gh_view variable);
 

@@ -5,6 +5,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/emu/checks/dependency.h"
 #include "runtime/emu/memory/copy.h"
+#include "runtime/emu/memory/heap.h"
 #include "runtime/emu/memory/host.h"
 #include "runtime/emu/memory/tensor_map.h"
 #include "runtime/emu/provenance/explain.h"
@@ -29,6 +30,7 @@ static void close_backend(gh_backend *backend) {
     emu_history_free(machine);
     emu_dependency_forget(machine, NULL, NULL);
     for (int i = 0; i < machine->threads; i++) gh_arena_reset(&machine->arenas[i].arena, 0);
+    emu_heap_destroy(&machine->memory);
     emu_memory_free(&machine->memory);
     gh_report_free(machine->fault);
     free(machine->arenas);
@@ -73,6 +75,14 @@ static gh_status release(gh_backend *backend, GH_UNUSED int device, gh_memory me
 
 static gh_status bound(gh_backend *backend, uint64_t address, gh_identity *identity, uint64_t *out_address) {
     return emu_add_slice(&emu_machine_of(backend)->memory, address, identity, out_address);
+}
+
+static void divide(GH_UNUSED gh_backend *backend, gh_memory memory, const struct gh_partition *partition) {
+    ((emu_allocation *)memory.handle)->partition = partition;
+}
+
+static void reset_heap(gh_backend *backend, int device, uint64_t bytes) {
+    emu_heap_reset(&emu_machine_of(backend)->memory, device, bytes);
 }
 
 static gh_status can_reach(GH_UNUSED gh_backend *backend, int device, int peer, bool *out) {
@@ -161,6 +171,14 @@ static gh_status poison(gh_backend *backend, GH_UNUSED gh_queue *queue, uint64_t
     return status;
 }
 
+static bool guard(gh_backend *backend, uint64_t address, uint64_t pattern) {
+    return emu_guard(&emu_machine_of(backend)->memory, address, pattern);
+}
+
+static bool keeps_guard(gh_backend *backend, uint64_t address) {
+    return emu_keeps_guard(&emu_machine_of(backend)->memory, address);
+}
+
 static gh_status copy(gh_backend *backend, GH_UNUSED gh_queue *queue, gh_endpoint to, gh_endpoint from,
                       uint64_t bytes) {
     if (!to.host) GH_RETURN_IF_FAILED(sticky_fault(backend));
@@ -175,6 +193,7 @@ static gh_status launch(gh_backend *backend, gh_queue *queue, const gh_launch *r
     GH_RETURN_IF_FAILED(sticky_fault(backend));
     emu_history_begin_launch(emu_machine_of(backend), request);
     gh_status status = emu_launch_run(emu_machine_of(backend), queue, request);
+    if (emu_heap_end_launch(&emu_machine_of(backend)->memory, backend)) emu_history_distrust(emu_machine_of(backend));
     emu_history_end(emu_machine_of(backend), status);
     if (status && gh_kind_loses_device(status->kind)) emu_machine_of(backend)->fault = gh_report_copy(status);
     return status;
@@ -211,6 +230,8 @@ static const gh_backend_calls calls = {
     .allocate = allocate,
     .release = release,
     .bound = bound,
+    .divide = divide,
+    .reset_heap = reset_heap,
     .locate = locate,
     .set_arch = set_arch,
     .can_reach = can_reach,
@@ -225,6 +246,8 @@ static const gh_backend_calls calls = {
     .create_queue = create_queue,
     .destroy_queue = destroy_queue,
     .poison = poison,
+    .guard = guard,
+    .keeps_guard = keeps_guard,
     .copy = copy,
     .launch = launch,
     .record = record,

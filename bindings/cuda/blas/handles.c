@@ -63,7 +63,7 @@ GH_BLAS_ENTRY(cublasLtDestroy, "cublasLtDestroy", (void *handle), destroy(call, 
 
 static gh_status check_stream(gh_call *call, cudaStream_t handle) {
     gh_stream *stream;
-    GH_RETURN_IF_FAILED(gh_call_stream(call, handle, &stream));
+    GH_RETURN_IF_FAILED(gh_call_named_stream(call, handle, &stream));
     gh_stream_release(stream);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "bindings/cuda/calls/job.h"
 #include "bindings/cuda/calls/memory.h"
 #include "bindings/cuda/calls/streams.h"
+#include "bindings/cuda/calls/textures/arrays.h"
 
 gh_status gh_call_direction(gh_call *call, enum cudaMemcpyKind kind, gh_box_place *to, gh_box_place *from) {
     if ((unsigned)kind > cudaMemcpyDefault) {
@@ -47,13 +48,20 @@ gh_status gh_describe_copy(gh_call *call, gh_box_place to, gh_box_place from, gh
     return NULL;
 }
 
-gh_status gh_call_copy(gh_call *call, const gh_job *copy, cudaStream_t handle, bool is_async) {
+gh_status gh_call_copy_job(gh_call *call, const gh_job *copy, cudaStream_t handle, bool is_async) {
     if (is_async) return gh_call_submit(call, handle, copy);
     gh_stream *stream;
     GH_RETURN_IF_FAILED(gh_call_live_stream(call, handle, &stream));
     gh_status status = gh_pointer_copy(stream, copy->copy.to, copy->copy.from, copy->copy.box, false);
     gh_stream_release(stream);
     return status;
+}
+
+gh_status gh_call_copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, cudaStream_t handle,
+                       bool is_async) {
+    gh_job job;
+    GH_RETURN_IF_FAILED(gh_describe_copy(call, to, from, box, &job));
+    return gh_call_copy_job(call, &job, handle, is_async);
 }
 
 static gh_box_place rows_at(const void *pointer, size_t pitch) {
@@ -71,9 +79,7 @@ static gh_box box_of(struct cudaExtent extent) { return (gh_box){extent.width, e
 static gh_status copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, enum cudaMemcpyKind kind,
                       cudaStream_t stream, bool is_async) {
     GH_RETURN_IF_FAILED(gh_call_direction(call, kind, &to, &from));
-    gh_job job;
-    GH_RETURN_IF_FAILED(gh_describe_copy(call, to, from, box, &job));
-    return gh_call_copy(call, &job, stream, is_async);
+    return gh_call_copy(call, to, from, box, stream, is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpy, (void *to, const void *from, size_t count, enum cudaMemcpyKind kind),
@@ -100,9 +106,8 @@ GH_CUDA_CALL(cudaMemcpy2DAsync,
     return copy(call, rows_at(to, to_pitch), rows_at(from, from_pitch), (gh_box){width, height, 1}, kind, stream, true);
 }
 
-static gh_status check_box(gh_call *call, const char *role, cudaArray_t array, struct cudaPitchedPtr pointer,
-                           struct cudaPos position, struct cudaExtent extent) {
-    if (array) return gh_call_unsupported(call, "the %s is a CUDA array, and only linear memory is supported", role);
+static gh_status check_box(gh_call *call, const char *role, struct cudaPitchedPtr pointer, struct cudaPos position,
+                           struct cudaExtent extent) {
     bool leaves_row = position.x && position.x + extent.width > pointer.pitch;
     bool leaves_layer = (position.z || extent.depth > 1) && position.y + extent.height > pointer.ysize;
     if (!leaves_row && !leaves_layer) return NULL;
@@ -110,13 +115,31 @@ static gh_status check_box(gh_call *call, const char *role, cudaArray_t array, s
                           leaves_row ? "rows" : "layers");
 }
 
+// `extent` is in bytes, and `position` in an array's texels.
+static gh_status locate_box(gh_call *call, const char *role, cudaArray_t handle, struct cudaPitchedPtr pointer,
+                            struct cudaPos position, struct cudaExtent extent, gh_box_place *out) {
+    *out = box_at(pointer, position);
+    if (!handle) return check_box(call, role, pointer, position, extent);
+    if (pointer.ptr) return gh_call_misuse(call, cudaErrorInvalidValue, "the %s is both an array and a pointer", role);
+    gh_cuda_array array;
+    GH_RETURN_IF_FAILED(gh_call_array(call, handle, &array));
+    position.x = GH_MIN(position.x, UINT32_MAX) * gh_texel_bytes(&array.texels);
+    return gh_call_array_place(call, &array, position, box_of(extent), out);
+}
+
 gh_status gh_describe_copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, gh_job *out) {
     GH_REQUIRE_POINTER(p);
-    GH_RETURN_IF_FAILED(check_box(call, "destination", p->dstArray, p->dstPtr, p->dstPos, p->extent));
-    GH_RETURN_IF_FAILED(check_box(call, "source", p->srcArray, p->srcPtr, p->srcPos, p->extent));
-    gh_box_place to = box_at(p->dstPtr, p->dstPos), from = box_at(p->srcPtr, p->srcPos);
+    struct cudaExtent extent = p->extent;
+    if (p->srcArray || p->dstArray) {
+        gh_cuda_array array;
+        GH_RETURN_IF_FAILED(gh_call_array(call, p->srcArray ? p->srcArray : p->dstArray, &array));
+        extent.width = GH_MIN(extent.width, UINT32_MAX) * gh_texel_bytes(&array.texels);
+    }
+    gh_box_place to, from;
+    GH_RETURN_IF_FAILED(locate_box(call, "destination", p->dstArray, p->dstPtr, p->dstPos, extent, &to));
+    GH_RETURN_IF_FAILED(locate_box(call, "source", p->srcArray, p->srcPtr, p->srcPos, extent, &from));
     GH_RETURN_IF_FAILED(gh_call_direction(call, p->kind, &to, &from));
-    GH_RETURN_IF_FAILED(gh_describe_copy(call, to, from, box_of(p->extent), out));
+    GH_RETURN_IF_FAILED(gh_describe_copy(call, to, from, box_of(extent), out));
     out->copy.given = *p;
     return NULL;
 }
@@ -124,7 +147,7 @@ gh_status gh_describe_copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, 
 static gh_status copy_3d(gh_call *call, const struct cudaMemcpy3DParms *p, cudaStream_t stream, bool is_async) {
     gh_job job;
     GH_RETURN_IF_FAILED(gh_describe_copy_3d(call, p, &job));
-    return gh_call_copy(call, &job, stream, is_async);
+    return gh_call_copy_job(call, &job, stream, is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpy3D, (const struct cudaMemcpy3DParms *p), (p)) { return copy_3d(call, p, NULL, false); }

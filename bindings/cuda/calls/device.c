@@ -108,6 +108,7 @@ static gh_status set_limit(gh_call *call, enum cudaLimit limit, size_t value) {
                               limit == cudaLimitPrintfFifoSize ? "printf" : "malloc or free");
     }
     if (gh_device_has_driver(call->device)) GH_RETURN_IF_FAILED(gh_device_set_limit(call->device, (int)limit, value));
+    if (limit == cudaLimitMallocHeapSize) gh_device_reset_heap(call->device, value);
     self->has_limit[limit] = true;
     self->limits[limit] = value;
     return NULL;

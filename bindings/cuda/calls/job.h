@@ -77,4 +77,4 @@ gh_launch_shape gh_shape_of(dim3 grid, dim3 block, size_t shared_bytes);
 GH_MUST_USE gh_status gh_read_launch_attribute(gh_call *call, const cudaLaunchAttribute *attribute,
                                                gh_launch_shape *shape);
 // A copy with or without "Async" in its name.
-GH_MUST_USE gh_status gh_call_copy(gh_call *call, const gh_job *copy, cudaStream_t handle, bool is_async);
+GH_MUST_USE gh_status gh_call_copy_job(gh_call *call, const gh_job *copy, cudaStream_t handle, bool is_async);

@@ -6,6 +6,7 @@
 #include "bindings/cuda/calls/device.h"
 #include "bindings/cuda/calls/job.h"
 #include "bindings/cuda/calls/occupancy.h"
+#include "runtime/core/suballocations.h"
 
 // What `<<<...>>>` has given. They stack, since an argument may itself launch a kernel.
 typedef struct configuration {
@@ -142,7 +143,7 @@ gh_status gh_validate_launch(gh_call *call, const gh_job *job) {
 }
 
 static gh_status run_launch(gh_call *call, gh_stream *stream, const gh_job *job) {
-    if (gh_stream_device(stream) == job->device) return take_step(gh_stream_launch, call, stream, job);
+    if (gh_stream_device(stream) == job->device) return take_step(gh_launch_in_pools, call, stream, job);
     return gh_call_misuse(call, cudaErrorInvalidResourceHandle,
                           "cannot launch %s: the stream is device %d's, but device %d is current",
                           gh_kernel_name(job->launch.kernel), gh_device_ordinal(gh_stream_device(stream)),

@@ -15,6 +15,9 @@ void gh_adopt_managed_variable(gh_view variable);
 GH_MUST_USE gh_status gh_call_allocate(gh_call *call, gh_pointer_request request, void **out);
 // Checks a cudaMemcpyKind, and says where it puts each side.
 GH_MUST_USE gh_status gh_call_direction(gh_call *call, enum cudaMemcpyKind kind, gh_box_place *to, gh_box_place *from);
+// A copy on the stream of that handle.
+GH_MUST_USE gh_status gh_call_copy(gh_call *call, gh_box_place to, gh_box_place from, gh_box box, cudaStream_t handle,
+                                   bool is_async);
 // The device of a location, which must be one.
 GH_MUST_USE gh_status gh_call_device_at(gh_call *call, const struct cudaMemLocation *location, gh_device **out);
 

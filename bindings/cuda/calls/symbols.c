@@ -59,7 +59,7 @@ gh_status gh_describe_symbol_copy(gh_call *call, gh_symbol_copy copy, gh_job *ou
 static gh_status copy_symbol(gh_call *call, gh_symbol_copy copy, cudaStream_t stream, bool is_async) {
     gh_job job;
     GH_RETURN_IF_FAILED(gh_describe_symbol_copy(call, copy, &job));
-    return gh_call_copy(call, &job, stream, is_async);
+    return gh_call_copy_job(call, &job, stream, is_async);
 }
 
 GH_CUDA_CALL(cudaMemcpyToSymbol,

@@ -19,3 +19,6 @@ EXPORT(cuMemMap)
 EXPORT(cuMemRelease)
 EXPORT(cuMemSetAccess)
 EXPORT(cuMemUnmap)
+
+// NVTX looks for this in the library that NVTX_INJECTION64_PATH names.
+EXPORT(InitializeInjectionNvtxExtension)

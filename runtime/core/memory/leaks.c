@@ -7,19 +7,21 @@ struct gh_leak_watch {
     GH_VEC(gh_identity *) allocated;
 };
 
+static void note_allocation(void *runtime, gh_identity *identity) {
+    GH_EACH (watch, &((gh_runtime *)runtime)->leak_watches) GH_PUSH(&(*watch)->allocated, gh_identity_retain(identity));
+}
+
 gh_leak_watch *gh_leak_watch_begin(gh_runtime *runtime) {
     GH_LOCKED(runtime);
+    runtime->backend->allocated = note_allocation;
+    runtime->backend->listener = runtime;
     gh_leak_watch *watch = GH_NEW(gh_leak_watch);
     watch->runtime = runtime;
     GH_PUSH(&runtime->leak_watches, watch);
     return watch;
 }
 
-void gh_leak_watches_add(gh_storage *storage) {
-    GH_EACH (watch, &storage->runtime->leak_watches) {
-        GH_PUSH(&(*watch)->allocated, gh_identity_retain(storage->identity));
-    }
-}
+void gh_leak_watches_add(gh_storage *storage) { note_allocation(storage->runtime, storage->identity); }
 
 static gh_report *add_leak(gh_report *report, const gh_identity *identity) {
     if (!report) {

@@ -113,9 +113,16 @@ gh_status gh_pointer_free(gh_runtime *runtime, uint64_t address, unsigned kinds,
     return view.storage->reservations ? gh_reservation_free(view.storage, stream) : free_storage(view.storage, stream);
 }
 
+void gh_device_reset_heap(gh_device *device, uint64_t bytes) {
+    GH_LOCKED(device->runtime);
+    gh_backend *backend = device->runtime->backend;
+    if (backend->calls->reset_heap) backend->calls->reset_heap(backend, device->ordinal, bytes);
+}
+
 gh_status gh_pointers_free_all(gh_device *device) {
     GH_LOCKED(device->runtime);
     if (!device->runtime->fault_is_delivered) GH_RETURN_IF_FAILED(gh_wait_for_device(device->runtime, device));
+    gh_device_reset_heap(device, GH_DEFAULT_HEAP_BYTES);
     for (gh_storage *storage; (storage = gh_owned_latest(device));) GH_RETURN_IF_FAILED(free_storage(storage, NULL));
     return NULL;
 }

@@ -94,6 +94,23 @@ static gh_status check_pageable(const side *self, uint64_t span) {
                    self->role, span, address);
 }
 
+// A range that starts in a suballocation may cover its neighbours too, and a whole pool may be cleared or saved.
+static gh_status check_parts(const side *self, gh_view view, uint64_t span) {
+    const gh_partition *partition = view.storage->partition;
+    const gh_part *first = gh_partition_find(partition, view.offset);
+    if (!first) return NULL;
+    GH_EACH (pool, &partition->pools) {
+        if (view.offset <= pool->begin && gh_part_end(*pool) <= view.offset + span) return NULL;
+    }
+    const gh_part *last = gh_partition_find(partition, view.offset + span - 1);
+    bool is_freed = first->identity->freed_at;
+    if (!is_freed && last && !last->identity->freed_at) return NULL;
+    if (!gh_partition_bound(partition, view.offset + span - 1).identity) return NULL;
+    gh_report *report = gh_report_access(is_freed ? GH_USE_AFTER_FREE : GH_INVALID_ARGUMENT, first->identity,
+                                         (int64_t)(view.offset - first->begin), span);
+    return gh_report_prefix(report, "%s %s: ", self->role, is_freed ? "has been freed" : "is too small");
+}
+
 static gh_status open_side(gh_runtime *runtime, side *self, gh_box box) {
     gh_view view = gh_address_lookup(runtime, self->place.address);
     uint64_t span = span_of(self->place, box);
@@ -110,6 +127,7 @@ static gh_status open_side(gh_runtime *runtime, side *self, gh_box box) {
         return refuse(GH_INVALID_ARGUMENT, self, view, span,
                       "should be host memory, by the direction, but is on a device");
     }
+    if (view.storage->partition) GH_RETURN_IF_FAILED(check_parts(self, view, span));
     self->view = gh_view_retain(view);
     return NULL;
 }

@@ -135,6 +135,9 @@ gh_words gh_program_environment(const gh_run_request *request, const char *libra
     char *module = gh_format("%s/" LOADER_MODULE, libraries);
     prepend(&environment, "LD_AUDIT", module);
     free(module);
+    module = gh_format("NVTX_INJECTION64_PATH=%s/libgpuharness-driver.so", libraries);
+    if (!getenv("NVTX_INJECTION64_PATH")) gh_words_add(&environment, module);
+    free(module);
     // With an audit module, libraries such as jemalloc must fit their thread-local variables into this spare room.
     prepend(&environment, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=8192");
     set_variable(&environment, GH_LIBRARIES_VARIABLE, libraries);

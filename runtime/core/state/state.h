@@ -126,6 +126,7 @@ struct gh_runtime {
     GH_VEC(struct gh_stream_error *) stream_errors; // not known to be delivered
 
     void *addresses;              // the storages that kernels can name, by address; see storage/addresses.h
+    bool has_pools;               // some storage has had a partition
     struct gh_pointers *pointers; // memory that a program owns; see memory/owned.h
     gh_storage_list watched;      // host memory whose pages are protected; see schedule/host_watch.h
 

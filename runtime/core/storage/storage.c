@@ -29,6 +29,8 @@ void gh_storage_destroy(gh_storage *storage) {
     storage->identity->owner = NULL;
     gh_identity_release(storage->identity);
     free((void *)storage->freeing);
+    if (storage->partition) gh_partition_free(storage->partition);
+    free(storage->partition);
     free(storage);
 }
 

@@ -13,6 +13,7 @@
 // - Freeing a buffer does not destroy its storage: views of it stay valid, so that a later use can be reported.
 #pragma once
 
+#include "runtime/base/partition.h"
 #include "runtime/core/pointers.h"
 #include "runtime/core/state/lock.h"
 #include "runtime/core/state/state.h"
@@ -81,6 +82,7 @@ struct gh_storage {
     struct gh_address_range *ranges; // its entries in the index of addresses
     gh_slice *slices;                // a list
     gh_map slices_by_key;
+    gh_partition *partition;    // NULL unless a program has suballocated it
     bool is_freed;              // the client has freed it, though the memory may not have gone yet
     bool is_freed_in_order;     // by a stream
     const gh_op_label *freeing; // that stream's operation, once it has been submitted

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "runtime/base/partition.h"
 #include "runtime/emu/access/locate.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/machine/stop.h"
@@ -128,6 +129,21 @@ static emu_verdict fit_slice(const emu_access *access, emu_span *span, const emu
     return verdict;
 }
 
+// The same for a part of a pool.
+static emu_verdict fit_part(const emu_access *access, emu_span *span, const emu_allocation *whole) {
+    gh_part part = gh_partition_bound(whole->partition, (uint64_t)span->offset);
+    if (!part.identity) return fit(access, span, 0, (int64_t)whole->bytes);
+    bool is_in_part = gh_partition_find(whole->partition, (uint64_t)span->offset);
+    span->identity = part.identity;
+    span->offset -= (int64_t)part.begin;
+    emu_verdict verdict = part.identity->freed_at
+                              ? reject(GH_USE_AFTER_FREE, access, span)
+                              : fit(access, span, 0, is_in_part ? (int64_t)part.identity->bytes : 0);
+    span->identity = whole->identity;
+    span->offset += (int64_t)part.begin;
+    return verdict;
+}
+
 static emu_verdict locate_global(const emu_access *access, emu_span *span, uint64_t address) {
     const emu_launch *launch = access->warp->worker->launch;
     address = emu_device_address(&launch->machine->memory, address);
@@ -154,6 +170,7 @@ static emu_verdict locate_global(const emu_access *access, emu_span *span, uint6
         return fault(GH_ILLEGAL_ADDRESS, access, span, ", which is read-only");
     }
     emu_verdict verdict = window->whole ? fit_slice(access, span, window)
+                          : window->partition && access->warp->checks & GH_CHECK_BOUNDS ? fit_part(access, span, window)
                           : access->warp->checks & GH_CHECK_BOUNDS
                               ? fit(access, span, 0, (int64_t)allocation->bytes)
                               : fit(access, span, allocation->lowest, allocation->limit);

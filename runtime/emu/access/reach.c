@@ -48,7 +48,7 @@ const emu_reach *emu_find_reach(emu_worker *worker, uint64_t address, uint32_t l
     const emu_memory *memory = &launch->machine->memory;
     const emu_allocation *window = emu_allocation_at(memory, address);
     const emu_allocation *allocation = window && window->whole ? window->whole : window;
-    if (!allocation || !allocation->leaves || launch->predecessor ||
+    if (!allocation || !allocation->leaves || window->partition || launch->predecessor ||
         !emu_can_reach(memory, launch->program->image->device, allocation))
         return NULL;
     emu_reach *reach = &worker->reaches[emu_window_of(address) % GH_COUNT(worker->reaches)];

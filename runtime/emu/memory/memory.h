@@ -87,6 +87,7 @@ typedef struct emu_allocation {
     uint64_t zone_pattern;
     unsigned uses; // what the running launch's pointers to it are for; see access/reach.h
     struct emu_host_range *host_range;
+    const struct gh_partition *partition; // which of its bytes may be touched; NULL for all
     struct emu_allocation *next_freed;
     void *watched; // the watcher's record of it, or NULL
     // A slice has a window of its own that shows its whole, at the same offsets. Of the fields above it has only
@@ -107,6 +108,7 @@ typedef struct emu_memory {
     size_t freed_count;
     uint64_t device_bytes[EMU_DEVICES];
     bool reaches[EMU_DEVICES][EMU_DEVICES]; // whether a kernel on the first device may use the second's memory
+    struct emu_heap *heap;                  // NULL until it is needed
     void *host_ranges;                      // a tree; see host.c
     atomic_uint_fast64_t host_bytes;
     uint64_t host_limit;

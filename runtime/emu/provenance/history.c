@@ -317,7 +317,7 @@ void emu_history_end(emu_machine *machine, const gh_report *failure) {
 
 void emu_history_distrust(emu_machine *machine) {
     history *h = history_of(machine);
-    if (h && h->running) h->running->obstacle = "the script changed its course";
+    if (h && h->running) h->running->obstacle = "it used the heap, or the script changed its course";
 }
 
 void emu_history_forget_image(emu_machine *machine, const gh_image *image) {

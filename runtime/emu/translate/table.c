@@ -9,27 +9,17 @@ static const emu_opcode_group *const value_groups[] = {
 };
 
 static const emu_opcode_group *const action_groups[] = {
-    &emu_move_opcodes,
-    &emu_stack_opcodes,
-    &emu_register_pool_opcodes,
-    &emu_cluster_opcodes,
-    &emu_launch_control_opcodes,
-    &emu_memory_opcodes,
-    &emu_atomic_opcodes,
-    &emu_async_opcodes,
-    &emu_bulk_opcodes,
-    &emu_tensor_copy_opcodes,
-    &emu_tensor_map_opcodes,
-    &emu_matrix_memory_opcodes,
-    &emu_mma_opcodes,
-    &emu_wgmma_opcodes,
-    &emu_tensor_memory_opcodes,
-    &emu_tensor_product_opcodes,
-    &emu_control_opcodes,
-    &emu_barrier_opcodes,
-    &emu_mbarrier_opcodes,
-    &emu_collective_opcodes,
-    NULL,
+    &emu_move_opcodes,           &emu_stack_opcodes,
+    &emu_register_pool_opcodes,  &emu_cluster_opcodes,
+    &emu_launch_control_opcodes, &emu_memory_opcodes,
+    &emu_atomic_opcodes,         &emu_texture_opcodes,
+    &emu_async_opcodes,          &emu_bulk_opcodes,
+    &emu_tensor_copy_opcodes,    &emu_tensor_map_opcodes,
+    &emu_matrix_memory_opcodes,  &emu_mma_opcodes,
+    &emu_wgmma_opcodes,          &emu_tensor_memory_opcodes,
+    &emu_tensor_product_opcodes, &emu_control_opcodes,
+    &emu_barrier_opcodes,        &emu_mbarrier_opcodes,
+    &emu_collective_opcodes,     NULL,
 };
 
 static const emu_opcode_group *const *const group_lists[] = {value_groups, action_groups};

@@ -303,9 +303,6 @@ static void choose_callee(emu_decoder *decoder, const ptx_function *callee) {
     }
     emu_acts(decoder, emu_library_function(decoder, callee->name, call->result_count,
                                            decoder->operands.count - call->result_count));
-    bool uses_heap = !strcmp(callee->name, "malloc") || !strcmp(callee->name, "free");
-    if (!call->act && uses_heap)
-        emu_refuse(decoder, "it calls %s, and the device's heap is not emulated", callee->name);
     if (!call->act) emu_refuse(decoder, "it calls %s, which the module does not define", callee->name);
 }
 

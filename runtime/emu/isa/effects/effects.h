@@ -18,7 +18,7 @@ extern const emu_opcode_group emu_move_opcodes, emu_memory_opcodes, emu_atomic_o
     emu_barrier_opcodes, emu_mbarrier_opcodes, emu_collective_opcodes, emu_mma_opcodes, emu_wgmma_opcodes,
     emu_tensor_memory_opcodes, emu_tensor_product_opcodes;
 extern const emu_opcode_group emu_stack_opcodes, emu_cluster_opcodes, emu_launch_control_opcodes,
-    emu_register_pool_opcodes;
+    emu_register_pool_opcodes, emu_texture_opcodes;
 
 // The types that memory holds.
 #define EMU_STORED_TYPES (EMU_ANY_TYPE & ~(EMU_TYPE(PTX_PRED) | EMU_TYPE(PTX_B128)) & (EMU_TYPE(PTX_B1) - 1))

@@ -4,6 +4,7 @@
 #include "runtime/base/paths.h"
 #include "runtime/emu/checks/init.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/isa/effects/heap_calls.h"
 #include "runtime/emu/isa/effects/library.h"
 #include "runtime/emu/machine/stop.h"
 
@@ -178,7 +179,8 @@ static bool fail_assertion(emu_warp *warp, const emu_instruction *call, emu_lane
 
 emu_action *emu_library_function(emu_decoder *decoder, const char *name, size_t results, size_t arguments) {
     if (!strcmp(name, "__assertfail") && results == 0 && arguments == 9) return fail_assertion;
-    if (strcmp(name, "vprintf") || results > 1 || arguments != 4) return NULL;
+    if (strcmp(name, "vprintf") || results > 1 || arguments != 4)
+        return emu_heap_function(decoder, name, results, arguments);
     decoder->builder->program->order_matters = true;
     return print;
 }

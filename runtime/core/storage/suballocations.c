@@ -1,0 +1,115 @@
+#include "runtime/core/suballocations.h"
+
+#include <inttypes.h>
+
+#include "runtime/core/state/thread.h"
+#include "runtime/core/storage/addresses.h"
+
+// The bytes from `address` on, in a storage that has a partition. Its storage is NULL for memory that is not ours.
+static gh_view open_at(gh_runtime *runtime, uint64_t address) {
+    gh_view view = gh_address_lookup(runtime, address);
+    gh_storage *storage = view.storage;
+    if (!storage || storage->is_freed || !storage->owned) return (gh_view){0};
+    if (!storage->partition) {
+        storage->partition = GH_NEW(gh_partition);
+        runtime->has_pools = true;
+        if (runtime->backend->calls->divide)
+            runtime->backend->calls->divide(runtime->backend, storage->memory, storage->partition);
+    }
+    storage->partition->is_suspended |= runtime->held_count > 0;
+    return view;
+}
+
+static gh_status require_room(gh_view view, uint64_t bytes) {
+    if (bytes <= view.count) return NULL;
+    gh_report *report = gh_report_access(GH_INVALID_ARGUMENT, view.storage->identity, (int64_t)view.offset, bytes);
+    return gh_report_prefix(report, "the range leaves its allocation: ");
+}
+
+static void drop_pool(gh_partition *partition, uint64_t begin, uint64_t bytes) {
+    GH_EACH (pool, &partition->pools) {
+        if (pool->begin != begin || pool->identity->bytes != bytes) continue;
+        gh_identity_release(pool->identity);
+        GH_REMOVE(&partition->pools, pool);
+        return;
+    }
+}
+
+gh_status gh_pool_begin(gh_runtime *runtime, uint64_t address, uint64_t bytes) {
+    GH_LOCKED(runtime);
+    gh_view view = open_at(runtime, address);
+    if (!view.storage) return NULL;
+    GH_RETURN_IF_FAILED(require_room(view, bytes));
+    gh_partition *partition = view.storage->partition;
+    size_t pools = partition->pools.count;
+    drop_pool(partition, view.offset, bytes);
+    if (pools == partition->pools.count) gh_partition_clear(partition, view.offset, view.offset + bytes);
+    GH_EACH (part, &partition->parts) {
+        if (part->begin - view.offset < bytes && !part->identity->freed_at)
+            part->identity->freed_at = gh_where_in_words(gh_caller());
+    }
+    GH_PUSH(&partition->pools, (gh_part){view.offset, gh_identity_create("pool", GH_U8, bytes, gh_caller())});
+    return NULL;
+}
+
+void gh_pool_end(gh_runtime *runtime, uint64_t address, uint64_t bytes) {
+    GH_LOCKED(runtime);
+    gh_view view = open_at(runtime, address);
+    if (!view.storage || bytes > view.count || !bytes) return;
+    gh_partition *partition = view.storage->partition;
+    drop_pool(partition, view.offset, bytes);
+    gh_partition_clear(partition, view.offset, view.offset + bytes);
+    // A pool within another was one of its suballocations.
+    if (partition->pools.count)
+        gh_partition_add(partition, (gh_part){view.offset, gh_identity_create("pool", GH_U8, bytes, gh_caller())});
+}
+
+gh_status gh_suballocate(gh_runtime *runtime, uint64_t address, uint64_t bytes, const char *name) {
+    GH_LOCKED(runtime);
+    gh_view view = open_at(runtime, address);
+    if (!view.storage || !bytes) return NULL;
+    GH_RETURN_IF_FAILED(require_room(view, bytes));
+    gh_identity *identity = gh_identity_create(name ? name : "suballocation", GH_U8, bytes, gh_caller());
+    gh_partition_add(view.storage->partition, (gh_part){view.offset, identity});
+    return NULL;
+}
+
+// `*out` is NULL if there is nothing to do. A suballocation of no bytes is not recorded, so only a freed one is
+// refused.
+static gh_status find_live(gh_runtime *runtime, uint64_t address, gh_part **out) {
+    gh_view view = open_at(runtime, address);
+    *out = view.storage ? gh_partition_find(view.storage->partition, view.offset) : NULL;
+    if (*out && (*out)->begin != view.offset) *out = NULL;
+    if (!*out || !(*out)->identity->freed_at) return NULL;
+    gh_text text = {0};
+    gh_identity_describe((*out)->identity, &text);
+    gh_report *report = gh_fail(GH_USE_AFTER_FREE, "%s has been freed already", text.data);
+    gh_text_free(&text);
+    return report;
+}
+
+gh_status gh_suballocation_resize(gh_runtime *runtime, uint64_t address, uint64_t bytes) {
+    GH_LOCKED(runtime);
+    gh_part *part;
+    GH_RETURN_IF_FAILED(find_live(runtime, address, &part));
+    return bytes ? gh_suballocate(runtime, address, bytes, part ? part->identity->name : NULL)
+                 : gh_suballocation_free(runtime, address);
+}
+
+gh_status gh_suballocation_rename(gh_runtime *runtime, uint64_t address, const char *name) {
+    GH_LOCKED(runtime);
+    gh_part *part;
+    GH_RETURN_IF_FAILED(find_live(runtime, address, &part));
+    if (!part) return NULL;
+    free(part->identity->name);
+    part->identity->name = gh_copy_string(name);
+    return NULL;
+}
+
+gh_status gh_suballocation_free(gh_runtime *runtime, uint64_t address) {
+    GH_LOCKED(runtime);
+    gh_part *part;
+    GH_RETURN_IF_FAILED(find_live(runtime, address, &part));
+    if (part) part->identity->freed_at = gh_where_in_words(gh_caller());
+    return NULL;
+}

@@ -1,0 +1,28 @@
+-- Suballocations that a program tells NVTX of.
+local gpu, lu = require "gpuharness", require "luaunit"
+
+local PROGRAM = (debug.getinfo(1, "S").source:match "^@(.*/)" or "./") .. "../data/programs/pool.cu"
+
+local function run(case) return gpu.run { PROGRAM, case } end
+
+local function expect(wanted, case)
+  if wanted.kind ~= "invalid_argument" then gpu.requires "oob_read" end
+  return gpu.expect(wanted, function() run(case) end)
+end
+
+TestPools = {}
+
+function TestPools.testRightUseIsSilent() lu.assertEquals(run("clean").stdout, "2 1 1 1 1\n") end
+
+function TestPools.testAStepIntoTheNeighbourLeavesTheSlice()
+  expect({ kind = "oob_write", buffer = "a", element = 8 }, "neighbour")
+end
+
+function TestPools.testAStoredPointerCannotReachAGap() expect({ kind = "oob_write", buffer = "b", byte_offset = 32 }, "gap") end
+
+function TestPools.testWhatWasGivenBackIsFreed()
+  expect({ kind = "use_after_free", buffer = "b" }, "freed")
+  expect({ kind = "use_after_free", buffer = "b" }, "reset")
+end
+
+function TestPools.testACopyKeepsToItsSuballocation() expect({ kind = "invalid_argument", buffer = "b" }, "copy") end
