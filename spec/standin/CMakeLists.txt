@@ -50,6 +50,7 @@ target_link_libraries(gh_engine_standin PRIVATE gh_standin)
 set_target_properties(gh_engine_standin PROPERTIES GH_OWN_CUDART TRUE)
 add_custom_target(standin_fronts
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:gh_front12> $<TARGET_FILE:gh_front13>
+    $<TARGET_FILE:gh_cublas12> $<TARGET_FILE:gh_cublas13> $<TARGET_FILE:gh_cublasLt12> $<TARGET_FILE:gh_cublasLt13>
     $<TARGET_FILE:gh_loader> $<TARGET_FILE:gh_driver_front> ${folder} VERBATIM)
 add_dependencies(standin_fronts gh_engine_standin fronts)
 add_dependencies(gpuharness-standin standin_fronts)
