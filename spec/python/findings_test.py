@@ -26,6 +26,8 @@ def test_a_finding_has_the_kernels_lines_and_the_callers():
 
 @pytest.mark.parametrize("comment", ["the load", "the call"])
 def test_expect_matches_a_line_or_its_caller(comment):
+    if comment == "the call" and triton.__version__.startswith("3.6."):
+        pytest.skip("its PTX does not say where a function was inlined")
     with gpuharness.expect("oob_read", file="kernels.py", line=line_of(comment), block=(0, 0, 0)) as expected:
         over_read()
     assert expected.element == 30

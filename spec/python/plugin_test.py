@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 HIDE_TORCH = """
 from importlib.machinery import PathFinder
 find = PathFinder.find_spec
-PathFinder.find_spec = staticmethod(lambda name, *rest: None if name == "torch" else find(name, *rest))
+PathFinder.find_spec = classmethod(lambda _, name, *rest: None if name == "torch" else find(name, *rest))
 """
 
 SUITE = """
