@@ -2,6 +2,7 @@
 #include "bindings/lua/objects.h"
 #include "runtime/base/rng.h"
 #include "runtime/core/inject.h"
+#include "runtime/core/provenance.h"
 
 extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_program[], gh_lua_scopes[], gh_lua_expect[],
     gh_lua_sweep[], gh_lua_capture[];
@@ -129,6 +130,7 @@ void gh_lua_begin_test(lua_State *L, uint64_t seed, bool is_top_level) {
     state->is_in_test = !is_top_level;
     if (state->is_in_test) gh_lua_open_scope(L);
     gh_begin_test(state->runtime, seed, is_top_level);
+    gh_begin_history(state->runtime, is_top_level);
 }
 
 gh_verdict gh_lua_end_test(lua_State *L) {

@@ -302,11 +302,33 @@ function gpu.assert_close(actual, expected, options) end
 ---@param options? { equal_nan?: boolean, shape?: integer[] }
 function gpu.assert_equal(actual, expected, options) end
 
+---Sets how much overwritten or freed data the emulator may keep, to explain a mismatch. In a test it holds for that test,
+---and at the top level for the file.
+---```lua
+---gpu.history(256 << 20)
+---```
+---@param bytes? integer With 0 no history is kept. By default 512 KiB, and an eighth of the device memory in use.
+function gpu.history(bytes) end
+
+---The elements as text, in rows and columns: up to 24 rows, and the columns that fit a line. It reads them as `print`
+---does, with no check. Without a shape, a row has eight and is labelled by its offset.
+---```lua
+---local text = gpu.show(dev:put("i32", { 1, 2, 3, 4, 5, 6 }), { shape = { 2, 3 }, from = { 0, 1 } })
+---```
+---@param view gpuharness.buffer|gpuharness.array
+---@param options? gpuharness.show_options
+---@return string
+function gpu.show(view, options) end
+
+---@class gpuharness.show_options
+---@field shape? integer[] By default the array's own. The last two sizes are the rows and columns.
+---@field from? integer[] The coordinates of the first element to show, from 0.
+
 ---@class gpuharness.tolerance
 ---@field rtol? number By `actual`'s type: f64 1e-12, f32 1e-5, f16 2e-3, bf16 1.6e-2.
 ---@field atol? number By default `rtol` times the root mean square of `expected`'s finite values, less any mask.
 ---@field equal_nan? boolean Whether a NaN matches a NaN.
----@field shape? integer[] For reporting an element's coordinates.
+---@field shape? integer[] For reporting coordinates, and a map of the errors.
 
 ---An object that holds something. It works with `<close>`.
 ---@class gpuharness.resource

@@ -1,4 +1,5 @@
 #include "runtime/emu/provenance/history.h"
+#include "runtime/emu/provenance/nonfinite.h"
 
 enum {
     LIST_BYTES = 512 << 10,
@@ -17,8 +18,10 @@ typedef struct page_record {
 
 // An allocation's `watched`.
 typedef struct record {
-    bool is_preset, has_changed;
-    uint32_t freed; // an era, or 0
+    bool is_preset;
+    atomic_bool has_changed;
+    uint32_t freed;          // an era, or 0
+    _Atomic uint32_t stored; // the era of the latest kernel that stored to it
     size_t version_count;
     page_record pages[];
 } record;
@@ -38,6 +41,11 @@ typedef struct history {
     emu_machine *machine;
     int64_t limit; // as given to emu_history_keep
     uint64_t peak_bytes;
+    // A test whose kernels have stored a NaN or an infinity is likely to fail. Its freed buffers are then kept whole,
+    // until others are allocated in their place.
+    bool has_nonfinite;
+    uint32_t searched; // for one, up to this era
+    uint64_t spare_bytes;
 
     emu_entry *oldest, *latest;
     size_t list_bytes, bytes_since_checkpoint;
@@ -60,7 +68,7 @@ static history *history_of(const emu_machine *machine) {
 // Versions
 
 static uint64_t version_limit(const history *h) {
-    return h->limit < 0 ? VERSION_BYTES + h->peak_bytes / VERSION_SHARE : (uint64_t)h->limit;
+    return h->limit < 0 ? VERSION_BYTES + h->peak_bytes / VERSION_SHARE + h->spare_bytes : (uint64_t)h->limit;
 }
 
 // A page's versions leave the queue oldest first.
@@ -88,16 +96,14 @@ static bool is_irreplaceable(const history *h, const record *owner, const page_r
     return page->is_uploaded || (page->last ? page->last <= h->checkpoint : owner->is_preset);
 }
 
-// Returns false if there is no room.
-static bool keep_version(history *h, const emu_allocation *allocation, int64_t offset, const emu_page *page,
+static void keep_version(history *h, const emu_allocation *allocation, int64_t offset, const emu_page *page,
                          uint32_t era) {
     record *owner = allocation->watched;
     page_record *known = &owner->pages[emu_page_number(allocation, offset)];
-    if (!page || !page->bytes || !is_irreplaceable(h, owner, known)) return true;
+    if (!page || !page->bytes || !is_irreplaceable(h, owner, known)) return;
     uint32_t length = emu_page_length(allocation, offset);
     pthread_mutex_lock(&h->mutex);
-    bool has_room = make_room(h, sizeof(version) + length, era);
-    if (has_room) {
+    if (make_room(h, sizeof(version) + length, era)) {
         version *kept = gh_realloc(NULL, 1, sizeof *kept + length);
         *kept = (version){NULL, known->newest, owner, known, known->last, era, length};
         memcpy(kept->bytes, page->bytes, length);
@@ -107,7 +113,6 @@ static bool keep_version(history *h, const emu_allocation *allocation, int64_t o
         h->version_bytes += sizeof *kept + length;
     }
     pthread_mutex_unlock(&h->mutex);
-    return has_room;
 }
 
 static void drop_record(history *h, emu_allocation *allocation) {
@@ -161,14 +166,14 @@ static emu_entry *add_entry(history *h, emu_deed deed, const void *data, size_t 
     return entry;
 }
 
+static void for_each_allocation(history *h, void (*visit)(history *h, emu_allocation *allocation)) {
+    emu_allocation *allocation;
+    for (uint64_t window = 0; (allocation = emu_next_allocation(&h->machine->memory, &window));) visit(h, allocation);
+}
+
 static void forget_all(history *h) {
     while (h->oldest) drop_oldest(h);
-    emu_memory *memory = &h->machine->memory;
-    for (size_t t = 0; t < GH_COUNT(memory->tables); t++) {
-        for (size_t i = 0; memory->tables[t] && i < EMU_WINDOWS_PER_TABLE; i++) {
-            if (memory->tables[t]->allocations[i]) drop_record(h, memory->tables[t]->allocations[i]);
-        }
-    }
+    for_each_allocation(h, drop_record);
 }
 
 // Watching memory
@@ -178,21 +183,53 @@ static size_t record_size(const emu_allocation *allocation) {
 }
 
 static void note_allocation(emu_watcher *self, emu_allocation *allocation) {
-    const history *h = (history *)self;
-    if (h->limit && !h->depth) allocation->watched = gh_try_alloc(1, record_size(allocation));
+    history *h = (history *)self;
+    if (!h->limit || h->depth) return;
+    allocation->watched = gh_try_alloc(1, record_size(allocation));
+    h->spare_bytes -= GH_MIN(h->spare_bytes, allocation->bytes);
+    make_room(h, 0, 0);
 }
 
+static void search_for_nonfinite(history *h, emu_allocation *allocation) {
+    const record *known = allocation->watched;
+    if (!known || !allocation->leaves || known->stored <= h->searched) return;
+    for (int64_t offset = 0; offset < (int64_t)allocation->bytes && !h->has_nonfinite; offset += EMU_PAGE_BYTES) {
+        const emu_page *page = emu_existing_page(allocation, offset);
+        if (!page || !page->bytes || known->pages[emu_page_number(allocation, offset)].last <= h->searched) continue;
+        h->has_nonfinite = emu_holds_nonfinite(allocation->identity->type, page->bytes,
+                                               GH_MIN(allocation->bytes - (uint64_t)offset, EMU_PAGE_BYTES));
+    }
+}
+
+// A part of a freed buffer is seldom of use, so it is all or nothing.
+static bool is_worth_keeping(history *h, const emu_allocation *allocation) {
+    const record *known = allocation->watched;
+    uint64_t bytes = 0;
+    if (allocation->host || !(known->has_changed || known->is_preset)) return false;
+    for (uint64_t i = 0; i < allocation->page_count; i++) {
+        if (is_irreplaceable(h, known, &known->pages[i])) bytes += sizeof(version) + EMU_PAGE_BYTES;
+    }
+    if (h->limit < 0 && h->version_bytes + bytes > version_limit(h) && bytes > VERSION_BYTES / 2) {
+        for_each_allocation(h, search_for_nonfinite);
+        h->searched = h->era;
+        if (h->has_nonfinite) h->spare_bytes += bytes;
+    }
+    return bytes && bytes <= version_limit(h);
+}
+
+// Each page goes as soon as it has been copied, so that the next copy can take its place.
 static void note_release(emu_watcher *self, emu_allocation *allocation) {
     history *h = (history *)self;
     record *known = allocation->watched;
     if (!known) return;
     h->peak_bytes = GH_MAX(h->peak_bytes, h->machine->memory.host_bytes);
+    bool keeps = is_worth_keeping(h, allocation);
     emu_entry *entry = add_entry(h, EMU_FREED, NULL, 0, record_size(allocation));
     entry->freed = allocation;
     known->freed = entry->era;
-    if (allocation->host || !(known->has_changed || known->is_preset)) return;
-    for (int64_t offset = 0; offset < (int64_t)allocation->bytes; offset += EMU_PAGE_BYTES) {
-        if (!keep_version(h, allocation, offset, emu_existing_page(allocation, offset), entry->era)) break;
+    for (int64_t offset = 0; keeps && offset < (int64_t)allocation->bytes; offset += EMU_PAGE_BYTES) {
+        keep_version(h, allocation, offset, emu_existing_page(allocation, offset), entry->era);
+        emu_page_discard(&h->machine->memory, allocation, offset);
     }
 }
 
@@ -209,7 +246,8 @@ static void note_change(emu_watcher *self, const emu_allocation *allocation, int
     if (!known->first) known->first = entry->era;
     known->last = entry->era;
     known->is_uploaded = entry->deed == EMU_UPLOADED && !entry->has_data;
-    __atomic_store_n(&owner->has_changed, true, __ATOMIC_RELAXED);
+    owner->has_changed = true;
+    if (entry->work.source) owner->stored = entry->era;
 }
 
 void emu_history_keep(gh_backend *backend, int64_t bytes) {
@@ -229,6 +267,9 @@ void emu_history_keep(gh_backend *backend, int64_t bytes) {
     h->limit = h->era < INT32_MAX ? bytes : 0;
     if (!h->limit) forget_all(h);
     h->chapter++;
+    h->has_nonfinite = false;
+    h->searched = h->era;
+    h->spare_bytes = 0;
     make_room(h, 0, 0);
     set_checkpoint(h);
 }
@@ -368,4 +409,14 @@ emu_recalled emu_history_recall(const emu_allocation *allocation, int64_t offset
 bool emu_history_was_live(const emu_allocation *allocation, uint32_t era) {
     const record *known = allocation->watched;
     return allocation->leaves || (known && known->freed >= era);
+}
+
+emu_allocation *emu_next_allocation(const emu_memory *memory, uint64_t *window) {
+    while (*window < EMU_WINDOWS) {
+        const emu_window_table *table = memory->tables[*window / EMU_WINDOWS_PER_TABLE];
+        emu_allocation *allocation = table ? table->allocations[*window % EMU_WINDOWS_PER_TABLE] : NULL;
+        *window += table ? 1 : EMU_WINDOWS_PER_TABLE;
+        if (allocation && !allocation->whole) return allocation;
+    }
+    return NULL;
 }

@@ -81,3 +81,6 @@ emu_changes emu_history_changes(const emu_allocation *allocation, int64_t offset
 emu_recalled emu_history_recall(const emu_allocation *allocation, int64_t offset, uint32_t era);
 // Whether the allocation had not been freed before that operation.
 bool emu_history_was_live(const emu_allocation *allocation, uint32_t era);
+// Steps through the allocations, live or lately freed, but not their slices. `*window` starts at 0. NULL after the
+// last.
+emu_allocation *emu_next_allocation(const emu_memory *memory, uint64_t *window);

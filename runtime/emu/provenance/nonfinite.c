@@ -36,6 +36,27 @@ bool emu_is_nonfinite(gh_type type, const void *element) {
     return gh_type_is_float(type) && !isfinite(gh_number_load(type, element).real);
 }
 
+bool emu_holds_nonfinite(gh_type type, const uint8_t *bytes, size_t size) {
+    static const uint64_t by_type[GH_TYPE_COUNT] = {[GH_F16] = 0x7C007C007C007C00,
+                                                    [GH_BF16] = 0x7F807F807F807F80,
+                                                    [GH_F32] = 0x7F8000007F800000,
+                                                    [GH_F64] = 0x7FF0000000000000};
+    // Adding 1 to a full exponent carries into the sign.
+    uint64_t exponents = by_type[type], ones = exponents & ~(exponents << 1), signs = exponents << 1 & ~exponents,
+             carries = 0;
+    if (!exponents) return false;
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, bytes + at, sizeof word);
+        carries |= (word & exponents) + ones;
+    }
+    size_t step = gh_type_size(type);
+    for (size_t at = carries & signs ? 0 : size - size % sizeof(uint64_t); at + step <= size; at += step) {
+        if (memcmp(bytes + at, &(uint64_t){UINT64_MAX}, step) && emu_is_nonfinite(type, bytes + at)) return true;
+    }
+    return false;
+}
+
 // Floats in registers
 
 // All zeros is not a float, or one that is always finite.

@@ -48,6 +48,8 @@ void emu_taints_init(emu_taints *taints, emu_origins *origins);
 void emu_taints_start_afresh(emu_taints *taints);
 
 bool emu_is_nonfinite(gh_type type, const void *element);
+// A quick search of up to a page, in the floats of 16 bits or more. Poison does not count.
+bool emu_holds_nonfinite(gh_type type, const uint8_t *bytes, size_t size);
 // Does what emu_compute does, by the rule above.
 void emu_compute_tainted(emu_taints *taints, emu_warp *warp, emu_frame *frame, const emu_instruction *instruction,
                          emu_lanes lanes);

@@ -102,12 +102,9 @@ gh_status emu_scratch_open(emu_scratch *scratch, const emu_machine *original) {
     memory->pass = 1;
     memory->host_ranges = original->memory.host_ranges; // borrowed; they lead to twins too
     memset(memory->reaches, true, sizeof memory->reaches);
-    for (size_t t = 0; t < GH_COUNT(memory->tables); t++) {
-        for (size_t i = 0; original->memory.tables[t] && i < EMU_WINDOWS_PER_TABLE; i++) {
-            const emu_allocation *allocation = original->memory.tables[t]->allocations[i];
-            if (!allocation || allocation->whole || !emu_history_was_live(allocation, scratch->era)) continue;
-            GH_RETURN_IF_FAILED(add_twin(memory, allocation));
-        }
+    const emu_allocation *allocation;
+    for (uint64_t window = 0; (allocation = emu_next_allocation(&original->memory, &window));) {
+        if (emu_history_was_live(allocation, scratch->era)) GH_RETURN_IF_FAILED(add_twin(memory, allocation));
     }
     memcpy(memory->windows_used, original->memory.windows_used, sizeof memory->windows_used);
     return NULL;
@@ -116,11 +113,8 @@ gh_status emu_scratch_open(emu_scratch *scratch, const emu_machine *original) {
 void emu_scratch_close(emu_scratch *scratch) {
     if (!scratch->machine) return;
     emu_memory *memory = &scratch->machine->memory;
-    for (size_t t = 0; t < GH_COUNT(memory->tables); t++) {
-        for (size_t i = 0; memory->tables[t] && i < EMU_WINDOWS_PER_TABLE; i++) {
-            if (memory->tables[t]->allocations[i]) forget_twin(NULL, memory->tables[t]->allocations[i]);
-        }
-    }
+    emu_allocation *allocation;
+    for (uint64_t window = 0; (allocation = emu_next_allocation(memory, &window));) forget_twin(NULL, allocation);
     memory->host_ranges = NULL;
     scratch->machine->backend.calls->close(&scratch->machine->backend);
 }
