@@ -278,6 +278,11 @@ int main(int argc, char **argv) {
         print_table();
         return 0;
     }
+    if (argc == 3 && !strcmp(argv[1], "long_kernel")) {
+        double seconds = time_long_kernel((int)strtol(argv[2], NULL, 10));
+        printf("%.6f %.1f MiB\n", seconds, peak_mebibytes());
+        return 0;
+    }
     for (kernel k = 0; argc == 3 && k < KERNELS; k++) {
         if (strcmp(argv[1], kernels[k].name)) continue;
         printf("%.6f\n", measure(k, (int)strtol(argv[2], NULL, 10), false).one_thread);

@@ -4,7 +4,7 @@
 #include "spec/bench/bench.h"
 #include "spec/support/emu_rig.h"
 
-enum { COPIES = 32, TURNS = 100, ROUNDS = 5, TARGET = 10 };
+enum { COPIES = 32, TURNS = 300, ROUNDS = 3, TARGET = 10 };
 
 static unsigned bits_of(char type) { return strchr("shg", type) ? 16 : strchr("ldF", type) ? 64 : 32; }
 

@@ -259,7 +259,7 @@ void emu_computes_either(emu_decoder *decoder, const emu_fast *fast, emu_handler
 void emu_computes_across_warp(emu_decoder *decoder, emu_handler *handler) {
     decoder->instruction.compute = handler;
     decoder->instruction.across_warp = true;
-    emu_acts(decoder, emu_compute_when_converged);
+    emu_acts(decoder, emu_allows_shortcuts(decoder) ? emu_compute_quickly_when_converged : emu_compute_when_converged);
 }
 
 void emu_flows(emu_decoder *decoder, emu_flow *flow) { decoder->instruction.flow = flow; }

@@ -4,6 +4,13 @@
 #include "runtime/emu/decode/emit.h"
 #include "runtime/emu/fast.h"
 
+typedef uint32_t eight_lanes __attribute__((vector_size(32)));
+
+GH_FOR_AVX2 void emu_copy_slot_avx2(void *to, const void *from) {
+    const eight_lanes *source = from, parts[] = {source[0], source[1], source[2], source[3]};
+    for (size_t i = 0; i < GH_COUNT(parts); i++) ((volatile eight_lanes *)to)[i] = parts[i];
+}
+
 EMU_THREADED(move_32) {
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1];
@@ -248,10 +255,13 @@ bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes
 
 bool emu_compute_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     if (!emu_converges(warp, instruction, lanes)) return false;
-    if (!emu_needs_no_checks(warp, instruction)) {
-        emu_compute(warp, warp->frame, instruction, lanes);
-        return true;
-    }
+    emu_compute(warp, warp->frame, instruction, lanes);
+    return true;
+}
+
+bool emu_compute_quickly_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    if (lanes != EMU_ALL_LANES || !emu_needs_no_checks(warp, instruction))
+        return emu_compute_when_converged(warp, instruction, lanes);
     void *values[EMU_MAX_OPERANDS];
     for (uint32_t i = 0; i < instruction->operand_count; i++)
         values[i] = emu_lanes_of(warp->frame, instruction->operands[i]);

@@ -25,8 +25,9 @@ void emu_emit_parameter_write(emu_decoder *decoder, const ptx_variable *to, uint
 void emu_set_uniform(emu_warp *warp, emu_operand to, uint64_t value, emu_lanes lanes);
 // Whether the lanes are the whole warp. If not they wait, and execute the instruction again once they are.
 bool emu_converges(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
-// The handler must read all of its sources before it writes a result.
 bool emu_compute_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
+// The same, for a handler that reads all of its sources before it writes a result.
+bool emu_compute_quickly_when_converged(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes);
 
 // Whether emu_compute would only run the handler of an instruction that works across the warp. A tool may be watching
 // it.
@@ -35,5 +36,20 @@ static inline bool emu_needs_no_checks(const emu_warp *warp, const emu_instructi
     emu_lanes suspect = 0;
     for (uint32_t i = 0; frame->undefined_slots && i < instruction->operand_count; i++)
         suspect |= emu_suspect_lanes(frame, instruction->operands[i]);
-    return !suspect && !frame->traced_slots && warp->takes_shortcuts && !warp->worker->launch->program->tool;
+    return !suspect && !frame->traced_slots;
+}
+
+// Whether an instruction may go past emu_compute, which a tool may be watching.
+static inline bool emu_allows_shortcuts(const emu_decoder *decoder) {
+    return !decoder->builder->program->tool && !decoder->routine->image->is_literal;
+}
+
+void emu_copy_slot_avx2(void *to, const void *from);
+
+// Copies a 32-bit register. A handler's wide loads would stall on the narrow stores of a plain memcpy.
+static inline void emu_copy_slot(gh_vector_level level, void *to, const void *from) {
+    if (level == GH_BASELINE)
+        memcpy(to, from, EMU_SLOT_BYTES);
+    else
+        emu_copy_slot_avx2(to, from);
 }

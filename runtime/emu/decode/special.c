@@ -147,7 +147,7 @@ static bool read_varying(emu_warp *warp, const emu_instruction *instruction, emu
     if (emu_is_wide(to)) {
         EMU_EACH_OF (lane, lanes) emu_set_lane(emu_lanes_of(warp->frame, to), to, lane, values[lane]);
     } else if (emu_fills_frame(warp->frame, lanes)) {
-        memcpy(emu_lanes_of(warp->frame, to), values, sizeof storage);
+        emu_copy_slot(warp->level, emu_lanes_of(warp->frame, to), values);
     } else {
         emu_write_lanes(warp->frame, to, values, lanes);
     }

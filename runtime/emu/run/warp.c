@@ -7,10 +7,8 @@
 #include "runtime/emu/translate/steps.h"
 
 static void interpret(emu_warp *warp, const emu_instruction *at, const emu_instruction *meeting) {
-    const emu_frame *frame = warp->frame;
     emu_turn turn = {warp, meeting, emu_watches_wraps(warp)};
-    const emu_step *step = frame->routine->steps + (at - frame->routine->code.items);
-    while (step) step = emu_run_steps(&turn, frame, step);
+    for (const emu_step *step = emu_step_at(warp->frame, at); step;) step = emu_run_steps(&turn, step);
 }
 
 // Lanes inside a call go first, since the others may be waiting for them just after it.

@@ -92,21 +92,20 @@ STEPPER(branch_wholly) {
     return step + instruction->taken;
 }
 
-// Actions. One that gives the checks something to follow ends the chain.
-
-GH_INLINE const emu_step *act_on(const emu_step *step, emu_turn *turn, size_t mode, emu_lanes lanes) {
-    if (!step->instruction->act(turn->warp, step->instruction, lanes)) return NULL;
-    const emu_frame *frame = turn->warp->frame;
-    if (emu_is_wary(frame)) return step + 1;
-    uint8_t *registers = frame->banks[EMU_REGISTERS], *constants = frame->banks[EMU_CONSTANTS] - EMU_IN_CONSTANTS;
-    EMU_GO_ON(1);
-}
-
-STEPPER(act) { return act_on(step, turn, mode, turn->warp->running); }
+// Actions.
 
 STEPPER(act_under_guard) {
     emu_lanes lanes = guarded_lanes(turn->warp, step->instruction);
-    if (lanes) return act_on(step, turn, mode, lanes);
+    if (lanes) return emu_act_in_step(step, turn, mode, lanes);
+    EMU_GO_ON(1);
+}
+
+// An action sees to its own undefined operands.
+STEPPER(act_warily) {
+    const emu_frame *frame = turn->warp->frame;
+    if (frame->traced_slots) return run_generally(step, registers, constants, turn, mode);
+    if (!step->instruction->act(turn->warp, step->instruction, turn->warp->running)) return NULL;
+    if (!frame->undefined_slots) return step + 1;
     EMU_GO_ON(1);
 }
 
@@ -217,7 +216,9 @@ static void choose_for_value(const emu_instruction *instruction, emu_stepper **b
 
 static void choose_steppers(const emu_instruction *instruction, emu_stepper **by_mode) {
     if (instruction->kind == EMU_ACT) {
-        by_mode[EMU_WHOLE] = by_mode[EMU_PARTIAL] = instruction->guarded ? act_under_guard : act;
+        emu_stepper *unguarded = instruction->stepper ? instruction->stepper : emu_action_step;
+        by_mode[EMU_WHOLE] = by_mode[EMU_PARTIAL] = instruction->guarded ? act_under_guard : unguarded;
+        if (!instruction->guarded) by_mode[EMU_WARY] = act_warily;
     } else if (instruction->kind != EMU_BRANCH) {
         choose_for_value(instruction, by_mode);
     } else {

@@ -1,21 +1,17 @@
 // Making a routine's threaded code; see step.h.
 #pragma once
 
-#include "runtime/emu/machine/machine.h"
+#include "runtime/emu/decode/stepping.h"
 
 // Comes after registers are allocated.
 void emu_make_steps(emu_routine *routine, bool has_tool);
 
-// Whether the checks are following some value in the frame.
-static inline bool emu_is_wary(const emu_frame *frame) {
-    return frame->undefined_slots | frame->traced_slots | frame->choosing;
-}
-
 // Runs one chain of steps for the warp's running lanes.
-static inline const emu_step *emu_run_steps(emu_turn *turn, const emu_frame *frame, const emu_step *step) {
+static inline const emu_step *emu_run_steps(emu_turn *turn, const emu_step *step) {
+    const emu_frame *frame = turn->warp->frame;
     size_t mode = turn->watches_wraps | emu_is_wary(frame)      ? EMU_WARY
                   : emu_fills_frame(frame, turn->warp->running) ? EMU_WHOLE
-                                                               : EMU_PARTIAL;
+                                                                : EMU_PARTIAL;
     return step->by_mode[mode](step, frame->banks[EMU_REGISTERS], frame->banks[EMU_CONSTANTS] - EMU_IN_CONSTANTS, turn,
                                mode);
 }
@@ -24,6 +20,5 @@ static inline const emu_step *emu_run_steps(emu_turn *turn, const emu_frame *fra
 void emu_pause_at(emu_warp *warp, const emu_instruction *at);
 
 enum {
-    EMU_BUDGET = 1024,
     EMU_PAUSES_BEFORE_YIELD = 256, // lanes that have left a loop wait this long for those still in it
 };

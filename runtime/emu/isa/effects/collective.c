@@ -10,6 +10,7 @@
 #include "runtime/emu/decode/emit.h"
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/decode/stepping.h"
 #include "runtime/emu/fast.h"
 #include "runtime/emu/isa/effects/collective.h"
 #include "runtime/emu/isa/effects/shuffle.h"
@@ -263,21 +264,36 @@ static bool meet_quickly(emu_warp *warp, const emu_instruction *instruction, emu
                                                   : emu_lanes_of(warp->frame, instruction->operands[i]);
     instruction->compute(&instruction->modifiers, values, lanes);
     for (uint32_t i = 0; i < instruction->result_count; i++)
-        memcpy(emu_lanes_of(warp->frame, instruction->operands[i]), values[i], EMU_SLOT_BYTES);
+        emu_copy_slot(warp->level, emu_lanes_of(warp->frame, instruction->operands[i]), values[i]);
     return true;
 }
 
-static bool shuffle_quickly(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
-    const emu_frame *frame = warp->frame;
+GH_INLINE void run_shuffler(const emu_frame *frame, const emu_instruction *instruction) {
     const emu_operand *operands = instruction->operands;
-    if (!is_for_whole_warp(warp, instruction, lanes)) return meet(warp, instruction, lanes);
-    if (!is_uniform(frame, operands[4]) || !is_uniform(frame, operands[5]))
-        return meet_quickly(warp, instruction, lanes);
     emu_shuffler *shuffler;
     memcpy(&shuffler, instruction->modifiers.detail, sizeof shuffler);
     shuffler(emu_lanes_of(frame, operands[0]), emu_lanes_of(frame, operands[1]), emu_lanes_of(frame, operands[3]),
              *(const uint32_t *)emu_lanes_of(frame, operands[4]), *(const uint32_t *)emu_lanes_of(frame, operands[5]));
+}
+
+GH_FOR_AVX2 static bool shuffle_quickly(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
+    if (!is_for_whole_warp(warp, instruction, lanes)) return meet(warp, instruction, lanes);
+    if (!is_uniform(warp->frame, instruction->operands[4]) || !is_uniform(warp->frame, instruction->operands[5]))
+        return meet_quickly(warp, instruction, lanes);
+    run_shuffler(warp->frame, instruction);
     return true;
+}
+
+// Most often b, c and the mask are constants.
+static const emu_step *shuffle_step(EMU_STEP_PARAMETERS) {
+    const emu_instruction *instruction = step->instruction;
+    const emu_operand *operands = instruction->operands;
+    const emu_frame *frame = turn->warp->frame;
+    bool are_constant = operands[4].bank & operands[5].bank & operands[6].bank & EMU_CONSTANTS;
+    if (!are_constant || (turn->warp->running & *(const uint32_t *)emu_lanes_of(frame, operands[6])) != EMU_ALL_LANES)
+        return emu_action_step(step, registers, constants, turn, mode);
+    run_shuffler(frame, instruction);
+    EMU_GO_ON(1);
 }
 
 // The lanes of `strand` that wait at an instruction like `model`, with that mask.
@@ -389,7 +405,8 @@ static void finish_collective(emu_decoder *decoder, const emu_fast *fast, emu_ha
     decoder->instruction.across_warp = true;
     emu_computes_either(decoder, fast, general);
     emu_flows(decoder, flow);
-    emu_acts(decoder, meet_quickly);
+    decoder->instruction.stepper = NULL; // a handler's would skip the meeting
+    emu_acts(decoder, emu_allows_shortcuts(decoder) ? meet_quickly : meet);
 }
 
 static uint8_t take_mode(emu_decoder *decoder, const char *choices) {
@@ -411,7 +428,9 @@ static void decode_shfl(emu_decoder *decoder, emu_modifiers *modifiers) {
     finish_collective(decoder, shuffle, NULL, shuffle_flow);
     emu_shuffler *shuffler = emu_shuffler_for(modifiers->mode, emu_level(decoder));
     memcpy(modifiers->detail, &shuffler, sizeof shuffler);
-    if (shuffler) emu_acts(decoder, shuffle_quickly);
+    if (!shuffler || !emu_allows_shortcuts(decoder)) return;
+    emu_acts(decoder, shuffle_quickly);
+    decoder->instruction.stepper = shuffle_step;
 }
 
 static void decode_vote(emu_decoder *decoder, emu_modifiers *modifiers) {

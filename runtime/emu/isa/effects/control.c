@@ -6,6 +6,7 @@
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/parts.h"
 #include "runtime/emu/decode/primitives.h"
+#include "runtime/emu/decode/stepping.h"
 #include "runtime/emu/isa/effects/control.h"
 #include "runtime/emu/isa/effects/library.h"
 #include "runtime/emu/isa/effects/load_store.h"
@@ -98,19 +99,40 @@ GH_INLINE void pass(emu_frame *to_frame, emu_operand to, const emu_frame *from_f
     if (followed || emu_is_wide(to) || !emu_fills_frame(to_frame, lanes))
         emu_copy_lanes(to_frame, to, from_frame, from, lanes);
     else
-        memcpy(emu_lanes_of(to_frame, to), emu_lanes_of(from_frame, from), EMU_SLOT_BYTES);
+        emu_copy_slot(to_frame->routine->level, emu_lanes_of(to_frame, to), emu_lanes_of(from_frame, from));
+}
+
+GH_INLINE void pass_results(const emu_frame *frame, const emu_instruction *instruction, emu_lanes lanes) {
+    const emu_instruction *call = frame->call;
+    for (uint32_t i = 0; i < call->result_count; i++)
+        pass(frame->caller, call->operands[i], frame, instruction->operands[i], lanes);
 }
 
 static bool return_to_caller(emu_warp *warp, const emu_instruction *instruction, emu_lanes lanes) {
     emu_frame *frame = warp->frame;
-    const emu_instruction *call = frame->call;
-    for (uint32_t i = 0; i < call->result_count; i++) {
-        pass(frame->caller, call->operands[i], frame, instruction->operands[i], lanes);
-    }
-    emu_park(warp, (emu_strand){call + 1, frame->caller, lanes, EMU_READY, 0});
+    pass_results(frame, instruction, lanes);
+    emu_park(warp, (emu_strand){frame->call + 1, frame->caller, lanes, EMU_READY, 0});
     emu_frame_leave(&warp->worker->frames, frame, lanes);
     emu_park_rest(warp, instruction, lanes);
     return false;
+}
+
+// Whether lanes that were parked now would be taken up again at once. Then a call or a return need not park them.
+static bool runs_alone(const emu_warp *warp) { return !warp->strand_count && warp->budget > -EMU_BUDGET; }
+
+static void go_on_in(emu_warp *warp, emu_frame *frame) {
+    warp->frame = frame;
+    warp->worker->strand_runs++;
+}
+
+static const emu_step *return_step(EMU_STEP_PARAMETERS) {
+    emu_warp *warp = turn->warp;
+    emu_frame *frame = warp->frame;
+    if (!runs_alone(warp)) return emu_action_step(step, registers, constants, turn, mode);
+    pass_results(frame, step->instruction, warp->running);
+    emu_frame_leave(&warp->worker->frames, frame, warp->running);
+    go_on_in(warp, frame->caller);
+    return emu_step_at(frame->caller, frame->call + 1);
 }
 
 void emu_decode_return(emu_decoder *decoder) {
@@ -121,6 +143,7 @@ void emu_decode_return(emu_decoder *decoder) {
     GH_EACH (result, &decoder->operands) GH_PUSH(&decoder->routine->results, *result);
     decoder->instruction.is_final = true;
     if (!function->is_kernel) decoder->instruction.effect = EMU_RETURN;
+    if (!function->is_kernel) decoder->instruction.stepper = return_step;
     emu_acts(decoder, function->is_kernel ? end_threads : return_to_caller);
 }
 
@@ -131,7 +154,7 @@ static void decode_ret(emu_decoder *decoder, GH_UNUSED emu_modifiers *modifiers)
 
 enum { MAX_CALL_DEPTH = 4096 };
 
-static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
+GH_INLINE void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *call) {
     emu_frame *caller = frame->caller = call ? warp->frame : NULL;
     const emu_launch *launch = warp->worker->launch;
     frame->banks[EMU_CONSTANTS] = launch->constants + warp->block->rank * launch->constant_bytes;
@@ -143,9 +166,12 @@ static void link_frame(emu_warp *warp, emu_frame *frame, const emu_instruction *
     if (call && !launch->program->sites.items[call->site].is_library) frame->user_site = &call->site;
 }
 
+static bool fits_stack(const emu_frame *frame) {
+    return frame->depth <= MAX_CALL_DEPTH && frame->stack_bytes <= EMU_MAX_STACK_BYTES;
+}
+
 static gh_report *refuse_frame(const emu_frame *frame) {
     if (!frame) return gh_fail(GH_OUT_OF_MEMORY, "this host has no room for the threads' registers and stacks");
-    if (frame->depth <= MAX_CALL_DEPTH && frame->stack_bytes <= EMU_MAX_STACK_BYTES) return NULL;
     return gh_fail(GH_ILLEGAL_ADDRESS, "stack overflow: calls are %u deep, with %u bytes of local memory", frame->depth,
                    frame->stack_bytes);
 }
@@ -158,11 +184,12 @@ static void undefine_unset(emu_warp *warp, emu_frame *frame, emu_lanes lanes) {
     }
 }
 
-emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes) {
+GH_INLINE emu_frame *open_frame(emu_warp *warp, const emu_routine *routine, const emu_instruction *call,
+                                emu_lanes lanes) {
     emu_frame *frame = emu_frame_take(&warp->worker->frames, routine, lanes);
     if (frame) link_frame(warp, frame, call);
-    gh_report *refusal = refuse_frame(frame);
-    if (refusal) {
+    if (!frame || !fits_stack(frame)) {
+        gh_report *refusal = refuse_frame(frame);
         if (call) {
             emu_stop_at(warp, call, emu_first_lane(lanes), refusal);
         } else {
@@ -170,13 +197,18 @@ emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instr
         }
         return NULL;
     }
-    if (warp->checks & GH_CHECK_INIT) undefine_unset(warp, frame, lanes);
+    if (routine->unset.count && warp->checks & GH_CHECK_INIT) undefine_unset(warp, frame, lanes);
     warp->budget--;
-    emu_park(warp, (emu_strand){routine->code.items + 1, frame, lanes, EMU_READY, 0});
     return frame;
 }
 
-static bool are_as_wide(const emu_operand *a, const emu_operand *b, size_t count) {
+emu_frame *emu_enter(emu_warp *warp, const emu_routine *routine, const emu_instruction *call, emu_lanes lanes) {
+    emu_frame *frame = open_frame(warp, routine, call, lanes);
+    if (frame) emu_park(warp, (emu_strand){routine->code.items + 1, frame, lanes, EMU_READY, 0});
+    return frame;
+}
+
+GH_INLINE bool are_as_wide(const emu_operand *a, const emu_operand *b, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (emu_is_wide(a[i]) != emu_is_wide(b[i])) return false;
     }
@@ -184,12 +216,18 @@ static bool are_as_wide(const emu_operand *a, const emu_operand *b, size_t count
 }
 
 // A call's operands are its results, its arguments and, without a callee, the pointer.
-static bool fits(const emu_instruction *call, const emu_routine *callee) {
+GH_INLINE bool fits(const emu_instruction *call, const emu_routine *callee) {
     const emu_instruction *entry = callee->code.items;
     return call->operand_count - call->result_count - !call->callee == entry->result_count &&
            call->result_count <= callee->results.count &&
            are_as_wide(call->operands, callee->results.items, call->result_count) &&
            are_as_wide(call->operands + call->result_count, entry->operands, entry->result_count);
+}
+
+GH_INLINE void pass_arguments(emu_frame *frame, emu_lanes lanes) {
+    const emu_instruction *call = frame->call, *entry = frame->routine->code.items;
+    for (uint32_t i = 0; i < entry->result_count; i++)
+        pass(frame, entry->operands[i], frame->caller, call->operands[call->result_count + i], lanes);
 }
 
 static bool enter(emu_warp *warp, const emu_instruction *call, const emu_routine *callee, emu_lanes lanes) {
@@ -200,16 +238,25 @@ static bool enter(emu_warp *warp, const emu_instruction *call, const emu_routine
             gh_fail(GH_ILLEGAL_ADDRESS, "a call does not match the parameters of %s", callee->function->name));
     }
     emu_frame *frame = emu_enter(warp, callee, call, lanes);
-    const emu_instruction *entry = callee->code.items;
-    for (uint32_t i = 0; frame && i < entry->result_count; i++) {
-        pass(frame, entry->operands[i], warp->frame, call->operands[call->result_count + i], lanes);
-    }
+    if (frame) pass_arguments(frame, lanes);
     return frame;
 }
 
 static bool call_directly(emu_warp *warp, const emu_instruction *call, emu_lanes lanes) {
     if (enter(warp, call, call->callee, lanes)) emu_park_rest(warp, call, lanes);
     return false;
+}
+
+static const emu_step *call_step(EMU_STEP_PARAMETERS) {
+    emu_warp *warp = turn->warp;
+    const emu_instruction *call = step->instruction;
+    if (!runs_alone(warp) || call->callee->refusal || !fits(call, call->callee))
+        return emu_action_step(step, registers, constants, turn, mode);
+    emu_frame *frame = open_frame(warp, call->callee, call, warp->running);
+    if (!frame) return NULL;
+    pass_arguments(frame, warp->running);
+    go_on_in(warp, frame);
+    return call->callee->steps + 1;
 }
 
 static const emu_routine *routine_at(const emu_program *program, uint64_t address) {
@@ -298,6 +345,7 @@ static void choose_callee(emu_decoder *decoder, const ptx_function *callee) {
         call->callee = emu_need_routine(decoder->builder, callee);
         GH_PUSH(&decoder->routine->callees, call->callee);
         call->effect = EMU_CALL;
+        call->stepper = call_step;
         emu_acts(decoder, call_directly);
         return;
     }

@@ -42,7 +42,7 @@ static void to_registers(const tile *t, emu_frame *frame, const emu_operand *ope
     size_t bytes = emu_operand_bytes(operands[0]), size = bytes / EMU_LANES;
     for (unsigned i = 0; i < count; i++) {
         if (lanes == EMU_ALL_LANES && bytes == EMU_SLOT_BYTES)
-            memcpy(emu_lanes_of(frame, operands[i]), t->bytes + i * bytes, EMU_SLOT_BYTES);
+            emu_copy_slot(frame->routine->level, emu_lanes_of(frame, operands[i]), t->bytes + i * bytes);
         else
             emu_write_lanes(frame, operands[i], t->bytes + i * bytes, lanes);
         emu_define(frame, operands[i], lanes);

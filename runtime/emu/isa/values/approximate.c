@@ -3,6 +3,10 @@
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 typedef enum function { RSQRT, SIN, COS, LG2, EX2, TANH } function;
 
 static const double integer_maker = 0x1.8p52; // adding it leaves an integer in the lowest bits
@@ -22,28 +26,56 @@ static const double power_terms[] = {1,
                                      0x1.62c0223a5c822p-20,
                                      0x1.b5253d395e7c1p-24};
 
-// 2^x is 2^n times 2^r, for the nearest integer n; ten terms of the series for 2^r give 37 bits. No float's result
-// depends on whether the products are fused. Each term is taken for all lanes, so that none waits for the last.
-EMU_THREADED(ex2_f32) {
-    _Alignas(64) double shifted[EMU_LANES], r[EMU_LANES], series[EMU_LANES];
-    uint32_t *d = operand[0];
-    const float *a = operand[1];
-    bool flush = modifiers->flags;
-    EMU_EACH_LANE (i) {
-        float raised = a[i] < -160 ? -160 : a[i], bounded = raised > 160 ? 160 : raised;
-        shifted[i] = bounded + integer_maker;
-        r[i] = bounded - (shifted[i] - integer_maker);
-        series[i] = power_terms[9];
-    }
-    EACH_TERM(term, 8, 0, 1) {
-        EMU_EACH_LANE (i)
-            series[i] =
-                level == GH_BASELINE ? series[i] * r[i] + power_terms[term] : fma(series[i], r[i], power_terms[term]);
-    }
-    EMU_EACH_LANE (i)
-        d[i] = emu_f32_result((float)(series[i] * emu_double_from_bits((emu_double_bits(shifted[i]) + 1023) << 52)),
-                              flush);
+// 2^x is 2^n times 2^r, for the nearest integer n; ten terms of the series for 2^r give 37 bits.
+GH_INLINE float power_of_two(float x) {
+    double bounded = fabsf(x) > 160 ? copysignf(160, x) : x, shifted = bounded + integer_maker;
+    double r = bounded - (shifted - integer_maker), series = power_terms[9];
+    EACH_TERM(term, 8, 0, 1) series = series * r + power_terms[term];
+    return (float)(series * emu_double_from_bits((emu_double_bits(shifted) + 1023) << 52));
 }
+
+EMU_UNARY(ex2_f32, uint32_t, float, emu_f32_result(power_of_two(a), modifiers->flags))
+
+#ifdef __x86_64__
+#define EACH(i, count) _Pragma("GCC unroll 8") for (size_t i = 0; i < (count); i++)
+
+// Fusing the products changes no float's result. 2^r can be rounded before it is scaled, unless that makes it
+// subnormal.
+EMU_THREADED_AVX2(ex2_avx2) {
+    const __m256 *a = operand[1];
+    __m256d r[8], series[8];
+    __m256 n[4], is_unusual = _mm256_setzero_ps();
+    EACH(i, 4) {
+        __m256 x = _mm256_max_ps(a[i], _mm256_set1_ps(-152));
+        __m256 is_tiny = _mm256_cmp_ps(x, _mm256_set1_ps(-125), _CMP_LT_OQ);
+        is_unusual =
+            _mm256_or_ps(is_unusual, _mm256_and_ps(is_tiny, _mm256_cmp_ps(x, _mm256_set1_ps(-152), _CMP_GT_OQ)));
+        is_unusual = _mm256_or_ps(is_unusual, _mm256_cmp_ps(a[i], _mm256_set1_ps(127), _CMP_NLE_UQ));
+        n[i] = _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+        __m256 rest = _mm256_sub_ps(x, n[i]);
+        r[2 * i] = _mm256_cvtps_pd(_mm256_castps256_ps128(rest));
+        r[2 * i + 1] = _mm256_cvtps_pd(_mm256_extractf128_ps(rest, 1));
+    }
+    if (_mm256_movemask_ps(is_unusual)) {
+        ex2_f32_body(modifiers, operand, active, level);
+        return;
+    }
+    EACH(half, 2) {
+        EACH(i, 4) series[4 * half + i] = _mm256_set1_pd(power_terms[9]);
+        EACH_TERM(term, 8, 0, 1)
+        EACH(i, 4) series[4 * half + i] =
+            _mm256_fmadd_pd(series[4 * half + i], r[4 * half + i], _mm256_set1_pd(power_terms[term]));
+    }
+    EACH(i, 4) {
+        __m256i exponent =
+            _mm256_cvtps_epi32(_mm256_max_ps(_mm256_add_ps(n[i], _mm256_set1_ps(127)), _mm256_setzero_ps()));
+        __m256 rounded = _mm256_set_m128(_mm256_cvtpd_ps(series[2 * i + 1]), _mm256_cvtpd_ps(series[2 * i]));
+        ((__m256 *)operand[0])[i] = _mm256_mul_ps(rounded, _mm256_castsi256_ps(_mm256_slli_epi32(exponent, 23)));
+    }
+}
+#else
+static const emu_fast *const ex2_avx2 = NULL;
+#endif
 
 GH_INLINE float inverse_root(float x) { return (float)(1 / sqrt((double)x)); }
 
@@ -213,11 +245,13 @@ static void decode_function(emu_decoder *decoder, emu_modifiers *modifiers, func
     if (which == EX2 && modifiers->type == PTX_BF16) modifiers->flags |= emu_take_flag(decoder, "ftz", EMU_FTZ);
     modifiers->mode = which;
     emu_declare_uniform(decoder, modifiers, type, 1);
-    if (which == EX2 && type == PTX_F32)
+    if (which == EX2 && type == PTX_F32) {
         emu_computes_either(decoder, ex2_f32, NULL);
-    else
-        emu_computes_either(decoder, which == RSQRT ? emu_by_width(type, NULL, rsqrt_f32, rsqrt_f64) : any_function,
-                            evaluate);
+        emu_prefers(decoder, ex2_avx2);
+        return;
+    }
+    emu_computes_either(decoder, which == RSQRT ? emu_by_width(type, NULL, rsqrt_f32, rsqrt_f64) : any_function,
+                        evaluate);
 }
 
 static void decode_rsqrt(emu_decoder *decoder, emu_modifiers *modifiers) {

@@ -29,6 +29,8 @@ enum {
 #define FLOAT_SETPS(name, x, y) \
     SETP(name##_lt, uint32_t, (x) < (y), UNORDERED) \
     SETP(name##_eq, uint32_t, (x) == (y), UNORDERED) \
+    SETP(name##_ne, uint32_t, ((x) < (y)) | ((x) > (y)), UNORDERED) \
+    SETP(name##_num, uint32_t, !isunordered(x, y), UNORDERED) \
     SETP(name##_le, uint32_t, (x) <= (y), UNORDERED) \
     SETP(name##_gt, uint32_t, (x) > (y), UNORDERED) \
     SETP(name##_ge, uint32_t, (x) >= (y), UNORDERED)
@@ -60,12 +62,13 @@ GH_INLINE uint32_t outcome_of(bool is_less, bool is_equal, bool is_unordered) {
     }
 
 GH_INLINE int32_t signed_magnitude(uint32_t bits) {
-    return (int32_t)bits < 0 ? -(int32_t)(bits & INT32_MAX) : (int32_t)bits;
+    return ((int32_t)(bits & INT32_MAX) ^ (int32_t)bits >> 31) - ((int32_t)bits >> 31);
 }
 
 // For one part of the lanes, if their type is packed.
-GH_INLINE void find_outcomes(const emu_modifiers *modifiers, const uint32_t *a, const uint32_t *b, unsigned part,
-                             uint32_t *out) {
+GH_VECTORISED(find_outcomes,
+              (const emu_modifiers *modifiers, const uint32_t *a, const uint32_t *b, unsigned part, uint32_t *out),
+              (modifiers, a, b, part, out)) {
     const emu_float_bits format = emu_float_bits_of(modifiers);
     uint32_t sign = modifiers->source_type == PTX_S16 ? 0x8000 : 0;
     switch (modifiers->source_type) {
@@ -118,7 +121,7 @@ EMU_FAST(any_setp) {
     void *const *sources = operand + (types.results[1] ? 2 : 1);
     bool is_packed = types.sources[0] != modifiers->source_type;
     for (unsigned part = 0; part < (types.results[1] ? 2 : 1); part++) {
-        if (!part || is_packed) find_outcomes(modifiers, sources[0], sources[1], part, outcomes);
+        if (!part || is_packed) find_outcomes[level](modifiers, sources[0], sources[1], part, outcomes);
         judge(modifiers, outcomes, part && !is_packed ? ~modifiers->mode : modifiers->mode, sources, operand[part]);
     }
 }
@@ -129,7 +132,7 @@ EMU_FAST(any_set) {
     _Alignas(64) uint32_t truths[EMU_LANES], d[EMU_LANES] = {0};
     uint32_t one = ones[modifiers->type] ? ones[modifiers->type] : UINT32_MAX;
     for (unsigned part = 0; part < emu_float_bits_of(modifiers).parts; part++) {
-        find_outcomes(modifiers, operand[1], operand[2], part, truths);
+        find_outcomes[level](modifiers, operand[1], operand[2], part, truths);
         judge(modifiers, truths, modifiers->mode, operand + 1, truths);
         EMU_EACH_LANE (i) d[i] |= -truths[i] & one << 16 * part;
     }
@@ -230,9 +233,12 @@ static ptx_type take_test(emu_decoder *decoder, emu_modifiers *modifiers) {
 static const emu_fast *plain_setp(const emu_modifiers *modifiers, ptx_type type) {
     // By the outcomes for which they hold.
     static const emu_fast *const handlers[][ORDERED + 1] = {
-        {NULL, s32_lt, eq_32, s32_le, s32_gt, ne_32, s32_ge}, {NULL, u32_lt, eq_32, u32_le, u32_gt, ne_32, u32_ge},
-        {NULL, s64_lt, eq_64, s64_le, s64_gt, eq_64, s64_ge}, {NULL, u64_lt, eq_64, u64_le, u64_gt, eq_64, u64_ge},
-        {NULL, f32_lt, f32_eq, f32_le, f32_gt, NULL, f32_ge}, {NULL, ftz_lt, ftz_eq, ftz_le, ftz_gt, NULL, ftz_ge}};
+        {NULL, s32_lt, eq_32, s32_le, s32_gt, ne_32, s32_ge},
+        {NULL, u32_lt, eq_32, u32_le, u32_gt, ne_32, u32_ge},
+        {NULL, s64_lt, eq_64, s64_le, s64_gt, eq_64, s64_ge},
+        {NULL, u64_lt, eq_64, u64_le, u64_gt, eq_64, u64_ge},
+        {NULL, f32_lt, f32_eq, f32_le, f32_gt, f32_ne, f32_ge, f32_num},
+        {NULL, ftz_lt, ftz_eq, ftz_le, ftz_gt, ftz_ne, ftz_ge, ftz_num}};
     unsigned mode = (modifiers->mode & UNORDERED ? ~modifiers->mode : modifiers->mode) & ORDERED;
     if (type == PTX_F32) return handlers[modifiers->flags ? 5 : 4][mode];
     if (ptx_type_is_float(type) || ptx_type_bits(type) < 32) return NULL;

@@ -15,6 +15,16 @@ GH_INLINE uint32_t round_to_tf32(uint32_t a) {
     return (a + (is_finite ? 0x1000 : 0)) & 0xFFFFE000;
 }
 
+GH_INLINE uint32_t f16_of_e4m3(uint32_t byte) {
+    uint32_t size = byte & 0x7F, subnormal = (gh_float_bits((float)(int32_t)size) >> 13) - ((127 - 15 + 9) << 10);
+    uint32_t finite = gh_select_bits(size < 8, subnormal & -(uint32_t)(size != 0), (size << 7) + ((15 - 7) << 10));
+    return gh_select_bits(size == 0x7F, 0x7FFF, (byte & 0x80) << 8 | finite);
+}
+
+GH_INLINE uint32_t f16_of_e5m2(uint32_t byte) {
+    return gh_select_bits((byte & 0x7F) > 0x7C, 0x7FFF, (byte & 0xFF) << 8);
+}
+
 // clang-format off
 EMU_UNARY(f32_from_s32, float, int32_t, a)
 EMU_UNARY(f32_from_u32, float, uint32_t, a)
@@ -32,6 +42,8 @@ EMU_BINARY(f16x2_from_f32, uint32_t, float, float, emu_half_bits(a, false) << 16
 EMU_BINARY(bf16x2_from_f32, uint32_t, float, float, emu_half_bits(a, true) << 16 | emu_half_bits(b, true))
 EMU_UNARY(f32_saturated, uint32_t, uint32_t, emu_saturate_f32(emu_f32_source(a, modifiers->flags & EMU_FTZ)))
 EMU_UNARY(tf32_from_f32, uint32_t, uint32_t, round_to_tf32(a))
+EMU_UNARY(f16x2_from_e4m3x2, uint32_t, uint32_t, f16_of_e4m3(a >> 8) << 16 | f16_of_e4m3(a))
+EMU_UNARY(f16x2_from_e5m2x2, uint32_t, uint32_t, f16_of_e5m2(a >> 8) << 16 | f16_of_e5m2(a))
 // clang-format on
 
 static const struct fast_conversion {
@@ -54,6 +66,8 @@ static const struct fast_conversion {
     {PTX_F16X2, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, f16x2_from_f32},
     {PTX_BF16X2, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, 0, bf16x2_from_f32},
     {PTX_F32, PTX_F32, GH_ROUND_NEAREST_EVEN, EMU_SAT, EMU_FTZ, f32_saturated},
+    {PTX_F16X2, PTX_E4M3X2, GH_ROUND_NEAREST_EVEN, 0, 0, f16x2_from_e4m3x2},
+    {PTX_F16X2, PTX_E5M2X2, GH_ROUND_NEAREST_EVEN, 0, 0, f16x2_from_e5m2x2},
     {PTX_TF32, PTX_F32, GH_ROUND_NEAREST_AWAY, 0, 0, tf32_from_f32},
 };
 

@@ -31,11 +31,12 @@ GH_INLINE uint32_t ones_in(uint32_t word) {
 }
 
 GH_INLINE bool has_sign(const emu_modifiers *modifiers) {
-    return ptx_type_is_signed(emu_signature_of(modifiers).sources[0]);
+    ptx_type type = emu_signature_of(modifiers).sources[0];
+    return (type == PTX_S32) | (type == PTX_S64);
 }
 
 GH_INLINE uint32_t place_found(const emu_modifiers *modifiers, uint32_t length, uint32_t bits) {
-    return (modifiers->mode ? bits - length : length - 1) | -(uint32_t)!length;
+    return gh_select_bits(modifiers->mode, bits - length, length - 1) | -(uint32_t)!length;
 }
 
 // clang-format off
@@ -212,7 +213,7 @@ static void decode_bfi(emu_decoder *decoder, emu_modifiers *modifiers) {
 
 // `modifiers->mode` says whether a count is clamped, rather than wrapped.
 GH_INLINE unsigned limited(const emu_modifiers *modifiers, uint32_t count) {
-    return modifiers->mode ? GH_MIN(count, 32U) : count & 31;
+    return GH_MIN(count & (modifiers->mode ? UINT32_MAX : 31), 32U);
 }
 
 EMU_SCALAR(extend) {

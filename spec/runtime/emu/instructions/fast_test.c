@@ -117,6 +117,14 @@ TEST(small_64_bit_divisions) {
     assert_all_alike(16);
 }
 
+// The shorter way of ex2 is taken only if no lane is near either end of the range.
+TEST(ordinary_powers_of_two) {
+    compare_each("cvt.rn.f32.s32 d, a; mul.f32 d, d, <0f33700000|0f30000000>; <|sub.f32 d, d, 0f43960000;> "
+                 "ex2.approx<|.ftz>.f32 d, d",
+                 "fi", MAX_ROWS);
+    assert_all_alike(8);
+}
+
 TEST(collectives) {
     static const char *const patterns[][2] = {
         {"shfl.sync.<up|down|bfly|idx>.b32 d|p, a, <0|1|7|8|13|31|b>, <0|31|12|0x181F|0x1000|c>, -1; @p not.b32 d, d",
@@ -161,7 +169,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(listed_forms),          cmocka_unit_test(conversions_between_all_types),
         cmocka_unit_test(combinations_of_flags), cmocka_unit_test(small_64_bit_divisions),
-        cmocka_unit_test(collectives),           cmocka_unit_test(matrix_products),
+        cmocka_unit_test(collectives),           cmocka_unit_test(ordinary_powers_of_two),
+        cmocka_unit_test(matrix_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
