@@ -23,6 +23,20 @@ KERNEL overrun_shared(bool broken, int *out) {
     out[threadIdx.x] = row[threadIdx.x + broken];
 }
 
+KERNEL load_shared(int shift, int *out) {
+    __shared__ int row[32];
+    row[threadIdx.x] = 1;
+    __syncthreads();
+    out[threadIdx.x] = row[threadIdx.x + shift];
+}
+
+KERNEL store_dynamic() {
+    extern __shared__ volatile int dynamic[];
+    dynamic[threadIdx.x] = 1;
+}
+
+KERNEL update_through(int **rows, int index, int bits) { atomicOr(&rows[0][index], bits); }
+
 KERNEL overrun_local(bool broken, int *out) {
     volatile int frame[4];
     frame[3 + broken] = 1;

@@ -185,12 +185,14 @@ static void parse_directive(ptx_parser *p) {
 static void parse_body(ptx_parser *p) {
     ptx_expect(p, '{');
     while (p->depth > 0 && !p->failure) {
-        if (p->token.kind != TOKEN_DOTTED && !p->function->code_begin) p->function->code_begin = ptx_place(p);
+        bool is_label = p->token.kind == TOKEN_NAME && *p->lexer.at != '.' && ptx_peek(p).kind == ':';
+        if (p->token.kind != TOKEN_DOTTED && !is_label && !p->function->code_begin)
+            p->function->code_begin = ptx_place(p);
         if (p->token.kind == TOKEN_DOTTED)
             parse_directive(p);
         else if (p->token.kind == TOKEN_END)
             ptx_fail_expecting(p, "\"}\"");
-        else if (p->token.kind == TOKEN_NAME && *p->lexer.at != '.' && ptx_peek(p).kind == ':')
+        else if (is_label)
             parse_label(p);
         else if (ptx_accept(p, '{'))
             open_scope(p);

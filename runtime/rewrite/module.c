@@ -159,6 +159,7 @@ static void write_frame(rw_function *f) {
     }
 }
 
+// A loop may lead back to this, so it must do no harm when it is repeated.
 static void write_setup(rw_function *f, bool has_jitter) {
     bool is_kernel = f->function->is_kernel;
     rw_write(

@@ -83,6 +83,7 @@ void gh_rewritten_free(gh_rewritten *rewritten);
 // Whether jitter can be added: it needs `nanosleep`.
 bool gh_takes_jitter(const ptx_module *module);
 // The limit on registers under which a rewritten kernel can be launched wherever the original can, which has
-// `registers` and takes blocks of up to `max_threads`.
+// `registers` and takes blocks of up to `max_threads`. A thrifty limit keeps its occupancy too, or nearly, but may be
+// too low for what it calls.
 uint32_t gh_register_limit(const ptx_module *module, const ptx_function *kernel, uint32_t registers,
-                           uint32_t max_threads);
+                           uint32_t max_threads, bool is_thrifty);

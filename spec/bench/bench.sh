@@ -20,3 +20,16 @@ row() {
   awk -v what="$1" -v a="$2" -v b="$3" -v target="$4" \
     'BEGIN { printf "%s\t%.2f\t%s\t%.4g ms / %.4g ms\n", what, a / b, target, a * 1e3, b * 1e3 }'
 }
+
+# Sets `sanitizer` to the words that run a program under memcheck, or skips the benchmark.
+require_sanitizer() {
+  local output
+  require_tool compute-sanitizer
+  # Counting a kernel's parameters ends in an error by design, so errors from calls are not reported.
+  sanitizer=(compute-sanitizer --target-processes all --report-api-errors no)
+  # It refuses some GPUs, such as virtual ones, which is no fault of the harness.
+  output=$("${sanitizer[@]}" --error-exitcode 1 "$GPUHARNESS" -e 'dev:alloc("u8", 1) dev:sync()' 2>&1) && return
+  echo "compute-sanitizer does not run here:"
+  head -n 5 <<<"$output"
+  exit 77
+}

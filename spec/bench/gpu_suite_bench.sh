@@ -23,14 +23,6 @@ unguarded=$(time_suite none)
 guarded=$(time_suite redzone)
 row "guarded suite of 1 ms kernels / unguarded" "$guarded" "$unguarded" "<= 1.05"
 
-require_tool compute-sanitizer
-# Counting a kernel's parameters ends in an error by design, so errors from calls are not reported.
-sanitizer=(compute-sanitizer --target-processes all --report-api-errors no)
-# It refuses some GPUs, such as virtual ones, which is no fault of the harness.
-if ! "${sanitizer[@]}" --error-exitcode 1 "$GPUHARNESS" -e 'dev:alloc("u8", 1) dev:sync()' >"$log" 2>&1; then
-  echo "compute-sanitizer does not run here:"
-  head -n 5 "$log"
-  exit 77
-fi
+require_sanitizer
 memcheck=$(time_suite none "${sanitizer[@]}")
 row "the same suite under memcheck / unguarded" "$memcheck" "$unguarded" -

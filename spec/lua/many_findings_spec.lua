@@ -3,7 +3,7 @@ local gpu, lu = require "gpuharness", require "luaunit"
 local dev = gpu.device()
 
 local function overrun_each(count)
-  gpu.requires "oob_read"
+  gpu.requires { kind = "oob_read", space = "local" } -- only the emulator bounds the slices in a table
   local whole, rows = dev:put(gpu.array("i32", count + 1)), {}
   for i = 1, count do rows[i] = whole:slice(i - 1, 1) end
   dev:launch(dev:compile([[__global__ void k(int **rows, int *out) {

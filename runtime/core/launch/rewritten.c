@@ -9,7 +9,8 @@
 
 enum { REGISTERS_ATTRIBUTE = 4 }; // as in CUfunction_attribute
 
-static gh_status limit_registers(gh_device *device, const ptx_module *tree, gh_image *image, uint32_t *limits) {
+static gh_status limit_registers(gh_device *device, const ptx_module *tree, gh_image *image, bool is_thrifty,
+                                 uint32_t *limits) {
     gh_runtime *runtime = device->runtime;
     for (size_t i = 0; i < tree->function_count && runtime->backend->calls->function_attribute; i++) {
         const ptx_function *kernel = tree->functions[i];
@@ -19,19 +20,19 @@ static gh_status limit_registers(gh_device *device, const ptx_module *tree, gh_i
         GH_RETURN_IF_FAILED(GH_BACKEND(runtime, find_function, image, kernel->name, &info));
         GH_RETURN_IF_FAILED(
             GH_BACKEND(runtime, function_attribute, device->ordinal, info.function, REGISTERS_ATTRIBUTE, &registers));
-        limits[i] = gh_register_limit(tree, kernel, (uint32_t)registers, info.max_threads);
+        limits[i] = gh_register_limit(tree, kernel, (uint32_t)registers, info.max_threads, is_thrifty);
     }
     return NULL;
 }
 
-static gh_status load_rewritten(gh_device *device, const gh_code *code, gh_loaded_image *image) {
+static gh_status load_rewritten(gh_device *device, const gh_code *code, bool is_thrifty, gh_loaded_image *image) {
     gh_runtime *runtime = device->runtime;
     gh_rewritten_image *self = image->rewritten;
     if (!code->tree) return gh_fail(GH_UNSUPPORTED, "it has no PTX");
     uint32_t *limits = gh_alloc(code->tree->function_count + 1, sizeof *limits);
     gh_rewrite_request request = {code->tree, runtime->rewrites & GH_REWRITE_BOUNDS,
                                   runtime->rewrites & GH_REWRITE_JITTER, limits};
-    gh_status status = limit_registers(device, code->tree, image->image, limits);
+    gh_status status = limit_registers(device, code->tree, image->image, is_thrifty, limits);
     if (!status) status = gh_rewrite_cached(&request, &self->plan);
     free(limits);
     if (status) return status;
@@ -47,13 +48,25 @@ static gh_status load_rewritten(gh_device *device, const gh_code *code, gh_loade
     return NULL;
 }
 
+static gh_status load_either_way(gh_device *device, const gh_code *code, gh_loaded_image *image) {
+    gh_rewritten_image *self = image->rewritten;
+    bool is_thrifty = code->tree && !code->tree->is_debug;
+    gh_status status = load_rewritten(device, code, is_thrifty, image);
+    if (!status || status->kind != GH_COMPILE_ERROR || !is_thrifty) return status;
+    gh_report_free(status);
+    gh_rewritten_free(&self->plan);
+    ptx_free((ptx_module *)self->code.tree);
+    self->code = (gh_code){0};
+    return load_rewritten(device, code, false, image);
+}
+
 gh_status gh_rewrite_image(gh_device *device, const gh_code *code, gh_loaded_image *image) {
     gh_runtime *runtime = device->runtime;
     const gh_runtime_hooks *hooks = &runtime->hooks;
     gh_rewritten_image *self = image->rewritten = GH_NEW(gh_rewritten_image);
     self->original = code->tree;
     if (hooks->compiling) hooks->compiling(hooks->context, true);
-    gh_status status = load_rewritten(device, code, image);
+    gh_status status = load_either_way(device, code, image);
     if (hooks->compiling) hooks->compiling(hooks->context, false);
     // What machine code allocates, or names, cannot be seen.
     if (!code->tree || ptx_find_function(code->tree, "malloc") ||

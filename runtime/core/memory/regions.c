@@ -188,10 +188,10 @@ static void add_entry(gh_bounds_table *table, entry_list *entries, uint64_t reac
 // A freed region may have become memory that is not ours, and a freed guard page faults by itself.
 static bool is_listed(const gh_regions *regions, const gh_bound *region, bool is_open) {
     if (!region->is_freed) return true;
-    if (region->paging) return false;
+    if (region->paging || !is_open) return !region->paging;
     GH_EACH (held, &regions->held)
-        if (!is_open || held->memory.address == region->begin) return true;
-    return !is_open;
+        if (held->memory.address == region->begin) return true;
+    return false;
 }
 
 // The addresses between two regions are shared out among them, except on the side of a guard page.

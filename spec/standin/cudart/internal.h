@@ -185,6 +185,8 @@ cudaError_t read_code(const void *code, ptx_module **out, gh_text *log);
 // jit.c: the driver's compiler, which ptxas plays.
 
 cudaError_t compile_ptx(const ptx_module *module, gh_text *log);
+// What ptxas reported of a module that it accepted; NULL for any other. It lasts as long as the process.
+const char *compiler_report(const ptx_module *module);
 
 // library.c
 
@@ -200,6 +202,9 @@ struct kernel {
 
 // Under lazy loading, this is where bad code fails.
 cudaError_t load_kernel(const struct kernel *self);
+int registers_of(const struct kernel *self);
+// Runs it, and adds its cost to STANDIN_PROFILE (profile.c).
+gh_status launch_profiled(const struct kernel *self, int device, const gh_launch *launch);
 int ptx_arch_of(const struct kernel *self);
 // Loads the kernel's library on the device, if it has not been yet.
 gh_function_info kernel_on(const struct kernel *self, int device);

@@ -6,7 +6,7 @@
 enum { OLDEST_ARCH = 75 };
 
 // Like a driver's cache, this outlasts the stand-in: tests restart that thousands of times with the same code.
-static gh_map accepted; // by architecture and text
+static gh_map accepted; // by architecture and text: ptxas's report
 
 // What ptxas calls the device. It knows neither the oldest ones nor the stand-in's made-up one.
 static char *architecture_for(const ptx_module *module) {
@@ -21,7 +21,7 @@ static bool is_refused(const ptx_module *module, const char *architecture, gh_te
     char *folder;
     must(gh_scratch_create(&folder));
     char *input = gh_format("%s/input.ptx", folder), *output = gh_format("%s/output.cubin", folder);
-    const char *words[] = {PTXAS, "-w", "-arch", architecture, input, "-o", output};
+    const char *words[] = {PTXAS, "-w", "-v", "-arch", architecture, input, "-o", output};
     gh_words command = {0};
     for (size_t i = 0; i < GH_COUNT(words); i++) gh_words_add(&command, words[i]);
     bool succeeded = false;
@@ -38,13 +38,31 @@ static bool is_refused(const ptx_module *module, const char *architecture, gh_te
     return refused;
 }
 
-cudaError_t compile_ptx(const ptx_module *module, gh_text *log) {
+static char *key_of(const ptx_module *module) {
     char *architecture = architecture_for(module), *key = gh_format("%s %s", architecture, module->text);
-    bool is_valid = gh_map_get(&accepted, key, strlen(key)) || !is_refused(module, architecture, log);
-    if (is_valid) gh_map_set(&accepted, key, strlen(key), &accepted);
+    free(architecture);
+    return key;
+}
+
+const char *compiler_report(const ptx_module *module) {
+    char *key = key_of(module);
+    const char *report = gh_map_get(&accepted, key, strlen(key));
+    free(key);
+    return report;
+}
+
+cudaError_t compile_ptx(const ptx_module *module, gh_text *log) {
+    if (compiler_report(module)) return cudaSuccess;
+    char *architecture = architecture_for(module), *key = key_of(module);
+    gh_text output = {0};
+    bool is_valid = !is_refused(module, architecture, &output);
+    char *report = gh_text_take(&output);
+    if (is_valid) gh_map_set(&accepted, key, strlen(key), report);
     free(key);
     free(architecture);
     if (is_valid) return cudaSuccess;
-    return log->data && strstr(log->data, "Unsupported .version") ? cudaErrorUnsupportedPtxVersion
-                                                                  : cudaErrorInvalidPtx;
+    gh_text_add(log, report);
+    bool is_too_new = strstr(report, "Unsupported .version");
+    free(report);
+    return is_too_new ? cudaErrorUnsupportedPtxVersion : cudaErrorInvalidPtx;
 }

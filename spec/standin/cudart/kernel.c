@@ -9,6 +9,7 @@ enum { PORTABLE_CLUSTER = 8 };
 
 typedef struct kernel_run {
     work work;
+    const struct kernel *kernel;
     int device;
     gh_launch launch;
     _Alignas(max_align_t) uint8_t arguments[];
@@ -21,6 +22,13 @@ static uint64_t volume_of(const uint32_t sizes[3]) { return (uint64_t)sizes[0] *
 static int dynamic_shared_limit(const struct kernel *self, int device) {
     if (self->has_shared_limit[device]) return self->dynamic_shared_limit[device];
     return PLAIN_SHARED_BYTES - (int)kernel_on(self, device).static_shared_bytes;
+}
+
+// A warp gets registers in units, from one of a multiprocessor's four parts.
+static uint32_t max_threads_of(const struct kernel *self, int device) {
+    enum { PARTS = 4, PER_PART = 16 << 10, UNIT = 256 };
+    uint64_t warps = PARTS * (PER_PART / gh_round_up((uint64_t)registers_of(self) * WARP_SIZE, UNIT));
+    return (uint32_t)GH_MIN(kernel_on(self, device).max_threads, warps * WARP_SIZE);
 }
 
 static CUresult get_function(CUfunction *function, CUkernel kernel) {
@@ -53,10 +61,10 @@ static uint32_t required_cluster(const struct kernel *self, int axis) {
 
 static int attribute_of(const struct kernel *self, CUfunction_attribute attribute, int device) {
     switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return (int)kernel_on(self, device).max_threads;
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return (int)max_threads_of(self, device);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return (int)kernel_on(self, device).static_shared_bytes;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return dynamic_shared_limit(self, device);
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: return 24; // it has no assembler's count
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return registers_of(self);
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return 0;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: return ptx_arch_of(self);
@@ -157,7 +165,7 @@ static cudaError_t check_launch(const struct kernel *self, const gh_function_inf
         return draw(2) ? cudaErrorInvalidConfiguration : cudaErrorInvalidValue; // it depends on the release
     }
     if (required[0] && memcmp(required, launch->block, sizeof launch->block) != 0) return cudaErrorInvalidValue;
-    if (volume_of(launch->block) > info->max_threads) return cudaErrorLaunchOutOfResources;
+    if (volume_of(launch->block) > max_threads_of(self, current_device)) return cudaErrorLaunchOutOfResources;
     if ((int64_t)launch->shared_bytes > dynamic_shared_limit(self, current_device)) return cudaErrorInvalidValue;
     if (launch->cooperative && volume_of(launch->grid) > resident_blocks(launch)) {
         return cudaErrorCooperativeLaunchTooLarge;
@@ -181,7 +189,7 @@ static outcome run_kernel(work *item) {
     const kernel_run *self = (kernel_run *)item;
     bool was_interrupted = gh_interrupted();
     if (was_interrupted) gh_interrupt_clear();
-    gh_status status = launch_holding_output(self->device, &self->launch);
+    gh_status status = launch_profiled(self->kernel, self->device, &self->launch);
     if (was_interrupted) gh_interrupt_request();
     bool is_endless = status && (status->kind == GH_INTERRUPTED || status->kind == GH_DEADLOCK);
     if (status && !is_endless) standin.fault = error_for(status);
@@ -205,6 +213,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
         memcpy(item->arguments + info.parameters[i].offset, args[i], info.parameters[i].size);
     }
     item->work = (work){.run = run_kernel, .uses = {&self->object}};
+    item->kernel = self;
     item->device = current_device;
     item->launch = launch;
     item->launch.function = info.function;

@@ -1,6 +1,7 @@
 // Libraries, and their kernels and variables. A library belongs to no device, and has variables on each.
 #include <stdio.h>
 
+#include "runtime/compile/assembler.h"
 #include "spec/standin/cudart/internal.h"
 
 struct library {
@@ -17,6 +18,7 @@ struct library {
     const enum cudaJitOption *options;
     void **values;
     unsigned option_count;
+    const char *report; // of the compiler, or NULL
 };
 
 static gh_image *image_on(struct library *self, int device) {
@@ -88,6 +90,14 @@ static cudaError_t report_error(const struct library *self) {
     return self->error;
 }
 
+// Those of a cubin are not known.
+int registers_of(const struct kernel *self) {
+    enum { TYPICAL = 24 };
+    const gh_verdict verdict = {GH_ACCEPTED, (char *)self->library->report};
+    uint32_t registers = verdict.text ? gh_registers_of(&verdict, self->source->name) : 0;
+    return registers ? (int)registers : TYPICAL;
+}
+
 int ptx_arch_of(const struct kernel *self) { return (int)self->library->module->arch; }
 
 cudaError_t load_kernel(const struct kernel *self) { return report_error(self->library); }
@@ -104,6 +114,7 @@ cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum c
     self->values = jitOptionsValues;
     self->option_count = numJitOptions;
     self->error = compile(self, code);
+    if (!self->error) self->report = compiler_report(self->module);
     cudaError_t error = standin.loads_eagerly ? report_error(self) : cudaSuccess;
     if (error) unload(self);
     if (!error) *library = self->object.handle;

@@ -12,7 +12,7 @@
 ---@class selftest.defect
 ---@field what string
 ---@field report table the fields that the report must have
----@field needs string? a kind that only the emulator's checks detect; without this, every device must catch it
+---@field needs (string|table)? what only some checks detect, as for gpu.requires; without this, every device must catch it
 ---@field scenario fun(t: selftest.bench)
 
 local ONE = { grid = 1, block = 1 }
@@ -69,7 +69,7 @@ return {
   {
     what = "write past a local array",
     report = { kind = "oob_write", space = "local" },
-    needs = "oob_read",
+    needs = { kind = "oob_write", space = "local" },
     scenario = with_flag("overrun_local", 1, 1),
   },
   {
@@ -77,6 +77,42 @@ return {
     report = { kind = "oob_read", buffer = "in", byte_offset = 32 },
     needs = "oob_read",
     scenario = function(t) t.launch("load_at", 1, 7 + t.slip, zeros(t, 8, "in"), zeros(t, 1)) end,
+  },
+  {
+    what = "read past a shared array",
+    report = { kind = "oob_read", space = "shared", thread = { 31, 0, 0 } },
+    needs = "oob_read",
+    scenario = function(t) t.launch("load_shared", 32, t.slip, zeros(t, 32)) end,
+  },
+  {
+    what = "write past dynamic shared memory",
+    report = { kind = "oob_write", space = "shared", byte_offset = 124 },
+    needs = "oob_read",
+    scenario = function(t) t.launch("store_dynamic", { grid = 1, block = 32, shared = 128 - 4 * t.slip }) end,
+  },
+  {
+    what = "atomic that leaves the zone as it is",
+    report = { kind = "oob_write", buffer = "row", byte_offset = 32 },
+    needs = "oob_read",
+    scenario = function(t) t.launch("update_through", 1, t.dev:put("ptr", { zeros(t, 8, "row") }), 7 + t.slip, 0) end,
+  },
+  {
+    what = "write past a slice",
+    report = { kind = "oob_write", buffer = "part", byte_offset = 16 },
+    needs = "oob_read",
+    scenario = function(t) t.launch("store_at", 1, 3 + t.slip, zeros(t, 16):slice(4, 4, "part")) end,
+  },
+  {
+    what = "stored pointer used after its free",
+    report = { kind = "use_after_free", buffer = "gone" },
+    needs = "oob_read",
+    scenario = function(t)
+      local gone = zeros(t, 8, "gone")
+      local rows = t.dev:put("u64", { gone.address })
+      if t.broken then gone:free() end
+      t.launch("store_through", 1, rows:view(0, 1, "ptr"), 0)
+      gone:free()
+    end,
   },
   {
     what = "read of the guard page behind",

@@ -1,0 +1,19 @@
+-- Printing all that a launch has left, for comparison between devices.
+local gpu = require "gpuharness"
+
+local show = {}
+
+function show.zeros(count, name) return gpu.device():put(gpu.array("i32", count), name) end
+
+function show.outcome(title, ...)
+  local lines = {}
+  for i, found in ipairs(gpu.take_findings()) do
+    lines[i] = ("finding %s %s %s x%d"):format(found.space, found.element, tostring(found):gsub("\n", " |"), found.count)
+  end
+  table.sort(lines)
+  print(title)
+  for _, line in ipairs(lines) do print(line) end
+  for _, buffer in ipairs { ... } do print(("%q"):format(buffer:get():raw()):gsub("\n", "n") .. "") end
+end
+
+return show
