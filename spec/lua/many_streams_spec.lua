@@ -1,5 +1,5 @@
 -- A buffer that is handed along many streams keeps only the accesses that can still race.
-local gpu = require "gpuharness"
+local gpu, lu = require "gpuharness", require "luaunit"
 local dev = gpu.device()
 
 local function chain(count, fill)
@@ -22,8 +22,10 @@ end
 
 function TestManyStreams.testAnAccessThatNoWriteFollowsStillRaces()
   local data, copy = dev:put("i32", { 0 }), dev:alloc("i32", 1)
-  local streams
-  dev:stream():fill(data, 0)
-  gpu.expect("stream_race", function() streams = chain(40, function(stream, i) stream:fill(data, i) end) end)
-  gpu.expect("stream_race", function() streams[40]:copy(copy, data) end)
+  dev:stream "first":fill(data, 0)
+  local streams = chain(40, function(stream, i) stream:fill(data, i) end)
+  dev:stream "last":wait(streams[40]):copy(copy, data)
+  local rivals = {}
+  for _, found in ipairs(gpu.take_findings()) do rivals[found.stream] = found.other.stream end
+  lu.assertEquals(rivals.last, "first")
 end
