@@ -50,6 +50,8 @@ static gh_zone rear_zone(const gh_storage *storage) {
 }
 
 gh_status gh_zones_fill(gh_stream *stream, const gh_storage *storage) {
+    gh_backend *backend = storage->runtime->backend;
+    if (backend->calls->guard && backend->calls->guard(backend, storage->memory.address, storage->pattern)) return NULL;
     gh_zones zones = {{front_zone(storage), rear_zone(storage)}};
     return gh_launch_on_zones(stream, GH_OWN_FILL, &zones, 2, 0);
 }
@@ -103,12 +105,18 @@ static gh_status check_some(gh_op *op, gh_storage *const *storages, size_t count
     return gh_launch_on_zones(op->stream, GH_OWN_CHECK, &zones, 2 * count, slots);
 }
 
+static bool may_be_damaged(const gh_storage *storage) {
+    gh_backend *backend = storage->runtime->backend;
+    if (!storage->front && !storage->rear) return false;
+    return !backend->calls->keeps_guard || !backend->calls->keeps_guard(backend, storage->memory.address);
+}
+
 gh_status gh_zones_check(gh_op *op, gh_storage *const *storages, size_t count) {
     enum { PER_LAUNCH = GH_MAX_ZONES / 2 };
     gh_storage *guarded[PER_LAUNCH];
     size_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
-        if (storages[i]->front || storages[i]->rear) guarded[waiting++] = storages[i];
+        if (may_be_damaged(storages[i])) guarded[waiting++] = storages[i];
         if (waiting < PER_LAUNCH) continue;
         GH_RETURN_IF_FAILED(check_some(op, guarded, waiting));
         waiting = 0;

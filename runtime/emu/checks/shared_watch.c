@@ -124,7 +124,10 @@ static void refine_for(emu_block *block, emu_access_kind kind, uint32_t size) {
         emu_stamps_refine(block, size);
 }
 
-bool emu_watch_is_safe(emu_block *block, emu_deferred *item) {
+// Which other writes a write stores the same value as, and so does not race with; see exemptions.c.
+typedef enum agreement { WITH_NONE, WITH_OWN_LANES, WITH_ALL } agreement;
+
+GH_INLINE bool is_safe(emu_block *block, emu_deferred *item, agreement agrees) {
     emu_shared_watch *watch = &block->watch;
     emu_places *places = &item->places;
     uint64_t zones = emu_zones_of(watch, places);
@@ -138,10 +141,39 @@ bool emu_watch_is_safe(emu_block *block, emu_deferred *item) {
     EMU_EACH_OF (kind, near & ~(1U << item->kind)) {
         if (!emu_stamps_precede(block, kind, item)) return false;
     }
+    if (agrees) return agrees == WITH_ALL || emu_stamps_precede(block, EMU_WRITE, item);
     // The lanes of a write may race with each other, unless they are dense.
     if (!emu_is_among(item->kind, near) && (!emu_is_among(item->kind, rivals) || places->pattern == EMU_DENSE))
         return true;
     return item->is_stamped = emu_stamps_claim(block, item);
+}
+
+bool emu_watch_is_safe(emu_block *block, emu_deferred *item) { return is_safe(block, item, WITH_NONE); }
+
+static agreement agreement_of(const emu_access *access, const emu_places *places) {
+    const uint8_t *values = access->stored->bytes, *memory = access->warp->block->shared;
+    size_t size = access->size;
+    bool changes_nothing = !access->warp->worker->launch->request->is_strict;
+    for (emu_lanes left = places->lanes, same; left; left &= ~same) {
+        unsigned first = emu_first_lane(left);
+        same = 0;
+        EMU_EACH_LANE (i) same |= emu_lane_bits[i] & left & -(emu_lanes)(places->at[i] == places->at[first]);
+        EMU_EACH_OF (lane, same & (same - 1)) {
+            if (memcmp(values + lane * size, values + first * size, size)) return WITH_NONE;
+        }
+        changes_nothing = changes_nothing && !memcmp(memory + places->at[first], values + first * size, size);
+    }
+    return changes_nothing ? WITH_ALL : WITH_OWN_LANES;
+}
+
+// Many kernels have a whole warp, or a whole block, store one value.
+static bool defers_same_value(const emu_access *access, emu_deferred *item) {
+    emu_block *block = access->warp->block;
+    agreement agrees = item->kind == EMU_WRITE ? agreement_of(access, &item->places) : WITH_NONE;
+    if (!agrees || !is_safe(block, item, agrees)) return false;
+    emu_watch_note(&block->watch, EMU_WRITE, emu_zones_of(&block->watch, &item->places));
+    block->watch.deferred.count++;
+    return true;
 }
 
 static uint32_t copy_tag(uint32_t site, uint32_t warp, unsigned lane) {
@@ -176,14 +208,14 @@ bool emu_watch_passes(const emu_access *access, const emu_places *places) {
     emu_watch_label(item, access->warp, access->instruction, emu_watch_kind_of(access));
     item->supersedes = access->kind == EMU_UPDATE && access->ordering & EMU_OBSERVES;
     item->places = *places;
-    if (!access->is_async) return emu_watch_defers(block, item, item->kind);
-    bool is_safe = emu_watch_is_safe(block, item);
+    if (!access->is_async) return emu_watch_defers(block, item, item->kind) || defers_same_value(access, item);
+    bool passes = emu_watch_is_safe(block, item);
     // What it may have stamped must be forgotten at the next barrier.
     block->watch.kinds |= 1U << EMU_WRITE;
     item->places.lanes = 0;
     item->places.pattern = EMU_SCATTERED;
-    if (is_safe) put_in_flight(block, item, access->lanes);
-    return is_safe;
+    if (passes) put_in_flight(block, item, access->lanes);
+    return passes;
 }
 
 emu_shadow *emu_watch_admit(const emu_access *access, const emu_span *span) {

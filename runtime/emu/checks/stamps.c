@@ -90,8 +90,10 @@ GH_INLINE bool stamp_warp(stamper s, const uint32_t *at, mode how) {
     EMU_EACH_LANE (i) fresh[i] = how == ADD ? merged(s, old[i], s.own + (stamp)i) : s.own + (stamp)i;
     _Pragma("GCC unroll 8") for (unsigned i = 0; i < EMU_LANES; i++) s.stamps[index[i]] = fresh[i];
     EMU_EACH_LANE (i) overwritten |= s.stamps[index[i]] ^ fresh[i];
-    for (unsigned i = 0; overwritten && i < EMU_LANES; i++)
-        s.stamps[index[i]] |= s.stamps[index[i]] == fresh[i] ? 0 : SEVERAL_LANES;
+    for (unsigned i = 0; overwritten && i < EMU_LANES; i++) {
+        stamp *place = &s.stamps[index[i]];
+        *place = how == CLAIM ? old[i] : *place == fresh[i] ? fresh[i] : *place | SEVERAL_LANES;
+    }
     return how == ADD || !overwritten;
 }
 
@@ -111,6 +113,7 @@ GH_INLINE bool stamp_places(stamper s, const emu_places *places, mode how) {
     }
     // Two lanes stand for all.
     if (places->pattern == EMU_UNIFORM) {
+        if (how == CLAIM && first != emu_last_lane(places->lanes)) return false;
         return stamp_lane(s, places->lowest, first, granules, how) &&
                stamp_lane(s, places->lowest, emu_last_lane(places->lanes), granules, how);
     }

@@ -29,6 +29,7 @@ typedef struct step {
     action action;
     area area;
     bool is_generic, is_signed, is_float;
+    uint32_t coarseness; // a store's values are shifted right this far, so that many threads have the same
     bool hides_pointer; // it goes through local memory
     uint32_t size, parts, times, shift, block_step, plus, mask, warp_step, from, to, turns, stride;
 } step;
@@ -52,6 +53,7 @@ static step random_step(uint64_t *state, bool is_tame) {
     s.parts = PICK(state, 1, 1, 2, 4);
     s.parts = GH_MIN(GH_MAX(s.parts, s.size / 8), s.size);
     s.is_signed = PICK(state, 0, 1);
+    s.coarseness = PICK(state, 0, 0, 4, 5, 8);
     s.is_float = PICK(state, 0, 1);
     s.hides_pointer = s.area <= FRESH && PICK(state, 0, 0, 0, 0, 1);
     s.times = PICK(state, 1, 1, 1, 1, 2, 3, 33, 1027, UINT32_MAX);
@@ -74,7 +76,7 @@ static step close_step(uint64_t *state, bool is_tame) {
     s.hides_pointer = false;
     if (s.action == ADD) s.size = 4;
     s.parts = GH_MIN(s.parts, s.size);
-    s.shift = s.action == STORE ? 0 : s.shift;
+    s.shift = s.action == STORE ? GH_MIN(s.coarseness, 5) * PICK(state, 0, 1) : s.shift;
     s.block_step = 0;
     s.mask = WARP_BYTES / s.size - 1;
     s.warp_step = PICK(state, 1, 1, 1, 1, 1, 1, s.action != LOAD) * WARP_BYTES / s.size;
@@ -115,6 +117,8 @@ static void write_access(gh_text *ptx, const step *s, uint32_t number) {
     if (!s->is_generic) snprintf(space, sizeof space, ".%s", space_names[s->area]);
     gh_text_printf(ptx, "{ .reg .u64 a; mov.u32 n, 0; mov.b64 d, {v, w}; mov.b64 e, {t, v};\nAGAIN%u:\n", number);
     write_address(ptx, s);
+    if (s->coarseness && s->action == STORE && s->parts == 1)
+        gh_text_printf(ptx, "shr.u32 v, t, %u; cvt.u64.u32 d, v;\n", s->coarseness);
     if (s->action == STORE || s->action == VOLATILE_STORE) {
         gh_text_printf(ptx, "@p st%s%s%s [a], %s;\n", s->action == STORE ? "" : ".volatile", space, type,
                        (is_wide ? pairs : values)[s->parts]);
