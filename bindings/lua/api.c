@@ -5,7 +5,7 @@
 #include "runtime/core/provenance.h"
 
 extern const char gh_lua_pattern[], gh_lua_findings[], gh_lua_program[], gh_lua_scopes[], gh_lua_expect[],
-    gh_lua_sweep[], gh_lua_capture[];
+    gh_lua_sweep[], gh_lua_capture[], gh_lua_stop[], gh_lua_debugger[];
 
 static const char native_key;
 
@@ -36,16 +36,18 @@ static void open_bindings(lua_State *L, int gpu, int native) {
     gh_lua_open_triton(L, gpu);
     gh_lua_open_libraries(L, gpu);
     gh_lua_open_captures(L, native);
+    gh_lua_open_debugger(L, native);
 }
 
 // Each chunk gets the module, the native functions, and what the chunks before it returned.
 static void run_chunks(lua_State *L, int gpu) {
     static const struct {
         const char *name, *text;
-    } chunks[] = {{"=gpuharness/pattern", gh_lua_pattern}, {"=gpuharness/findings", gh_lua_findings},
-                  {"=gpuharness/program", gh_lua_program}, {"=gpuharness/scopes", gh_lua_scopes},
-                  {"=gpuharness/expect", gh_lua_expect},   {"=gpuharness/sweep", gh_lua_sweep},
-                  {"=gpuharness/capture", gh_lua_capture}};
+    } chunks[] = {{"=gpuharness/pattern", gh_lua_pattern},  {"=gpuharness/findings", gh_lua_findings},
+                  {"=gpuharness/program", gh_lua_program},  {"=gpuharness/scopes", gh_lua_scopes},
+                  {"=gpuharness/expect", gh_lua_expect},    {"=gpuharness/sweep", gh_lua_sweep},
+                  {"=gpuharness/capture", gh_lua_capture},  {"=gpuharness/stop", gh_lua_stop},
+                  {"=gpuharness/debugger", gh_lua_debugger}};
     for (size_t i = 0; i < GH_COUNT(chunks); i++) {
         int top = lua_gettop(L);
         if (luaL_loadbufferx(L, chunks[i].text, strlen(chunks[i].text), chunks[i].name, "t") != LUA_OK) lua_error(L);
@@ -110,12 +112,14 @@ void gh_lua_open_scope(lua_State *L) {
     GH_PUSH(&state->checkpoints, (gh_checkpoint){gh_transfer_policy_global(state->runtime), state->last_scope});
     gh_open_rule_scope(state->runtime);
     notify(L, "open_scope");
+    notify(L, "open_points");
 }
 
 gh_verdict gh_lua_close_scope(lua_State *L) {
     gh_lua_state *state = gh_lua_state_of(L);
     if (!state->checkpoints.count) return (gh_verdict){0};
     gh_close_rule_scope(state->runtime);
+    notify(L, "close_points");
     gh_verdict verdict = take_verdict(L);
     gh_checkpoint checkpoint = state->checkpoints.items[--state->checkpoints.count];
     gh_transfer_policy_set_global(state->runtime, checkpoint.guard);

@@ -52,10 +52,13 @@ typedef struct gh_lua_state {
     bool is_in_test;
     // A callback runs in the middle of a call that may be using the very handle that it closes.
     bool is_in_callback;
+    bool is_at_stop; // that call is a launch, in which not even the collector may release anything
     GH_VEC(gh_postponed) postponed;
 } gh_lua_state;
 
 gh_lua_state *gh_lua_state_of(lua_State *L);
+// It is safe in a finalizer, unlike gh_lua_state_of.
+bool gh_lua_is_at_stop(lua_State *L);
 void gh_lua_state_create(lua_State *L, gh_runtime *runtime);
 void gh_lua_state_release(gh_lua_state *state);
 // Tells the runtime which line is calling, and under which transfer guard. Comes right before each call into it.
@@ -131,6 +134,11 @@ void gh_lua_push_triple(lua_State *L, const uint32_t values[3]);
 // Sets a field of the table on top of the stack; a NULL string leaves it out.
 void gh_lua_set_string(lua_State *L, const char *key, const char *value);
 void gh_lua_set_integer(lua_State *L, const char *key, int64_t value);
+
+// debugger.c
+
+// Adds its functions to the table at index `native`.
+void gh_lua_open_debugger(lua_State *L, int native);
 
 // report.c
 

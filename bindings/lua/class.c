@@ -62,6 +62,8 @@ void gh_lua_push_text(lua_State *L, gh_text *text) {
 static int collect(lua_State *L) {
     const gh_lua_class *class = class_of_closure(L);
     void *object = check_open_or_closed(L, 1, class);
+    bool is_plain_array = class == &gh_array_class && ((gh_view *)object)->type != GH_PTR;
+    if (!is_closed(class, object) && !is_plain_array && gh_lua_is_at_stop(L)) gh_lua_release(L, class, object);
     if (!is_closed(class, object)) class->release(object);
     memset(object, 0, class->size);
     return 0;

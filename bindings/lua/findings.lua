@@ -86,6 +86,18 @@ local function is_expected(report)
   return false
 end
 
+---Whether a finding that is just arising will be allowed, or is being expected.
+---@param report gpuharness.report
+---@return boolean
+function findings.is_foreseen(report)
+  local operation = native.cause(report) or 0
+  for _, allowance in ipairs(pattern.can_be_allowed(report.kind) and allowances or {}) do
+    local is_in_force = allowance.to == math.maxinteger or allowance.from <= operation and operation < allowance.to
+    if is_in_force and pattern.matches(allowance.fields, report) then return true end
+  end
+  return is_expected(report)
+end
+
 ---Brings in the runtime's findings. They come in the order of their operations, so one pass over the allowances serves.
 local function fetch()
   local open, next_to_open = {}, 1

@@ -50,3 +50,16 @@
 ---@field make_room fun()
 ---@field open_scope fun()
 ---@field close_scope fun()
+---@field set_plan fun(points: table[], stops_at_findings: boolean)
+---@field ask fun(kind: string, thread: table, text?: string, type?: string, number?: number): any Asks the stop in hand.
+---@field can_debug fun(): boolean
+---@field set_post_mortem fun(on: boolean)
+---@field element_address fun(buffer: any, offset: any): integer
+---@field kernel_name fun(value: any): string? If it is a kernel.
+---@field script_line fun(): string?
+---@field path_for_display fun(path: string): string
+---@field keep_not_found fun(message: string, where?: string) Fails the test without raising.
+---@field on_stop fun(event: gpuharness.stop_event)
+---@field open_points fun()
+---@field close_points fun()
+---@field debugging fun(): gpuharness.debugging

@@ -10,10 +10,20 @@ enum { MAX_WHERE = 1024, LEAST_BYTES_BETWEEN_COLLECTIONS = 64 << 20, UNSEEN_BYTE
 
 static const char state_key;
 
-gh_lua_state *gh_lua_state_of(lua_State *L) {
+static gh_lua_state *state_if_open(lua_State *L) {
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
     gh_lua_state *state = *(gh_lua_state **)lua_touserdata(L, -1);
     lua_pop(L, 1);
+    return state;
+}
+
+bool gh_lua_is_at_stop(lua_State *L) {
+    const gh_lua_state *state = state_if_open(L);
+    return state && state->is_at_stop;
+}
+
+gh_lua_state *gh_lua_state_of(lua_State *L) {
+    gh_lua_state *state = state_if_open(L);
     if (!state) luaL_error(L, "gpuharness has been shut down");
     return state;
 }

@@ -44,5 +44,6 @@ typedef enum gh_message_type {
     GH_MESSAGE_UNASSEMBLED, // a name and a reason
     GH_MESSAGE_NO_LINES,    // a caller had no debug information
     GH_MESSAGE_UNCHECKED,   // whether a GPU has launches whose zones are yet to be checked
+    GH_MESSAGE_STOP,        // a kernel has stopped for the debugger; see stops.h
     GH_MESSAGE_END,         // the last checks are done; bit 0: a race was only a warning; bit 1: it queued work
 } gh_message_type;

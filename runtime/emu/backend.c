@@ -11,6 +11,7 @@
 #include "runtime/emu/provenance/explain.h"
 #include "runtime/emu/provenance/history.h"
 #include "runtime/emu/run/launch.h"
+#include "runtime/emu/tools/tools.h"
 #include "runtime/emu/translate/build.h"
 
 enum { MAX_HOST_THREADS = 256, DEFAULT_ARCH = 80 };
@@ -234,6 +235,7 @@ static const gh_backend_calls calls = {
     .reset_heap = reset_heap,
     .locate = locate,
     .set_arch = set_arch,
+    .set_debugger = emu_set_debugger,
     .can_reach = can_reach,
     .set_reach = set_reach,
     .load = load,

@@ -98,6 +98,7 @@ static void describe_pointer(const dwarf_entry *type, gh_layout *out) {
     char *target_name = name_of(target);
     bool has_name = !target || dwarf_string(target, DW_AT_name);
     out->kind = GH_LAYOUT_POINTER;
+    out->pointer = type;
     out->name = has_name ? gh_format("%s *", target_name) : gh_copy_string("pointer");
     out->size = sizeof(uint64_t);
     out->element = target ? element_of(target) : GH_U8;
@@ -106,6 +107,7 @@ static void describe_pointer(const dwarf_entry *type, gh_layout *out) {
 
 typedef struct budget {
     size_t depth, parts;
+    bool needs_lengths;
 } budget;
 
 static gh_status describe(const dwarf_entry *type, budget *used, gh_layout **out);
@@ -118,7 +120,8 @@ static gh_status spend(budget *used) {
 
 // An array's entry has a child for each dimension. `range` is the first that `out` spans.
 static gh_status describe_array(const dwarf_entry *type, const dwarf_entry *range, budget *used, gh_layout *out) {
-    if (!range || dwarf_tag(range) != DW_TAG_subrange_type || !dwarf_number(range, DW_AT_count, &out->count))
+    if (!range || dwarf_tag(range) != DW_TAG_subrange_type ||
+        (!dwarf_number(range, DW_AT_count, &out->count) && used->needs_lengths))
         return gh_fail(GH_BAD_FORMAT, "an array has no length");
     GH_RETURN_IF_FAILED(spend(used));
     used->depth++;
@@ -257,6 +260,14 @@ static const dwarf_entry *find_function(const dwarf *debug, const char *symbol) 
     return matches == 1 ? found : NULL;
 }
 
+static gh_status describe_type_of(const dwarf_entry *typed, bool needs_lengths, gh_layout **out) {
+    gh_layout *layout;
+    gh_status status = describe(type_of(typed), &(budget){.needs_lengths = needs_lengths}, &layout);
+    if (status) gh_layout_free(layout);
+    *out = status ? NULL : layout;
+    return status;
+}
+
 gh_status gh_layout_of_parameter(const dwarf *debug, const char *symbol, size_t index, size_t count, gh_layout **out) {
     *out = NULL;
     const dwarf_entry *function = find_function(debug, symbol), *parameter = NULL;
@@ -269,14 +280,10 @@ gh_status gh_layout_of_parameter(const dwarf *debug, const char *symbol, size_t 
         return gh_fail(GH_NOT_FOUND, "the debugging information has %zu of the kernel's %zu parameters", described,
                        count);
     }
-    gh_layout *layout;
-    gh_status status = describe(type_of(parameter), &(budget){0}, &layout);
-    if (status)
-        gh_layout_free(layout);
-    else
-        *out = layout;
-    return status;
+    return describe_type_of(parameter, true, out);
 }
+
+gh_status gh_layout_of(const dwarf_entry *typed, gh_layout **out) { return describe_type_of(typed, false, out); }
 
 void gh_layout_free(gh_layout *layout) {
     if (!layout) return;

@@ -1,4 +1,4 @@
-// How a kernel's parameter lies in memory, by the compiler's own account in DWARF.
+// How a kernel's parameter or a variable lies in memory, by the compiler's own account in DWARF.
 //
 // A layout is a tree without typedefs and qualifiers. Every member and item lies within what holds it.
 #pragma once
@@ -39,13 +39,16 @@ struct gh_layout {
     gh_type element;
     bool is_empty; // it holds no data, like a tag class or an array of length 0
     uint64_t count;
+    const dwarf_entry *pointer;       // the type of a pointer or a reference; it lasts only as long as the DWARF
     gh_layout *item;                  // of an array
     GH_VEC(gh_layout_member) members; // as declared, without padding and the pointer to virtual functions
 };
 
-// The layout of parameter `index` of the kernel `symbol`, which has `count`. It does not refer to `debug`. Fails with
+// The layout of parameter `index` of the kernel `symbol`, which has `count`. Fails with
 // GH_NOT_FOUND if they are not all described, GH_BAD_FORMAT, or GH_UNSUPPORTED beyond the limits above.
 GH_MUST_USE gh_status gh_layout_of_parameter(const dwarf *debug, const char *symbol, size_t index, size_t count,
                                              gh_layout **out);
+// The same for the type of a variable, or the one that a `pointer` points to. An array without a length has 0 items.
+GH_MUST_USE gh_status gh_layout_of(const dwarf_entry *typed, gh_layout **out);
 // Takes NULL.
 void gh_layout_free(gh_layout *layout);

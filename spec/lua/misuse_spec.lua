@@ -33,7 +33,7 @@ local function values()
 end
 
 -- A gate that stayed shut, or a transfer guard that stayed on, would keep later calls from getting far.
-local UNDONE = { gate = true, transfer_guard = true }
+local UNDONE = { gate = true, transfer_guard = true, watch = true }
 
 local accepted
 
@@ -42,7 +42,7 @@ local function try(name, fn, ...)
   local ok, raised = pcall(fn, ...)
   local objection = ok and signatures.objection(fn, ...)
   if objection then accepted[objection] = true end
-  if ok and UNDONE[name] and type(raised) == "userdata" then raised:close() end
+  if ok and UNDONE[name] and (type(raised) == "userdata" or name == "watch") then raised:close() end
   if ok or type(raised) == "userdata" and raised.kind then return end
   lu.fail(("%s raised no error object: %s"):format(name, raised))
 end

@@ -7,7 +7,7 @@ local signatures = {}
 ---@type string[]
 local texts = {}
 local folder = debug.getinfo(1, "S").source:match "^@(.-)[^/]*$" .. "../../bindings/lua/meta/"
-for name in ("api device findings kernel memory stream transfer_guard triton"):gmatch "%S+" do
+for name in ("api debugger device findings kernel memory stream transfer_guard triton"):gmatch "%S+" do
   local file <close> = assert(io.open(folder .. name .. ".lua"))
   table.insert(texts, file:read "a")
 end

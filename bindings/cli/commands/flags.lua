@@ -160,7 +160,7 @@ flags.GROUPS = {
     { "--strict", nil, "fail on doubts: what is often a bug and sometimes meant" },
     { "--capture", "DIR", "save each launch that has a finding as a scenario", read = folder_name },
     { "--capture-kernel", "PATTERN", "also save clean launches of the kernels that match", read = any_text },
-    { "--debug", nil, "open a REPL at the first failure" },
+    { "--debug", nil, "open a REPL at the first failure, or at a kernel's faulty instruction" },
     { "--help", nil, "print this text", short = "-h" },
     { "--version", nil, "print the version" },
   },

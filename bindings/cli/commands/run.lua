@@ -9,7 +9,6 @@ return {
   run = function(options)
     local program = options.operands[1]
     if not program then refusal.raise "run needs a program or a .cu file, as in `gpuharness run ./my_tests`" end
-    if options.debug then refusal.raise "--debug does not go with `run`; --capture saves a launch as a scenario" end
     if not options.given["--timeout"] then options.timeout = math.huge end
     local file = {
       path = program, source = "", is_alone = true,

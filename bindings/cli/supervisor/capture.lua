@@ -10,6 +10,7 @@ local stdout = require "common.stdout"
 ---@field private at integer
 ---@field private head string
 ---@field private tail string
+---@field private shown string?
 ---@field private dropped integer
 ---@field private warnings string[]
 local Capture = {}
@@ -65,12 +66,20 @@ function Capture:output()
   return self.head .. (self.dropped > 0 and ("\n[%d bytes left out]\n"):format(self.dropped) or "") .. self.tail
 end
 
+--- What the current test has printed since the last call.
+---@return string
+function Capture:take_unshown()
+  local output, shown = self:output(), self.shown or ""
+  self.shown = output
+  return output:sub(1, #shown) == shown and output:sub(#shown + 1) or output
+end
+
 --- Hands over the current test's share.
 ---@return string output
 ---@return string[] warnings
 function Capture:take()
   local output, warnings = self:output(), self.warnings
-  self.head, self.tail, self.dropped, self.warnings = "", "", 0, {}
+  self.head, self.tail, self.dropped, self.warnings, self.shown = "", "", 0, {}, nil
   return output, warnings
 end
 

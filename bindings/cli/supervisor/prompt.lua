@@ -119,21 +119,55 @@ local function run_next_chunk(worker, label)
   end
 end
 
+-- A prompt may open within another's chunk, and then shares its editor.
+local is_editing = false
+
+local CLOSES_EDITOR = setmetatable({}, {
+  __close = function()
+    is_editing = false
+    editor.close()
+  end,
+})
+
 --- Runs chunks until the input ends, one calls os.exit, a signal ends the program or the worker is spent.
 ---@param worker host.worker
 ---@param label string
 ---@param is_spent fun(): any
 ---@return boolean clean whether no chunk failed
 ---@return integer? exit the status given to os.exit, or 0 at the end of the input; nil if the worker is spent
+---@return boolean? was_asked whether a chunk asked for the end
 function prompt.converse(worker, label, is_spent)
-  if prompt.is_interactive then editor.open(history_path()) end
+  local opens_editor = prompt.is_interactive and not is_editing
+  if opens_editor then editor.open(history_path()) end
+  is_editing = is_editing or opens_editor
+  local _ <close> = opens_editor and CLOSES_EDITOR
   local clean = true
   while not is_spent() do
     local outcome = run_next_chunk(worker, label)
     clean = clean and not (outcome and outcome.failures[1])
-    if not outcome or outcome.exit or loop.signals[1] then return clean, outcome and outcome.exit or 0 end
+    local exit = outcome and outcome.exit
+    if not outcome or exit or loop.signals[1] then return clean, exit or 0, exit ~= nil end
   end
   return clean, nil
+end
+
+local has_explained_stops = false
+
+--- Talks to a worker whose kernel has stopped, until that is told to go on.
+---@param worker host.worker
+---@param text string says where
+---@param is_too_late any whether the worker has been asked to give up already
+function prompt.at_stop(worker, text, is_too_late)
+  if is_too_late or loop.signals[1] then return worker:send { leave = true } end
+  local capture = worker.capture
+  local was_echoing = capture.echoes
+  stdout.write(format.output(capture:take_unshown(), ""))
+  stdout.line(sys.printable(text))
+  if not has_explained_stops then stdout.line "step(), next_line() and continue() go on; help() lists more." end
+  capture.echoes, has_explained_stops = true, true
+  local _, _, has_gone_on = prompt.converse(worker, "stop> ", function() return worker.exit_reason end)
+  capture.echoes = was_echoing
+  if not has_gone_on and not worker.exit_reason then worker:send { leave = true } end
 end
 
 --- Talks to a worker that has paused at a failure, then lets it go on.
@@ -150,7 +184,6 @@ function prompt.debug(worker, file, paused)
   worker.capture.echoes = true
   prompt.converse(worker, "debug> ", function() return worker.exit_reason end)
   worker.capture.echoes = false
-  editor.close()
   if worker.exit_reason then
     stdout.line "the worker is gone, and its variables with it"
   else

@@ -179,6 +179,9 @@ function Run:start_worker(number, file)
         self:note_unassembled(text)
       elseif event == "kernel_matched" then
         self.has_matched_kernel = true
+      elseif event == "stopped" then
+        if text == "finding" then self.wants_debugger = nil end
+        self:notify "pause"
       else
         self:notify(event, text)
       end

@@ -1,6 +1,5 @@
 -- A REPL session: one worker after another, until the input ends.
 local Worker = require "supervisor.worker"
-local editor = require "editor"
 local format = require "reports.format"
 local loop = require "supervisor.loop"
 local prompt = require "supervisor.prompt"
@@ -60,7 +59,6 @@ end
 function session.run(options, script)
   if options.junit or options.json then refusal.raise "the REPL writes no report" end
   local trace = options.trace and require("reports.trace").new(options.trace)
-  local _ <close> = setmetatable({}, { __close = editor.close })
   local clean, is_over = use_worker(options, trace, script, true)
   while not is_over do
     local went_well

@@ -91,6 +91,7 @@ end
 function environment.prepare(job)
   harness.install(job.transfer_guard)
   require("worker.sweeps").install(job.no_skips)
+  harness.debugging().prompt = function(label) return require("worker.stops").prompt(label) end
   _G.os.exit = Step.exit
   table.insert(_G.package.searchers, 2, search)
   look_beside_for_reading()

@@ -151,6 +151,12 @@ static int harness_run_program(lua_State *L) {
     return 0;
 }
 
+static int harness_debugging(lua_State *L) {
+    gh_lua_push_native(L, "debugging");
+    lua_call(L, 0, 1);
+    return 1;
+}
+
 static int harness_restart_timeout(GH_UNUSED lua_State *L) {
     gh_worker_restart_timeout();
     return 0;
@@ -260,6 +266,7 @@ int gh_open_harness(lua_State *L) {
         {"install", harness_install},
         {"run_sweeps_with", harness_run_sweeps_with},
         {"run_program", harness_run_program},
+        {"debugging", harness_debugging},
         {"restart_timeout", harness_restart_timeout},
         {"is_strict", harness_is_strict},
         {"open_scope", harness_open_scope},

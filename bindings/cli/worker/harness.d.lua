@@ -90,4 +90,8 @@ function harness.send(message) end
 ---@return string? message
 function harness.receive() end
 
+--- What the prompt and --debug need of the debugger.
+---@return gpuharness.debugging
+function harness.debugging() end
+
 return harness

@@ -70,6 +70,7 @@ function program.run(job)
   environment.prepare(job)
   harness.open_scope()
   local step, run = Step.begin(job.seed, true), {}
+  if job.debug then harness.debugging().stop_at_findings(true) end
   local script = job.steering and job.steering.script
   if script then start_after(script, step, function() start(job, run) end) else step:call(start, job, run) end
   step:finish()

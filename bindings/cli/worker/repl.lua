@@ -54,20 +54,20 @@ local function collect_findings(step)
   step:add_verdict(found, allowed)
 end
 
-local function conclude(step, exit)
-  collect_findings(step)
+local function conclude(step, exit, is_at_stop)
+  if not is_at_stop then collect_findings(step) end
   local outcome = step:outcome()
   outcome.exit = exit and exit.status
   return outcome
 end
 
-local function evaluate(command, scope)
+local function evaluate(command, scope, is_at_stop)
   local step, chunk, problem, is_incomplete = Step.new(), compile(command, scope)
   if is_incomplete then return { failures = {}, is_incomplete = true } end
   if not chunk then step:fail_to_compile(problem) end
   local results, exit = step:try(chunk or function() end)
   if results then step:call(print_values, results) end
-  return conclude(step, exit)
+  return conclude(step, exit, is_at_stop)
 end
 
 -- Runs the script of -i, and keeps its top level's locals for the prompt.
@@ -87,6 +87,16 @@ local function run_script(script, scope)
   return conclude(step)
 end
 
+--- Carries out one of the supervisor's commands.
+---@param command table
+---@param scope table
+---@param is_at_stop boolean? whether a kernel is stopped, so that the device cannot be waited for
+---@return table reply
+function repl.answer(command, scope, is_at_stop)
+  if command.complete then return { failures = {}, names = require("worker.completion").names(command.complete, scope) } end
+  return command.script and run_script(command.script, scope) or evaluate(command, scope, is_at_stop)
+end
+
 --- Serves the supervisor until it says to leave.
 ---@param variables table? what to see in front of the globals
 function repl.serve(variables)
@@ -95,11 +105,7 @@ function repl.serve(variables)
   while true do
     local command = link.receive()
     if command.leave then return end
-    if command.complete then
-      link.send { failures = {}, names = require("worker.completion").names(command.complete, scope) }
-    else
-      link.send(command.script and run_script(command.script, scope) or evaluate(command, scope))
-    end
+    link.send(repl.answer(command, scope))
   end
 end
 

@@ -179,6 +179,21 @@ function gpu.sweep_faults(op, fn) end
 ---@return any
 function gpu.no_leaks(fn) end
 
+---Stops each matching thread before it runs that line, and calls `fn`; an error in that fails the launch. Without `fn`
+---it opens the REPL. On a GPU it skips the test. See [Debugging](debugging.md).
+---@param place gpuharness.place|string A table, or `"scan.cu:12"`.
+---@param fn? fun(stop: gpuharness.stop)
+---@return gpuharness.point
+function gpu.breakpoint(place, fn) end
+
+---The same, just after each store of a kernel to the element at `offset`, from 0.
+---@param buffer gpuharness.buffer
+---@param offset integer
+---@param fn? fun(stop: gpuharness.stop)
+---@param options? gpuharness.point_options
+---@return gpuharness.point
+function gpu.watch(buffer, offset, fn, options) end
+
 ---@class gpuharness.command
 ---@field [integer] string|number The program or a `.cu` file with a `main`, then its arguments.
 ---@field env? table<string, string|number|boolean> Changes to its environment. `false` removes a variable.

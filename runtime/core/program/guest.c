@@ -5,7 +5,8 @@
 
 #include "runtime/base/interrupt.h"
 #include "runtime/core/capture.h"
-#include "runtime/core/program/wire.h"
+#include "runtime/core/debugger.h"
+#include "runtime/core/program/stops.h"
 #include "runtime/core/program_address.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/state/findings.h"
@@ -20,6 +21,7 @@ static struct {
     ino_t inode; // tells whether the program has closed the descriptor, and perhaps used its number again
     // The rest is under the runtime's lock.
     gh_guest_settings settings;
+    gh_debug_plan plan;
     gh_leak_watch *watch;
     bool has_sent_fault, has_sent_no_lines, is_unchecked;
     uint64_t kernels_checked;
@@ -151,6 +153,18 @@ static void on_trace(GH_UNUSED void *context, const gh_trace_event *event) {
     tell(&record);
 }
 
+static gh_status on_kernel_stopped(GH_UNUSED gh_debugger *debugger, gh_stop *stop) {
+    int program_errno = errno;
+    gh_text record = begin(GH_MESSAGE_STOP);
+    gh_status failure = NULL;
+    pthread_mutex_lock(&guest.lock);
+    connect_if_needed();
+    if (!gh_relay_stop(guest.connection, &record, stop, &guest.plan, &failure)) abandon("it has hung up");
+    pthread_mutex_unlock(&guest.lock);
+    errno = program_errno;
+    return failure;
+}
+
 static void on_stop(GH_UNUSED int number) { gh_interrupt_request(); }
 
 static void greet(void) {
@@ -160,6 +174,7 @@ static void greet(void) {
     gh_record_reader reader;
     char *answer = exchange(&record, &reader);
     guest.settings = gh_wire_get_settings(&reader);
+    gh_wire_get_plan(&reader, &guest.plan);
     if (reader.failed) abandon("its answer is damaged");
     free(answer);
 }
@@ -176,6 +191,8 @@ static gh_status open_runtime(gh_backend_opener *open_backend, gh_runtime **out)
     gh_runtime_options options = {
         .rewrites = settings->rewrites, .ordinal = settings->ordinal, .is_strict = settings->is_strict, .hooks = hooks};
     GH_RETURN_IF_FAILED(gh_runtime_open(backend, &options, out));
+    static gh_debugger debugger = {&guest.plan, on_kernel_stopped};
+    if (guest.plan.points.count || guest.plan.stops_at_findings) gh_set_debugger(*out, &debugger);
     gh_begin_test(*out, settings->seed, true);
     gh_transfer_policy_set_global(*out, settings->guard);
     if (settings->lists_leaks) guest.watch = gh_leak_watch_begin(*out);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/paths.h"
+#include "runtime/core/program/stops.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/core/state/lock.h"
@@ -136,7 +137,9 @@ static void greet(gh_listener *listener, gh_peer *peer, gh_record_reader *reader
     listener->result->made_calls = true;
     GH_PUSH(&listener->unfinished, peer->process);
     gh_text record = {0};
+    const gh_debugger *debugger = listener->runtime->debugger;
     gh_wire_put_settings(&record, &listener->settings);
+    gh_wire_put_plan(&record, debugger ? debugger->plan : &(gh_debug_plan){0});
     answer(peer, &record);
 }
 
@@ -238,6 +241,7 @@ static void act(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) 
     case GH_MESSAGE_UNASSEMBLED: note_unassembled(listener, reader); break;
     case GH_MESSAGE_UNCHECKED: peer->is_unchecked = gh_wire_get_below(reader, 2); break;
     case GH_MESSAGE_NO_LINES: listener->lacks_host_lines = true; break;
+    case GH_MESSAGE_STOP: gh_take_stop(peer->socket, reader, listener->runtime->debugger); break;
     case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 4)); break;
     }
 }

@@ -6,6 +6,7 @@
 #include "runtime/core/program_protocol.h"
 #include "runtime/core/rules/rules.h"
 #include "runtime/core/run.h"
+#include "runtime/debugger.h"
 
 typedef struct gh_guest_settings {
     gh_program_defaults defaults; // its filter stays in the harness

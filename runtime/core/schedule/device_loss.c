@@ -51,6 +51,8 @@ gh_status gh_store_fault(gh_runtime *runtime, gh_status status) {
 gh_status gh_require_device(gh_runtime *runtime) {
     GH_ASSERT(gh_holds_lock(runtime));
     GH_ASSERT(runtime->fault || !runtime->fault_is_delivered);
+    if (runtime->is_at_stop)
+        return gh_fail(GH_DEADLOCK, "the kernel is stopped, so the device can only be read; stop:set changes a value");
     if (!runtime->fault_is_delivered) return NULL;
     const gh_report *fault = runtime->fault;
     return gh_fail(GH_DEVICE_LOST, "the device was lost to an earlier fault (%s%s%s); the next test gets a fresh one",

@@ -1,6 +1,9 @@
 // The backend's calls, as they are once a tool is in use. Until then nothing here runs.
+#include "runtime/emu/tools/tools.h"
+
 #include "runtime/coverage.h"
 #include "runtime/emu/tools/coverage/counting.h"
+#include "runtime/emu/tools/debug/session.h"
 
 // The name under which the core loads its fills and checks.
 static const char own_code[] = "gpuharness.ptx";
@@ -9,12 +12,14 @@ typedef struct tooled_image {
     ptx_source_map *source;
     emu_module_counts counts; // all zeros without coverage
     emu_probed **counted;     // by the kernel's index; the image owns their programs
+    emu_probed **debugged;    // the same, but these own theirs
 } tooled_image;
 
 typedef struct tools {
     gh_backend_calls calls;
     const gh_backend_calls *plain;
     char *coverage_folder;
+    gh_debugger *debugger;
     gh_map images;
 } tools;
 
@@ -30,6 +35,7 @@ static tooled_image *require_image(tools *self, const gh_image *image) {
     tooled = GH_NEW(tooled_image);
     tooled->source = ptx_source_map_create(image->module);
     tooled->counted = gh_alloc(image->module->function_count, sizeof *tooled->counted);
+    tooled->debugged = gh_alloc(image->module->function_count, sizeof *tooled->debugged);
     gh_map_set(&self->images, (const void *)&image, sizeof(const void *), tooled);
     return tooled;
 }
@@ -46,10 +52,15 @@ static gh_status unload(gh_backend *backend, gh_image *image) {
     gh_map_remove(&self->images, (const void *)&image, sizeof(const void *));
     gh_status status = self->plain->unload(backend, image);
     if (!tooled) return status;
-    for (size_t i = 0; i < functions; i++) free_probed(tooled->counted[i]);
+    for (size_t i = 0; i < functions; i++) {
+        if (tooled->debugged[i]) emu_program_free(tooled->debugged[i]->program);
+        free_probed(tooled->debugged[i]);
+        free_probed(tooled->counted[i]);
+    }
     emu_counts_close(&tooled->counts);
     ptx_source_map_free(tooled->source);
     free(tooled->counted);
+    free(tooled->debugged);
     free(tooled);
     return status;
 }
@@ -83,11 +94,33 @@ static gh_status find_function(gh_backend *backend, gh_image *image, const char 
     return self->plain->find_function(backend, image, symbol, out);
 }
 
+static void add_stops_and_counters(emu_routine *routine) {
+    emu_add_stops(routine);
+    if (emu_being_built()->counting) emu_add_counters(routine);
+}
+
+// NULL unless the debugger may stop this launch.
+static emu_probed *find_debugged(tools *self, const gh_launch *request) {
+    const gh_debug_plan *plan = self->debugger ? self->debugger->plan : NULL;
+    if (!plan || !request->observer || !(plan->points.count || plan->stops_at_findings)) return NULL;
+    gh_image *image = request->function->image;
+    const tooled_image *tooled = require_image(self, image);
+    if (!emu_needs_debugging(self->debugger, request, tooled->source)) return NULL;
+    const ptx_function *kernel = request->function->routines.items[0]->function;
+    emu_probed **slot = &tooled->debugged[kernel->index];
+    if (!*slot) *slot = build(tooled, image, kernel, (emu_tool){add_stops_and_counters, emu_stop_at_ending, true});
+    return *slot;
+}
+
 static gh_status launch(gh_backend *backend, gh_queue *queue, const gh_launch *request) {
-    const emu_probed *probed = (const emu_probed *)request->function->tool;
+    tools *self = tools_of(backend);
+    emu_probed *debugged = find_debugged(self, request);
+    const emu_probed *probed = debugged ? debugged : (const emu_probed *)request->function->tool;
     // A launch that was run again, to explain a result, does not count.
     if (probed && probed->counting) emu_counting_flush(probed->counting, NULL);
-    gh_status status = tools_of(backend)->plain->launch(backend, queue, request);
+    gh_status status = debugged
+                           ? emu_debug_launch(self->debugger, debugged, backend, queue, request, self->plain->launch)
+                           : self->plain->launch(backend, queue, request);
     if (probed && probed->counting) emu_counting_flush(probed->counting, probed->program);
     return status;
 }
@@ -115,3 +148,5 @@ static tools *install(gh_backend *backend) {
 void gh_coverage_start(gh_backend *emulator, const char *folder) {
     install(emulator)->coverage_folder = gh_copy_string(folder);
 }
+
+void emu_set_debugger(gh_backend *backend, gh_debugger *debugger) { install(backend)->debugger = debugger; }

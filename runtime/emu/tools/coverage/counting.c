@@ -77,6 +77,12 @@ static emu_instruction probe_for(emu_action *act, counter what) {
     return probe;
 }
 
+static bool is_last_part(const emu_instruction *instruction) {
+    const emu_instruction *next = instruction + 1;
+    while (next->effect == EMU_PROBE) next++;
+    return next->text != instruction->text;
+}
+
 // `choices` counts the branches so far that the same PTX instruction became.
 static emu_probe_pair probes_for(const emu_instruction *instruction, emu_counter_place place, uint32_t *choices) {
     bool is_branch = instruction->kind == EMU_BRANCH;
@@ -89,7 +95,7 @@ static emu_probe_pair probes_for(const emu_instruction *instruction, emu_counter
     } else if (place.kind == EMU_COUNTS_SELECTION && instruction->compute &&
                instruction->operand_count > SELECTING_OPERAND && instruction->operands[SELECTING_OPERAND].bits == 1) {
         pair.ahead = probe_for(count_selection, (counter){place.first});
-    } else if (place.kind == EMU_COUNTS_RETURNS && instruction[1].text != instruction->text) {
+    } else if (place.kind == EMU_COUNTS_RETURNS && is_last_part(instruction)) {
         pair.behind = probe_for(count_lanes, (counter){place.first});
     }
     return pair;
