@@ -1,5 +1,4 @@
 -- Values as the REPL prints them.
-local gpu = require "gpuharness"
 local sys = require "sys"
 
 local display = {}
@@ -71,7 +70,7 @@ function display.show(value)
   local text = show(value, 0, {})
   if type(value) ~= "userdata" then return text end
   -- One line shows only a few elements of a buffer or an array, and not its shape.
-  local is_view, grid = pcall(gpu.show, value)
+  local is_view, grid = pcall(_G.require("gpuharness").show, value)
   return is_view and select(2, grid:gsub("\n", "")) > 1 and text .. "\n" .. grid or text
 end
 
