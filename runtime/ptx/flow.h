@@ -26,7 +26,8 @@ typedef struct flow_object {
     uint32_t cells;  // of a parameter: its first target. One for an unknown offset follows the last.
     bool is_address; // known to be a pointer
     bool is_number;  // known to be multiplied
-    uint8_t use;     // PTX_READS and so on
+    bool is_compared;
+    uint8_t use; // PTX_READS and so on
 } flow_object;
 
 // Objects that every graph has. A target's FLOW_BEYOND is the next object.
@@ -46,6 +47,7 @@ typedef enum flow_action {
     // These say something of `from`.
     FLOW_ESCAPE,
     FLOW_MULTIPLY,
+    FLOW_COMPARE, // with `rival`
     // These name objects, not nodes, with `from`.
     FLOW_POINT, // `to` holds the address of `from`, plus `offset`
     FLOW_PASS,  // the contents of frame `from` go to frame `to`, in doubt if `size` is 0
@@ -71,5 +73,5 @@ static inline uint32_t flow_cell_count(const ptx_variable *variable) {
 }
 
 void flow_build(const ptx_module *module, const ptx_function *kernel, flow_graph *out);
-// Sets each object's `use` and `is_address`.
+// Sets each object's `use`, `is_address` and `is_compared`.
 void flow_solve(flow_graph *graph);

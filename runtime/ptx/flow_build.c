@@ -169,6 +169,13 @@ static flow_node read_sum(builder *b, const ptx_operand *operands) {
     return node;
 }
 
+static flow_node read_comparison(builder *b, const ptx_operand *operands) {
+    if (is_long(b))
+        add_rule(
+            b, (flow_rule){.action = FLOW_COMPARE, .from = source(b, &operands[1]), .rival = source(b, &operands[2])});
+    return 0;
+}
+
 static flow_node read_product(builder *b, const ptx_operand *operands) {
     if (is_long(b)) link_nodes(b, FLOW_MULTIPLY, gather(b, FLOW_MOVE, 1, 2), 0);
     bool adds = b->instruction->operand_count > 3 && (is_long(b) || has(b, "wide"));
@@ -391,28 +398,14 @@ static void read_instruction(builder *b) {
         uint32_t operand_count;
         flow_node (*read)(builder *b, const ptx_operand *operands);
     } readers[] = {
-        {"mov", 2, read_move},
-        {"add", 3, read_sum},
-        {"sub", 3, read_sum},
-        {"mul", 3, read_product},
-        {"mad", 4, read_product},
-        {"cvt", 2, read_conversion},
-        {"cvta", 2, read_space_change},
-        {"selp", 4, read_choice},
-        {"slct", 4, read_choice},
-        {"min", 3, read_extreme},
-        {"max", 3, read_extreme},
-        {"and", 3, read_and},
-        {"or", 3, read_or},
-        {"xor", 3, read_pieces},
-        {"shl", 3, read_pieces},
-        {"shr", 3, read_pieces},
-        {"prmt", 3, read_pieces},
-        {"bfi", 3, read_pieces},
-        {"bfe", 3, read_pieces},
-        {"shfl", 2, read_shuffle},
-        {"alloca", 1, read_allocation},
-        {"mapa", 1, read_allocation},
+        {"mov", 2, read_move},        {"add", 3, read_sum},           {"sub", 3, read_sum},
+        {"setp", 3, read_comparison}, {"set", 3, read_comparison},    {"mul", 3, read_product},
+        {"mad", 4, read_product},     {"cvt", 2, read_conversion},    {"cvta", 2, read_space_change},
+        {"selp", 4, read_choice},     {"slct", 4, read_choice},       {"min", 3, read_extreme},
+        {"max", 3, read_extreme},     {"and", 3, read_and},           {"or", 3, read_or},
+        {"xor", 3, read_pieces},      {"shl", 3, read_pieces},        {"shr", 3, read_pieces},
+        {"prmt", 3, read_pieces},     {"bfi", 3, read_pieces},        {"bfe", 3, read_pieces},
+        {"shfl", 2, read_shuffle},    {"alloca", 1, read_allocation}, {"mapa", 1, read_allocation},
     };
     const ptx_instruction *instruction = b->instruction;
     const char *opcode = instruction->spelling->opcode;

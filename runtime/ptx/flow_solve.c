@@ -205,6 +205,7 @@ static void follow(solver *s, const edge *e, value v) {
     case FLOW_TOUCH: touch(object_of(s, v), v.certainty, rule->use); break;
     case FLOW_ESCAPE: escape(s, v); break;
     case FLOW_MULTIPLY: object_of(s, v)->is_number |= v.certainty == SURE; break;
+    case FLOW_COMPARE: break;
     default:
         if (e->verdict != BLOCKS)
             put(s, rule->to, at_least(shifted(v, FLOW_ANY_OFFSET), e->verdict == DOUBTS ? IN_DOUBT : SURE));
@@ -295,6 +296,20 @@ static bool judge_sums(const solver *s, verdict *verdicts, bool has_evidence) {
     return is_contested;
 }
 
+static bool may_be_address(const flow_object *object) { return object->is_address || object->kind != FLOW_TARGET; }
+
+static void mark_compared(const solver *s) {
+    GH_EACH (rule, &s->graph->rules) {
+        if (rule->action != FLOW_COMPARE && rule->action != FLOW_MINUS) continue;
+        GH_EACH (left, &s->nodes.items[rule->from].values) {
+            GH_EACH (right, &s->nodes.items[rule->rival].values) {
+                flow_object *a = object_of(s, *left), *b = object_of(s, *right);
+                if (a != b && may_be_address(a) && may_be_address(b)) a->is_compared = b->is_compared = true;
+            }
+        }
+    }
+}
+
 static void release(solver *s) {
     GH_EACH (n, &s->nodes) GH_VEC_FREE(&n->values);
     GH_VEC_FREE(&s->nodes);
@@ -316,6 +331,7 @@ void flow_solve(flow_graph *graph) {
         spread(&s, verdicts);
         goes_on = round == 2 || (round == 1 && judge_sums(&s, verdicts, false));
         if (round == 2) judge_sums(&s, verdicts, true);
+        if (!goes_on) mark_compared(&s);
         release(&s);
     }
     free(verdicts);

@@ -15,7 +15,7 @@ struct ptx_usage {
 };
 
 static ptx_use use_of(const flow_graph *graph, const flow_object *target) {
-    ptx_use use = {target->is_address, target[0].use, target[1].use};
+    ptx_use use = {target->is_address, target[0].use, target[1].use, target->is_compared};
     // An address of unknown origin may have been read from anywhere.
     if (use.direct & (PTX_READS | PTX_UPDATES) && graph->objects.items[FLOW_UNKNOWN_OBJECT].use & PTX_ACCESSES)
         use.indirect |= PTX_ESCAPES;
@@ -44,7 +44,7 @@ static void follow_initialisers(const ptx_module *module, ptx_use *uses) {
             if (!target) continue;
             ptx_use *use = &uses[target->index];
             if (bits & ~use->indirect) GH_PUSH(&pending, target);
-            *use = (ptx_use){true, use->direct | bits, use->indirect | bits};
+            *use = (ptx_use){true, use->direct | bits, use->indirect | bits, use->is_compared};
         }
     }
     GH_VEC_FREE(&pending);
@@ -83,7 +83,8 @@ ptx_use ptx_parameter_use(const ptx_usage *usage, size_t parameter, uint64_t off
     if (!uses || offset % FLOW_CELL_BYTES || offset / FLOW_CELL_BYTES >= uses->size / FLOW_CELL_BYTES)
         return (ptx_use){0};
     ptx_use own = uses->cells[GH_MIN(offset / FLOW_CELL_BYTES, uses->count)], any = uses->cells[uses->count];
-    return (ptx_use){own.is_address, own.direct | any.direct, own.indirect | any.indirect};
+    return (ptx_use){own.is_address, own.direct | any.direct, own.indirect | any.indirect,
+                     own.is_compared || any.is_compared};
 }
 
 ptx_use ptx_variable_use(const ptx_usage *usage, const ptx_variable *variable) {

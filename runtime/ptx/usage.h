@@ -21,6 +21,7 @@ typedef struct ptx_use {
     bool is_address;
     uint8_t direct;   // what happens to the memory that it points to
     uint8_t indirect; // what happens through pointers loaded from that memory, at any depth
+    bool is_compared; // with what may be another pointer, or subtracted from it
 } ptx_use;
 
 typedef struct ptx_usage ptx_usage;

@@ -12,10 +12,11 @@ end
 
 TestPools = {}
 
-function TestPools.testRightUseIsSilent() lu.assertEquals(run("clean").stdout, "2 1 1 1 1\n") end
+function TestPools.testRightUseIsSilent() lu.assertEquals(run("clean").stdout, "4 2 1 1 1 1\n") end
 
 function TestPools.testAStepIntoTheNeighbourLeavesTheSlice()
-  expect({ kind = "oob_write", buffer = "a", element = 8 }, "neighbour")
+  local found = expect({ kind = "oob_write", buffer = "a", element = 8 }, "neighbour")
+  lu.assertStrMatches(found.message, ".*allocated at [^ ]*pool.cu:.*")
 end
 
 function TestPools.testAStoredPointerCannotReachAGap() expect({ kind = "oob_write", buffer = "b", byte_offset = 32 }, "gap") end

@@ -29,7 +29,7 @@ static const char *const library_functions[] = {
 
 // A function with internal linkage shows no namespace. Folders prove little, so only headers are judged by them.
 static const char *const library_files[] = {"*/@(thrust|cub)/@(detail|system|device|agent|iterator|mr)/*",
-                                            "*/@(include|cccl)/@(thrust|cub|cuda/std|crt|c++)/*",
+                                            "*/@(include|cccl)/@(thrust|cub|cuda/std|crt|nvtx3|c++)/*",
                                             "*/@(include|cccl)/cuda/__*",
                                             "?(*/)cuda_@(runtime|runtime_api|device_runtime_api).h",
                                             "?(*/)cublas@(_api|Lt).h",

@@ -31,8 +31,9 @@ static bool find_words(const gh_kernel *kernel, const gh_argument *arguments, si
             if (!partition || view.storage->is_freed) continue;
             partition->is_suspended &= runtime->held_count > 0;
             const gh_part *part = gh_partition_find(partition, view.offset);
-            may_slice &= part && !part->identity->freed_at && use.is_address && !(use.direct & PTX_ESCAPES) &&
-                         gh_buffer_address(view) == address && view.storage->device == kernel->module->device;
+            may_slice &= part && !part->identity->freed_at && use.is_address && !use.is_compared &&
+                         !(use.direct & PTX_ESCAPES) && gh_buffer_address(view) == address &&
+                         view.storage->device == kernel->module->device;
             if (may_slice) GH_PUSH(out, (pooled_word){i, offset, view, *part});
         }
     }

@@ -8,6 +8,7 @@ __global__ void put_through(float **table, int at) { table[0][at] = 1; }
 __global__ void fill(float *begin, float *end) {
     for (; begin != end; begin++) *begin = 2;
 }
+__global__ void measure(float *x, float *y) { *x = *y = x == y ? -1 : y - x; }
 
 static nvtxDomainHandle_t domain;
 static nvtxMemHeapHandle_t heap;
@@ -58,6 +59,7 @@ int main(int, char **argv) {
     if (is("copy")) cudaMemcpy(b, host, 9 * sizeof(float), cudaMemcpyHostToDevice);
     if (!is("clean")) return 0;
     fill<<<1, 1>>>(a, b);
+    measure<<<1, 1>>>(a + 6, b + 2);
     resize(b, 9);
     put_through<<<1, 1>>>(table, 8);
     cudaLaunchHostFunc(0, [](void *) {}, nullptr);
@@ -68,5 +70,5 @@ int main(int, char **argv) {
     nvtxMemHeapUnregister(domain, heap);
     put<<<1, 1>>>(pool, 63);
     cudaMemcpy(host, pool, sizeof host, cudaMemcpyDeviceToHost);
-    printf("%g %g %g %g %g\n", host[7], host[8], host[9], host[16], host[63]);
+    printf("%g %g %g %g %g %g\n", host[6], host[7], host[8], host[9], host[16], host[63]);
 }
