@@ -34,6 +34,8 @@ typedef enum gh_query_kind {
     GH_ASK_BACKTRACE, // a table for each call in the user's source, innermost first: `file`, `line` and `name`
     GH_ASK_LOCALS,    // by name
     GH_ASK_REGISTERS, // by name
+    GH_ASK_ARGUMENTS, // the kernel's, in order
+    GH_ASK_MEMORY,    // `count` elements of `type` at the generic address `number`, as bytes
     GH_ASK_VALUE,     // of `text`: a register, or an expression in C
     GH_ASK_ASSIGN,    // `number` to that
     GH_ASK_SHARED,    // the bytes of the shared variable `text`
@@ -53,6 +55,7 @@ typedef struct gh_query {
     uint32_t level; // in its backtrace, from 0
     const char *text;
     gh_number number;
+    uint64_t count;
     gh_type type; // as which to take a register or a shared variable; GH_TYPE_COUNT for its own
 } gh_query;
 

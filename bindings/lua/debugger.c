@@ -13,10 +13,11 @@ static const char *const reason_names[] = {[GH_AT_BREAKPOINT] = "breakpoint",
                                            [GH_AT_EXIT] = "exit"};
 
 static const char *const question_names[] = {
-    [GH_ASK_BACKTRACE] = "backtrace", [GH_ASK_LOCALS] = "locals",     [GH_ASK_REGISTERS] = "registers",
-    [GH_ASK_VALUE] = "value",         [GH_ASK_ASSIGN] = "assign",     [GH_ASK_SHARED] = "shared",
-    [GH_ASK_SOURCE] = "source",       [GH_ASK_STEP] = "step",         [GH_ASK_NEXT_LINE] = "next_line",
-    [GH_ASK_FINISH] = "finish",       [GH_ASK_CONTINUE] = "continue", [GH_QUERY_KINDS] = NULL};
+    [GH_ASK_BACKTRACE] = "backtrace", [GH_ASK_LOCALS] = "locals",       [GH_ASK_REGISTERS] = "registers",
+    [GH_ASK_ARGUMENTS] = "arguments", [GH_ASK_MEMORY] = "memory",       [GH_ASK_VALUE] = "value",
+    [GH_ASK_ASSIGN] = "assign",       [GH_ASK_SHARED] = "shared",       [GH_ASK_SOURCE] = "source",
+    [GH_ASK_STEP] = "step",           [GH_ASK_NEXT_LINE] = "next_line", [GH_ASK_FINISH] = "finish",
+    [GH_ASK_CONTINUE] = "continue",   [GH_QUERY_KINDS] = NULL};
 
 // One for each Lua state, and an upvalue of the functions here.
 typedef struct lua_debugger {
@@ -161,7 +162,7 @@ static void push_array(lua_State *L, gh_runtime *runtime, gh_type type, const gh
     gh_lua_account(L, gh_view_bytes(*array));
 }
 
-// Arguments: the kind, a table with `block`, `thread` and `level`, a text, a type and a number.
+// Arguments: the kind, a table with `block`, `thread` and `level`, a text (for memory a count), a type and a number.
 static int native_ask(lua_State *L) {
     lua_debugger *debugger = self(L);
     gh_query question = {(gh_query_kind)luaL_checkoption(L, 1, NULL, question_names), .text = "",
@@ -172,14 +173,16 @@ static int native_ask(lua_State *L) {
     question.level = (uint32_t)read_integer(L, 2, "level");
     if (question.kind >= GH_ASK_VALUE && question.kind <= GH_ASK_SOURCE)
         question.text = gh_lua_string(L, 3, "the name");
-    if (question.kind == GH_ASK_SHARED || !lua_isnil(L, 4))
-        question.type = (gh_type)gh_lua_choice(L, 4, "the type", gh_type_names);
+    if (question.kind == GH_ASK_MEMORY) question.count = gh_lua_size(L, 3, "the count");
+    bool gives_array = question.kind == GH_ASK_SHARED || question.kind == GH_ASK_MEMORY;
+    if (gives_array || !lua_isnil(L, 4)) question.type = (gh_type)gh_lua_choice(L, 4, "the type", gh_type_names);
     if (question.kind == GH_ASK_ASSIGN || question.kind == GH_ASK_SOURCE)
         question.number = gh_lua_number(L, 5, "the value");
+    if (question.kind == GH_ASK_MEMORY) question.number = gh_lua_number(L, 5, "the address");
     if (!debugger->stop) gh_lua_invalid(L, "no kernel is stopped");
     gh_value_free(&debugger->answer);
     gh_lua_raise_if(L, debugger->stop->ask(debugger->stop, &question, &debugger->answer));
-    if (question.kind == GH_ASK_SHARED) {
+    if (gives_array) {
         push_array(L, gh_lua_enter(L), question.type, &debugger->answer.bytes);
     } else {
         push_value(L, &debugger->answer);

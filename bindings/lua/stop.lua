@@ -116,6 +116,10 @@ function Stop:locals() return native.ask("locals", view_of(self)) end
 
 function Stop:registers() return native.ask("registers", view_of(self)) end
 
+function Stop:arguments() return native.ask("arguments", view_of(self)) end
+
+function Stop:read(address, as, count) return native.ask("memory", view_of(self), count or 1, as, address) end
+
 function Stop:shared(name, as) return native.ask("shared", view_of(self), name, as) end
 
 function Stop:source(line) return native.ask("source", view_of(self), self.file, nil, line or self.line) end

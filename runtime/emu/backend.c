@@ -194,7 +194,8 @@ static gh_status launch(gh_backend *backend, gh_queue *queue, const gh_launch *r
     GH_RETURN_IF_FAILED(sticky_fault(backend));
     emu_history_begin_launch(emu_machine_of(backend), request);
     gh_status status = emu_launch_run(emu_machine_of(backend), queue, request);
-    if (emu_heap_end_launch(&emu_machine_of(backend)->memory, backend)) emu_history_distrust(emu_machine_of(backend));
+    if (emu_heap_end_launch(&emu_machine_of(backend)->memory, backend))
+        emu_history_distrust(emu_machine_of(backend), "it shares the heap with other launches");
     emu_history_end(emu_machine_of(backend), status);
     if (status && gh_kind_loses_device(status->kind)) emu_machine_of(backend)->fault = gh_report_copy(status);
     return status;

@@ -30,11 +30,19 @@ add_custom_command(OUTPUT seed-none.fatbin seed-speed.fatbin seed.a
   COMMAND ${nvcc} -c -arch=sm_80 -o seed-with-a-long-name.o
   COMMAND ${CMAKE_AR} rcs seed.a seed-with-a-long-name.o
   DEPENDS ${seed} VERBATIM)
+set(seed ${CMAKE_CURRENT_SOURCE_DIR}/debug_seed.cu)
+add_custom_command(OUTPUT seed-debug.ptx seed-lines.ptx
+  COMMAND ${GH_NVCC} -ptx -arch=sm_80 -G ${seed} -o seed-debug.ptx
+  COMMAND ${GH_NVCC} -ptx -arch=sm_80 -lineinfo ${seed} -o seed-lines.ptx
+  DEPENDS ${seed} VERBATIM)
 
 gh_fuzz(build MADE seed-none.fatbin seed-speed.fatbin seed.a)
+gh_fuzz(debug MADE seed-debug.ptx seed-lines.ptx)
+target_sources(debug_fuzz PRIVATE kernels.c)
 gh_fuzz(dump spec/data/triton/*.hlo spec/data/triton/*.mlir)
 gh_fuzz(dwarf spec/data/dwarf/*.ptx)
 gh_fuzz(emu spec/lua/kernels/checks/*.ptx spec/fuzz/*.ptx)
+target_sources(emu_fuzz PRIVATE kernels.c)
 gh_fuzz(npy spec/data/npy/*.npy)
 gh_fuzz(prototype spec/data/prototypes/*.txt)
 gh_fuzz(ptx spec/runtime/ptx/*.ptx)

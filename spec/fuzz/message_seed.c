@@ -1,7 +1,7 @@
 // Writes the seed of message_fuzz to standard output: one message of each type that has fields, in today's format.
 #include <stdio.h>
 
-#include "runtime/core/program/wire.h"
+#include "runtime/core/program/stops.h"
 
 static gh_text record, frames;
 
@@ -33,6 +33,7 @@ int main(void) {
     gh_record_add_string(next(GH_MESSAGE_WARNING), "warning: w");
     gh_record_add_number(next(GH_MESSAGE_COMPILING), 1);
     gh_record_add_string(next(GH_MESSAGE_REFUSAL), "no");
+    gh_wire_put_stop(next(GH_MESSAGE_STOP), &(gh_stop){GH_AT_FINDING, .kernel = "k", .finding = &race});
     gh_record_add_number(next(GH_MESSAGE_END), 1);
     next(GH_MESSAGE_END);
     return fwrite(frames.data, 1, frames.length, stdout) != frames.length;

@@ -22,6 +22,8 @@ static size_t edit(uint8_t *data, size_t size, uint64_t *rng) {
     }
 }
 
+__attribute__((weak)) size_t fuzz_most_rounds(void) { return MOST_ROUNDS; }
+
 static size_t inputs, useless_inputs;
 
 // The copy has the exact size, so that a sanitizer sees any read past its end.
@@ -58,7 +60,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%s\n", status ? status->message : argv[i]);
         if (status) exit(2);
         run_on_copy(seed.data, seed.length);
-        run_on_mutations(&seed, GH_MIN(MOST_ROUNDS, BYTES_IN_ALL / (size_t)(argc - 1) / (seed.length + 1)));
+        run_on_mutations(&seed, GH_MIN(fuzz_most_rounds(), BYTES_IN_ALL / (size_t)(argc - 1) / (seed.length + 1)));
         gh_text_free(&seed);
     }
     if (!LLVMFuzzerCustomMutator) return 0;

@@ -119,6 +119,19 @@ function testSharedMemoryAndOtherThreadsInAnyBuild()
   end)
 end
 
+function testArgumentsAndMemoryInAnyBuild()
+  at(LINE.STORE, 0, OPTIMISED, function(stop)
+    local first, out, turns = table.unpack(stop:arguments())
+    local id, _, _, mass = ("<i4ff!8i8"):unpack(first)
+    lu.assertEquals({ id, turns, #stop:read(out, "f32", 8), stop:read(mass + 8, "f64")[1] }, { 7, 3, 8, 0.5 })
+    gpu.assert_equal(stop:read(mass, "f64", 2), { 0.25, 0.5 })
+    fails("invalid_argument", "is outside", stop.read, stop, mass, "f64", 3)
+    fails("invalid_argument", "no buffer", stop.read, stop, 0, "f64")
+    fails("invalid_argument", "integer", stop.read, stop, 0.5, "f64")
+    fails("invalid_argument", "8 MiB", stop.read, stop, mass, "f64", 1 << 61)
+  end)
+end
+
 function testRegistersOfPlainPtx()
   local module = dev:compile [[.version 8.0
     .target sm_80

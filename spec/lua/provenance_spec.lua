@@ -306,6 +306,30 @@ function TestOrigin.testTwoInOneRegisterAreNotConfused()
   lu.assertStrContains(explain(copy, 1).unexplained, "different origins")
 end
 
+function TestOrigin.testThroughABlockThatTheLaunchAllocatesAndFrees()
+  local y = dev:alloc("f32", 1)
+  launch("through_heap", 1, dev:put("u64", { 0 }), 4, false, dev:put("f32", { -1 }), y)
+  local report = explain(y, 0)
+  lu.assertEquals({ report.writer.line, report.origin.line }, { LINE.HEAP_STORE, LINE.HEAP_ROOT })
+end
+
+function TestWriter.testALaunchThatDependsOnTheHeapIsNotGuessed()
+  local x, kept, outputs = dev:put("f32", { 4 }), dev:put("u64", { 0 }), {}
+  local function run(name, holder, keep)
+    outputs[name] = dev:put("f32", { 2 })
+    launch("through_heap", 1, holder, 6 << 20, keep, x, outputs[name])
+  end
+  run("allocates", kept, true)
+  run("borrows", kept, true)
+  run("refused", dev:put("u64", { 0 }), false)
+  run("frees", kept, false)
+  for name, y in pairs(outputs) do
+    local report = explain(y, 0)
+    lu.assertNil(report.writer, name)
+    lu.assertStrContains(report.unexplained, "shares the heap", false, name)
+  end
+end
+
 function TestOrigin.testExplainingFindsNothingTwiceAndFiresNoRule()
   gpu.requires "oob_read"
   local y = dev:alloc("f32", 64)

@@ -15,6 +15,7 @@ local LINES_AROUND = 5
 
 local HELP = [[
 stop               the thread: stop:get "p->x", stop:set("n", 3), stop:locals(), stop:shared("tile", "f32")
+                   and without -G: stop:registers(), stop:arguments(), stop:read(address, "f32", 8)
 step()             go to its next line; next_line() stays out of calls, and finish() leaves this one
 continue()         go on to the next stop; Ctrl-D goes on without stopping
 focus { ... }      turn to another `thread`, `block`, or `call` of the backtrace

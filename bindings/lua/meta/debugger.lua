@@ -66,6 +66,18 @@ function Stop:locals() end
 ---@return table<string, number|boolean>
 function Stop:registers() end
 
+---The kernel's arguments, in any build. A pointer gives its address, an integer is taken as signed, and a struct gives a
+---string of its bytes.
+---@return (number|string)[]
+function Stop:arguments() end
+
+---A copy of up to 8 MiB of the memory at a pointer, in any build.
+---@param address integer
+---@param type gpuharness.type
+---@param count? integer Of elements; 1 by default.
+---@return gpuharness.array
+function Stop:read(address, type, count) end
+
 ---A copy of one of the block's shared variables, in any build.
 ---@param name string
 ---@param type gpuharness.type

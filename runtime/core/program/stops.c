@@ -127,6 +127,7 @@ static void answer(const gh_stop *stop, gh_record_reader *reader, gh_text *out) 
     char *text = gh_record_read_string(reader);
     question.text = text;
     question.number = get_number(reader);
+    question.count = gh_record_read_number(reader);
     question.type = (gh_type)gh_wire_get_below(reader, GH_TYPE_COUNT + 1);
     gh_value value = {0};
     gh_status status = reader->failed ? NULL : stop->ask(stop, &question, &value);
@@ -137,7 +138,7 @@ static void answer(const gh_stop *stop, gh_record_reader *reader, gh_text *out) 
     free(text);
 }
 
-bool gh_relay_stop(int socket, gh_text *record, const gh_stop *stop, gh_debug_plan *plan, gh_status *out_failure) {
+void gh_wire_put_stop(gh_text *record, const gh_stop *stop) {
     gh_record_add_number(record, stop->reason);
     gh_record_add_number(record, stop->launch);
     gh_record_add_number(record, stop->moment);
@@ -147,6 +148,10 @@ bool gh_relay_stop(int socket, gh_text *record, const gh_stop *stop, gh_debug_pl
     gh_record_add_string(record, stop->kernel);
     gh_record_add_string(record, stop->where);
     put_optional_report(record, stop->finding);
+}
+
+bool gh_relay_stop(int socket, gh_text *record, const gh_stop *stop, gh_debug_plan *plan, gh_status *out_failure) {
+    gh_wire_put_stop(record, stop);
     for (;;) {
         gh_record_reader reader;
         char *bytes = exchange(socket, record, true, &reader);
@@ -171,6 +176,7 @@ static gh_status ask_program(const gh_stop *stop, const gh_query *question, gh_v
     gh_record_add_number(&record, question->level);
     gh_record_add_string(&record, question->text);
     put_number(&record, question->number);
+    gh_record_add_number(&record, question->count);
     gh_record_add_number(&record, question->type);
     gh_record_reader reader;
     char *bytes = exchange(*(const int *)stop->context, &record, false, &reader);

@@ -8,6 +8,7 @@
 
 // Without its watchpoints, whose addresses mean nothing in another process.
 void gh_wire_put_plan(gh_text *record, const gh_debug_plan *plan);
+void gh_wire_put_stop(gh_text *record, const gh_stop *stop);
 // Replaces the points of `out`.
 void gh_wire_get_plan(gh_record_reader *reader, gh_debug_plan *out);
 

@@ -18,6 +18,7 @@ typedef struct emu_heap {
     gh_map by_address;
     blocks live, freed;
     GH_VEC(gh_identity *) fresh; // of this launch's blocks
+    bool has_refused;            // in this launch
 } heap;
 
 static heap *heap_of(emu_memory *memory) {
@@ -33,7 +34,10 @@ gh_status emu_heap_allocate(emu_memory *memory, int device, uint64_t bytes, cons
     heap *self = heap_of(memory);
     *out_address = 0;
     uint64_t room = self->size[device] - self->used[device];
-    if (bytes > room || cost_of(bytes) > room) return NULL;
+    if (bytes > room || cost_of(bytes) > room) {
+        self->has_refused = true;
+        return NULL;
+    }
     if (self->fresh.count == EMU_MAX_HEAP_CALLS)
         return gh_fail(GH_UNSUPPORTED, "a launch may call malloc at most %d times", EMU_MAX_HEAP_CALLS);
     gh_memory_request request = {.identity = gh_identity_create("heap block", GH_U8, bytes, where)};
@@ -73,8 +77,10 @@ bool emu_heap_free(emu_memory *memory, uint64_t address, const char *where) {
 
 bool emu_heap_end_launch(emu_memory *memory, const gh_backend *backend) {
     heap *self = memory->heap;
-    if (!self || (!self->fresh.count && !self->freed.count)) return false;
+    if (!self) return false;
+    bool is_entangled = self->has_refused || self->fresh.count != self->freed.count;
     GH_EACH (identity, &self->fresh) {
+        is_entangled |= !(*identity)->freed_at;
         if (!(*identity)->freed_at && backend && backend->allocated) backend->allocated(backend->listener, *identity);
         gh_identity_release(*identity);
     }
@@ -88,7 +94,8 @@ bool emu_heap_end_launch(emu_memory *memory, const gh_backend *backend) {
     }
     memory->watcher = watcher;
     self->fresh.count = self->freed.count = 0;
-    return true;
+    self->has_refused = false;
+    return is_entangled;
 }
 
 void emu_heap_reset(emu_memory *memory, int device, uint64_t bytes) {

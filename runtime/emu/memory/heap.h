@@ -13,8 +13,8 @@ GH_MUST_USE gh_status emu_heap_allocate(emu_memory *memory, int device, uint64_t
                                         uint64_t *out_address);
 // False, with no effect, unless a live block starts there.
 bool emu_heap_free(emu_memory *memory, uint64_t address, const char *where);
-// Releases what was freed, and tells any backend's listener of each new block that is left. Returns whether the heap
-// was used.
+// Releases what was freed, and tells any backend's listener of each new block that is left. Returns whether other
+// launches had a part in this one's use of the heap: it left a block, freed one of theirs, or found no room.
 bool emu_heap_end_launch(emu_memory *memory, const gh_backend *backend);
 // Frees all of the device's blocks, and sets the size of its heap.
 void emu_heap_reset(emu_memory *memory, int device, uint64_t bytes);

@@ -289,7 +289,7 @@ void emu_history_free(emu_machine *machine) {
 static history *begin(emu_machine *machine, bool changes_data) {
     history *h = history_of(machine);
     if (!h) return NULL;
-    if (h->depth++ && changes_data) emu_history_distrust(machine);
+    if (h->depth++ && changes_data) emu_history_distrust(machine, "the script changed memory meanwhile");
     return h->limit && h->depth == 1 && changes_data ? h : NULL;
 }
 
@@ -356,9 +356,9 @@ void emu_history_end(emu_machine *machine, const gh_report *failure) {
     h->running = NULL;
 }
 
-void emu_history_distrust(emu_machine *machine) {
+void emu_history_distrust(emu_machine *machine, const char *reason) {
     history *h = history_of(machine);
-    if (h && h->running) h->running->obstacle = "it used the heap, or the script changed its course";
+    if (h && h->running) h->running->obstacle = reason;
 }
 
 void emu_history_forget_image(emu_machine *machine, const gh_image *image) {

@@ -66,8 +66,8 @@ void emu_history_begin_launch(emu_machine *machine, const gh_launch *request);
 void emu_history_begin_copy(emu_machine *machine, gh_endpoint to, gh_endpoint from, uint64_t bytes);
 void emu_history_begin_poison(emu_machine *machine, uint64_t address, uint64_t bytes);
 void emu_history_end(emu_machine *machine, const gh_report *failure);
-// Something outside the running launch has changed its course.
-void emu_history_distrust(emu_machine *machine);
+// Something outside the running launch has had a say in its course. `reason` is a static clause.
+void emu_history_distrust(emu_machine *machine, const char *reason);
 // Before the image is destroyed.
 void emu_history_forget_image(emu_machine *machine, const gh_image *image);
 

@@ -5,6 +5,7 @@
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/machine/stop.h"
 #include "runtime/emu/memory/copy.h"
+#include "runtime/emu/memory/heap.h"
 #include "runtime/emu/provenance/scratch.h"
 #include "runtime/emu/run/launch.h"
 #include "runtime/emu/translate/build.h"
@@ -21,7 +22,8 @@ typedef struct replay {
     const emu_allocation *target; // the twin of the plan's
     const emu_entry *entry;       // in hand
     bool is_uncertain;
-    uint8_t stored[8]; // the element, before the store in hand
+    bool may_lack_blocks; // of the heap, which have no twin once they are freed
+    uint8_t stored[8];    // the element, before the store in hand
     emu_replay_result result;
     gh_map programs; // by the plain program
     GH_VEC(marked_launch) launches;
@@ -93,6 +95,7 @@ static void compute(emu_watcher *self, emu_warp *warp, emu_frame *frame, const e
 
 // While origins are traced, marks are kept apart. Otherwise that of a value which really is undefined can hide `lost`.
 static bool may_rest_on_lost_data(const replay *r, const emu_finding *finding) {
+    if (finding->kind == GH_USE_AFTER_FREE) return r->may_lack_blocks && !finding->identity;
     if (finding->kind != GH_UNINITIALIZED || !r->scratch.has_lost_data) return false;
     return !r->plan->traces_origin || finding->varies & GH_VARIES_OTHER ||
            emu_whole_mark(r->scratch.taints.origins, (emu_mark)finding->origin.mark) == EMU_LOST_DATA;
@@ -159,7 +162,9 @@ static gh_status launch_again(replay *r, const emu_machine *original) {
     bool needs_races = request.function->order_matters || request.function->traits & EMU_HAS_RELEASES;
     machine->backend.checks =
         GH_CHECK_INIT | (original->backend.checks & (needs_races ? GH_CHECK_ALL : ~GH_CHECK_RACE));
-    return emu_launch_run(machine, NULL, &request);
+    gh_status status = emu_launch_run(machine, NULL, &request);
+    r->is_uncertain |= emu_heap_end_launch(&machine->memory, NULL);
+    return status;
 }
 
 // The other operations
@@ -247,6 +252,7 @@ static const emu_entry *run_all(replay *r, const emu_machine *machine) {
 emu_replay_result emu_replay(const emu_machine *machine, const emu_replay_plan *plan) {
     replay *r = GH_NEW(replay);
     r->plan = plan;
+    r->may_lack_blocks = machine->memory.heap;
     r->scratch.era = plan->first->era;
     r->scratch.marks_nonfinite = plan->traces_origin;
     r->scratch.raw_type = plan->type;

@@ -112,3 +112,16 @@ __global__ void tensor_core(const float *x, float *y) {
 #endif
     y[threadIdx.x] = d[0];
 }
+
+// Takes a block if `*kept` is null, and leaves it there if it is to `keep` it.
+__global__ void through_heap(volatile float **kept, size_t bytes, bool keep, const float *x, float *y) {
+    volatile float *block = *kept ? *kept : (float *)malloc(bytes);
+    if (!block) {
+        *y = 2;
+        return;
+    }
+    *block = sqrtf(*x); // HEAP_ROOT
+    *y = *block;        // HEAP_STORE
+    *kept = keep ? block : nullptr;
+    if (!keep) free((void *)block);
+}

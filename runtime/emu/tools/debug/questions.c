@@ -3,6 +3,8 @@
 #include "runtime/emu/tools/debug/session.h"
 #include "runtime/ptx/demangle.h"
 
+enum { MAX_BYTES_READ = 8 << 20 };
+
 static gh_value describe_call(const emu_call *call) {
     gh_value described = {.kind = GH_VALUE_TABLE};
     const char *symbol = call->place ? call->place->function : call->frame->routine->function->name;
@@ -43,12 +45,24 @@ static void set_stepping(const emu_call *call, const gh_query *question) {
     GH_PUSH(&session->steppers, stepper);
 }
 
+static gh_status read_bytes(const emu_call *call, uint64_t address, size_t size, gh_value *out) {
+    *out = (gh_value){GH_VALUE_BYTES, .bytes = {gh_alloc(size + 1, 1), size, size + 1}};
+    return emu_debug_access(call, address, out->bytes.data, size, false);
+}
+
+static gh_status read_memory(const emu_call *call, const gh_query *question, gh_value *out) {
+    if (!question->number.is_integer || question->type == GH_TYPE_COUNT)
+        return gh_fail(GH_INVALID_ARGUMENT, "reading memory needs an address, which is an integer, and a type");
+    if (question->count > MAX_BYTES_READ / gh_type_size(question->type))
+        return gh_fail(GH_INVALID_ARGUMENT, "at most %d MiB can be read at once", MAX_BYTES_READ >> 20);
+    return read_bytes(call, (uint64_t)question->number.integer, question->count * gh_type_size(question->type), out);
+}
+
 static gh_status read_shared(const emu_call *call, const char *name, gh_value *out) {
     uint64_t address = 0;
     uint32_t size = 0;
     GH_RETURN_IF_FAILED(emu_find_shared(call, name, &address, &size));
-    *out = (gh_value){GH_VALUE_BYTES, .bytes = {gh_alloc(size + 1, 1), size, size + 1}};
-    return emu_debug_access(call, address, out->bytes.data, size, false);
+    return read_bytes(call, address, size, out);
 }
 
 static gh_status answer_in(const emu_calls *calls, const gh_query *question, gh_value *out) {
@@ -62,10 +76,12 @@ static gh_status answer_in(const emu_calls *calls, const gh_query *question, gh_
         return NULL;
     case GH_ASK_LOCALS: return emu_read_locals(call, out);
     case GH_ASK_REGISTERS: emu_read_registers(call, out); return NULL;
+    case GH_ASK_ARGUMENTS: emu_read_arguments(call->session->request, out); return NULL;
+    case GH_ASK_MEMORY: return read_memory(call, question, out);
     case GH_ASK_VALUE: return emu_read_value(call, question, out);
     case GH_ASK_ASSIGN: {
         gh_status status = emu_assign_value(call, question);
-        emu_history_distrust(call->session->machine);
+        if (!status) emu_history_distrust(call->session->machine, "the script set one of its values");
         emu_watches_refresh(call->session);
         call->warp->worker->changes++;
         return status;

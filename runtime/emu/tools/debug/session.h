@@ -133,12 +133,13 @@ GH_MUST_USE gh_status emu_address_of_symbol(const emu_call *call, const char *sy
 GH_MUST_USE gh_status emu_find_shared(const emu_call *call, const char *name, uint64_t *out_address,
                                       uint32_t *out_size);
 
-// values.c: the answers to GH_ASK_VALUE, GH_ASK_ASSIGN, GH_ASK_LOCALS and GH_ASK_REGISTERS.
+// values.c: the answers to GH_ASK_VALUE, GH_ASK_ASSIGN, GH_ASK_LOCALS, GH_ASK_REGISTERS and GH_ASK_ARGUMENTS.
 
 GH_MUST_USE gh_status emu_read_value(const emu_call *call, const gh_query *question, gh_value *out);
 GH_MUST_USE gh_status emu_assign_value(const emu_call *call, const gh_query *question);
 GH_MUST_USE gh_status emu_read_locals(const emu_call *call, gh_value *out);
 void emu_read_registers(const emu_call *call, gh_value *out);
+void emu_read_arguments(const gh_launch *request, gh_value *out);
 
 // questions.c: a gh_stop's `ask`.
 

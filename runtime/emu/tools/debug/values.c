@@ -185,3 +185,22 @@ void emu_read_registers(const emu_call *call, gh_value *out) {
                          out);
     }
 }
+
+// Compilers declare every integer as unsigned, and a negative one is likelier than a huge one.
+void emu_read_arguments(const gh_launch *request, gh_value *out) {
+    const ptx_function *kernel = request->function->routines.items[0]->function;
+    out->kind = GH_VALUE_TABLE;
+    for (size_t i = 0; i < kernel->parameter_count; i++) {
+        const ptx_variable *parameter = kernel->parameters[i];
+        const uint8_t *bytes = (const uint8_t *)request->arguments + parameter->offset;
+        gh_layout layout = layout_of_register(parameter->type, GH_TYPE_COUNT);
+        gh_value value = {.kind = GH_VALUE_BYTES};
+        if (parameter->is_array || parameter->size != layout.size) {
+            gh_text_add_bytes(&value.bytes, bytes, parameter->size);
+        } else {
+            gh_type type = is_float(&layout) ? layout.element : integer_type(layout.size, true);
+            value = gh_number_value(gh_number_load(type, bytes));
+        }
+        gh_value_add(out, NULL, value);
+    }
+}
