@@ -99,15 +99,15 @@ class Verdicts(RunCase):
 
     def test_a_finding_a_fault_or_a_signal_gives_1(self):
         self.assertRegex(self.errors_of(MODES, "overrun", "42", status=1), r"(?s)oob_write.*status 42")
-        self.errors_of(MODES, "overrun", "texture", status=1)
+        self.errors_of(MODES, "overrun", "refused", status=1)
         self.assertIn("trap", self.errors_of(MODES, "trap", "_exit", status=1))
         self.assertRegex(self.errors_of(MODES, "overrun", "crash", status=1), r"(?s)oob_write.*Segmentation fault")
 
     def test_what_was_not_checked_gives_2(self):
         self.assertIn("no CUDA call", self.errors_of(MODES, status=2))
         self.assertIn("launched and copied nothing", self.errors_of(MODES, "keep", status=0))
-        self.assertRegex(self.errors_of(MODES, "texture", "overrun", status=2),
-                         r"(?s)cudaDestroyTextureObject.*oob_write.*may only follow")
+        self.assertRegex(self.errors_of(MODES, "refused", "overrun", status=2),
+                         r"(?s)cudaIpcCloseMemHandle.*oob_write.*may only follow")
         self.assertIn("no CUDA call", self.errors_of("env", "-i", "true", status=2))
 
     def test_the_reports(self):

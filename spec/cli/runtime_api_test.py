@@ -114,7 +114,7 @@ class Programs:
 
     def test_other_calls_are_refused_by_name(self):
         self.check("calls", "refused", status=2,
-                   findings=[("unsupported", "cudaGraphCreate"), ("unsupported", "cuMemMap")])
+                   findings=[("unsupported", "cudaIpcCloseMemHandle"), ("unsupported", "cuMemMap")])
 
     def test_relocatable_units_are_linked(self):
         self.assertEqual(self.check("linked").stdout, "main 1\nother 2 1\n")

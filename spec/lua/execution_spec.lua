@@ -83,11 +83,11 @@ end
 function TestGrid.testAnUnsupportedKernelLeavesItsModuleUsable()
   lu.skipIf(dev.backend ~= "emu", "a GPU runs both")
   local module = dev:compile [[
-    __global__ void sample(cudaTextureObject_t texture, float *out) { *out = tex1Dfetch<float>(texture, 0); }
-    __global__ void one(float *out) { *out = 1; }]]
-  local out, shape = dev:alloc("f32", 1), { grid = 1, block = 1 }
+    __global__ void sample(size_t t, int *out) { asm("txq.num_samples.b32 %0, [%1];" : "=r"(*out) : "l"(t)); }
+    __global__ void one(int *out) { *out = 1; }]]
+  local out, shape = dev:alloc("i32", 1), { grid = 1, block = 1 }
   local refusal = gpu.expect("unsupported", function() dev:launch(module:kernel "sample", shape, 0, out) end)
-  lu.assertStrContains(refusal.message, "tex.1d")
+  lu.assertStrContains(refusal.message, "txq")
   lu.assertEquals(refusal.line, 1)
   dev:launch(module:kernel "one", shape, out)
   gpu.assert_equal(out, { 1 })

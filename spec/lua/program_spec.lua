@@ -109,7 +109,7 @@ function TestFindings.testAFaultThatNobodyWaitsForIsRaised()
 end
 
 function TestFindings.testAnUnsupportedCallIsRaised()
-  gpu.expect({ kind = "unsupported", message = "cudaDestroyTextureObject" }, running "texture")
+  gpu.expect({ kind = "unsupported", message = "cudaIpcCloseMemHandle" }, running "refused")
 end
 
 function TestFindings.testAChildOfForkCannotUseItsParentsDevice()

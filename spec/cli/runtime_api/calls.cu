@@ -282,9 +282,8 @@ static void assertion() {
 }
 
 static void refused() {
-    cudaGraph_t graph;
     void *function;
-    FAILS(cudaGraphCreate(&graph, 0), cudaErrorNotSupported);
+    FAILS(cudaIpcCloseMemHandle(nullptr), cudaErrorNotSupported);
     OK(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault));
     CHECK(function);
     FAILS(cudaGetDriverEntryPointByVersion("cuMemMap", &function, 12000, cudaEnableDefault), cudaErrorNotSupported);

@@ -67,7 +67,7 @@ int main(int, char **words) {
         else if (step == "spin") spin<<<1, 1>>>(zero()), cudaDeviceSynchronize();
         else if (step == "divide") divide<<<1, 1>>>(memory = zero(), 0), cudaFree(memory);
         else if (step == "too_big") iota<<<1, 2000>>>(nullptr);
-        else if (step == "texture") cudaDestroyTextureObject(1);
+        else if (step == "refused") cudaIpcCloseMemHandle(nullptr);
         else if (step == "leak") zero();
         else if (step == "keep") cudaMalloc(&memory, 4);
         else if (step == "recover" || step == "forget") recover(step == "forget");
