@@ -40,6 +40,11 @@ class Results(RunCase):
             self.skipTest("a leak check would judge Python")
         self.errors_of(sys.executable, "-B", str(SOURCES / "results.py"), status=0)
 
+    def test_on_the_cuda_backend(self):
+        self.program = str(BUILD / "gpuharness-standin")
+        self.environment["GPUHARNESS_DEVICE"] = "cuda"
+        self.test_against_numpy()
+
 
 @unittest.skipUnless(HAS_HEADERS, "needs cuBLAS's headers")
 class Calls(RunCase):

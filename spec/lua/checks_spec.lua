@@ -137,6 +137,23 @@ function TestReports.testAStuckBlockListsItsGroups()
   lu.assertStrContains(found.message, "threads 32-63 wait at barrier 2 for 64 threads")
 end
 
+function TestReports.testOnlyASplitWarpEndsTheLaunchAtTwoBarriers()
+  gpu.requires "barrier_divergence"
+  for n, handed in pairs { [32] = 8, [16] = 0 } do
+    local out = zeros(2)
+    local _ <close> = gpu.strict()
+    gpu.expect("barrier_divergence", function() dev:launch(kernel "parted", { grid = 1, block = 64 }, n, out) end)
+    lu.assertEquals(out[2], handed)
+  end
+end
+
+function TestReports.testABarrierThatPartsWarpsAndThenLanesIsOneFinding()
+  gpu.requires "barrier_divergence"
+  dev:launch(kernel "shrinking", { grid = 1, block = 64 }, 0, zeros(64))
+  dev:sync()
+  lu.assertEquals(#gpu.take_findings(), 1)
+end
+
 function TestReports.testAnEndlessWaitIsReported()
   lu.skipIf(dev.backend ~= "emu", "a GPU would hang")
   local found = gpu.expect("deadlock", function()

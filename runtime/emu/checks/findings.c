@@ -82,7 +82,16 @@ static int compare_for_report(const void *left, const void *right) {
     return order ? order : compare_instances(a, b);
 }
 
+// As when warps part at a barrier, and later the lanes of one do.
+static bool is_repeated_by_ending(const emu_launch *launch, const emu_finding *finding) {
+    const gh_report *ending = launch->ending;
+    const emu_site *site = &launch->program->sites.items[finding->by.site];
+    return ending && ending->kind == finding->kind && ending->kind == GH_BARRIER_DIVERGENCE && !finding->is_doubt &&
+           ending->line == site->line && !strcmp(ending->file, site->file);
+}
+
 static bool stands(emu_launch *launch, const emu_finding *finding) {
+    if (is_repeated_by_ending(launch, finding)) return false;
     // Other host threads may have run blocks beyond the one that ended the launch; a single thread would not have.
     if (launch->is_parallel && finding->first_position > launch->stop_position) return false;
     return !finding->pending_word || !emu_is_flag(launch, finding->identity, finding->offset);

@@ -18,14 +18,29 @@ typedef struct group {
 
 typedef GH_VEC(group) group_list;
 
-static bool report_divergence(emu_warp *warp, emu_witness here, emu_witness there) {
-    const emu_launch *launch = warp->worker->launch;
+static gh_report *word_divergence(const emu_launch *launch, const emu_finding *finding) {
     gh_report *report =
         gh_fail(GH_BARRIER_DIVERGENCE, "the threads of a block must all reach the same barrier, but some wait here");
-    report->other = gh_fail(GH_BARRIER_DIVERGENCE, here.site == there.site ? "while others came to it by another way"
-                                                                           : "while others wait here");
-    emu_place_report(launch, here.site < there.site ? there : here, report->other);
-    return emu_stop(warp->block, emu_place_report(launch, here.site < there.site ? here : there, report));
+    bool is_one_line = finding->by.site == finding->other.site;
+    report->other = gh_fail(GH_BARRIER_DIVERGENCE,
+                            is_one_line ? "while others came to it by another way" : "while others wait here");
+    emu_place_report(launch, finding->other, report->other);
+    return report;
+}
+
+// The PTX manual leaves this undefined. But a barrier only counts warps, and real code relies on that, so the launch
+// goes on unless one warp is split. A user who allows the finding then gets the kernel's results.
+static bool report_divergence(emu_warp *warp, emu_lanes lanes, emu_witness here, emu_witness there) {
+    const emu_launch *launch = warp->worker->launch;
+    emu_finding finding = {.kind = GH_BARRIER_DIVERGENCE,
+                           .by = here.site < there.site ? here : there,
+                           .other = here.site < there.site ? there : here,
+                           .count = 1,
+                           .word = word_divergence};
+    if (lanes != warp->live)
+        return emu_stop(warp->block, emu_place_report(launch, finding.by, word_divergence(launch, &finding)));
+    emu_findings_add(&warp->worker->findings, &finding);
+    return true;
 }
 
 // A barrier in a function is another one at each call, as it would be if the function were inlined.
@@ -35,7 +50,7 @@ bool emu_sync_check_barrier(emu_warp *warp, const emu_instruction *instruction, 
         path = gh_scramble(path) + (uintptr_t)frame->call;
     if (path == barrier->aligned_path) return true;
     emu_witness here = emu_witness_in(warp, warp->frame, instruction, emu_first_lane(lanes));
-    if (barrier->aligned_path) return report_divergence(warp, here, barrier->aligned);
+    if (barrier->aligned_path) return report_divergence(warp, lanes, here, barrier->aligned);
     barrier->aligned_path = path;
     barrier->aligned = here;
     return true;

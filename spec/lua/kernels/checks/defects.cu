@@ -80,7 +80,7 @@ KERNEL half_a_syncwarp(int n, int *out) {
 KERNEL handover(int n, int *out) {
     volatile int *flag = out + 1;
     if (blockIdx.x == 0) {
-        out[0] = 7; // at: handover
+        if (threadIdx.x == 0) out[0] = 7; // at: handover
         if (n == 1) __threadfence_block();
         if (n == 0 || n == 3) __threadfence();
         *flag = 1;
@@ -97,7 +97,7 @@ KERNEL wrong_step(int n, int *out) {
     if (blockIdx.x == 0) {
         __threadfence();
         *step = 1;
-        out[0] = 7; // at: wrong_step
+        if (threadIdx.x == 0) out[0] = 7; // at: wrong_step
         __threadfence();
         *step = 2;
     } else {
@@ -155,6 +155,25 @@ KERNEL two_barriers(int, int *out) {
         out[1] = 0;
         asm volatile("barrier.sync.aligned 0;"); // other: two_barriers
     }
+}
+
+// The first `n` threads hand a value to the rest, and each side has a barrier of its own.
+KERNEL parted(int n, int *out) {
+    if (threadIdx.x < n) {
+        if (threadIdx.x == 0) out[0] = 7;
+        asm volatile("bar.sync 0;" ::: "memory");
+    } else {
+        asm volatile("barrier.sync.aligned 0;" ::: "memory");
+        if (threadIdx.x == 63) out[1] = out[0] + 1;
+    }
+}
+
+KERNEL shrinking(int, int *out) {
+    for (int step = 32; step > 0; step /= 2) {
+        if (threadIdx.x < step) __syncthreads();
+    }
+    out[threadIdx.x] = 1;
+    __syncthreads();
 }
 
 KERNEL crossed_barriers(int, int *) {
