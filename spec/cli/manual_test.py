@@ -45,6 +45,11 @@ class Contents(Case):
         listed = re.findall(r"^\| \[.*\]\((docs/[\w-]+\.md)\) \|", prose_of(ROOT / "README.md"), re.M)
         self.assertCountEqual(listed, [f"docs/{page.name}" for page in PAGES[1:]])
 
+    def test_the_readmes_pytest_run_is_from_its_page(self):
+        (shown,) = blocks_checked_by(self)
+        run = "".join(block.text for block in blocks_of(ROOT / "docs/pytest.md") if block.language == "console")
+        self.assertLessEqual(set(shown.splitlines()), set(run.splitlines()))
+
     def test_every_kind_is_explained(self):
         enumeration = re.search(r"enum gh_kind \{(.*?)GH_KIND_COUNT", (ROOT / "runtime/base/report.h").read_text(), re.S)
         errors, findings = ({name.lower() for name in re.findall(r"GH_(\w+),", part)}
