@@ -69,6 +69,15 @@ static gh_status ask_compiler(gh_program *program, const char *name, gh_compile_
     return status;
 }
 
+// A program registers only symbols that it has, so one that the PTX lacks is in a linked unit without any.
+static gh_status only_machine_code(const gh_program *program, const char *what, const char *symbol) {
+    char *name = gh_demangle(symbol);
+    gh_status failure =
+        gh_fail(GH_UNSUPPORTED, "%s has only machine code for the %s %s: its unit was ", program->name, what, name);
+    free(name);
+    return gh_explain_lack_of_ptx(&program->code, failure);
+}
+
 // Takes `reason` and `names`.
 static gh_status miss(const gh_program *program, const char *what, const char *name, gh_status reason,
                       gh_words *names) {
@@ -142,6 +151,7 @@ static gh_status find_kernel(gh_program *program, const char *name, gh_compile_h
     const gh_program_kernel *kernel;
     GH_RETURN_IF_FAILED(program->kind == GH_CODE_BUILD ? gh_units_find_kernel(program, name, &kernel)
                                                        : match_kernel(program, name, &kernel));
+    if (!kernel && program->is_registered && program->code.bare_arch) return only_machine_code(program, "kernel", name);
     char *symbol = NULL;
     const gh_program_image *image = NULL;
     gh_status status = kernel ? NULL : ask_compiler(program, name, hook, &symbol, &image);
@@ -249,6 +259,7 @@ static gh_status find_variable(gh_program *program, const char *name, gh_compile
     }
     if (!*out && program->kind == GH_CODE_BUILD) GH_RETURN_IF_FAILED(gh_units_find_variable(program, name, out));
     if (*out) return NULL;
+    if (program->is_registered && program->code.bare_arch) return only_machine_code(program, "variable", name);
     char *symbol = NULL;
     const gh_program_image *image = NULL;
     gh_status status = ask_compiler(program, name, hook, &symbol, &image);

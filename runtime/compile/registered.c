@@ -3,11 +3,11 @@
 #include "runtime/compile/linker.h"
 #include "runtime/ptx/ptx.h"
 
-// `out` stays NULL if there is no PTX, or if a driver has no use for it.
+// `out` stays NULL if there is no PTX, or if a driver will run machine code that it does not stand for.
 static gh_status find_ptx(gh_program *program, char **out) {
     gh_words texts = {0};
     gh_status status = NULL;
-    bool is_usable = true;
+    bool is_usable = !program->code.bare_arch || !program->settings.wants_binary;
     GH_EACH (unit, &program->code.units) {
         gh_text text;
         status = gh_unpack_ptx(program->name, unit, &text);
