@@ -85,7 +85,14 @@ class Calls(RunCase):
             "`lda` is 1, but must be at least max(1, m), and m is 2", "`ldb` is 1", "`ldc` is 1", "`k` is -1",
             "7 is no value for `transa`", "`beta` is null", "`alpha` is in device memory", "would overwrite `A`",
             "no product with A of CUDA_R_32F, B of CUDA_R_16F", "multiples of 4", "cublasStrsm: `lda` is 2",
-            "aligned to 256", "created on device 0", "has been destroyed")])
+            "cublasSgemmEx: it has no product with A of CUDA_C_32F", "created on device 0", "has been destroyed")])
+
+    def test_workspaces(self):
+        self.check("workspaces", *[("invalid_argument", part) for part in (
+            "aligned to 256", "257 bytes, but its allocation ends after 256", "ends after 496", "has been freed")])
+
+    def test_in_a_graph(self):
+        self.check("captured")
 
     def test_descriptors(self):
         self.check("descriptors", *[("invalid_argument", part) for part in (
@@ -108,6 +115,11 @@ class Calls(RunCase):
         self.program = str(BUILD / "gpuharness-standin")
         self.environment["GPUHARNESS_DEVICE"] = "cuda"
         self.check("correct")
+        self.check("captured")
+        self.check("overrun", ("oob_write", "past the end"))
+        # Which bytes a launch touched is unknown there, so a race is only a doubt.
+        done = self.run_program("run", str(BUILT / "calls"), "race", status=0)
+        self.assertRegex(done.stderr, "warning: .* read by kernel cublas_gemm_f32 .* with no order")
 
 
 class Driver(RunCase):

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "runtime/core/pointers.h"
+
 int gh_blas_leave(gh_call *call, gh_status status) {
     cudaError_t earlier = gh_last_error(false), code = gh_call_leave(call, status);
     gh_set_last_error(earlier);
@@ -23,6 +25,18 @@ gh_status gh_blas_require_at_least(gh_call *call, const char *name, int64_t valu
 
 gh_status gh_blas_require_one_of(gh_call *call, const char *name, int value, int last) {
     return value >= 0 && value <= last ? NULL : GH_BLAS_INVALID("%d is no value for `%s`", value, name);
+}
+
+gh_status gh_blas_check_workspace(gh_call *call, gh_blas_workspace workspace, unsigned alignment) {
+    uint64_t address = (uintptr_t)workspace.start;
+    if (!address || !workspace.bytes) return NULL;
+    if (address % alignment) return GH_BLAS_INVALID("the workspace is not aligned to %u bytes", alignment);
+    gh_pointer_info memory = gh_pointer_describe(call->runtime, address);
+    if (memory.kind == GH_MEMORY_PLAIN) return GH_BLAS_INVALID("the workspace has been freed, or is not device memory");
+    uint64_t room = memory.start + memory.bytes - address;
+    if (workspace.bytes <= room) return NULL;
+    return GH_BLAS_INVALID("the workspace is said to have %zu bytes, but its allocation ends after %" PRIu64,
+                           workspace.bytes, room);
 }
 
 static const struct {

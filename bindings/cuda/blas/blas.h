@@ -40,10 +40,19 @@ GH_MUST_USE gh_status gh_blas_require_at_least(gh_call *call, const char *name, 
 // An enumeration's values are those from 0 to `last`.
 GH_MUST_USE gh_status gh_blas_require_one_of(gh_call *call, const char *name, int value, int last);
 
+// The kernels need no workspace, but NVIDIA's may write all of it. So one that is not null must be aligned, and lie in
+// a live allocation.
+typedef struct gh_blas_workspace {
+    const void *start;
+    size_t bytes;
+} gh_blas_workspace;
+GH_MUST_USE gh_status gh_blas_check_workspace(gh_call *call, gh_blas_workspace workspace, unsigned alignment);
+
 // What a handle holds.
 typedef struct gh_blas_settings {
     gh_device *device;
     cudaStream_t stream;
+    gh_blas_workspace workspace;
     int pointer_mode, math_mode, atomics_mode, sm_count_target;
 } gh_blas_settings;
 

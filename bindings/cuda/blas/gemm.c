@@ -11,6 +11,7 @@ typedef struct product {
     gh_blas_operand a, b, c;
     int64_t members;
     int compute_type, algorithm;
+    bool must_be_real, must_be_complex; // by the name of a call that takes its matrices' types as arguments
 } product;
 
 static gh_status check_leading(gh_call *call, const char *name, int64_t leading, const char *size, int64_t rows) {
@@ -53,8 +54,9 @@ static bool is_aligned_to_words(const gh_blas_operand *factor) {
 static gh_status choose_arithmetic(gh_call *call, const product *p, int math_mode, gh_blas_arithmetic *out) {
     if (!is_algorithm(p->algorithm)) return GH_BLAS_INVALID("%d is no value for `algo`", p->algorithm);
     int compute_type = compute_type_under(math_mode, p->compute_type);
-    if (!gh_blas_find_arithmetic(call, compute_type, p->a.type, p->b.type, p->c.type, out)) {
-        return gh_blas_append_types(gh_call_misuse(call, cudaErrorNotSupported, "cuBLAS has no product with "),
+    bool suits_name = p->c.type == CUDA_C_32F ? !p->must_be_real : !p->must_be_complex;
+    if (!suits_name || !gh_blas_find_arithmetic(call, compute_type, p->a.type, p->b.type, p->c.type, out)) {
+        return gh_blas_append_types(gh_call_misuse(call, cudaErrorNotSupported, "it has no product with "),
                                     p->compute_type, p->a.type, p->b.type, p->c.type);
     }
     if (out->sum != GH_BLAS_I32 || (is_aligned_to_words(&p->a) && is_aligned_to_words(&p->b))) return NULL;
@@ -87,7 +89,7 @@ static gh_status multiply(gh_call *call, product p) {
     GH_BLAS_ENTRY(name##suffix, #name, \
                   (void *handle, int transa, int transb, Int m, Int n, Int k, const void *alpha, \
                    GH_LIST_ A_parameters, GH_LIST_ B_parameters, const void *beta, GH_LIST_ C_parameters), \
-                  multiply(call, (product){handle, transa, transb, m, n, k, alpha, beta, __VA_ARGS__}))
+                  multiply(call, (product){handle, transa, transb, m, n, k, alpha, .beta = beta, __VA_ARGS__}))
 #define ONE(X, type) \
     { X, type, ld##X, 0, false }
 #define TABLE(X, type) \
@@ -121,13 +123,13 @@ PLAIN(cublasZgemm3m, , int, CUDA_C_64F, CUBLAS_COMPUTE_64F);
 PLAIN(cublasZgemm3m, _64, int64_t, CUDA_C_64F, CUBLAS_COMPUTE_64F);
 
 #define EX(X, Int) const void *X, int type##X, Int ld##X
-#define SINGLE_EX(name, suffix, Int) \
+#define SINGLE_EX(name, suffix, Int, demand) \
     PRODUCT(name, suffix, Int, (EX(A, Int)), (EX(B, Int)), (EX(C, Int)), ONE(A, typeA), ONE(B, typeB), ONE(C, typeC), \
-            1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+            1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT, .demand = true)
 #define EXTENDED(suffix, Int) \
-    SINGLE_EX(cublasSgemmEx, suffix, Int); \
-    SINGLE_EX(cublasCgemmEx, suffix, Int); \
-    SINGLE_EX(cublasCgemm3mEx, suffix, Int); \
+    SINGLE_EX(cublasSgemmEx, suffix, Int, must_be_real); \
+    SINGLE_EX(cublasCgemmEx, suffix, Int, must_be_complex); \
+    SINGLE_EX(cublasCgemm3mEx, suffix, Int, must_be_complex); \
     PRODUCT(cublasGemmEx, suffix, Int, (EX(A, Int)), (EX(B, Int)), (EX(C, Int), int compute, int algo), ONE(A, typeA), \
             ONE(B, typeB), ONE(C, typeC), 1, compute, algo); \
     PRODUCT(cublasGemmBatchedEx, suffix, Int, (EX(A, Int)), (EX(B, Int)), \

@@ -23,7 +23,7 @@ static gh_status read_settings(gh_call *call, const gh_handle_class *class, cons
 
 gh_status gh_blas_use_handle(gh_call *call, const void *handle, gh_blas_settings *out) {
     GH_RETURN_IF_FAILED(read_settings(call, &full_class, handle, out));
-    if (out->device == call->device) return NULL;
+    if (out->device == call->device) return gh_blas_check_workspace(call, out->workspace, WORKSPACE_ALIGNMENT);
     return gh_call_misuse(call, cudaErrorInvalidDevice, "the handle was created on device %d, but device %d is current",
                           gh_device_ordinal(out->device), gh_device_ordinal(call->device));
 }
@@ -73,14 +73,15 @@ static gh_status check_math_mode(gh_call *call, int mode) {
     return gh_blas_require_one_of(call, "mode", mode & ~flags, CUBLAS_FP32_EMULATED_BF16X9_MATH);
 }
 
-// cublasSetNAME, whose `value` must pass `check`, and cublasGetNAME.
-#define SETTING(name, suffix, type, field, check) \
+// cublasSetNAME, whose `value` must pass `check` and then has its `effect` on `settings`, and cublasGetNAME.
+#define SETTING(name, suffix, type, field, check, effect) \
     GH_BLAS_CALL(cublasSet##name, suffix, (void *handle, type value), (handle, value)) { \
         GH_RETURN_IF_FAILED(check); \
         GH_HANDLES_LOCKED; \
         gh_blas_settings *settings; \
         GH_RETURN_IF_FAILED(find(call, &full_class, handle, &settings)); \
         settings->field = value; \
+        effect; \
         return NULL; \
     } \
     GH_BLAS_CALL(cublasGet##name, suffix, (void *handle, __typeof__(type) *value), (handle, value)) { \
@@ -90,16 +91,18 @@ static gh_status check_math_mode(gh_call *call, int mode) {
         *value = settings.field; \
         return NULL; \
     }
-SETTING(Stream, _v2, cudaStream_t, stream, check_stream(call, value))
-SETTING(PointerMode, _v2, int, pointer_mode, gh_blas_require_one_of(call, "mode", value, CUBLAS_POINTER_MODE_DEVICE))
-SETTING(MathMode, , int, math_mode, check_math_mode(call, value))
-SETTING(AtomicsMode, , int, atomics_mode, gh_blas_require_one_of(call, "mode", value, 1))
-SETTING(SmCountTarget, , int, sm_count_target, gh_blas_require_at_least(call, "smCountTarget", value, 0))
+SETTING(Stream, _v2, cudaStream_t, stream, check_stream(call, value), settings->workspace = (gh_blas_workspace){0})
+SETTING(PointerMode, _v2, int, pointer_mode, gh_blas_require_one_of(call, "mode", value, CUBLAS_POINTER_MODE_DEVICE), )
+SETTING(MathMode, , int, math_mode, check_math_mode(call, value), )
+SETTING(AtomicsMode, , int, atomics_mode, gh_blas_require_one_of(call, "mode", value, 1), )
+SETTING(SmCountTarget, , int, sm_count_target, gh_blas_require_at_least(call, "smCountTarget", value, 0), )
 
-// The kernels need no workspace.
-GH_BLAS_CALL(cublasSetWorkspace, _v2, (void *handle, void *workspace, GH_UNUSED size_t bytes),
-             (handle, workspace, bytes)) {
-    GH_RETURN_IF_FAILED(read_settings(call, &full_class, handle, &(gh_blas_settings){0}));
-    if ((uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0) return NULL;
-    return GH_BLAS_INVALID("`workspace` is not aligned to %d bytes", WORKSPACE_ALIGNMENT);
+GH_BLAS_CALL(cublasSetWorkspace, _v2, (void *handle, void *start, size_t bytes), (handle, start, bytes)) {
+    gh_blas_workspace workspace = {start, bytes};
+    GH_RETURN_IF_FAILED(gh_blas_check_workspace(call, workspace, WORKSPACE_ALIGNMENT));
+    GH_HANDLES_LOCKED;
+    gh_blas_settings *settings;
+    GH_RETURN_IF_FAILED(find(call, &full_class, handle, &settings));
+    settings->workspace = workspace;
+    return NULL;
 }

@@ -254,8 +254,8 @@ GH_BLAS_CALL(cublasLtMatmul, ,
     GH_RETURN_IF_FAILED(make_plan(call, handle, operation, layouts, &self));
     if (!self.is_possible) return refuse(call, &self);
     GH_RETURN_IF_FAILED(check_algorithm(call, algo));
-    if (workspace_bytes && (uintptr_t)workspace % WORKSPACE_ALIGNMENT)
-        return GH_BLAS_INVALID("`workspace` is not aligned to %d bytes", WORKSPACE_ALIGNMENT);
+    GH_RETURN_IF_FAILED(
+        gh_blas_check_workspace(call, (gh_blas_workspace){workspace, workspace_bytes}, WORKSPACE_ALIGNMENT));
     gh_gemm job = {.m = self.m,
                    .n = self.n,
                    .k = self.k,

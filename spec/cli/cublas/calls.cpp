@@ -76,8 +76,8 @@ void correct() {
     float *scalars = put<float>({2, 9});
     OK(cudaMemsetAsync(scalars + 1, 0, sizeof(float), stream));
     c = fresh<float>(4);
-    WORKS(cublasGemmEx(handle, N, N, 2, 2, 3, scalars, a, CUDA_R_32F, 2, b, CUDA_R_32F, 3, scalars + 1, c, CUDA_R_32F, 2,
-                       CUDA_R_32F, CUBLAS_GEMM_DEFAULT_TENSOR_OP));
+    WORKS(cublasGemmEx(handle, N, N, 2, 2, 3, scalars, a, CUDA_R_32F, 2, b, CUDA_R_32F, 3, scalars + 1, c, CUDA_R_32F,
+                       2, CUDA_R_32F, CUBLAS_GEMM_DEFAULT_TENSOR_OP));
     CHECK(c_is({44, 56, 98, 128}));
     WORKS(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
 
@@ -114,13 +114,37 @@ void leading() {
     cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 3); // leading
 }
 
+void overrun() {
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 3); // overrun
+}
+
+// A replay reads the matrices anew, but keeps the host's scalars.
+void captured() {
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t replay;
+    float alpha = 2;
+    OK(cudaStreamCreate(&stream));
+    WORKS(cublasSetStream(handle, stream));
+    OK(cudaMemset(c, 0, 4 * sizeof(float)));
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &alpha, a, 2, b, 3, &one, c, 2));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&replay, graph, 0));
+    CHECK(c_is({0, 0, 0, 0}));
+    alpha = 9;
+    for (int i = 0; i < 2; i++) OK(cudaGraphLaunch(replay, stream));
+    CHECK(c_is({88, 112, 196, 256}));
+}
+
 void undefined() {
-    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &one, c, 2);               // undefined
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &one, c, 2);                // undefined
     cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, fresh<float>(6), 3, &zero, c, 2); // undefined
     const int i = 1, o = 0;
     void *bytes = fresh<char>(4);
     auto in = CUDA_R_8I, out = CUDA_R_32I;
-    cublasGemmEx(handle, N, N, 1, 1, 1, &i, bytes, in, 4, bytes, in, 4, &o, c, out, 1, out, CUBLAS_GEMM_DEFAULT); // undefined
+    cublasGemmEx(handle, N, N, 1, 1, 1, &i, bytes, in, 4, bytes, in, 4, &o, c, out, 1, out,
+                 CUBLAS_GEMM_DEFAULT); // undefined
     auto side = CUBLAS_SIDE_LEFT;
     auto upper = CUBLAS_FILL_MODE_UPPER;
     cublasStrsm(handle, side, upper, N, CUBLAS_DIAG_UNIT, 2, 2, &one, fresh<float>(4), 2, a, 2); // undefined
@@ -130,7 +154,7 @@ void batch() {
     float *freed = fresh<float>(4), **as = put<float *>({a, a}), **bs = put<float *>({b, b});
     float **stale = put<float *>({c, freed}), *on_host[] = {a, a};
     OK(cudaFree(freed));
-    cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, as, 2, bs, 3, &zero, stale, 2, 2);  // batch
+    cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, as, 2, bs, 3, &zero, stale, 2, 2);      // batch
     cublasSgemmBatched(handle, N, N, 2, 2, 3, &one, on_host, 2, bs, 3, &zero, stale, 2, 1); // batch
 }
 
@@ -162,13 +186,27 @@ void arguments() {
     GIVES(NOT_SUPPORTED, cublasGemmEx(handle, N, N, 2, 2, 3, &one, a, F, 2, b, CUDA_R_16F, 3, &zero, c, F, 2, CUBLAS_COMPUTE_32F, any)); // arguments
     GIVES(NOT_SUPPORTED, cublasGemmEx(handle, N, N, 2, 2, 3, &one, a, I8, 2, b, I8, 4, &zero, c, CUDA_R_32I, 2, CUBLAS_COMPUTE_32I, any)); // arguments
     GIVES(INVALID_VALUE, cublasStrsm(handle, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_UPPER, N, CUBLAS_DIAG_UNIT, 2, 3, &one, b, 2, a, 2)); // arguments
-    GIVES(INVALID_VALUE, cublasSetWorkspace(handle, a + 1, 4)); // arguments
+    GIVES(NOT_SUPPORTED, cublasSgemmEx(handle, N, N, 1, 1, 1, &one, a, CUDA_C_32F, 1, b, CUDA_C_32F, 1, &zero, c, CUDA_C_32F, 1)); // arguments
     OK(cudaSetDevice(1));
     GIVES(EXECUTION_FAILED, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2)); // arguments
     WORKS(cublasDestroy(handle));
     GIVES(NOT_INITIALIZED, cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH)); // arguments
     OK(cudaGetLastError());
     WORKS(cublasCreate(&handle));
+}
+
+void workspaces() {
+    char *space = fresh<char>(512);
+    light_product p;
+    GIVES(INVALID_VALUE, cublasSetWorkspace(handle, space + 16, 4)); // workspaces
+    GIVES(INVALID_VALUE, cublasSetWorkspace(handle, space + 256, 257)); // workspaces
+    GIVES(INVALID_VALUE, cublasLtMatmul((cublasLtHandle_t)handle, &p.operation, &one, a, p.left, b, p.right, &zero, c, p.result, c, p.result, nullptr, space + 16, 512, nullptr)); // workspaces
+    WORKS(cublasSetWorkspace(handle, space + 256, 256));
+    WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2));
+    OK(cudaFree(space));
+    GIVES(INVALID_VALUE, cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2)); // workspaces
+    WORKS(cublasSetStream(handle, nullptr));
+    WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2));
 }
 
 void descriptors() {
@@ -206,7 +244,10 @@ extern "C" int run(const char *name) {
     CASE(overlap);
     CASE(race);
     CASE(arguments);
+    CASE(workspaces);
     CASE(descriptors);
+    CASE(overrun);
+    CASE(captured);
     CASE(other);
     cublasDestroy(handle);
     return 0;
