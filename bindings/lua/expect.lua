@@ -94,7 +94,8 @@ end
 ---@param from integer
 local function raise_not_found(fields, from)
   local _, may_have_raced, had_unchecked_slice = native.activity_since(from)
-  if had_unchecked_slice and native.detects_kind "oob_read" and (fields.kind or "oob_"):find "^oob_" then
+  local is_about_bounds = (fields.kind or "oob_"):find "^oob_" or fields.kind == "use_after_free"
+  if had_unchecked_slice and native.detects_kind "oob_read" and is_about_bounds then
     native.skip("a slice or an access that a GPU cannot check needs the emulator's bounds check")
   end
   if had_unchecked_slice and (fields.kind or "oob_write") == "oob_write" then

@@ -50,7 +50,7 @@ static gh_status open_devices(gh_runtime *runtime) {
 // bounds.
 static unsigned rewrites_for(const gh_backend *backend, unsigned wanted) {
     if (backend->takes_binaries) return wanted;
-    if (!getenv("GPUHARNESS_REWRITE") || backend->checks) return 0;
+    if (!getenv("GPUHARNESS_REWRITE") || backend->checks & GH_CHECK_BOUNDS) return 0;
     return wanted | GH_REWRITE_BOUNDS;
 }
 

@@ -179,6 +179,7 @@ rw_access rw_access_of(const ptx_instruction *instruction) {
     if (rw_is(instruction, "wmma")) return fragment_access(instruction);
     bool uses_descriptors = has(instruction, "mma_async") ||
                             (rw_is(instruction, "tcgen05") && (has(instruction, "mma") || has(instruction, "cp")));
-    bool is_other = rw_is_among(opcode, " multimem tensormap discard ") || has(instruction, "try_cancel");
+    bool is_other =
+        rw_is_among(opcode, " multimem tensormap discard tex tld4 suld sust sured ") || has(instruction, "try_cancel");
     return (rw_access){.form = uses_descriptors || is_other ? RW_UNCHECKED : RW_NO_ACCESS};
 }

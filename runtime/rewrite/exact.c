@@ -21,11 +21,15 @@ static void write_address(rw_function *f, const ptx_operand *base, int64_t offse
 }
 
 // Turns the address into an offset in %__gh_a64, and puts the size in %__gh_b64.
-static void write_variable_terms(rw_function *f, const ptx_variable *variable, ptx_space space) {
+static void write_variable_terms(rw_function *f, const ptx_variable *variable, const rw_reference *reference) {
     rw_splicer *out = f->splicer;
+    ptx_space space = reference->space;
+    // Kernels reach another block's copy of an array by changing the rank, which GPUs keep above the low 24 bits.
+    const char *without_rank = reference->may_be_remote ? "bfe.s32 %__gh_a32, %__gh_a32, 0, 24; " : "";
     rw_write_variable_address(f, space == PTX_SHARED ? "%__gh_b32" : "%__gh_b64", variable, space);
     if (space == PTX_SHARED)
-        rw_write(out, "sub.s32 %%__gh_a32, %%__gh_a32, %%__gh_b32; cvt.s64.s32 %%__gh_a64, %%__gh_a32; ");
+        rw_write(out, "sub.s32 %%__gh_a32, %%__gh_a32, %%__gh_b32; %scvt.s64.s32 %%__gh_a64, %%__gh_a32; ",
+                 without_rank);
     else
         rw_write(out, "sub.s64 %%__gh_a64, %%__gh_a64, %%__gh_b64; ");
     if (rw_is_dynamic(variable))
@@ -92,7 +96,7 @@ static void write_judgement(rw_function *f, const rw_step *step, uint32_t operan
                       reference->space);
     else
         write_address(f, reference->base, reference->offset, reference->space);
-    if (is_variable) write_variable_terms(f, check->variables[0], reference->space);
+    if (is_variable) write_variable_terms(f, check->variables[0], reference);
     write_target(f, check, reference->space);
     write_site(f, step, reference->is_write);
     if (is_variable || (check->is_global && is_kernel)) {
@@ -246,6 +250,7 @@ void rw_write_exactly(rw_function *f, const rw_run *run) {
             rw_write(f->splicer, "mad.lo.u32 %%__gh_rights, %%__gh_b32, %u, %%__gh_rights; ", 1U << bit++);
         }
     }
+    if (run->keeps_carry) rw_write(f->splicer, "add.cc.u32 %%__gh_a32, %%__gh_carry, 0xFFFFFFFF; ");
     bit = 0;
     const rw_step *step = first;
     for (uint32_t i = first->instruction; step < end; i++) {

@@ -165,7 +165,7 @@ static void write_setup(rw_function *f, bool has_jitter) {
     rw_write(
         f->splicer,
         ".reg .pred %%__gh_p, %%__gh_is_bad; .reg .b32 %%__gh_a32, %%__gh_b32, %%__gh_c32, %%__gh_size, %%__gh_rights; "
-        ".reg .b64 %%__gh_a64, %%__gh_b64, %%__gh_c64; ");
+        ".reg .b32 %%__gh_carry; .reg .b64 %%__gh_a64, %%__gh_b64, %%__gh_c64; ");
     if (is_kernel && f->needs_frame) write_frame(f);
     rw_write_check_setup(f);
     if (!has_jitter) return;
@@ -179,6 +179,7 @@ static void describe_kernel(rw_function *f, const gh_needs *needs, bool knows_sh
     gh_rewritten_kernel *kernel = rw_kernel_of(f);
     kernel->first_root = (uint32_t)out->roots.count;
     kernel->root_count = f->origins.root_count;
+    kernel->has_workspace = rw_may_sync_grid(needs);
     for (const rw_root *root = f->origins.roots; root < f->origins.roots + f->origins.root_count; root++) {
         uint32_t parameter = 0;
         while (root->is_word && f->function->parameters[parameter] != root->variable) parameter++;
@@ -225,6 +226,7 @@ static void rewrite_function(rw_module *m, const ptx_function *function) {
         rw_insert_first(f.splicer, function->code_begin);
         write_setup(&f, has_jitter);
     }
+    rw_drop_register_trades(m, function);
     if (function->is_kernel) describe_kernel(&f, &needs, knows_shared);
     gh_needs_free(&needs);
     free(f.sites);
@@ -256,11 +258,7 @@ static uint64_t rewrite_signature(rw_module *m, const ptx_signature *signature) 
     rw_insert(out, signature->list_begin ? signature->list_end : signature->name_end);
     rw_write(out, "%s%s.param .align 16 .b8 __gh_launch[%zu]%s", open, comma, sizeof(gh_launch_header) + tie_bytes,
              close);
-    uint32_t registers = m->request->max_registers ? m->request->max_registers[function->index] : 0;
-    if (registers && signature->has_body) {
-        rw_insert(out, signature->list_begin ? signature->list_end + 1 : signature->name_end);
-        rw_write(out, ".maxnreg %u ", registers);
-    }
+    rw_write_register_limit(m, signature);
     return header_end(function) + tie_bytes;
 }
 

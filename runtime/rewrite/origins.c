@@ -4,7 +4,8 @@
 
 enum { MAX_PASSES = 64, MAX_STEPS = 8, SMALL_MASK = 1 << 16 };
 
-static const rw_value number = {.is_set = true}, opaque = {.origin.is_opaque = true, .is_set = true};
+static const rw_value number = {.is_set = true},
+                      opaque = {.origin.is_opaque = true, .is_set = true, .may_be_foreign = true};
 
 static rw_value root_value(rw_origins *origins, rw_root root) {
     uint32_t index = 0;
@@ -23,9 +24,14 @@ static rw_value root_value(rw_origins *origins, rw_root root) {
 
 static rw_value sum(rw_value a, rw_value b) {
     gh_origin x = a.origin, y = b.origin;
-    return (rw_value){{x.anchors | y.anchors, x.sources | y.sources, x.others | y.others, x.is_opaque || y.is_opaque},
-                      a.loaded_at ? a.loaded_at : b.loaded_at,
-                      a.is_set && b.is_set};
+    rw_value result = {{x.anchors | y.anchors, x.sources | y.sources, x.others | y.others, x.is_opaque || y.is_opaque},
+                       .loaded_at = a.loaded_at ? a.loaded_at : b.loaded_at,
+                       .is_set = a.is_set && b.is_set,
+                       .may_be_foreign = a.may_be_foreign || b.may_be_foreign,
+                       .is_rebased = a.is_rebased || b.is_rebased,
+                       .is_remote = a.is_remote || b.is_remote};
+    if (result.is_rebased) result.origin.others = result.origin.sources;
+    return result;
 }
 
 static rw_value either(rw_value a, rw_value b) {
@@ -40,7 +46,13 @@ static rw_value scrambled(rw_value value) {
     value.origin.anchors = 0;
     value.origin.others = value.origin.sources;
     value.loaded_at = 0;
+    value.may_be_foreign = false;
     return value;
+}
+
+static rw_value subtracted(rw_value value, const ptx_instruction *instruction) {
+    value.is_rebased |= value.may_be_foreign && ptx_type_bits(rw_type_of(instruction)) == 64;
+    return scrambled(value);
 }
 
 rw_value rw_value_of(rw_origins *origins, const ptx_operand *operand) {
@@ -121,14 +133,16 @@ static rw_value computed(rw_origins *origins, const ptx_instruction *instruction
     if (rw_is(instruction, "mad") && count == 4) return sum(rw_value_of(origins, &operands[3]), scrambled(sum(a, b)));
     if (rw_is(instruction, "sub")) {
         a.origin.anchors &= ~b.origin.sources;
-        return sum(a, scrambled(b));
+        return sum(a, subtracted(b, instruction));
     }
+    if (rw_is_among(opcode, " neg not ")) return subtracted(a, instruction);
     rw_value all = sum(a, b);
     // A swizzle flips a few bits of an address; two addresses, combined so, make a third.
     if (rw_is(instruction, "xor")) return (all.origin.others = all.origin.sources, all);
     for (uint32_t i = 3; i < count; i++) all = sum(all, rw_value_of(origins, &operands[i]));
     // These give what another thread or block has.
     if (rw_is_among(opcode, " shfl mapa redux ")) all.origin.is_opaque = true;
+    all.is_remote |= rw_is(instruction, "mapa");
     return scrambled(all);
 }
 
@@ -142,7 +156,8 @@ static rw_value result_of(rw_origins *origins, const ptx_instruction *instructio
 
 static bool is_same(rw_value a, rw_value b) {
     return a.is_set == b.is_set && a.origin.anchors == b.origin.anchors && a.origin.sources == b.origin.sources &&
-           a.origin.others == b.origin.others && a.origin.is_opaque == b.origin.is_opaque;
+           a.origin.others == b.origin.others && a.origin.is_opaque == b.origin.is_opaque &&
+           a.may_be_foreign == b.may_be_foreign && a.is_rebased == b.is_rebased && a.is_remote == b.is_remote;
 }
 
 // Returns whether anything changed.

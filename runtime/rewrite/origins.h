@@ -14,6 +14,9 @@ typedef struct rw_value {
     gh_origin origin;
     uint32_t loaded_at; // an instruction that loads the pointer which it is likely to be based on, counted from 1
     bool is_set;
+    bool may_be_foreign; // it may be an address that comes from no root
+    bool is_rebased;     // such an address has been subtracted, as in `out + (pointer - base)`
+    bool is_remote;      // it may be an address in another block's shared memory
 } rw_value;
 
 typedef struct rw_origins {

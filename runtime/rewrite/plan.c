@@ -23,6 +23,7 @@ typedef struct planner {
     int32_t loop_depth;
     uint32_t block; // its first instruction
     bool is_run_open;
+    size_t runs_before_carry; // those that started before the carry flag was last read or written
     GH_VEC(uint32_t) cached_loads;
 } planner;
 
@@ -82,7 +83,8 @@ static rw_check choose_check(planner *p, const rw_reference *reference) {
     bool is_elsewhere =
         variable && space == PTX_GENERIC && variable->space != PTX_GLOBAL && variable->space != PTX_SHARED;
     if (is_elsewhere || rw_is_proven(&f->origins, p->ranges, reference)) return (rw_check){.kind = RW_NOT_NEEDED};
-    if (!has_usable_base(f, reference) || (reference->may_be_remote && !variable))
+    if (!has_usable_base(f, reference) || (reference->may_be_remote && !variable) ||
+        (value.is_remote && space == PTX_GENERIC))
         return (rw_check){.kind = RW_NOT_POSSIBLE};
     if (!variable && space == PTX_SHARED && f->shared.count == 1) variable = f->shared.items[0];
     if (variable && is_bounded(f, variable, space)) return (rw_check){.kind = RW_IN_VARIABLE, .variables = {variable}};
@@ -141,6 +143,7 @@ static rw_group *group_for(planner *p, uint32_t index, rw_check *check, const rw
         state->groups_block = p->block;
         GH_PUSH(&p->f->groups, group);
     }
+    group->operands++;
     group->first = GH_MIN(group->first, first);
     group->last = GH_MAX(group->last, last);
     return group;
@@ -236,6 +239,12 @@ static void note_results(planner *p, uint32_t index) {
         if (result->kind == PTX_OPERAND_REGISTER) p->registers[result->reg] = state;
 }
 
+static void note_carry(planner *p, const ptx_instruction *instruction) {
+    bool reads = rw_is_among(instruction->spelling->opcode, " addc subc madc ");
+    for (size_t i = p->runs_before_carry; reads && i < p->f->runs.count; i++) p->f->runs.items[i].keeps_carry = true;
+    if (reads || ptx_has_modifier(instruction->spelling, "cc")) p->runs_before_carry = p->f->runs.count;
+}
+
 void rw_plan(rw_function *f) {
     const ptx_function *function = f->function;
     size_t count = function->instruction_count, accesses = 0;
@@ -258,6 +267,7 @@ void rw_plan(rw_function *f) {
         bool is_checked = access.form != RW_NO_ACCESS && plan_access(&p, i, access);
         if (!is_checked && !rw_may_be_copied(instruction)) p.is_run_open = false;
         note_results(&p, i);
+        note_carry(&p, instruction);
     }
     free(p.ranges);
     free(p.registers);
@@ -270,11 +280,13 @@ uint32_t rw_tie_of(rw_function *f, const rw_group *group) {
     gh_rewritten *out = f->parent->out;
     gh_rewritten_kernel *kernel = rw_kernel_of(f);
     for (uint32_t i = 0; i < kernel->tie_count; i++) {
-        const gh_tie *tie = &out->ties.items[kernel->first_tie + i];
-        if (tie->first == group->first && tie->last == group->last && is_same_origin(tie->origin, group->check.origin))
-            return i;
+        gh_tie *tie = &out->ties.items[kernel->first_tie + i];
+        if (tie->first != group->first || tie->last != group->last || !is_same_origin(tie->origin, group->check.origin))
+            continue;
+        tie->accesses += group->operands;
+        return i;
     }
     if (kernel->tie_count == f->tie_limit) return UINT32_MAX;
-    GH_PUSH(&out->ties, (gh_tie){group->check.origin, group->first, group->last});
+    GH_PUSH(&out->ties, (gh_tie){group->check.origin, group->first, group->last, group->operands});
     return kernel->tie_count++;
 }

@@ -6,30 +6,65 @@ enum { REGISTERS = 64 << 10, PARTS = 4, WARP = 32, UNIT = 8, FEWEST = 32, MOST =
 // Left alone, ptxas takes a dozen more for the calls of exact checks; under a limit it saves a few around them instead.
 enum { THRIFTY_EXTRA = 6, FEWEST_WITH_CALLS = 24 };
 
-// The driver passes the workspace of a cooperative launch in %envreg.
-static bool may_sync_grid(const ptx_module *module, const ptx_function *kernel) {
-    gh_needs needs = gh_needs_of(module, kernel);
-    bool reads_workspace = false;
-    GH_EACH (function, &needs.functions) {
+bool rw_may_sync_grid(const gh_needs *needs) {
+    GH_EACH (function, &needs->functions) {
         for (size_t i = 0; i < (*function)->instruction_count; i++) {
             const ptx_instruction *instruction = &(*function)->instructions[i];
             const ptx_operand *source = instruction->operand_count == 2 ? &instruction->operands[1] : NULL;
-            reads_workspace |=
-                source && source->kind == PTX_OPERAND_SPECIAL && gh_starts_with(source->special, "%envreg");
+            if (source && source->kind == PTX_OPERAND_SPECIAL && gh_starts_with(source->special, "%envreg"))
+                return true;
         }
     }
-    gh_needs_free(&needs);
-    return reads_workspace;
+    return false;
+}
+
+static bool trades_registers(const ptx_function *function) {
+    for (size_t i = 0; i < function->instruction_count; i++)
+        if (rw_is(&function->instructions[i], "setmaxnreg")) return true;
+    return false;
+}
+
+// `setmaxnreg` waits for registers that other warps give up, so it counts on the number that the directives fix.
+static bool can_keep_trading(const ptx_function *kernel, const gh_needs *needs) {
+    bool has_threads = kernel->max_threads[0] || kernel->required_threads[0];
+    bool can = has_threads && (kernel->max_registers || kernel->min_blocks);
+    GH_EACH (function, &needs->functions) can = can && trades_registers(*function) == (*function == kernel);
+    return can;
 }
 
 uint32_t gh_register_limit(const ptx_module *module, const ptx_function *kernel, uint32_t registers,
                            uint32_t max_threads, bool is_thrifty) {
-    // These directives already set the limit, and `setmaxnreg` counts on it.
-    if (kernel->max_registers || kernel->min_blocks || !max_threads) return 0;
+    gh_needs needs = gh_needs_of(module, kernel);
+    bool keeps_trading = is_thrifty && can_keep_trading(kernel, &needs), syncs_grid = rw_may_sync_grid(&needs);
+    gh_needs_free(&needs);
+    if (keeps_trading || !max_threads) return 0;
     uint32_t limit = REGISTERS / (uint32_t)gh_round_up(max_threads, (uint64_t)PARTS * WARP) / UNIT * UNIT;
     // All its blocks must be resident, so as many must fit as before. With the fewest, registers never limit that.
-    if (may_sync_grid(module, kernel))
-        limit = GH_MIN(limit, GH_MAX((uint32_t)gh_round_up(registers, UNIT), (uint32_t)FEWEST));
+    if (syncs_grid) limit = GH_MIN(limit, GH_MAX((uint32_t)gh_round_up(registers, UNIT), (uint32_t)FEWEST));
     if (is_thrifty) limit = GH_MIN(limit, GH_MAX(registers + THRIFTY_EXTRA, (uint32_t)FEWEST_WITH_CALLS));
+    if (kernel->max_registers) limit = GH_MIN(limit, kernel->max_registers);
     return GH_MIN(limit, (uint32_t)MOST);
+}
+
+static uint32_t limit_of(const rw_module *m, const ptx_function *function) {
+    return m->request->max_registers ? m->request->max_registers[function->index] : 0;
+}
+
+// Of two `.maxnreg` the last counts, so this one goes just before the body.
+void rw_write_register_limit(rw_module *m, const ptx_signature *signature) {
+    uint32_t limit = limit_of(m, signature->function);
+    if (!limit || !signature->has_body) return;
+    ptx_lexer lexer = rw_lexer_at(m->module, signature->list_begin ? signature->list_end : signature->name_end);
+    while (ptx_next_token(&lexer).kind != '{') continue;
+    rw_insert(&m->splicer, rw_place_of(&lexer) - 1);
+    rw_write(&m->splicer, ".maxnreg %u ", limit);
+}
+
+// It is only a hint. Under a new limit it might wait for ever, or leave a warp too few registers for a check's call.
+void rw_drop_register_trades(rw_module *m, const ptx_function *function) {
+    if (function->is_kernel && !limit_of(m, function)) return;
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        const ptx_instruction *instruction = &function->instructions[i];
+        if (rw_is(instruction, "setmaxnreg")) rw_replace(&m->splicer, instruction->begin, instruction->end);
+    }
 }

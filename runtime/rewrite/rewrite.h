@@ -38,6 +38,7 @@ typedef struct gh_origin {
 typedef struct gh_tie {
     gh_origin origin;
     int64_t first, last;
+    uint32_t accesses;
 } gh_tie;
 
 // A checked operand, by indices into the original module.
@@ -53,6 +54,7 @@ typedef struct gh_rewritten_kernel {
     uint32_t first_root, root_count;
     // Instructions, in it and in what it calls, that are not checked; and those in global memory that have no tie.
     uint32_t unchecked, untied;
+    bool has_workspace; // it may use memory that the driver gives a cooperative launch
 } gh_rewritten_kernel;
 
 // A root that is a word of a parameter. For a variable, `parameter` is GH_NO_WORD.
@@ -84,6 +86,6 @@ void gh_rewritten_free(gh_rewritten *rewritten);
 bool gh_takes_jitter(const ptx_module *module);
 // The limit on registers under which a rewritten kernel can be launched wherever the original can, which has
 // `registers` and takes blocks of up to `max_threads`. A thrifty limit keeps its occupancy too, or nearly, but may be
-// too low for what it calls.
+// too low for what it calls. Returns 0 for a kernel that must keep its own directives.
 uint32_t gh_register_limit(const ptx_module *module, const ptx_function *kernel, uint32_t registers,
                            uint32_t max_threads, bool is_thrifty);

@@ -51,6 +51,7 @@ typedef struct rw_group {
     uint32_t available_from;       // the first instruction before which it has that value
     int64_t first, last;
     bool is_in_loop;
+    uint32_t operands;
     uint32_t tie;          // counted from the kernel's first; UINT32_MAX if it has no room for more
     uint32_t verdict;      // the number of a predicate that implies that the check has passed; 0 until there is one
     struct rw_group *next; // with the same base
@@ -67,6 +68,7 @@ typedef struct rw_run {
     size_t begin, end;
     uint32_t operands;
     bool is_quick, is_collective;
+    bool keeps_carry; // the carry flag is in use at its start, and a call need not preserve that
 } rw_run;
 
 // The limits of a group's base in registers: %__gh_lowestN, and %__gh_roomN unless `room` is a constant.
@@ -122,7 +124,7 @@ static inline bool rw_defers_to_caller(const rw_function *f, uint32_t instructio
     return f->sites[instruction].is_library && !f->function->is_kernel;
 }
 
-// exact.c: writes a copy of a run in which each operand is judged.
+// exact.c: writes a copy of a run in which each operand is judged. A carry that it keeps must be in %__gh_carry.
 void rw_write_exactly(rw_function *f, const rw_run *run);
 
 // operands.c
@@ -137,6 +139,13 @@ static inline unsigned rw_width_of(ptx_space space) { return space == PTX_SHARED
 void rw_write_variable_address(rw_function *f, const char *to, const ptx_variable *variable, ptx_space space);
 // Sets %__gh_size to the bytes that a reference touches.
 void rw_write_size(rw_function *f, const rw_reference *reference);
+
+// registers.c
+// Whether a kernel reads the workspace that the driver gives a cooperative launch in %envreg.
+bool rw_may_sync_grid(const gh_needs *needs);
+void rw_write_register_limit(rw_module *m, const ptx_signature *signature);
+// Removes `setmaxnreg`, except from a kernel that gets no limit.
+void rw_drop_register_trades(rw_module *m, const ptx_function *function);
 
 // jitter.c
 void rw_write_jitter(rw_function *f);

@@ -163,11 +163,16 @@ static char *write_quick_check(rw_function *f, const rw_run *run, group_list *ou
     return all.so_far;
 }
 
+static void save_carry(rw_function *f, const rw_run *run) {
+    if (run->keeps_carry) rw_write(f->splicer, "addc.u32 %%__gh_carry, 0, 0; ");
+}
+
 static void write_run(rw_function *f, const rw_run *run) {
     const ptx_instruction *first = &f->function->instructions[f->steps.items[run->begin].instruction];
     const ptx_instruction *last = &f->function->instructions[f->steps.items[run->end - 1].instruction];
     rw_replace(f->splicer, first->begin, run->is_quick ? first->begin : first->end);
     if (!run->is_quick) {
+        save_carry(f, run);
         rw_write_exactly(f, run);
         return;
     }
@@ -177,6 +182,7 @@ static void write_run(rw_function *f, const rw_run *run) {
     if (run->is_collective) rw_write(f->splicer, "vote.sync.all.pred %%__gh_p, %s, 0xFFFFFFFF; ", verdict);
     rw_write(f->splicer, "@%s bra $__gh_untouched%u; ", run->is_collective ? "%__gh_p" : verdict, label);
     free(verdict);
+    save_carry(f, run);
     GH_EACH (group, &checked)
         if ((*group)->check.kind == RW_CACHED) fill_cache(f, *group);
     GH_VEC_FREE(&checked);
@@ -190,7 +196,7 @@ void rw_write_runs(rw_function *f) {
     GH_EACH (group, &f->groups) {
         if ((*group)->check.kind != RW_TIED) continue;
         (*group)->tie = rw_tie_of(f, *group);
-        f->parent->summaries[f->function->index].untied += (*group)->tie == UINT32_MAX;
+        if ((*group)->tie == UINT32_MAX) f->parent->summaries[f->function->index].untied += (*group)->operands;
     }
     GH_EACH (run, &f->runs) write_run(f, run);
 }

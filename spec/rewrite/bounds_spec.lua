@@ -8,9 +8,12 @@ __global__ void copy(const int *x, int *y, int by) { y[threadIdx.x] = x[threadId
 __global__ void follow(int **where, int at) { (*where)[at] = 1; }
 __global__ void keep(int **where, int *what) { *where = what; }
 __global__ void rebase(int *a, int **b) { int *volatile p = a; a[(*b - a) / 2 * 2 + (p - a)] = 1; }
-__global__ void crowd(float *y, int n) { float v[56];
-  _Pragma("unroll") for (int i = 0; i < 56; i++) v[i] = ((volatile float *)y)[i * n];
-  _Pragma("unroll") for (int i = 0; i < 56; i++) ((volatile float *)y)[i * n + 1] = v[55 - i]; }
+__global__ void mirror(int *p, int **bases) { bases[1][p - bases[0]] = 1; }
+__device__ void reverse(volatile float *y) { float v[52];
+  _Pragma("unroll") for (int i = 0; i < 52; i++) { v[i] = y[i]; if (i % 13 == 0) __syncthreads(); }
+  _Pragma("unroll") for (int i = 0; i < 52; i++) { y[52 + i] = v[51 - i]; if (i % 13 == 0) __syncthreads(); } }
+__global__ void crowd(float *y) { reverse(y); }
+__global__ void __maxnreg__(128) crowd_with_room(float *y) { reverse(y); }
 ]]
 local ONE, WARP = { grid = 1, block = 1 }, { grid = 1, block = 32 }
 
@@ -43,6 +46,12 @@ end
 function testADifferenceOfPointersLeadsToTheOtherBuffer()
   local a, b = zeros(8), zeros(8)
   launch("rebase", ONE, a, dev:put("ptr", { b }))
+  lu.assertEquals({ a[1], b[1] }, { 0, 1 })
+end
+
+function testAPointerLessALoadedBaseIsAnIndex()
+  local a, b = zeros(8), zeros(8)
+  launch("mirror", ONE, a, dev:put("ptr", { a, b }))
   lu.assertEquals({ a[1], b[1] }, { 0, 1 })
 end
 
@@ -81,7 +90,9 @@ function testACleanLaunchFollowsABadOne()
 end
 
 function testABlockThatJustFitsItsRegistersStillDoes()
-  launch("crowd", { grid = 1, block = 1024 }, dev:put(gpu.array("f32", 112)), 2)
+  for _, name in ipairs { "crowd", "crowd_with_room" } do
+    launch(name, { grid = 1, block = 1024 }, dev:put(gpu.array("f32", 104)))
+  end
 end
 
 function testFragmentsAreCheckedAsAWhole()

@@ -58,6 +58,15 @@ KERNEL matrices(int slip, const int *in, int *out) {
     out[t] = a + 3 * c + tile[t], out[32 + t] = b + 3 * d + tile[32 + t];
 }
 
+// Checked loads stand between the instructions that pass a carry and a borrow on.
+KERNEL carries(int slip, const int *in, int *out) {
+    int t = threadIdx.x;
+    asm("{ .reg .b32 x; ld.u32 x, [%2]; add.cc.u32 %0, x, 0x80000000; ld.u32 x, [%3]; addc.u32 %0, x, 0; "
+        "sub.cc.u32 %1, x, 0x80000000; ld.u32 x, [%4]; subc.u32 %1, x, 0; }"
+        : "=r"(out[t]), "=r"(out[32 + t])
+        : "l"(in + t), "l"(in + 32 + (t + slip) % 40), "l"(in + 63 - t % 20 + slip));
+}
+
 struct Shape {
     __device__ virtual int at(const int *from, int index) const { return from[index]; }
 };

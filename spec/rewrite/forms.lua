@@ -12,7 +12,9 @@ local function run(name, slip, first, second)
 end
 
 for slip = 0, 2 do
-  for _, name in ipairs { "widths", "atomics", "async_copies", "matrices", "calls" } do run(name, slip, slip, input) end
+  for _, name in ipairs { "widths", "atomics", "async_copies", "matrices", "carries", "calls" } do
+    run(name, slip, slip, input)
+  end
   run("spaces", slip, string.pack("<i4", slip) .. ("abcd"):rep(1019), input)
   run("chase", slip, slip, dev:put("ptr", { input, other }))
 end

@@ -5,6 +5,7 @@ The stand-in and the emulator run rewritten code with no check of their own, so 
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 from support import Case
@@ -26,14 +27,66 @@ PROGRAM = """
     #include <cstdio>
     __global__ void grow(int **list) { *list = (int *)malloc(64); }
     __global__ void use(int **list, int *y, int n) {
-        if (*list) (*list)[3] = 1;
+        (*list)[3] = 1;
         y[n] = 1;
     }
     int main() {
         int **list, *y;
         cudaMalloc(&list, 8), cudaMalloc(&y, 40), cudaMemset(list, 0, 8);
+        grow<<<1, 1>>>(list);
         use<<<1, 1>>>(list, y, 1 << 24);
         printf("%d\\n", cudaDeviceSynchronize());
+    }
+"""
+
+HEAP = """
+    local gpu = require "gpuharness"
+    local dev = gpu.device()
+    local module = dev:compile [[
+      __global__ void make(int **row) { *row = new int[8]; }
+      __global__ void put(int **row, int at) { (*row)[at] = 7; }
+      __global__ void get(int *row, int *out) { *out = row[3]; delete[] row; }]]
+    local function launch(name, ...) dev:launch(module:kernel(name), { grid = 1, block = 1 }, ...) end
+    local function with_row(body)
+      local row, out = dev:alloc("u64", 1), dev:alloc("i32", 1)
+      dev:alloc("u8", 1 << 20):free()
+      launch("make", row)
+      launch("put", row, 3)
+      body(row)
+      launch("get", gpu.scalar("ptr", row[1]), out)
+      gpu.assert_equal(out, { 7 })
+    end
+    function test_right() with_row(function() end) end
+    function test_unseen() with_row(function(row) gpu.expect("oob_read", function() launch("put", row, 4) end) end) end
+"""
+
+TRADE = """
+    .version 8.0
+    .target sm_90a
+    .address_size 64
+    .entry k(.param .u64 y) %s {
+        .reg .b64 address;
+        ld.param.u64 address, [y];
+        setmaxnreg.dec.sync.aligned.u32 120;
+        st.global.u32 [address], 1;
+        ret;
+    }
+"""
+
+REMOTE = """
+    .version 8.0
+    .target sm_90
+    .address_size 64
+    .entry k() {
+        .shared .b32 word;
+        .reg .b32 near;
+        .reg .b64 far;
+        mapa.shared::cluster.u32 near, word, 1;
+        st.shared::cluster.u32 [near], 1;
+        cvta.shared.u64 far, word;
+        mapa.u64 far, far, 1;
+        st.u32 [far], 1;
+        ret;
     }
 """
 
@@ -42,7 +95,7 @@ class Rewriting(Case):
     def output(self, *words, **environment):
         before = dict(self.environment)
         self.environment.update(environment)
-        done = self.run_program("--seed", "1", *words, status=0)
+        done = self.run_program(*(() if "--seed" in words else ("--seed", "1")), *words, status=0)
         self.environment = before
         self.assertNotIn("warning", done.stderr)
         return done.stdout
@@ -83,14 +136,34 @@ class Rewriting(Case):
         lines = self.run_program("selftest", "--device", "cuda", "--checks", checks, status=0).stdout.split("\n")
         return [line[:44].strip() for line in lines if " oob_" in line and line.endswith("not detectable")]
 
-    def test_ptxas_takes_tritons_kernels_for_sm_80(self):
+    def rewritten(self, source):
+        """The text, and each kernel's numbers of unchecked and untied accesses."""
+        done = subprocess.run([os.environ["REWRITE_PTX"], source, "jitter"], capture_output=True, check=True, text=True)
+        return done.stdout, [tuple(map(int, line.split()[1:])) for line in done.stderr.splitlines()]
+
+    def test_tritons_kernels_are_wholly_tied_and_keep_their_lines(self):
         for name in ("matmul_bf16", "sum_rows_under_lock", "transpose"):
-            source, rewritten = HERE / f"../lua/kernels/triton/{name}.ptx", self.folder / "rewritten.ptx"
-            done = subprocess.run([os.environ["REWRITE_PTX"], source, "jitter"], capture_output=True, check=True)
-            self.assertEqual(done.stderr.split()[1:], [b"0", b"0"], "all is checked, and tied")
-            self.assertEqual(done.stdout.count(b"\n"), source.read_bytes().count(b"\n"))
-            rewritten.write_bytes(done.stdout)
-            subprocess.run([os.environ["PTXAS"], "-arch=sm_80", rewritten, "-o", self.folder / "cubin"], check=True)
+            source = HERE / f"../lua/kernels/triton/{name}.ptx"
+            text, counts = self.rewritten(source)
+            self.assertEqual((counts, text.count("\n")), ([(0, 0)], source.read_text().count("\n")))
+
+    def test_the_sweep_on_a_sample(self):
+        # The last gives its registers away with setmaxnreg, and keeps too few for a call.
+        files = ("lua/slice_spec.lua", "lua/kernels/triton/transpose.ptx", "architectures/triton/specialised_product_100.ptx")
+        done = subprocess.run([sys.executable, HERE / "sweep.py", Path(self.program).parent, *(HERE.parent / f for f in files)],
+                              capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertRegex(done.stdout, r"^[1-9]\d* findings agree, \d+ kernels accepted, \d+ modules accepted, \d+ tests agree")
+
+    def test_registers_are_traded_only_under_the_directives_that_the_kernel_came_with(self):
+        # With `.maxntid` alone ptxas ignores the trade. A new `.maxnreg` would bring it to life, and it would never end.
+        for directives, trades in ((".maxntid 384", False), (".maxntid 384 .minnctapersm 1", True)):
+            self.write("trade.ptx", TRADE % directives)
+            log = self.folder / f"{trades}.log"
+            self.output(*GPU, "-e", 'dev:load("trade.ptx"):kernel "k"', STANDIN_ARCH="90", STANDIN_JIT_LOG=str(log))
+            original, rewritten = (text for text in log.read_text().split("== ") if "'k'" in text)
+            self.assertEqual(("ignored" in original, "ignored" in rewritten), (not trades, False))
+            self.assertEqual("Used 168 " in rewritten, trades)
 
     def test_jitter_follows_the_seed(self):
         script = self.write("clocked.lua", CLOCKED)
@@ -103,6 +176,16 @@ class Rewriting(Case):
         done = self.run_program("run", *GPU, self.write("far.cu", PROGRAM), status=1)
         self.assertIn("0", done.stdout.split("\n"))
         self.assertRegex(done.stdout + done.stderr, r"(?s)oob_write: 4 bytes at element 16777216.*far.cu:5")
+        self.assertEqual((done.stdout + done.stderr).count("oob_write:"), 1)
+        self.assertRegex(done.stderr, "kernel use has 1 access that is checked only within redzones")
+
+    def test_the_heap_gives_no_false_alarm_and_no_false_verdict(self):
+        suite = self.suite(HEAP)
+        self.assert_verdicts(self.results(*GPU, suite, status=0), {"test_right": "passed", "test_unseen": "skipped"})
+
+    def test_another_blocks_shared_memory_is_counted(self):
+        (self.folder / "remote.ptx").write_text(REMOTE)
+        self.assertEqual(self.rewritten(self.folder / "remote.ptx")[1][0][0], 2)
 
     def test_what_is_not_checked_is_counted_and_keeps_its_zones(self):
         self.write("barrier.cu", """

@@ -5,6 +5,8 @@ local show = {}
 
 function show.zeros(count, name) return gpu.device():put(gpu.array("i32", count), name) end
 
+local function in_hex(byte) return ("%02x"):format(byte:byte()) end
+
 function show.outcome(title, ...)
   local lines = {}
   for i, found in ipairs(gpu.take_findings()) do
@@ -13,7 +15,7 @@ function show.outcome(title, ...)
   table.sort(lines)
   print(title)
   for _, line in ipairs(lines) do print(line) end
-  for _, buffer in ipairs { ... } do print(("%q"):format(buffer:get():raw()):gsub("\n", "n") .. "") end
+  for _, buffer in ipairs { ... } do print((buffer:get():raw():gsub(".", in_hex))) end
 end
 
 return show

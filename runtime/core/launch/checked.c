@@ -76,6 +76,27 @@ static void say_what_is_unchecked(const gh_op *op, const gh_kernel *kernel) {
         runtime->latest_unbounded = GH_MAX(runtime->latest_unbounded, op->label.serial);
 }
 
+// The table has whole allocations, so only a suballocation that is passed as a slice is a bound.
+static bool may_leave_suballocation(const gh_op *op, uint32_t looked_up) {
+    bool may = looked_up && gh_runtime_of(op)->has_pools;
+    GH_EACH (use, &op->uses) may |= use->view.storage->partition && !use->view.slice;
+    return may;
+}
+
+// `looked_up` accesses are held to whatever the table has at their address.
+static void say_what_the_table_lacks(const gh_checked_launch *checked, const gh_op *op, const gh_kernel *kernel,
+                                     uint32_t looked_up) {
+    gh_runtime *runtime = gh_runtime_of(op);
+    bool may_stray = looked_up && checked->table->is_open, is_in_pool = may_leave_suballocation(op, looked_up);
+    if (may_stray)
+        gh_warn(runtime,
+                "kernel %s has %u access%s checked only within redzones: it may use memory that the harness does not "
+                "know, such as the device's heap",
+                kernel->name, looked_up, looked_up == 1 ? " that is" : "es that are");
+    if (is_in_pool) gh_warn(runtime, "kernel %s is held to whole pools, not to their suballocations", kernel->name);
+    if (may_stray || is_in_pool) runtime->latest_unbounded = GH_MAX(runtime->latest_unbounded, op->label.serial);
+}
+
 gh_status gh_checked_begin(gh_checked_launch *checked, gh_op *op, const gh_kernel *kernel, uint64_t seed,
                            uint8_t *arguments) {
     if (!kernel->rewritten) return NULL;
@@ -87,12 +108,13 @@ gh_status gh_checked_begin(gh_checked_launch *checked, gh_op *op, const gh_kerne
         GH_EACH (passed, &checked->views)
             if (passed->view.slice) gh_regions_add_slice(gh_runtime_of(op), passed->view.slice);
         gh_tying tying = {checked, op, kernel, plan_of(kernel), arguments};
-        bool is_open = kernel->rewritten->has_workspace || op->talks_to_host || gh_is_given_unknown_memory(&tying);
+        bool is_open = tying.plan->has_workspace || op->talks_to_host || gh_is_given_unknown_memory(&tying);
         GH_RETURN_IF_FAILED(gh_bounds_table_get(op->stream, is_open, &checked->table));
         GH_RETURN_IF_FAILED(take_page(op->stream, &checked->page));
         header.table = checked->table->address;
         header.tallies = checked->page->memory.address;
-        gh_resolve_ties(&tying, added + sizeof header);
+        uint32_t looked_up = gh_resolve_ties(&tying, added + sizeof header) + tying.plan->untied;
+        say_what_the_table_lacks(checked, op, kernel, looked_up);
     }
     memcpy(added, &header, sizeof header);
     return NULL;

@@ -73,6 +73,8 @@ static gh_status run_launch(gh_op *op) {
     GH_RETURN_IF_FAILED(exchange_mirrors(op, true));
     self->snapshot = gh_snapshot_take(op, self->kernel, &launch);
     GH_RETURN_IF_FAILED(gh_checked_begin(&self->checked, op, self->kernel, launch.seed, self->arguments));
+    // It must not overlap the kernel that clears its tallies.
+    if (self->checked.page) launch.programmatic = false;
     gh_status status = gh_annotate_failure(&observed, GH_BACKEND(runtime, launch, op->stream->queue, &launch));
     gh_snapshot_launched(&self->snapshot, status);
     if (status) return status;

@@ -2,6 +2,10 @@
 // many registers it needs, and it remains if the rewritten code cannot be had.
 #include "runtime/core/launch/rewritten.h"
 
+#include <inttypes.h>
+
+#include "runtime/base/files.h"
+#include "runtime/compile/record.h"
 #include "runtime/compile/resources.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/state/findings.h"
@@ -60,19 +64,38 @@ static gh_status load_either_way(gh_device *device, const gh_code *code, gh_load
     return load_rewritten(device, code, false, image);
 }
 
+// What machine code allocates or names cannot be seen, nor what the driver's functions, such as malloc, return.
+static bool may_find_other_memory(const ptx_module *tree) {
+    static const char *const harmless[] = {"vprintf", "__assertfail", "free", "__cxa_pure_virtual"};
+    bool may = !tree;
+    for (size_t i = 0; !may && i < tree->function_count; i++) {
+        const ptx_function *function = tree->functions[i];
+        may = !function->is_defined && !function->alias_of;
+        for (size_t k = 0; k < GH_COUNT(harmless); k++) may = may && strcmp(function->name, harmless[k]) != 0;
+    }
+    return may;
+}
+
+// GPUHARNESS_KEEP_PTX names a folder that gathers the modules, for spec/rewrite/sweep.py.
+static gh_status keep_original(const ptx_module *tree) {
+    const char *folder = getenv("GPUHARNESS_KEEP_PTX");
+    if (!folder || !tree) return NULL;
+    char *path = gh_format("%s/%016" PRIx64 ".ptx", folder, gh_digest_of(tree->text, tree->text_size).low);
+    gh_status status = gh_file_write(path, &(gh_bytes){tree->text, tree->text_size}, 1);
+    free(path);
+    return status;
+}
+
 gh_status gh_rewrite_image(gh_device *device, const gh_code *code, gh_loaded_image *image) {
     gh_runtime *runtime = device->runtime;
     const gh_runtime_hooks *hooks = &runtime->hooks;
     gh_rewritten_image *self = image->rewritten = GH_NEW(gh_rewritten_image);
     self->original = code->tree;
+    gh_should_succeed(runtime, keep_original(code->tree));
     if (hooks->compiling) hooks->compiling(hooks->context, true);
     gh_status status = load_either_way(device, code, image);
     if (hooks->compiling) hooks->compiling(hooks->context, false);
-    // What machine code allocates, or names, cannot be seen.
-    if (!code->tree || ptx_find_function(code->tree, "malloc") ||
-        ptx_find_function(code->tree, "__nv_aligned_device_malloc_impl"))
-        gh_regions_admit_others(runtime);
-    self->has_workspace = code->tree && strstr(code->tree->text, "%envreg");
+    if (may_find_other_memory(code->tree)) gh_regions_admit_others(runtime);
     if (!status && runtime->rewrites & GH_REWRITE_JITTER && !gh_takes_jitter(code->tree))
         gh_warn(runtime, "%s gets no jitter: that needs PTX 6.3 for sm_70 or later", code->name);
     if (!status) return NULL;

@@ -11,7 +11,6 @@ typedef struct gh_rewritten_image {
     const ptx_module *original;
     gh_rewritten plan;
     gh_code code;
-    bool has_workspace; // its kernels may use memory that the driver gives a cooperative launch
     // By index in the original: those in global or constant memory that the device has.
     GH_VEC(gh_bound) variables;
 } gh_rewritten_image;

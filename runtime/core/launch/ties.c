@@ -95,12 +95,13 @@ static void note_loose_slices(const gh_tying *tying, const word *words, gh_roots
     }
 }
 
-void gh_resolve_ties(const gh_tying *tying, uint8_t *out) {
+uint32_t gh_resolve_ties(const gh_tying *tying, uint8_t *out) {
     const gh_rewritten_kernel *plan = tying->plan;
     word words[GH_MAX_ROOTS];
     for (uint32_t i = 0; i < plan->root_count; i++)
         words[i] = roots_of(tying)[i].parameter == GH_NO_WORD ? (word){0} : read_word(tying, roots_of(tying)[i]);
     gh_roots loose = 0;
+    uint32_t looked_up = 0;
     for (uint32_t i = 0; i < plan->tie_count; i++) {
         const gh_tie *tie = &tying->kernel->rewritten->plan.ties.items[plan->first_tie + i];
         const word *anchor = anchor_of(words, plan->root_count, tie->origin);
@@ -109,10 +110,13 @@ void gh_resolve_ties(const gh_tying *tying, uint8_t *out) {
         if (anchor && is_held_to(anchor, words, plan->root_count, tie->origin))
             target = gh_bounds_table_target(tying->checked->table, anchor->bound.begin, anchor->bound.identity);
         // With no anchor the address may be any pointer that the kernel has stored and loaded again.
-        if (target == GH_TARGET_BY_ADDRESS)
+        if (target == GH_TARGET_BY_ADDRESS) {
             loose |= tie->origin.is_opaque && !anchor ? ~(gh_roots)0 : tie->origin.sources;
+            looked_up += tie->accesses;
+        }
         memcpy(out + i * sizeof window, &window, sizeof window);
         memcpy(out + plan->tie_count * sizeof window + i * sizeof target, &target, sizeof target);
     }
     note_loose_slices(tying, words, loose);
+    return looked_up;
 }

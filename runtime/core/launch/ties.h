@@ -14,4 +14,5 @@ typedef struct gh_tying {
 // Whether an argument is certainly used as an address, and lies in no region.
 bool gh_is_given_unknown_memory(const gh_tying *tying);
 // Writes each tie's window, and then each one's target. Warns of the slices that this leaves unchecked.
-void gh_resolve_ties(const gh_tying *tying, uint8_t *out);
+// Returns how many of their accesses are held to nothing, and so are looked up.
+uint32_t gh_resolve_ties(const gh_tying *tying, uint8_t *out);

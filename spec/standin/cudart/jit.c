@@ -1,4 +1,6 @@
 // The driver's compiler. The toolkit's ptxas plays it, and judges all PTX that a driver would compile.
+#include <stdio.h>
+
 #include "runtime/base/files.h"
 #include "runtime/compile/process.h"
 #include "spec/standin/cudart/internal.h"
@@ -51,12 +53,22 @@ const char *compiler_report(const ptx_module *module) {
     return report;
 }
 
+static void log_verdict(bool is_valid, const char *report) {
+    const char *path = getenv("STANDIN_JIT_LOG");
+    if (!path) return;
+    FILE *file = fopen(path, "a");
+    REQUIRE(file, "cannot write to %s", path);
+    fprintf(file, "== %s\n%s", is_valid ? "accepted" : "refused", report);
+    fclose(file);
+}
+
 cudaError_t compile_ptx(const ptx_module *module, gh_text *log) {
     if (compiler_report(module)) return cudaSuccess;
     char *architecture = architecture_for(module), *key = key_of(module);
     gh_text output = {0};
     bool is_valid = !is_refused(module, architecture, &output);
     char *report = gh_text_take(&output);
+    log_verdict(is_valid, report);
     if (is_valid) gh_map_set(&accepted, key, strlen(key), report);
     free(key);
     free(architecture);
