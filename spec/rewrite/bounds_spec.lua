@@ -2,7 +2,7 @@
 local gpu, lu = require "gpuharness", require "luaunit"
 local dev = gpu.device()
 
-local module = dev:compile [[
+local module = dev:compile [=[
 __global__ void store(int *y, long at) { y[at] = 1; }
 __global__ void copy(const int *x, int *y, int by) { y[threadIdx.x] = x[threadIdx.x + by]; }
 __global__ void follow(int **where, int at) { (*where)[at] = 1; }
@@ -14,7 +14,7 @@ __device__ void reverse(volatile float *y) { float v[52];
   _Pragma("unroll") for (int i = 0; i < 52; i++) { y[52 + i] = v[51 - i]; if (i % 13 == 0) __syncthreads(); } }
 __global__ void crowd(float *y) { reverse(y); }
 __global__ void __maxnreg__(128) crowd_with_room(float *y) { reverse(y); }
-]]
+]=]
 local ONE, WARP = { grid = 1, block = 1 }, { grid = 1, block = 32 }
 
 local function zeros(count, name) return dev:put(gpu.array("i32", count), name) end

@@ -92,7 +92,6 @@ def main() -> int:
         scratch = Path(os.environ.get("GPUHARNESS_KEEP_PTX", folder))
         for spec in (file for file in files if file.suffix == ".lua"):
             compare(build, spec, scratch, totals)
-        if os.environ.get("NOASM"): files = []; scratch = Path(folder)
         modules = [*(file for file in files if file.suffix != ".lua"), *sorted(scratch.glob("*.ptx"))]
         for module in {module.read_bytes(): module for module in modules}.values():
             assemble(build, module, scratch, totals)
