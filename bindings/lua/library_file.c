@@ -208,21 +208,12 @@ static gh_status choose_overload(const gh_library *library, const gh_prototype *
     return report;
 }
 
-// A template's name comes with its result, unless that is void.
-static char *name_of(const char *symbol) {
-    char *name = gh_demangle_name(symbol), *start = name + strlen(name);
-    for (int depth = 0; start > name && (depth || !strchr(" *&", start[-1])); start--) {
-        depth += (start[-1] == '>') - (start[-1] == '<');
-    }
-    return memmove(name, start, strlen(start) + 1);
-}
-
 static gh_status find_mangled(const gh_library *library, const gh_prototype *prototype, const char **out) {
     char *wanted = gh_comparable_name(prototype->name);
     gh_words names = {0};
     symbol_list overloads = {0};
     GH_EACH (symbol, &library->functions) {
-        gh_words_take(&names, name_of(*symbol));
+        gh_words_take(&names, gh_demangle_name(*symbol));
         if (gh_same_name(wanted, names.items[names.count - 1])) GH_PUSH(&overloads, *symbol);
     }
     gh_text nearest = {0};

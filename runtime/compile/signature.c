@@ -146,8 +146,10 @@ static gh_signature parse_list(const char *open) {
 
 gh_signature gh_signature_of_symbol(const char *symbol) {
     char *text = gh_demangle(symbol), *name = gh_demangle_name(symbol);
-    bool has_list = gh_starts_with(text, name) && text[strlen(name)] == '(';
-    gh_signature signature = has_list ? parse_list(text + strlen(name)) : (gh_signature){0};
+    char *head = gh_format("%s(", name);
+    const char *start = strstr(text, head); // after any result
+    gh_signature signature = start ? parse_list(start + strlen(name)) : (gh_signature){0};
+    free(head);
     free(name);
     free(text);
     return signature;

@@ -1,5 +1,7 @@
 #include "runtime/ptx/demangle.h"
 
+#include <ctype.h>
+
 #include "runtime/base/text.h"
 
 // The C++ ABI's demangler, from the compiler's support library.
@@ -19,15 +21,40 @@ static void erase_scopes(char *text, const char *prefix) {
     }
 }
 
-// Drops each parameter list that is outside all brackets.
+// Whether the keyword `operator` is at `at`.
+static bool is_operator(const char *text, const char *at) {
+    return gh_starts_with(at, "operator") && (at == text || at[-1] == ' ' || at[-1] == ':') &&
+           at[strlen("operator")] != '_' && !isalnum((unsigned char)at[strlen("operator")]);
+}
+
+// A template's name comes after its result.
+static void erase_result(char *text) {
+    const char *name = text;
+    int depth = 0;
+    for (const char *at = text; *at && !is_operator(text, at); at++) {
+        depth += (strchr("<({", *at) != NULL) - (strchr(">)}", *at) != NULL);
+        if (*at == ' ' && depth == 0) name = at + 1;
+    }
+    erase(text, name);
+}
+
+// Drops each parameter list that is outside all brackets, with its qualifiers.
 static void erase_parameters(char *text) {
     int angles = 0, parentheses = 0;
     char *list = NULL;
     for (char *at = text; *at; at++) {
+        if (is_operator(text, at) && gh_starts_with(at, "operator()")) {
+            at += strlen("operator()") - 1;
+            continue;
+        }
         if (*at == '(' && parentheses++ == 0) list = at;
         if (parentheses == 0) angles += (*at == '<') - (*at == '>' && angles > 0);
         if (*at == ')' && parentheses > 0 && --parentheses == 0 && angles == 0 && list != text) {
-            erase(list, at + 1);
+            const char *end = at + 1;
+            if (gh_starts_with(end, " const")) end += strlen(" const");
+            if (gh_starts_with(end, " volatile")) end += strlen(" volatile");
+            if (gh_starts_with(end, " &")) end += 1 + strspn(end + 1, "&");
+            erase(list, end);
             at = list - 1;
         }
     }
@@ -71,6 +98,7 @@ char *gh_demangle_name(const char *symbol) {
     char *text = demangle(symbol);
     if (!text) return gh_copy_string(symbol);
     erase_parameters(text);
+    erase_result(text);
     erase_abi_tags(text);
     return text;
 }

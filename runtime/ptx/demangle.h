@@ -5,7 +5,7 @@
 // one compile to the next.
 #pragma once
 
-// With the parameters of a function, but not its return type: `ns::scale<float, 3>(float*)`.
+// With the parameters of a function, and a template's return type unless that is void: `ns::scale<float, 3>(float*)`.
 char *gh_demangle(const char *symbol);
 // The name alone: `ns::scale<float, 3>`, `weights`, or `reduce::tile` for a variable inside a
 // function.

@@ -45,6 +45,10 @@ TEST(symbols_read_as_in_the_source) {
     assert_demangles("_ZN31_INTERNAL_759a40a2_4_w_cu__Z1fi33_GLOBAL__N__759a40a2_4_w_cu__Z1fi4anonE", "anon", "anon");
     assert_demangles("_ZZ6reducePiE4tile", "reduce(int*)::tile", "reduce::tile");
     assert_demangles("_Z1kIL4Type1EEvPFiiE", "k<(Type)1>(int (*)(int))", "k<(Type)1>");
+    assert_demangles("_Z3getIiEPKjT_", "unsigned int const* get<int>(int)", "get<int>");
+    assert_demangles("_ZZ1kvENKUlfE_clEf", "k()::{lambda(float)#1}::operator()(float) const",
+                     "k::{lambda#1}::operator()");
+    assert_demangles("_ZNK1AcvfEv", "A::operator float() const", "A::operator float");
     assert_demangles("f", "f", "f"); // the demangler alone would say "float"
     assert_demangles("_Zbroken", "_Zbroken", "_Zbroken");
 }
