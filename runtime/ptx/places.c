@@ -36,6 +36,36 @@ bool ptx_leaves(const ptx_instruction *instruction) {
     return false;
 }
 
+static bool reads_any(const ptx_instruction *instruction, const bool *registers) {
+    for (uint32_t i = 1; i < instruction->operand_count; i++) {
+        const ptx_operand *source = &instruction->operands[i];
+        if (source->kind == PTX_OPERAND_REGISTER && registers[source->reg]) return true;
+    }
+    return false;
+}
+
+// Whether a loop that starts later reads the result, or what is computed from it before then.
+static bool feeds_later_loop(const ptx_function *function, uint32_t position) {
+    bool *derived = gh_alloc(function->register_count, sizeof *derived), feeds = false;
+    uint32_t last_read = 0, target;
+    for (uint32_t at = position; at < function->instruction_count && !feeds; at++) {
+        const ptx_instruction *text = &function->instructions[at];
+        if (reads_any(text, derived)) last_read = at;
+        bool is_beside = text->location == function->instructions[position].location;
+        if (text->operand_count && text->operands->kind == PTX_OPERAND_REGISTER && is_beside)
+            derived[text->operands->reg] = at == position || last_read == at;
+        feeds = ptx_branches_to(text, &target) && position < target && target <= last_read;
+    }
+    free(derived);
+    return feeds;
+}
+
+bool ptx_may_have_moved(const ptx_module *module, const ptx_function *function, uint32_t position) {
+    const ptx_instruction *text = &function->instructions[position];
+    if (module->is_debug || !text->location || !position) return false;
+    return !text->location->line || (text->location == text[-1].location && feeds_later_loop(function, position));
+}
+
 static const char *symbol_of(const dwarf_entry *entry) {
     static const uint64_t attributes[] = {DW_AT_MIPS_linkage_name, DW_AT_linkage_name, DW_AT_name};
     const char *symbol = NULL;
@@ -162,8 +192,10 @@ static const ptx_place *place_of(mapping *m, const ptx_location *location, copy 
     while (call && !ptx_has_line(call)) call = call->inlined_at;
     if (call && depth < PTX_MAX_INLINING && !in.caller) {
         const char *label = ptx_inlined_label(location);
-        in = (copy){label ? gh_map_get(&m->source->inlined_names, label, strlen(label)) : NULL,
-                    place_of(m, call, in, depth + 1), NULL, call->column};
+        const char *name = label ? gh_map_get(&m->source->inlined_names, label, strlen(label)) : NULL;
+        // Triton gives whatever it inlines the kernel's name.
+        if (name && m->map->function->is_kernel && !strcmp(name, m->map->function->name)) name = NULL;
+        in = (copy){name, place_of(m, call, in, depth + 1), NULL, call->column};
     }
     return place_in(m->map, in, location->file, location->line);
 }
@@ -191,7 +223,9 @@ static void find_origin(mapping *m, size_t at) {
     bool is_known = is_repeated && m->copies[at].entry == m->copies[at - 1].entry;
     origin->place = has_line && !is_known ? place_of(m, location, m->copies[at], 0) : before.place;
     // Where branches join, the moves that merge their values have no `.loc`, and so seem to be part of the last arm.
-    origin->is_borrowed = !has_line || (is_repeated && (origin->is_target || before.is_borrowed));
+    // Nor has the test of a `for`, which in a debug build is the only choice that can follow.
+    bool is_test = m->source->module->is_debug && instruction->guard;
+    origin->is_borrowed = !has_line || (is_repeated && !is_test && (origin->is_target || before.is_borrowed));
     origin->is_prologue = before.is_prologue && has_line && !location->column && (!at || origin->place == before.place);
     // Some compilers do not say where they inlined a library's code.
     if (!ptx_user_place(origin->place) && ptx_user_place(before.place)) {

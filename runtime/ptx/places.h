@@ -66,6 +66,10 @@ static inline const ptx_place *ptx_place_at_depth(const ptx_place *place, uint32
     return place;
 }
 
+// Whether the instruction may stand under the line of other code. An optimiser drops the line of what it merges, and of
+// what it hoists out of a loop; PTX shows the second only by the lack of a `.loc`.
+bool ptx_may_have_moved(const ptx_module *module, const ptx_function *function, uint32_t position);
+
 // Whether it is a `bra` to a label in the code, and that label's position.
 bool ptx_branches_to(const ptx_instruction *instruction, uint32_t *out_position);
 // The labels of a `brx`; NULL for any other instruction.

@@ -57,8 +57,8 @@ class Coverage(Case):
 
     def test_a_debug_build_counts_every_thread(self):
         lines, functions, branches = self.cover(self.suite('run(-64, { "-G" })', HEAD, "a.lua"))
-        self.assertEqual({line: lines[line] for line in (2, 5, 8, 9, 10, 11, 13, 14, 15, 16, 19)},
-                         {2: 150, 5: 50, 8: 64, 9: 64, 10: 14, 11: 50, 13: 150, 14: 50, 15: 7, 16: 50, 19: 0})
+        self.assertEqual({line: lines[line] for line in (2, 5, 8, 9, 10, 11, 12, 13, 14, 15, 16, 19)},
+                         {2: 150, 5: 50, 8: 64, 9: 64, 10: 14, 11: 50, 12: 200, 13: 150, 14: 50, 15: 7, 16: 50, 19: 0})
         self.assertEqual(functions, {"halve": 150, "twice": 50, "paths": 64, "idle": 0})
         self.assertEqual(branches, {9: ["14", "50"], 12: ["150", "50"], 14: ["43", "7"]})
         self.assertRegex(self.summary, r"k\.cu: .* 6 of 6 branches, 3 of 4 functions; not run: 18-20\n")

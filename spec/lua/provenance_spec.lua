@@ -255,6 +255,14 @@ for name, options in pairs { Optimised = {}, Debug = { "-G" } } do
     lu.assertEquals(explain(y, 0).origin.line, LINE.LOGARITHM)
   end
 
+  TestOrigin["testALineThatTheCompilerDroppedIsNotPassedOffAsKnown" .. name] = function()
+    local y = dev:alloc("f32", 2)
+    run("hoisted", 1, dev:put("f32", { 1, -1 }), y, 2)
+    local origin = explain(y, 0).origin
+    local is_doubted = origin.message:find "from rcp.*may have moved" ~= nil
+    lu.assertEquals(is_doubted, origin.line ~= LINE.HOISTED, tostring(origin))
+  end
+
   TestOrigin["testNarrowFloats" .. name] = function()
     local halves, brain, y = dev:alloc("f16", 2), dev:alloc("bf16", 1), dev:alloc("f32", 1)
     run("narrow", 1, dev:put("f32", { 1, 1e6 }), halves, brain)

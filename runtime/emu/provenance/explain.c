@@ -121,6 +121,10 @@ static gh_status report_origin(inquiry *q, const char *what, gh_report *report) 
     char *message;
     switch (result->lineage) {
     case EMU_AROSE: message = gh_format("%s arose in", first_form); break;
+    case EMU_MOVED:
+        message = gh_format("%s arose from %s, which the optimiser may have moved here from another line, in",
+                            first_form, place->message + strlen(EMU_MOVED_TEXT));
+        break;
     case EMU_LOADED:
         message = gh_format("%s was already in \"%s\", and was loaded by", first_form, place->buffer);
         break;

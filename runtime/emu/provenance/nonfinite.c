@@ -4,6 +4,7 @@
 
 #include "runtime/data/number.h"
 #include "runtime/emu/checks/init.h"
+#include "runtime/ptx/places.h"
 
 // Whether it marks what really is undefined, in a register or on the stack.
 static bool is_padding(const emu_origins *origins, emu_mark mark) {
@@ -148,6 +149,23 @@ static emu_mark mark_here(const step *s, const char *text) {
     return (emu_mark)emu_origin_here(s->warp, s->warp->frame, s->instruction, text).mark;
 }
 
+static emu_mark mark_arising(const step *s) {
+    const ptx_instruction *text = s->instruction->text;
+    const emu_routine *routine = s->frame->routine;
+    if (!text) return mark_here(s, EMU_AROSE_TEXT);
+    uint32_t position = (uint32_t)(text - routine->function->instructions);
+    emu_arising *known = &s->taints->arisings[position % GH_COUNT(s->taints->arisings)];
+    if (known->instruction != text) {
+        *known = (emu_arising){text, EMU_AROSE_TEXT};
+        if (ptx_may_have_moved(routine->image->module, routine->function, position)) {
+            char *moved = gh_format(EMU_MOVED_TEXT "%s", text->spelling->text);
+            known->text = gh_intern(moved);
+            free(moved);
+        }
+    }
+    return mark_here(s, known->text);
+}
+
 static void add_taint(const emu_taints *taints, taint *to, taint added) {
     if (!added.bits) return;
     to->mark = to->bits ? emu_merge_marks(taints->origins, to->mark, added.mark) : added.mark;
@@ -255,7 +273,7 @@ static emu_mark blame_source(const step *s, unsigned lane, unsigned element, val
         is_constant = instruction->operands[i].bank == EMU_CONSTANTS;
         was_infinite = class == INFINITE;
     }
-    if (is_constant) return mark_here(s, EMU_AROSE_TEXT);
+    if (is_constant) return mark_arising(s);
     if (!blamed) blamed = mark_here(s, EMU_FIRST_SEEN_TEXT);
     return was_infinite && made == NOT_A_NUMBER ? mark_nan_from(s, blamed) : blamed;
 }

@@ -26,6 +26,12 @@ typedef struct emu_typing {
     bool only_moves, is_conversion;
 } emu_typing;
 
+// The text of the cause for what an instruction makes from finite values.
+typedef struct emu_arising {
+    const ptx_instruction *instruction;
+    const char *text;
+} emu_arising;
+
 typedef struct emu_taints {
     emu_origins *origins;
     // By mark, for a NaN that was made from an infinity: that one's mark. Otherwise 0.
@@ -34,12 +40,14 @@ typedef struct emu_taints {
         const emu_site *site;
         emu_mark infinity, mark;
     } latest_nan;
-    emu_typing typings[256]; // a cache
+    emu_typing typings[256];   // a cache
+    emu_arising arisings[256]; // another
 } emu_taints;
 
 // The texts of causes. One that has none is a load of what came from the host, or of what nothing had written.
 #define EMU_TAINT_PREFIX "it "
 #define EMU_AROSE_TEXT EMU_TAINT_PREFIX "arose here"
+#define EMU_MOVED_TEXT EMU_TAINT_PREFIX "arose in code that may have moved: " // and the instruction's spelling
 #define EMU_FIRST_SEEN_TEXT EMU_TAINT_PREFIX "was first seen here"
 
 // `taints` must be all zeros.

@@ -224,6 +224,7 @@ static emu_lineage trace_back(replay *r, emu_mark mark) {
     r->result.origin = suspect_for(r, mark, cause);
     if (!cause.text) return cause.space == PTX_GLOBAL || cause.space == PTX_CONST ? EMU_LOADED : EMU_UNSET;
     if (strcmp(cause.text, EMU_AROSE_TEXT) == 0) return EMU_AROSE;
+    if (gh_starts_with(cause.text, EMU_MOVED_TEXT)) return EMU_MOVED;
     return strcmp(cause.text, EMU_FIRST_SEEN_TEXT) == 0 ? EMU_FIRST_SEEN : EMU_UNSET;
 }
 

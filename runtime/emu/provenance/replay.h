@@ -24,6 +24,7 @@ typedef struct emu_suspect {
 
 typedef enum emu_lineage {
     EMU_AROSE,      // at `origin`
+    EMU_MOVED,      // the same, but its line is in doubt; its message has the instruction
     EMU_LOADED,     // by `origin`, from its `buffer`, which the host or nothing had written
     EMU_UNSET,      // `origin` met an undefined value, as its message says
     EMU_FIRST_SEEN, // by `origin`; how it got there is not known

@@ -125,3 +125,11 @@ __global__ void through_heap(volatile float **kept, size_t bytes, bool keep, con
     *kept = keep ? block : nullptr;
     if (!keep) free((void *)block);
 }
+
+__global__ void hoisted(const float *x, float *y, int n) {
+    float sum = x[0] + x[1];
+    for (int i = 0; i < n; i++) {
+        float share = 1.0f / sum; // HOISTED
+        y[i] = x[i] * share;
+    }
+}
