@@ -66,6 +66,15 @@ function testStructsArraysAndPointers()
   end)
 end
 
+function testBuiltInVariablesInAnyBuild()
+  local _ <close> = gpu.breakpoint({ line = LINE.STORE, block = 2, thread = 5 }, function(stop)
+    lu.assertEquals({ stop:get "blockIdx.x", stop:get("grid[threadIdx.x]", "i32") }, { 2, 25 })
+    lu.assertEquals({ stop:get "gridDim", stop:get "blockDim" }, { { x = 3, y = 1, z = 1 }, { x = 8, y = 1, z = 1 } })
+    fails("invalid_argument", "constant", stop.set, stop, "threadIdx.x", 0)
+  end)
+  gpu.allow("data_race", function() run(OPTIMISED, 3) end)
+end
+
 function testAVariableHasTheValueOfThePathThatWasTaken()
   at(LINE.EVEN, 2, DEBUG, function(stop) lu.assertEquals(stop:get "side", 1) end)
   at(LINE.TOTAL, 2, DEBUG, function(stop) fails("not_found", "yet to be set", stop.get, stop, "total") end)

@@ -71,22 +71,25 @@ end
 ---@param session { stop: gpuharness.stop, scope: table, is_over: boolean? }
 ---@return table<string, function>
 local function commands_for(session)
-  local function turn_to(stop)
+  local function turn_to(stop, text)
     session.stop = stop
     rawset(session.scope, "stop", stop)
-    say(describe(stop))
+    say(text)
   end
   local commands = {}
   for _, name in ipairs { "step", "next_line", "finish" } do
     commands[name] = function()
       if session.is_over then error("the kernel has been told to go on", 2) end
-      if session.stop[name](session.stop) then return turn_to(session.stop) end
+      if session.stop[name](session.stop) then return turn_to(session.stop, describe(session.stop)) end
       session.is_over = true
       say "the thread has ended, and the run goes on"
     end
   end
   function commands.continue() session.is_over = true end
-  function commands.focus(wanted) turn_to(session.stop:focus(wanted)) end
+  function commands.focus(wanted)
+    local other = session.stop:focus(wanted)
+    turn_to(other, tostring(other))
+  end
   function commands.backtrace() return session.stop:backtrace() end
   function commands.list()
     local stop, lines = session.stop, lines_of(session.stop.file)

@@ -46,7 +46,8 @@ function Point:close() end
 local Stop = {}
 
 ---A PTX register such as `"%r4"`, or in a `-G` build an expression such as `"total"`, `"p->rows[i].x"` or `"&tile"`.
----A struct or an array gives a table, and a pointer its address.
+---A struct or an array gives a table, and a pointer its address. Any build has `threadIdx`, `blockIdx`, `blockDim` and
+---`gridDim`.
 ---@param name string
 ---@param type? gpuharness.type As which to read a register's bits, or a shared variable as one flat array.
 ---@return any

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "runtime/base/paths.h"
+
 enum { MAX_EXPRESSION_BYTES = 1000 };
 
 static bool is_signed(const gh_layout *layout) {
@@ -121,6 +123,8 @@ gh_status emu_require_dwarf(const emu_call *call, const dwarf **out) {
     *out = ptx_source_map_dwarf(call->session->probed->source, &problem);
     if (problem) return gh_report_prefix(gh_report_copy(problem), "the debugging information cannot be read: ");
     if (*out && call->place && call->place->entry) return NULL;
+    if (call->place && gh_has_extension(call->place->file->path, "py"))
+        return gh_fail(GH_NOT_FOUND, "Triton does not describe its variables, so there are only PTX registers");
     return gh_fail(GH_NOT_FOUND, "source variables need a build with -G, as by options = { \"-G\" }; this one has only "
                                  "PTX registers");
 }
@@ -211,8 +215,29 @@ static gh_status find_variable(emu_evaluation *scope, const char *name, emu_obje
     return status;
 }
 
+// CUDA's limits let three coordinates fit one constant.
+static bool find_built_in(const emu_call *call, const char *name, emu_object *out) {
+    static gh_layout wide = {GH_LAYOUT_UNSIGNED, "unsigned", 4, .element = GH_U8};
+    static gh_layout narrow = {GH_LAYOUT_UNSIGNED, "unsigned", 2, .element = GH_U8};
+    static gh_layout_member axes[] = {
+        {"x", .layout = &wide}, {"y", .bit_offset = 32, .layout = &narrow}, {"z", .bit_offset = 48, .layout = &narrow}};
+    static const gh_layout triple = {GH_LAYOUT_STRUCT, "dim3", 8, GH_U8, .members = {axes, GH_COUNT(axes)}};
+    uint32_t thread[3];
+    emu_thread_coordinates(call->warp, call->lane, thread);
+    const uint32_t *value = !strcmp(name, "threadIdx")  ? thread
+                            : !strcmp(name, "blockIdx") ? call->warp->block->coordinates
+                            : !strcmp(name, "blockDim") ? call->session->request->block
+                            : !strcmp(name, "gridDim")  ? call->session->request->grid
+                                                        : NULL;
+    if (!value) return false;
+    *out = (emu_object){EMU_IS_CONSTANT, value[0] | (uint64_t)value[1] << 32 | (uint64_t)value[2] << 48,
+                        .layout = &triple};
+    return true;
+}
+
 // NVRTC does not describe a function's shared variables, even in a debug build.
 static gh_status look_up(emu_evaluation *scope, const char *name, emu_object *out) {
+    if (find_built_in(scope->call, name, out)) return NULL;
     if (scope->shared_item) return find_shared_array(scope, name, out);
     gh_status status = find_variable(scope, name, out);
     gh_status absence = status ? emu_find_shared(scope->call, name, &(uint64_t){0}, &(uint32_t){0}) : NULL;
