@@ -15,6 +15,14 @@ void gh_coverage_remove(const char *folder);
 // fails if the folder cannot be written.
 void gh_coverage_start(gh_backend *emulator, const char *folder);
 
+// A line of a function that was never compiled, as Triton's are not until a launch needs them.
+typedef struct gh_idle_line {
+    const char *file;     // absolute
+    const char *function; // on its first line; otherwise NULL
+    uint32_t line;
+} gh_idle_line;
+
 // Adds the LCOV to `out_lcov`, and to `out_summary` some lines for people, each with its newline. Fails with
 // GH_BAD_FORMAT for damaged counts, or as reading a file does.
-GH_MUST_USE gh_status gh_coverage_report(const char *folder, gh_text *out_lcov, gh_text *out_summary);
+GH_MUST_USE gh_status gh_coverage_report(const char *folder, const gh_idle_line *idle, size_t idle_count,
+                                         gh_text *out_lcov, gh_text *out_summary);

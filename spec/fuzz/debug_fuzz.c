@@ -95,7 +95,7 @@ static void run(rig *r, const ptx_module *module) {
     GH_VEC_FREE(&plan.points);
 
     gh_text lcov = {0}, summary = {0};
-    gh_status status = gh_coverage_report(folder, &lcov, &summary);
+    gh_status status = gh_coverage_report(folder, NULL, 0, &lcov, &summary);
     if (status && status->kind != GH_INTERRUPTED) abort();
     gh_report_free(status);
     gh_text_free(&summary);

@@ -99,6 +99,8 @@ def test_each_bug_fails_alone(run, tmp_path, workers):
     assert len(set(captures)) == 4 and all((tmp_path / path).is_file() for path in captures)
     record = (tmp_path / "kernels.info").read_text().partition(f"SF:{HERE / 'kernels.py'}\n")[2]
     assert f"DA:{line_of('the load')},{4 * 128}\n" in record, record  # launches and their threads
+    functions = {name: int(runs) for runs, name in re.findall(r"^FNDA:(\d+),(.*)", record, re.M)}
+    assert (functions["copy"], functions["gather"], functions.get("read")) == (4 * 128, 0, None), record
 
 
 def test_a_run_that_checks_nothing_fails(run):

@@ -26,7 +26,7 @@ static int counts_remove(lua_State *L) {
 
 static int counts_report(lua_State *L) {
     gh_text lcov = {0}, summary = {0};
-    gh_status status = gh_coverage_report(luaL_checkstring(L, 1), &lcov, &summary);
+    gh_status status = gh_coverage_report(luaL_checkstring(L, 1), NULL, 0, &lcov, &summary);
     lua_pushlstring(L, lcov.data, lcov.length);
     lua_pushlstring(L, summary.data, summary.length);
     gh_text_free(&lcov);

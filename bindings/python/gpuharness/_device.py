@@ -81,12 +81,15 @@ class Device:
                 self.close()
             return reports, messages
 
-    def write_coverage(self, folder: str, path: str) -> tuple[list[Report], list[str]]:
+    def write_coverage(self, folder: str, idle: list[_native.IdleLine], path: str) -> tuple[list[Report], list[str]]:
         """Returns what went wrong, and the summary."""
         with self._lock:
             if not self._client:
                 self._open()
-            self._library.gh_python_write_coverage(self._client, os.fsencode(folder), os.fsencode(path))
+            lines = (_native.IdleLine * len(idle))(*idle)
+            self._library.gh_python_write_coverage(
+                self._client, os.fsencode(folder), lines, len(idle), os.fsencode(path)
+            )
             return self._take_news()
 
     def _run_interruptibly(self, request: _native.Request) -> None:

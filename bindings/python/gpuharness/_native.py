@@ -58,6 +58,10 @@ class Request(ctypes.Structure):
     ]
 
 
+class IdleLine(ctypes.Structure):
+    _fields_ = [("file", c_char_p), ("function", c_char_p), ("line", c_uint32)]
+
+
 _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "open": (c_void_p, [POINTER(Options)]),
     "close": (None, [c_void_p]),
@@ -65,7 +69,7 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "launch": (None, [c_void_p, POINTER(Request)]),
     "take_news": (c_char_p, [c_void_p]),
     "describe": (c_char_p, [c_void_p]),
-    "write_coverage": (None, [c_void_p, c_char_p, c_char_p]),
+    "write_coverage": (None, [c_void_p, c_char_p, POINTER(IdleLine), c_size_t, c_char_p]),
     "class_of": (c_char_p, [c_char_p]),
     "interrupt": (None, [c_bool]),
     "poison": (None, [c_void_p, c_size_t]),

@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from . import _coverage
 from ._device import Settings
 from ._native import SetupError
 from ._reports import Error, Finding
@@ -94,6 +95,7 @@ class _Run:
 
     def __init__(self, config: pytest.Config, session: Session, coverage: str | None) -> None:
         self._config, self._session, self._coverage = config, session, coverage
+        self._functions: list[_coverage.Function] = []
         self._notes: list[str] = []
         self._errors: list[str] = []
 
@@ -148,17 +150,22 @@ class _Run:
         self._session.launches += launches
         self._session.allowed += allowed
         self._session.captures += captures
+        self._functions += getattr(node, "workeroutput", {}).get("gpuharness_functions", [])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         ours = self._session
+        if self._coverage:
+            self._functions += _coverage.list_functions()
         if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["gpuharness_functions"] = self._functions
             self._config.workeroutput["gpuharness"] = (ours.launches, ours.allowed, ours.captures)
             return
         modes = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
         if not ours.launches and not any(self._config.getoption(mode, False) for mode in modes):
             self._errors.append(_NOTHING_CHECKED)
         if self._coverage and ours.device.settings.counts:
-            failures, self._notes = ours.device.write_coverage(ours.device.settings.counts, self._coverage)
+            idle = _coverage.idle_lines(self._functions, self._config.rootpath)
+            failures, self._notes = ours.device.write_coverage(ours.device.settings.counts, idle, self._coverage)
             self._errors += map(str, failures)
         if self._errors and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -54,9 +54,10 @@ void gh_python_close(gh_python_client *client) {
 
 void gh_python_begin_test(gh_python_client *client, uint64_t seed) { gh_begin_test(client->runtime, seed, false); }
 
-void gh_python_write_coverage(gh_python_client *client, const char *folder, const char *path) {
+void gh_python_write_coverage(gh_python_client *client, const char *folder, const gh_idle_line *idle, size_t idle_count,
+                              const char *path) {
     gh_text lcov = {0}, summary = {0};
-    gh_status status = gh_coverage_report(folder, &lcov, &summary);
+    gh_status status = gh_coverage_report(folder, idle, idle_count, &lcov, &summary);
     if (!status) status = gh_file_write(path, &(gh_bytes){lcov.data, lcov.length}, 1);
     if (!status && summary.length) gh_client_add_message(client, summary.data);
     gh_client_add_report(client, status);

@@ -8,6 +8,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/core/checks.h"
+#include "runtime/coverage.h"
 #include "runtime/triton/descriptor.h"
 
 typedef struct gh_python_options {
@@ -73,7 +74,8 @@ const char *gh_python_take_news(gh_python_client *client);
 // The device's description, which lasts as long as news does.
 const char *gh_python_describe(gh_python_client *client);
 // Writes the counts in a folder as LCOV. Their summary becomes a message.
-void gh_python_write_coverage(gh_python_client *client, const char *folder, const char *path);
+void gh_python_write_coverage(gh_python_client *client, const char *folder, const gh_idle_line *idle, size_t idle_count,
+                              const char *path);
 // The class of a kind of report: "error", "finding" or "fault". NULL if there is no such kind.
 const char *gh_python_class_of(const char *kind);
 // Raises or lowers the process's stop flag, from any thread.

@@ -138,11 +138,21 @@ static gh_status add_module(report *whole, const emu_stored_module *stored) {
     return first == stored->count ? NULL : gh_fail(GH_BAD_FORMAT, "the counts in %s do not fit its code", module->name);
 }
 
+static void add_idle(emu_items *items, const gh_idle_line *idle) {
+    if (strpbrk(idle->file, "\r\n")) return;
+    emu_item item = {gh_intern(idle->file), EMU_LINE_ITEM, .line = idle->line};
+    GH_PUSH(items, item);
+    item.kind = EMU_FUNCTION_ITEM;
+    item.name = item.signature = gh_intern(idle->function);
+    if (idle->function) GH_PUSH(items, item);
+}
+
 static void note_left_out(size_t modules, const char *reason, gh_text *out) {
     if (modules) gh_text_printf(out, "  left out: %zu module%s %s\n", modules, modules == 1 ? "" : "s", reason);
 }
 
-gh_status gh_coverage_report(const char *folder, gh_text *out_lcov, gh_text *out_summary) {
+gh_status gh_coverage_report(const char *folder, const gh_idle_line *idle, size_t idle_count, gh_text *out_lcov,
+                             gh_text *out_summary) {
     gh_words paths = {0};
     report whole = {0};
     gh_status status = emu_counts_list(folder, &paths);
@@ -153,6 +163,7 @@ gh_status gh_coverage_report(const char *folder, gh_text *out_lcov, gh_text *out
         emu_stored_module_free(&stored);
     }
     if (!status) {
+        for (size_t i = 0; i < idle_count; i++) add_idle(&whole.items, &idle[i]);
         emu_merge_items(&whole.items);
         emu_write_lcov(&whole.items, out_lcov);
         emu_summarise_items(&whole.items, out_summary);
