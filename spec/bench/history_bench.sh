@@ -6,19 +6,13 @@ export LC_ALL=C
 # shellcheck source=spec/bench/bench.sh
 source spec/bench/bench.sh
 
-run() { "$GPUHARNESS" --device emu --threads 1 spec/bench/history.lua "$@"; }
+run() { "$GPUHARNESS" --device emu --threads 1 --timeout 600 spec/bench/history.lua "$@" 2>&1 | grep '^[0-9]'; }
 
-# The two take turns, so that a busy machine slows both.
 compare() {
-  local round on off with=1e9 without=1e9
-  run "$1" on >/dev/null 2>&1 # fills the kernel cache
-  for ((round = 0; round < ${ROUNDS:-9}; round++)); do
-    on=$(best_cpu_seconds 1 run "$1" on) off=$(best_cpu_seconds 1 run "$1" off)
-    read -r with without < <(awk -v a="$on" -v b="$off" -v x="$with" -v y="$without" \
-      'BEGIN { print (a < x ? a : x), (b < y ? b : y) }')
-  done
-  row "time: $2" "$with" "$without" "<= 1.05"
-  on=$(run "$1" on 2>/dev/null | grep -m1 '^[0-9]') off=$(run "$1" off 2>/dev/null | grep -m1 '^[0-9]')
+  local seconds on off
+  seconds=$(run "$1" "${ROUNDS:-21}") # this also fills the kernel cache
+  row "time: $2" "${seconds% *}" "${seconds#* }" "<= 1.05"
+  on=$(run "$1" on) off=$(run "$1" off)
   awk -v what="memory: $2" -v a="$on" -v b="$off" 'BEGIN { printf "%s\t%.2f\t<= 1.10\t%d KiB / %d KiB\n", what, a / b, a, b }'
 }
 
