@@ -98,12 +98,18 @@ gh_bytes gh_fatbin_at(const void *start) {
     return (gh_bytes){start, header.header_size + header.payload_size};
 }
 
+static char suffix_of(const entry_header *code) {
+    if (code->flags & FLAG_ONE_ARCH) return 'a';
+    return code->flags & FLAG_ONE_FAMILY ? 'f' : 0;
+}
+
 void gh_list_fatbin(gh_bytes content, gh_fatbin_entries *out) {
     gh_bytes entries;
     if (!take_fatbin(&content, &entries)) return;
     for (entry each; take_entry(&entries, &each);) {
         GH_PUSH(out, (gh_fatbin_entry){.code = each.code,
                                        .arch = each.fields.arch,
+                                       .suffix = suffix_of(&each.fields),
                                        .is_ptx = each.fields.kind == KIND_PTX,
                                        .is_packed = each.fields.flags & (FLAG_LZ4 | FLAG_ZSTD)});
     }

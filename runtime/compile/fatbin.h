@@ -36,6 +36,7 @@ gh_bytes gh_fatbin_at(const void *start);
 typedef struct gh_fatbin_entry {
     gh_bytes code; // with its padding
     uint32_t arch;
+    char suffix; // of its target: 'a', 'f' or 0
     bool is_ptx, is_packed;
 } gh_fatbin_entry;
 

@@ -4,6 +4,7 @@
 #include "runtime/core/doubts.h"
 #include "runtime/core/launch/checked.h"
 #include "runtime/core/launch/provenance.h"
+#include "runtime/core/launch/unchecked.h"
 #include "runtime/core/memory/buffer.h"
 #include "runtime/core/memory/own_kernels.h"
 #include "runtime/core/memory/zones.h"
@@ -106,6 +107,7 @@ static void close_device(gh_device *device) {
 static void free_records(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     gh_regions_close(runtime);
+    gh_sum_up_unchecked(runtime);
     gh_end_rules(runtime, 0);
     for (gh_status unseen; (unseen = gh_take_unseen_stream_error(runtime));) gh_report_free(unseen);
     gh_report_list findings = gh_take_findings(runtime);

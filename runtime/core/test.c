@@ -3,6 +3,7 @@
 #include "runtime/base/rng.h"
 #include "runtime/core/doubts.h"
 #include "runtime/core/launch/provenance.h"
+#include "runtime/core/launch/unchecked.h"
 #include "runtime/core/memory/array.h"
 #include "runtime/core/rules/inject.h"
 #include "runtime/core/schedule/device_loss.h"
@@ -100,6 +101,7 @@ void gh_end_test(gh_runtime *runtime) {
     if (status) gh_record_finding(runtime, status);
     gh_cancel_held(runtime);
     while ((status = gh_take_unseen_stream_error(runtime))) gh_record_finding(runtime, status);
+    gh_sum_up_unchecked(runtime);
     gh_reset_streams(runtime);
     gh_end_rules(runtime, runtime->scope_depth + runtime->is_top_level);
     if (runtime->is_top_level) runtime->top_level_numbering = runtime->numbering;

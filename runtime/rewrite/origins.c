@@ -29,7 +29,8 @@ static rw_value sum(rw_value a, rw_value b) {
                        .is_set = a.is_set && b.is_set,
                        .may_be_foreign = a.may_be_foreign || b.may_be_foreign,
                        .is_rebased = a.is_rebased || b.is_rebased,
-                       .is_remote = a.is_remote || b.is_remote};
+                       .is_remote = a.is_remote || b.is_remote,
+                       .is_workspace = a.is_workspace || b.is_workspace};
     if (result.is_rebased) result.origin.others = result.origin.sources;
     return result;
 }
@@ -58,8 +59,10 @@ static rw_value subtracted(rw_value value, const ptx_instruction *instruction) {
 rw_value rw_value_of(rw_origins *origins, const ptx_operand *operand) {
     if (operand->kind == PTX_OPERAND_REGISTER) return origins->values[operand->reg];
     if (operand->kind == PTX_OPERAND_VARIABLE) return root_value(origins, (rw_root){.variable = operand->variable});
-    if (operand->kind == PTX_OPERAND_SPECIAL)
-        return strstr(operand->special, "smem_offset") || strstr(operand->special, "envreg") ? opaque : number;
+    if (operand->kind == PTX_OPERAND_SPECIAL) {
+        if (strstr(operand->special, "envreg")) return (rw_value){.is_set = true, .is_workspace = true};
+        return strstr(operand->special, "smem_offset") ? opaque : number;
+    }
     rw_value value = number;
     for (uint32_t i = 0; operand->kind >= PTX_OPERAND_ADDRESS && i < operand->count; i++)
         value = sum(value, scrambled(rw_value_of(origins, &operand->items[i])));
@@ -157,7 +160,8 @@ static rw_value result_of(rw_origins *origins, const ptx_instruction *instructio
 static bool is_same(rw_value a, rw_value b) {
     return a.is_set == b.is_set && a.origin.anchors == b.origin.anchors && a.origin.sources == b.origin.sources &&
            a.origin.others == b.origin.others && a.origin.is_opaque == b.origin.is_opaque &&
-           a.may_be_foreign == b.may_be_foreign && a.is_rebased == b.is_rebased && a.is_remote == b.is_remote;
+           a.may_be_foreign == b.may_be_foreign && a.is_rebased == b.is_rebased && a.is_remote == b.is_remote &&
+           a.is_workspace == b.is_workspace;
 }
 
 // Returns whether anything changed.

@@ -17,6 +17,7 @@ typedef struct rw_value {
     bool may_be_foreign; // it may be an address that comes from no root
     bool is_rebased;     // such an address has been subtracted, as in `out + (pointer - base)`
     bool is_remote;      // it may be an address in another block's shared memory
+    bool is_workspace;   // it depends on %envreg, where the driver puts the address of a grid's barrier
 } rw_value;
 
 typedef struct rw_origins {

@@ -82,7 +82,9 @@ static rw_check choose_check(planner *p, const rw_reference *reference) {
     const ptx_variable *variable = rw_variable_of(&f->origins, origin);
     bool is_elsewhere =
         variable && space == PTX_GENERIC && variable->space != PTX_GLOBAL && variable->space != PTX_SHARED;
-    if (is_elsewhere || rw_is_proven(&f->origins, p->ranges, reference)) return (rw_check){.kind = RW_NOT_NEEDED};
+    bool is_the_drivers = value.is_workspace && space != PTX_SHARED && !origin.sources && !origin.is_opaque;
+    if (is_elsewhere || is_the_drivers || rw_is_proven(&f->origins, p->ranges, reference))
+        return (rw_check){.kind = RW_NOT_NEEDED};
     if (!has_usable_base(f, reference) || (reference->may_be_remote && !variable) ||
         (value.is_remote && space == PTX_GENERIC))
         return (rw_check){.kind = RW_NOT_POSSIBLE};

@@ -178,6 +178,12 @@ class Rewriting(Case):
         self.assertRegex(done.stdout + done.stderr, r"(?s)oob_write: 4 bytes at element 16777216.*far.cu:5")
         self.assertEqual((done.stdout + done.stderr).count("oob_write:"), 1)
         self.assertRegex(done.stderr, "kernel use has 1 access that is checked only within redzones")
+        suite = self.suite("""
+            local gpu = require "gpuharness"
+            gpu.allow { kind = "oob_write" }
+            function test_unseen() gpu.expect("oob_read", function() gpu.run { "far.cu" } end) end
+        """)
+        self.assert_verdicts(self.results(*GPU, suite, status=0), {"test_unseen": "skipped"})
 
     def test_the_heap_gives_no_false_alarm_and_no_false_verdict(self):
         suite = self.suite(HEAP)
@@ -199,7 +205,29 @@ class Rewriting(Case):
             local function launch(file, at) dev:launch(dev:load(file):kernel "k", { grid = 1, block = 1 }, at, dev:alloc("i32", 2)) end
             function test_partly() gpu.expect({ kind = "oob_write", space = "shared" }, function() launch("barrier.cu", 1) end) end
             function test_not_at_all() gpu.expect("oob_write", function() launch("named.cu", 2) end) end
+            function test_both() for _ = 1, 2 do launch("barrier.cu", 0) launch("named.cu", 0) end end
         """)
-        self.assert_verdicts(self.results(*GPU, suite, status=0), {"test_partly": "skipped", "test_not_at_all": "passed"})
+        self.assert_verdicts(self.results(*GPU, suite, status=0),
+                             {"test_partly": "skipped", "test_not_at_all": "passed", "test_both": "passed"})
         self.assertRegex(self.console + self.errors, "kernel k has 1 access whose bounds a GPU cannot check")
         self.assertRegex(self.console + self.errors, "kernel k has only redzones: .*named.cu was not rewritten")
+        self.assertIn("in all, the bounds check left out 1 whole kernel, and 1 access in 1 kernel\n", self.console + self.errors)
+        self.assertEqual((self.console + self.errors).count("in all,"), 1)
+
+    def test_machine_code_that_is_newer_than_the_ptx_is_named(self):
+        self.write("k.cu", "__global__ void k(int *y) { *y = 1; }")
+        for ptx, machine, warns in (("80", "90", True), ("90", "90a", True), ("90", "90", False)):
+            subprocess.run([os.environ["NVCC"], "-fatbin", "--no-compress", f"-gencode=arch=compute_{ptx},code=compute_{ptx}",
+                            f"-gencode=arch=compute_{machine},code=sm_{machine}", "k.cu"], cwd=self.folder, check=True)
+            self.environment["STANDIN_ARCH"] = "90"
+            errors = self.run_program(*GPU, "-e", 'dev:load "k.fatbin"', status=0).stderr
+            self.assertEqual(f"PTX for sm_{ptx}, which may differ from its machine code for sm_{machine};" in errors, warns, errors)
+
+    def test_a_grids_barrier_is_the_drivers(self):
+        self.write("grid.cu", """
+            #include <cooperative_groups.h>
+            __global__ void k(int *y, int at) { cooperative_groups::this_grid().sync(); y[at] = 1; }
+        """)
+        self.output(*GPU, "-e", """gpu.expect({ kind = "oob_write", element = 1 << 24 }, function()
+            dev:launch(dev:load("grid.cu"):kernel "k", { grid = 2, block = 1, cooperative = true }, dev:alloc("i32", 2), 1 << 24)
+        end)""")

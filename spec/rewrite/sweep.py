@@ -4,7 +4,8 @@ sweep.py BUILD [FILE...]
 
 A Lua file is run on the emulator twice: as it is with the bounds check, and rewritten without it. Verdicts and bounds
 findings must agree. Each module that this loads, and each .cu or .ptx file, is then loaded on the stand-in, whose ptxas
-must accept it rewritten for sm_80 and sm_90, or for its own target if that is later.
+must accept it rewritten for sm_80 and sm_90, or for its own target if that is later, with no more shared memory.
+An object or a program that has PTX is loaded like a .ptx file.
 Without files it takes the specs, the benchmarks' workloads, and all PTX in spec.
 """
 
@@ -61,6 +62,12 @@ def compare(build: Path, spec: Path, scratch: Path, totals: Counter) -> None:
         print(refusal)
 
 
+def shared_bytes(report: str) -> dict[str, str]:
+    """What ptxas says of each kernel's shared memory."""
+    kernels = report.split("Compiling entry function ")[1:]
+    return {text.split()[0]: "".join(re.findall(r"(\d+) bytes smem", text)) for text in kernels}
+
+
 def assemble(build: Path, module: Path, scratch: Path, totals: Counter) -> None:
     target = re.search(r"^\s*\.target\s+sm_(\d+)([af]?)", module.read_text(encoding="latin-1"), re.MULTILINE)
     number, suffix = (int(target[1]), target[2]) if target else (80, "")
@@ -72,7 +79,8 @@ def assemble(build: Path, module: Path, scratch: Path, totals: Counter) -> None:
         attempts = [text for text in log.read_text().split("== ")[1:] if "_zones'" not in text]
         if not attempts or attempts[0].startswith("refused"):
             totals["modules that ptxas refuses as they are"] += 1
-        elif len(attempts) > 1 and attempts[-1].startswith("accepted"):
+        elif (len(attempts) > 1 and attempts[-1].startswith("accepted")
+              and shared_bytes(attempts[0]) == shared_bytes(attempts[-1])):
             totals["modules accepted"] += 1
             totals["kernels accepted"] += attempts[-1].count("Compiling entry function")
         else:

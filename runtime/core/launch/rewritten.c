@@ -2,11 +2,14 @@
 // many registers it needs, and it remains if the rewritten code cannot be had.
 #include "runtime/core/launch/rewritten.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "runtime/base/files.h"
+#include "runtime/compile/fatbin.h"
 #include "runtime/compile/record.h"
 #include "runtime/compile/resources.h"
+#include "runtime/core/launch/kernel.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/state/findings.h"
 #include "runtime/ptx/identity.h"
@@ -86,6 +89,32 @@ static gh_status keep_original(const ptx_module *tree) {
     return status;
 }
 
+// Code for a later target may take other paths, as by __CUDA_ARCH__, and the host may count on those.
+static void warn_of_newer_machine_code(gh_device *device, const gh_code *code) {
+    const ptx_module *tree = code->tree;
+    gh_fatbin_entries entries = {0};
+    gh_bytes binary = {code->binary, code->binary_size};
+    if (gh_starts_as_fatbin(binary)) gh_list_fatbin(binary, &entries);
+    uint32_t own = (uint32_t)(10 * device->info.major + device->info.minor);
+    gh_fatbin_entry newest = {.arch = tree->arch};
+    bool is_plain = isdigit((unsigned char)tree->target[strlen(tree->target) - 1]), is_newer = false;
+    GH_EACH (entry, &entries) {
+        bool runs = entry->suffix == 'a' ? entry->arch == own : entry->arch / 10 == own / 10 && entry->arch <= own;
+        if (entry->is_ptx || !runs || entry->arch < newest.arch) continue;
+        if (entry->arch == newest.arch && !(entry->suffix && is_plain)) continue;
+        newest = *entry;
+        is_newer = true;
+    }
+    GH_VEC_FREE(&entries);
+    if (!is_newer) return;
+    char *target = gh_format("%u%.1s", newest.arch, &newest.suffix);
+    gh_warn(device->runtime,
+            "%s runs as rewritten PTX for %s, which may differ from its machine code for sm_%s; add -gencode "
+            "arch=compute_%s,code=compute_%s",
+            code->name, tree->target, target, target, target);
+    free(target);
+}
+
 gh_status gh_rewrite_image(gh_device *device, const gh_code *code, gh_loaded_image *image) {
     gh_runtime *runtime = device->runtime;
     const gh_runtime_hooks *hooks = &runtime->hooks;
@@ -98,6 +127,7 @@ gh_status gh_rewrite_image(gh_device *device, const gh_code *code, gh_loaded_ima
     if (may_find_other_memory(code->tree)) gh_regions_admit_others(runtime);
     if (!status && runtime->rewrites & GH_REWRITE_JITTER && !gh_takes_jitter(code->tree))
         gh_warn(runtime, "%s gets no jitter: that needs PTX 6.3 for sm_70 or later", code->name);
+    if (!status) warn_of_newer_machine_code(device, code);
     if (!status) return NULL;
     self->refusal = gh_format("%s was not rewritten: %s", code->name, status->message);
     if (gh_kind_loses_device(status->kind) || status->kind == GH_INTERRUPTED) return status;
@@ -156,6 +186,10 @@ gh_status gh_add_variable_regions(gh_device *device, gh_loaded_image *image) {
         if (bound->identity && bound->bytes) gh_regions_add(runtime, *bound);
     if (!is_complete && uses_unknown_variable(self)) gh_regions_admit_others(runtime);
     return NULL;
+}
+
+const gh_rewritten_kernel *gh_plan_of(const gh_kernel *kernel) {
+    return &kernel->rewritten->plan.kernels.items[kernel->declared->function->index];
 }
 
 void gh_rewritten_image_free(gh_runtime *runtime, gh_rewritten_image *rewritten) {

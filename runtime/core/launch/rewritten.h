@@ -20,5 +20,7 @@ typedef struct gh_rewritten_image {
 GH_MUST_USE gh_status gh_rewrite_image(gh_device *device, const gh_code *code, gh_loaded_image *image);
 // Makes regions of the image's variables, once they have been found.
 GH_MUST_USE gh_status gh_add_variable_regions(gh_device *device, gh_loaded_image *image);
+// The kernel must have been rewritten.
+const gh_rewritten_kernel *gh_plan_of(const gh_kernel *kernel);
 // After the image has been unloaded.
 void gh_rewritten_image_free(gh_runtime *runtime, gh_rewritten_image *rewritten);

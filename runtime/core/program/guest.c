@@ -6,6 +6,7 @@
 #include "runtime/base/interrupt.h"
 #include "runtime/core/capture.h"
 #include "runtime/core/debugger.h"
+#include "runtime/core/launch/unchecked.h"
 #include "runtime/core/program/stops.h"
 #include "runtime/core/program_address.h"
 #include "runtime/core/rules/inject.h"
@@ -280,6 +281,7 @@ void gh_guest_check(gh_runtime *runtime) {
 void gh_guest_finish(gh_runtime *runtime) {
     GH_LOCKED(runtime);
     gh_guest_check(runtime);
+    gh_sum_up_unchecked(runtime);
     gh_status leaks = guest.watch ? gh_leak_watch_end_by_line(guest.watch) : NULL;
     guest.watch = NULL;
     // Nothing can be freed on a lost device.
@@ -287,7 +289,8 @@ void gh_guest_finish(gh_runtime *runtime) {
     gh_report_free(leaks);
     gh_text record = begin(GH_MESSAGE_END);
     gh_activity activity = gh_activity_since(runtime, 1);
-    gh_record_add_number(&record, activity.may_have_raced | activity.has_queued << 1);
+    gh_record_add_number(&record,
+                         activity.may_have_raced | activity.has_queued << 1 | activity.had_unchecked_slice << 2);
     tell(&record);
 }
 

@@ -215,7 +215,8 @@ static void log_transfer(gh_listener *listener, gh_record_reader *reader) {
 }
 
 static void note_end(gh_listener *listener, pid_t process, uint64_t activity) {
-    listener->has_queued |= activity >> 1;
+    listener->has_queued |= activity >> 1 & 1;
+    if (activity & 4) listener->runtime->latest_unbounded = ++listener->runtime->serial;
     if (activity & 1) listener->runtime->latest_possible_race = ++listener->runtime->serial;
     for (size_t i = listener->unfinished.count; i-- > 0;) {
         if (listener->unfinished.items[i] != process) continue;

@@ -95,8 +95,9 @@ struct gh_runtime {
     gh_device *devices;
     int chosen;
     struct ptx_module *own_ptx;
-    unsigned rewrites;          // the GH_REWRITE_ bits in force
-    struct gh_regions *regions; // what rewritten kernels may touch; see memory/regions.h
+    unsigned rewrites;              // the GH_REWRITE_ bits in force
+    struct gh_regions *regions;     // what rewritten kernels may touch; see memory/regions.h
+    struct gh_unchecked *unchecked; // what they leave out; see launch/unchecked.h
 
     gh_report *fault;
     bool fault_is_delivered;
