@@ -46,6 +46,7 @@ static gh_digest key_of(const gh_program *program, const gh_text *content, const
     gh_record_add_string(&key, program->path);
     gh_record_add_string(&key, program->name);
     gh_settings_save(&program->settings, &key);
+    gh_record_add_number(&key, options->wants_ptx);
     digest = gh_digest_of(options->cubin.data, options->cubin.size);
     gh_record_add(&key, &digest, sizeof digest);
     for (size_t i = 0; i < options->kernels.count; i++) gh_record_add_string(&key, options->kernels.items[i]);
@@ -72,6 +73,8 @@ static gh_status prepare(gh_program *program, const char *name, gh_text *content
     if (program->has_file) GH_RETURN_IF_FAILED(gh_inputs_read(&program->inputs, name, content));
     GH_RETURN_IF_FAILED(gh_code_kind_of(program->name, content, options->wants_binary, &program->kind));
     if (program->kind == GH_CODE_BUILD) return gh_units_list(program, (gh_bytes){content->data, content->length});
+    if (options->wants_ptx && gh_starts_as_fatbin((gh_bytes){content->data, content->length}))
+        return gh_program_add_registered(program, &(gh_registered_code){.fatbin = gh_fatbin_at(content->data)});
     if (program->kind == GH_CODE_BINARY) return gh_program_add_image(program, NULL, 0, content);
     const char *text = content->data;
     if (program->kind == GH_CODE_PTX) return add_ptx(program, text, options);

@@ -44,6 +44,7 @@ typedef struct gh_compile_options {
     int arch;           // 80 for sm_80
     char arch_suffix;   // the "a" of sm_90a, for code whose own flags name no architecture; or 0
     bool wants_binary;  // a cubin beside the PTX, if the compiler knows `arch`
+    bool wants_ptx;     // beside the machine code of a fatbin file, since it is to be rewritten
     gh_compile_hook hook;
 } gh_compile_options;
 

@@ -214,13 +214,14 @@ class Rewriting(Case):
         self.assertIn("in all, the bounds check left out 1 whole kernel, and 1 access in 1 kernel\n", self.console + self.errors)
         self.assertEqual((self.console + self.errors).count("in all,"), 1)
 
-    def test_machine_code_that_is_newer_than_the_ptx_is_named(self):
-        self.write("k.cu", "__global__ void k(int *y) { *y = 1; }")
+    def test_a_fatbins_ptx_is_checked_and_newer_machine_code_is_named(self):
+        self.write("k.cu", "__global__ void k(int *y) { *y = y[1]; }")
         for ptx, machine, warns in (("80", "90", True), ("90", "90a", True), ("90", "90", False)):
             subprocess.run([os.environ["NVCC"], "-fatbin", "--no-compress", f"-gencode=arch=compute_{ptx},code=compute_{ptx}",
                             f"-gencode=arch=compute_{machine},code=sm_{machine}", "k.cu"], cwd=self.folder, check=True)
             self.environment["STANDIN_ARCH"] = "90"
-            errors = self.run_program(*GPU, "-e", 'dev:load "k.fatbin"', status=0).stderr
+            errors = self.run_program(*GPU, "-e", """gpu.expect("oob_read", function()
+                dev:launch(dev:load("k.fatbin"):kernel "k", { grid = 1, block = 1 }, dev:alloc("i32", 1)) end)""", status=0).stderr
             self.assertEqual(f"PTX for sm_{ptx}, which may differ from its machine code for sm_{machine};" in errors, warns, errors)
 
     def test_a_grids_barrier_is_the_drivers(self):

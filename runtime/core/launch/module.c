@@ -152,6 +152,7 @@ static gh_status begin_load(gh_device *device, const char *name, const gh_compil
     out->arch = 10 * device->info.major + device->info.minor;
     out->arch_suffix = device->info.arch_suffix;
     out->wants_binary = runtime->backend->takes_binaries;
+    out->wants_ptx = runtime->rewrites;
     out->hook = hook_of(runtime);
     GH_RETURN_IF_FAILED(gh_require_device(runtime));
     return gh_apply_rules(device->default_stream, GH_TARGET_LOAD, name, NULL);

@@ -243,7 +243,7 @@ static void act(gh_listener *listener, gh_peer *peer, gh_record_reader *reader) 
     case GH_MESSAGE_UNCHECKED: peer->is_unchecked = gh_wire_get_below(reader, 2); break;
     case GH_MESSAGE_NO_LINES: listener->lacks_host_lines = true; break;
     case GH_MESSAGE_STOP: gh_take_stop(peer->socket, reader, listener->runtime->debugger); break;
-    case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 4)); break;
+    case GH_MESSAGE_END: note_end(listener, peer->process, gh_wire_get_below(reader, 8)); break;
     }
 }
 
