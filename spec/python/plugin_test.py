@@ -196,7 +196,11 @@ def test_the_manual(run, tmp_path, request):
     for name in ["test_before.py", "test_copy.py"]:
         (tmp_path / name).write_text(source)
     status, output = run(
-        "test_before.py", *shlex.split(command, comments=True)[2:], PYTHONPATH=os.environ["PYTHONPATH"]
+        "test_before.py",
+        *shlex.split(command, comments=True)[2:],
+        PYTHONPATH=os.environ["PYTHONPATH"],
+        TRITON_DISABLE_LINE_INFO="1",  # which the plugin overrules, as it does the next
+        TRITON_STORE_BINARY_ONLY="1",
     )
     assert status == 1
     missing = [line for line in expected if line != "..." and line.replace("1 launch", "2 launches") not in output]
