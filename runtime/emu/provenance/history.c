@@ -56,6 +56,7 @@ typedef struct history {
     pthread_mutex_t mutex; // guards the versions during a launch
     version *first_version, **last_link;
     uint64_t version_bytes;
+    version *recycled; // a whole page's, or NULL; most are dropped to make room for another
 } history;
 
 static void note_change(emu_watcher *self, const emu_allocation *allocation, int64_t offset, emu_page *page);
@@ -80,7 +81,11 @@ static void drop_version(history *h, version **link) {
     if (!*link) h->last_link = link;
     dropped->owner->version_count--;
     h->version_bytes -= sizeof *dropped + dropped->length;
-    free(dropped);
+    if (dropped->length == EMU_PAGE_BYTES && !h->recycled) {
+        h->recycled = dropped;
+    } else {
+        free(dropped);
+    }
 }
 
 // An operation does not push out its own versions: that would copy a large buffer only to keep its end.
@@ -104,7 +109,9 @@ static void keep_version(history *h, const emu_allocation *allocation, int64_t o
     uint32_t length = emu_page_length(allocation, offset);
     pthread_mutex_lock(&h->mutex);
     if (make_room(h, sizeof(version) + length, era)) {
-        version *kept = gh_realloc(NULL, 1, sizeof *kept + length);
+        bool recycles = h->recycled && length == EMU_PAGE_BYTES;
+        version *kept = recycles ? h->recycled : gh_realloc(NULL, 1, sizeof *kept + length);
+        if (recycles) h->recycled = NULL;
         *kept = (version){NULL, known->newest, owner, known, known->last, era, length};
         memcpy(kept->bytes, page->bytes, length);
         *h->last_link = known->newest = kept;
@@ -279,6 +286,7 @@ void emu_history_free(emu_machine *machine) {
     if (!h) return;
     forget_all(h);
     pthread_mutex_destroy(&h->mutex);
+    free(h->recycled);
     free(h);
     machine->memory.watcher = NULL;
 }
