@@ -40,6 +40,8 @@ typedef enum emu_ruling { EMU_EXEMPT, EMU_DOUBTFUL, EMU_RACY } emu_ruling;
 emu_ruling emu_rule_on(const emu_conflict *conflict);
 // The same for an access that meets a cp.async in flight, which is never doubtful.
 bool emu_is_exempt_from_copy(const emu_conflict *conflict);
+// The same for a free, which has no `access`.
+bool emu_is_exempt_from_free(const emu_conflict *conflict);
 
 // The instruction's idioms, with those that it has through the running frame's calls.
 unsigned emu_idioms_of(const emu_warp *warp, const emu_instruction *instruction);
