@@ -180,7 +180,7 @@ function gpu.sweep_faults(op, fn) end
 function gpu.no_leaks(fn) end
 
 ---Stops each matching thread before it runs that line, and calls `fn`; an error in that fails the launch. Without `fn`
----it opens the REPL. On a GPU it skips the test. See [Debugging](debugging.md).
+---it opens the REPL. On a GPU it skips the test. See [the debugger](explaining.md#the-debugger).
 ---@param place gpuharness.place|string A table, or `"scan.cu:12"`.
 ---@param fn? fun(stop: gpuharness.stop)
 ---@return gpuharness.point
