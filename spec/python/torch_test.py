@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import copy
+import io
 
 import gpuharness
 import pytest
@@ -10,6 +11,12 @@ from kernels import increment
 from torch.utils.checkpoint import checkpoint
 
 GPU = torch.device("cuda:0")
+
+
+def reloaded(tensor, **options):
+    file = io.BytesIO()
+    torch.save(tensor, file)
+    return torch.load(io.BytesIO(file.getvalue()), **options)
 
 
 def on_default_device():
@@ -34,6 +41,9 @@ def on_default_device():
         lambda: torch.nn.Linear(2, 2).to("cuda").weight,
         lambda: copy.deepcopy(torch.nn.Linear(2, 2, device="cuda")).weight,
         lambda: copy.deepcopy(torch.ones(2, device="cuda")),
+        lambda: torch.nn.LSTM(2, 2).cuda()(torch.ones(1, 2).cuda())[0],
+        lambda: reloaded(torch.ones(2).cuda()),
+        lambda: reloaded(torch.ones(2), map_location="cuda"),
         on_default_device,
         lambda: concurrent.futures.ThreadPoolExecutor().submit(torch.ones, 2, device="cuda").result(),
     ],
@@ -52,6 +62,9 @@ def test_a_tensor_on_the_gpu(make):
         lambda: torch.ones(2, device="cuda").to("cpu").view(1, 2).double(),
         lambda: torch.from_numpy(torch.ones(2).numpy()),
         lambda: torch.nn.Linear(2, 2).weight,
+        lambda: torch.frombuffer(bytearray(4), dtype=torch.int32),
+        lambda: reloaded(torch.ones(2)),
+        lambda: reloaded(torch.ones(2).cuda(), map_location="cpu"),
     ],
 )
 def test_a_tensor_on_the_host(make):
@@ -95,6 +108,33 @@ def test_streams_events_and_seeds():
     assert start.elapsed_time(end) > 0 and torch.equal(first, torch.rand(4, device="cuda"))
 
 
+def test_calls_have_their_other_names():
+    torch.cuda.memory.reset_peak_memory_stats()
+    torch.cuda.random.manual_seed(5)
+    assert torch.initial_seed() == 5
+    assert torch.cuda.memory.max_memory_allocated() == torch.cuda.memory_stats()["allocated_bytes.all.peak"] == 0
+    assert torch.cuda.streams.Stream().query() and torch.Event("cuda").query()
+    assert torch._C._cuda_getCurrentRawStream(0) == torch.accelerator.current_stream().cuda_stream
+    assert torch.cuda.get_arch_list() == ["sm_80"]
+    assert torch.ones(1).pin_memory().is_pinned() and not torch.ones(1).is_pinned()
+    with pytest.raises(NotImplementedError, match="unsupported.*CUDA graph"):
+        torch.cuda.CUDAGraph()
+
+
+def test_operators_that_only_cuda_has():
+    x = torch.tensor([[256, 1]], dtype=torch.bfloat16, device="cuda")  # whose square needs 17 bits
+    total = torch.ones(1, 1, device="cuda")
+    with torch.autocast("cuda"):
+        torch.addmm(total, x, x.T, beta=2, out_dtype=torch.float32, out=total)
+    assert total.item() == 65539
+    assert torch.mm(x, x.T, out_dtype=torch.float32).item() == 65537
+    assert torch.bmm(x[None], x.T[None], torch.float32).item() == 65537
+    counts = torch.histc(torch.tensor([0, 2, 2], device="cuda"), 3, 0, 3)
+    assert (counts.dtype, counts.tolist()) == (torch.int64, [1, 0, 2])
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+        assert torch.equal(torch.nn.functional.scaled_dot_product_attention(x, x, x), x)
+
+
 class AddOne(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
@@ -119,10 +159,19 @@ def test_autograd():
         torch.autograd.grad(AddOne.apply(x, 1).sum(), x)
 
 
-def test_checkpoints():
-    x = torch.zeros(32, device="cuda", requires_grad=True)
-    checkpoint(AddOne.apply, x, 32, use_reentrant=True).sum().backward()
-    assert x.grad.tolist() == [1] * 32
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_checkpoints(reentrant):
+    x, on_host = torch.zeros(32, device="cuda", requires_grad=True), torch.zeros(32, requires_grad=True)
+    checkpoint(lambda x: AddOne.apply(x.exp(), 32), x, use_reentrant=reentrant).sum().backward()
+    checkpoint(torch.exp, on_host, use_reentrant=reentrant).sum().backward()
+    assert x.grad.tolist() == on_host.grad.tolist() == [1] * 32
+
+
+def test_saved_tensors_may_wait_on_the_host():
+    x = torch.ones(2, device="cuda", requires_grad=True)
+    with torch.autograd.graph.save_on_cpu(pin_memory=True):
+        (x * x).sum().backward()
+    assert x.grad.tolist() == [2, 2]
 
 
 def test_an_optimizer():
@@ -138,6 +187,8 @@ def test_autocast():
     with torch.autocast("cuda"):
         assert torch.is_autocast_enabled() and (x @ x).dtype == torch.float16
         assert AddOne.apply(x @ x, 0).dtype == torch.float32
+        assert {y.dtype for y in [(x @ x).softmax(0), (x @ x) ** 2, (x @ x).sum()]} == {torch.float32}
+    assert x.half().sum().dtype == torch.float16
     assert not torch.is_autocast_enabled()
 
 

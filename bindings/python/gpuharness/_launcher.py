@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import ctypes
 import functools
+import operator
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -136,7 +137,7 @@ class Launcher:
             kernel=os.fsencode(path),
             where=os.fsencode(_tensors.caller()),
             config=os.fsencode(_describe(config)) if config else None,
-            grid=_array_of(ctypes.c_int64, [int(size) for size in grid]),
+            grid=_array_of(ctypes.c_int64, [operator.index(size) for size in grid]),
             arguments=_array_of(_native.Argument, call.arguments),
             argument_count=len(call.arguments),
             tensors=_array_of(_native.Tensor, call.tensors),

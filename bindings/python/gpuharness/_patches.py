@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,14 @@ class Patches(contextlib.ExitStack):
         else:
             self.callback(delattr, owner, name)
         setattr(owner, name, value)
+
+    def set_variable(self, name: str, value: str) -> None:
+        """In the environment."""
+        if name in os.environ:
+            self.callback(os.environ.__setitem__, name, os.environ[name])
+        else:
+            self.callback(os.environ.pop, name, None)
+        os.environ[name] = value
 
     def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
         """Replaces a function or method by `wrapper`, whose first argument is the original."""

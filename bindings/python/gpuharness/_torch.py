@@ -17,16 +17,17 @@ from typing import Any
 
 import torch
 import torch.utils._device
+import torch.utils.checkpoint
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
-from . import _native, _tensors, _torch_cuda
+from . import _native, _tensors, _torch_cuda, _torch_operators
 from ._patches import Patches
 
 MAX_POISONED_BYTES = 1 << 30  # poison makes every page real, and a huge tensor is often barely touched
 
 Tensor = torch.Tensor
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
-_HOST = "_gpuharness_is_host"
+_HOST, _PINNED = "_gpuharness_is_host", "_gpuharness_is_pinned"
 _EMPTY = {torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted}
 _EMPTY_METHODS = {Tensor.new_empty, Tensor.new_empty_strided}
 _ALIASING = {torch.as_tensor, torch.asarray}
@@ -105,6 +106,11 @@ def _data_ptr(tensor: Tensor) -> int:
     return tensor.data_ptr()
 
 
+def _pin(tensor: Tensor) -> Tensor:
+    setattr(tensor.untyped_storage(), _PINNED, True)
+    return tensor
+
+
 def _getter(name: str) -> Any:
     return getattr(Tensor, name).__get__
 
@@ -120,7 +126,8 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     Tensor.type: _type,
     Tensor.type_as: lambda tensor, other: _to(tensor, other),
     Tensor.data_ptr: _data_ptr,
-    Tensor.pin_memory: lambda tensor, *_, **__: _mark(tensor.clone(), True),
+    Tensor.pin_memory: lambda tensor, *_, **__: _pin(_mark(tensor.clone(), True)),
+    Tensor.is_pinned: lambda tensor, *_, **__: getattr(_storage(tensor), _PINNED, False),
     Tensor.record_stream: lambda tensor, stream: None,
 }
 _UNTOUCHED = {torch.device, torch._C._nn._parse_to, _getter("shape"), _getter("dtype"), Tensor.size, Tensor.stride}
@@ -146,9 +153,14 @@ class _Mode(TorchFunctionMode):
         to_device = _is_cuda(device)
         if to_device:
             kwargs["device"] = CPU
-        if kwargs.get("pin_memory"):
+        if is_pinned := kwargs.get("pin_memory"):
             kwargs["pin_memory"] = False
-        result = func(*args, **kwargs)
+        if any(map(_is_on_device, _tensors_in([args, *kwargs.values()]))):
+            result = _torch_operators.call_as_on_cuda(func, args, kwargs)
+        else:
+            result = func(*args, **kwargs)
+        if is_pinned:
+            _pin(result)
         if (func in _EMPTY or func in _EMPTY_METHODS) and kwargs.get("out") is None:
             _poison(result)
         if func in _ALIASING and device is not None:
@@ -202,6 +214,39 @@ def _register_kernel(original: Any, library: Any, op_name: Any, fn: Any, dispatc
     return original(library, op_name, dispatch, "CPU", **options) if is_first else None
 
 
+def _hooks_with_mode(original: Any, pack: Any, unpack: Any) -> None:
+    original(functools.partial(_with_mode, pack), functools.partial(_with_mode, unpack))
+
+
+def _unseen(function: Callable[..., Any], /, *args: Any) -> Any:
+    with torch._C.DisableTorchFunction():
+        return function(*args)
+
+
+def _saved_location(storage: Any) -> str | None:
+    is_on_device = storage.device.type == "cpu" and not getattr(storage.untyped(), _HOST, False)
+    return str(CUDA) if is_on_device else None
+
+
+def _restore(storage: Any, location: str) -> Any:
+    if location != "cpu" and not _is_cuda(location):
+        return None
+    setattr(storage.untyped(), _HOST, location == "cpu")
+    return storage
+
+
+def _patch_saving(patches: Patches) -> None:
+    """For torch.save and torch.load, and for the tensors that autograd saves."""
+    serialization, checkpoint = torch.serialization, torch.utils.checkpoint
+    patches.set(serialization, "_package_registry", list(serialization._package_registry))
+    serialization.register_package(0, _saved_location, _restore)
+    patches.wrap(torch._C._autograd, "_push_saved_tensors_default_hooks", _hooks_with_mode)
+    # A checkpoint compares the device of a result before it has been marked with that afterwards.
+    checks = checkpoint._allowed_determinism_checks_to_fns
+    truthful = {name: functools.partial(_unseen, check) for name, check in checks.items()}
+    patches.set(checkpoint, "_allowed_determinism_checks_to_fns", truthful)
+
+
 _is_patched = False
 
 
@@ -210,23 +255,20 @@ def patched() -> Iterator[None]:
     global _is_patched
     with Patches() as patches:
         _torch_cuda.patch(patches)
+        _torch_operators.patch(patches)
+        _patch_saving(patches)
         variable = torch.autograd.Variable
         patches.set(variable, "_execution_engine", _Engine(variable._execution_engine))
         patches.wrap(threading.Thread, "_bootstrap_inner", _with_mode)
         patches.wrap(torch.library.Library, "impl", _register_kernel)
-        patches.wrap(torch, "from_numpy", lambda original, array: _mark_unseen(original(array)))
+        for name in ("from_numpy", "frombuffer"):  # which no mode sees
+            patches.wrap(torch, name, lambda original, *args, **kwargs: _unseen(_mark, original(*args, **kwargs), True))
         # torch.compile would build C++ for these tensors, and launch no kernel of ours.
         if "TORCHDYNAMO_DISABLE" not in os.environ:
-            os.environ["TORCHDYNAMO_DISABLE"] = "1"
-            patches.callback(os.environ.pop, "TORCHDYNAMO_DISABLE", None)
+            patches.set_variable("TORCHDYNAMO_DISABLE", "1")
         patches.enter_context(_Mode())
         _is_patched = True
         try:
             yield
         finally:
             _is_patched = False
-
-
-def _mark_unseen(tensor: Tensor) -> Any:
-    with torch._C.DisableTorchFunction():
-        return _mark(tensor, True)

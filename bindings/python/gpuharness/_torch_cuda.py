@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import sys
 import time
+import uuid
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-from . import _session
+from . import _session, _triton
 from ._patches import Patches
 
-_THREADS_PER_MULTIPROCESSOR, _REGISTERS_PER_MULTIPROCESSOR, _L2_BYTES = 2048, 65536, 40 << 20
+_THREADS_PER_MULTIPROCESSOR, _L2_BYTES = 2048, 40 << 20
 _CUDA_VERSION = "13.0"  # for a build that has none
 _DEFAULT_SHARED_BYTES, _RESERVED_SHARED_BYTES = 48 << 10, 1 << 10
+# A name is replaced in each of these that has it. torch.accelerator goes straight to CUDA's driver with its calls.
+_MODULES = "cuda cuda.memory cuda.random cuda.streams accelerator accelerator.memory"
 
 
 def require_device(device: Any) -> None:
@@ -35,15 +40,26 @@ def _properties(device: Any = None) -> SimpleNamespace:
         multi_processor_count=card.multiprocessors,
         max_threads_per_block=card.max_threads,
         max_threads_per_multi_processor=_THREADS_PER_MULTIPROCESSOR,
-        regs_per_multiprocessor=_REGISTERS_PER_MULTIPROCESSOR,
+        regs_per_multiprocessor=_triton.REGISTERS_PER_MULTIPROCESSOR,
         shared_memory_per_block=_DEFAULT_SHARED_BYTES,
         shared_memory_per_block_optin=card.max_shared_bytes,
         shared_memory_per_multiprocessor=card.max_shared_bytes + _RESERVED_SHARED_BYTES,
         L2_cache_size=_L2_BYTES,
-        warp_size=32,
+        warp_size=_triton.WARP_THREADS,
+        clock_rate=_triton.CLOCK_KILOHERTZ,
+        memory_clock_rate=_triton.CLOCK_KILOHERTZ,
+        memory_bus_width=_triton.BUS_BITS,
+        uuid=uuid.UUID(int=0),
+        pci_bus_id=0,
+        pci_device_id=0,
+        pci_domain_id=0,
         is_integrated=0,
         is_multi_gpu_board=0,
     )
+
+
+def _free_and_total_bytes(device: Any = None) -> tuple[int, int]:
+    return (_properties(device).total_memory,) * 2
 
 
 def _nothing(*_: Any, **__: Any) -> None:
@@ -102,8 +118,9 @@ class Generator(metaclass=_Generators):
         return torch._C.Generator("cpu" if torch.device(device).type == "cuda" else device)
 
 
-def _no_graphs(*_: Any, **__: Any) -> None:
-    raise NotImplementedError("unsupported: gpuharness cannot capture PyTorch's work in a CUDA graph")
+class _Graph:
+    def __init__(self, *_: Any, **__: Any) -> None:
+        raise NotImplementedError("unsupported: gpuharness cannot capture PyTorch's work in a CUDA graph")
 
 
 def _patch_autocast(patches: Patches) -> None:
@@ -131,14 +148,16 @@ def _patch_autocast(patches: Patches) -> None:
 def patch(patches: Patches) -> None:
     stream = Stream()
     idle = """_lazy_init _lazy_call init synchronize empty_cache ipc_collect set_stream seed seed_all
-        reset_peak_memory_stats reset_max_memory_allocated reset_accumulated_memory_stats set_sync_debug_mode"""
-    counters = "current_device memory_allocated max_memory_allocated memory_reserved max_memory_reserved"
+        reset_peak_memory_stats reset_max_memory_allocated reset_accumulated_memory_stats set_sync_debug_mode
+        reset_max_memory_cached set_per_process_memory_fraction empty_host_cache _sleep _record_memory_history"""
+    counters = """current_device current_device_index memory_allocated max_memory_allocated memory_reserved
+        max_memory_reserved get_sync_debug_mode device_memory_used memory_usage utilization"""
     replacements = {
         **dict.fromkeys(idle.split(), _nothing),
         **dict.fromkeys(counters.split(), _returning(0)),
         **dict.fromkeys(["is_available", "is_initialized"], _returning(True)),
         **dict.fromkeys(["current_stream", "default_stream"], _returning(stream)),
-        **dict.fromkeys(["device", "device_of", "stream"], _Scope),
+        **dict.fromkeys(["device", "device_of", "device_index", "_DeviceGuard", "stream", "StreamContext"], _Scope),
         **dict.fromkeys(["Stream", "ExternalStream"], Stream),
         **dict.fromkeys(["is_bf16_supported", "is_tf32_supported"], lambda *_, **__: _properties().major >= 8),
         # One generator serves both sides.
@@ -152,29 +171,29 @@ def patch(patches: Patches) -> None:
         "set_rng_state_all": lambda new_states: torch.set_rng_state(new_states[0]),
         "default_generators": (torch.default_generator,),
         "Event": Event,
-        "graph": _no_graphs,
+        **dict.fromkeys(["graph", "CUDAGraph", "Graph", "graph_pool_handle", "make_graphed_callables"], _Graph),
         "device_count": _returning(1),
-        "set_device": require_device,
+        **dict.fromkeys(["set_device", "set_device_index"], require_device),
+        "current_accelerator": _returning(torch.device("cuda")),
         "is_current_stream_capturing": _returning(False),
         "get_device_properties": _properties,
         "get_device_name": lambda device=None: _properties(device).name,
         "get_device_capability": lambda device=None: (_properties(device).major, _properties(device).minor),
-        "mem_get_info": lambda device=None: (_properties(device).total_memory,) * 2,
+        "get_arch_list": lambda: [f"sm_{_properties().major}{_properties().minor}"],
+        **dict.fromkeys(["mem_get_info", "get_memory_info"], _free_and_total_bytes),
+        "memory_summary": _returning("gpuharness does not count PyTorch's memory"),
+        "memory_stats": lambda device=None: collections.defaultdict(int),
     }
-    for name, value in replacements.items():
-        patches.set(torch.cuda, name, value)
-    # torch.accelerator has many of the same calls, and goes straight to CUDA's driver with them.
-    replacements |= {
-        "current_accelerator": _returning(torch.device("cuda")),
-        "current_device_index": _returning(0),
-        "set_device_index": require_device,
-        "device_index": _Scope,
-    }
-    for name, value in replacements.items():
-        if hasattr(getattr(torch, "accelerator", None), name):
-            patches.set(torch.accelerator, name, value)
+    for module in filter(None, (sys.modules.get(f"torch.{name}") for name in _MODULES.split())):
+        for name in replacements.keys() & vars(module).keys():
+            patches.set(module, name, replacements[name])
+    patches.set(torch._C, "_cuda_getCurrentRawStream", _returning(stream.cuda_stream))
+    patches.set(torch, "Stream", Stream)
+    patches.set(torch, "Event", Event)
+    for name in ("start", "stop"):
+        patches.set(torch.cuda.profiler, name, _nothing)
     patches.set(torch.version, "cuda", torch.version.cuda or _CUDA_VERSION)
-    for name in ("range_push", "range_pop", "mark"):
+    for name in ("range_push", "range_pop", "range_start", "range_end", "mark"):
         patches.set(torch.cuda.nvtx, name, _nothing)
     patches.set(torch, "Generator", Generator)
     _patch_autocast(patches)

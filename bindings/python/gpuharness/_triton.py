@@ -6,6 +6,7 @@ import collections
 import contextlib
 import hashlib
 import math
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -81,6 +82,12 @@ class _Driver:
 
     def get_benchmarker(self) -> Callable[..., Any]:
         return _run_once
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        """For a test's own timing loop, which hands it to clear_cache."""
+
+    def clear_cache(self, cache: None) -> None:
+        pass
 
 
 def _run_once(fn: Callable[[], Any], *_: Any, quantiles: Any = None, return_mode: str = "mean", **__: Any) -> Any:
@@ -171,6 +178,9 @@ def forget_device() -> None:
 @contextlib.contextmanager
 def patched() -> Iterator[None]:
     with Patches() as patches:
+        # The emulator needs the PTX, and its lines to tell Triton's idioms from races.
+        for name in {"TRITON_STORE_BINARY_ONLY", "TRITON_DISABLE_LINE_INFO"} & os.environ.keys():
+            patches.set_variable(name, "0")
         patches.set(driver, "_active", _Driver())
         patches.set(driver, "_default", driver.active)
         patches.set(JITFunction, "device_caches", property(_compiled_forms, _keep_compiled_forms))

@@ -69,6 +69,9 @@ static bool stores_partial_result(const emu_conflict *c) {
 // "Spare threads" is mostly in translate/postponed.c, which takes a read away before the check sees it. This is the
 // rest. The reader must be the writer's own duplicate, since the shadow may keep it in place of the thread that it
 // duplicates.
+//
+// "Small reduction" is an idiom. A reduction over several warps has a barrier, which orders the loads before it. Over
+// one it has only shuffles, so a kernel that is right at every larger size would race by the memory model.
 static bool is_duplicate_read(const emu_conflict *c) {
     bool reads_now = c->visit->kind == EMU_READ;
     if (!c->span->page || !(reads_now || c->clash->kind == EMU_READ) || !is_same_block(c) || !is_triton_code(c))
@@ -79,7 +82,11 @@ static bool is_duplicate_read(const emu_conflict *c) {
     pthread_mutex_unlock(&launch->mutex);
     uint32_t spare = launch->spare_bits[reads_now ? c->visit->site : c->clash->by.site];
     uint32_t now = c->visit->warp->index * EMU_LANES + c->clash->lane, before = c->clash->by.thread;
-    return ((reads_now ? now : before) & ~spare) == (reads_now ? before : now);
+    uint32_t reader = reads_now ? now : before, writer = reads_now ? before : now, original = reader & ~spare;
+    if (original == writer) return true;
+    bool may_read_first = !reads_now || original != reader; // a late duplicate does not tell; its original will
+    return spare & EMU_MEETS_BEFORE_STORING && may_read_first && original / EMU_LANES == writer / EMU_LANES &&
+           !is_strict(c->visit->warp);
 }
 
 // Idioms.
