@@ -179,7 +179,7 @@ def _with_mode(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
     __tracebackhide__ = True
     if not _is_patched or any(isinstance(mode, _Mode) for mode in _get_current_function_mode_stack()):
         return function(*args, **kwargs)
-    with _Mode():  # type: ignore[no-untyped-call]
+    with _Mode():
         return function(*args, **kwargs)
 
 

@@ -62,7 +62,7 @@ def _product(operator: Any, *args: Any, out: torch.Tensor | None = None, **scale
 
 
 def patch(patches: Patches) -> None:
-    library: Any = torch.library.Library("aten", "IMPL")  # type: ignore[no-untyped-call]
+    library = torch.library.Library("aten", "IMPL")
     patches.callback(library._destroy)
     for name in ("mm", "bmm", "addmm", "baddbmm"):
         operator = getattr(torch.ops.aten, name)
