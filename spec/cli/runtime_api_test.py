@@ -21,6 +21,8 @@ BUILDS = {
                    "library.cu"],
     "machine_code": ["-gencode=arch=compute_90,code=sm_90", "-compress-mode=none", "-DMAIN", "library.cu"],
     "linked": ["-arch=sm_80", "-rdc=true", "linked_main.cu", "linked_other.cu"],
+    "bare.o": ["-gencode=arch=compute_80,code=sm_80", "-dc", "-DMAIN", "library.cu"],
+    "partly_bare": ["-arch=sm_80", "-rdc=true", "linked_other.cu", BUILT / "bare.o"],
     "nested": ["-arch=compute_80", "-rdc=true", "-DNESTED", "library.cu"],
     "properties": ["-D_GNU_SOURCE", "properties.c"],
 }
@@ -136,6 +138,10 @@ class Emulator(Programs, Case):
     def test_the_device_runtime_matters_only_to_a_kernel_that_calls_it(self):
         self.assertNotIn("warning", self.check("nested").stderr)
         self.check("nested", "launch", status=2, findings=[("unsupported", "cudaCDP2")])
+
+    def test_a_linked_unit_without_ptx_is_refused_with_the_cure(self):
+        done = self.run_program("run", str(BUILT / "partly_bare"), status=2)
+        self.assertRegex(done.stderr, r"(?s)for the kernel .*advance.*-arch=sm_80.*for the variable .*total")
 
     def test_machine_code_is_refused_with_the_cure(self):
         self.assertIn("-arch=sm_90", self.run_program("run", str(BUILT / "machine_code"), status=2).stderr)
