@@ -180,6 +180,8 @@ emu_ruling emu_rule_on(const emu_conflict *conflict) {
 
 bool emu_is_exempt_from_copy(const emu_conflict *conflict) { return stores_same_value(conflict); }
 
+bool emu_is_exempt_from_free(const emu_conflict *conflict) { return was_observed(conflict); }
+
 unsigned emu_idioms_of(const emu_warp *warp, const emu_instruction *instruction) {
     unsigned idioms = instruction->idioms;
     for (const emu_frame *frame = warp->frame; frame->call && instruction->idioms & EMU_IS_RETURNED;) {
