@@ -208,7 +208,8 @@ static int native_element_address(lua_State *L) {
         gh_lua_invalid(L, "offset %zu is outside \"%s\", which has %zu elements; offsets start at 0", (size_t)offset,
                        gh_view_name(buffer), (size_t)buffer.count);
     }
-    lua_pushinteger(L, (lua_Integer)(gh_buffer_address(buffer) + offset * gh_type_size(buffer.type)));
+    uint64_t address = gh_buffer_address(buffer) + offset * gh_type_size(buffer.type);
+    lua_pushinteger(L, (lua_Integer)address);
     return 1;
 }
 

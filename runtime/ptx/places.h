@@ -41,8 +41,8 @@ typedef struct ptx_source_map ptx_source_map;
 ptx_source_map *ptx_source_map_create(const ptx_module *module);
 // Takes NULL.
 void ptx_source_map_free(ptx_source_map *map);
-// For a defined function. It lasts as long as `map`.
-const ptx_function_map *ptx_map_function(ptx_source_map *map, const ptx_function *function);
+// For a defined function. It lasts as long as `source`.
+const ptx_function_map *ptx_map_function(ptx_source_map *source, const ptx_function *function);
 // NULL unless it is a debug build whose DWARF can be read. `out_problem` gets the reason if it cannot, or NULL.
 const dwarf *ptx_source_map_dwarf(const ptx_source_map *map, const gh_report **out_problem);
 
