@@ -18,6 +18,33 @@ bool rw_may_sync_grid(const gh_needs *needs) {
     return false;
 }
 
+// Whether it can see what another block has just written.
+static bool polls(const ptx_instruction *instruction) {
+    ptx_space space = rw_space_of(instruction);
+    if ((space != PTX_GLOBAL && space != PTX_GENERIC) || ptx_type_is_float(rw_type_of(instruction))) return false;
+    bool is_fresh = false;
+    for (uint32_t i = 0; i < instruction->spelling->modifier_count; i++)
+        is_fresh |= rw_is_among(instruction->spelling->modifiers[i], " volatile relaxed acquire cv cg ");
+    return rw_is(instruction, "atom") || (rw_is(instruction, "ld") && is_fresh);
+}
+
+// As at a barrier of the kernel's own making: it polls in a loop, or in a function, which a loop may call.
+static bool may_wait_for_blocks(const gh_needs *needs) {
+    GH_EACH (function, &needs->functions) {
+        size_t after_poll = 0;
+        for (size_t i = 0; i < (*function)->instruction_count; i++) {
+            const ptx_instruction *instruction = &(*function)->instructions[i];
+            if (polls(instruction)) after_poll = i + 1;
+            if (after_poll && !(*function)->is_kernel) return true;
+            const ptx_operand *target = instruction->operands;
+            if (rw_is(instruction, "bra") && instruction->operand_count && target->kind == PTX_OPERAND_LABEL &&
+                target->label->position < after_poll)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool trades_registers(const ptx_function *function) {
     for (size_t i = 0; i < function->instruction_count; i++)
         if (rw_is(&function->instructions[i], "setmaxnreg")) return true;
@@ -35,7 +62,8 @@ static bool can_keep_trading(const ptx_function *kernel, const gh_needs *needs) 
 uint32_t gh_register_limit(const ptx_module *module, const ptx_function *kernel, uint32_t registers,
                            uint32_t max_threads, bool is_thrifty) {
     gh_needs needs = gh_needs_of(module, kernel);
-    bool keeps_trading = is_thrifty && can_keep_trading(kernel, &needs), syncs_grid = rw_may_sync_grid(&needs);
+    bool keeps_trading = is_thrifty && can_keep_trading(kernel, &needs);
+    bool syncs_grid = rw_may_sync_grid(&needs) || (is_thrifty && may_wait_for_blocks(&needs));
     gh_needs_free(&needs);
     if (keeps_trading || !max_threads) return 0;
     uint32_t limit = REGISTERS / (uint32_t)gh_round_up(max_threads, (uint64_t)PARTS * WARP) / UNIT * UNIT;

@@ -64,6 +64,17 @@ function testASliceIsABoundAndItsBufferIsNot()
   launch("copy", WARP, x:view(0, 32), x:slice(64, 32), 2)
 end
 
+function testAPokeIsHeldToItsBufferOrSliceAtAnyDistance()
+  local x, z = dev:put("u8", { 0, 0, 0, 0 }, "x"), zeros(1)
+  for _, case in ipairs { { x, z.address - x.address, "abcd", z.address - x.address, 4 }, { x, -2, "abc", -2, 2 },
+                          { x:slice(1, 2, "part"), 1, "def", 2, 2 } } do
+    local target, offset, bytes, first_outside, count = table.unpack(case)
+    local found = gpu.expect("oob_write", function() dev.default_stream:poke(target, offset, bytes) end)
+    lu.assertEquals({ found.byte_offset, found.count }, { first_outside, count })
+  end
+  lu.assertEquals({ x:get():raw(), z[1] }, { "c\0d\0", 0 })
+end
+
 function testAStoredPointerOutlivesItsBuffer()
   local where, gone = dev:alloc("u64", 1), zeros(8, "gone")
   launch("keep", ONE, where:view(0, 1, "ptr"), gone)

@@ -4,6 +4,7 @@ The stand-in and the emulator run rewritten code with no check of their own, so 
 """
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -70,6 +71,15 @@ TRADE = """
         setmaxnreg.dec.sync.aligned.u32 120;
         st.global.u32 [address], 1;
         ret;
+    }
+"""
+
+WAIT = """
+    extern "C" __global__ void k(volatile float *y, volatile int *flag) {
+        float v[48];
+        _Pragma("unroll") for (int i = 0; i < 48; i++) { v[i] = y[i]; if (i %% 12 == 0) __syncthreads(); }
+        %s
+        _Pragma("unroll") for (int i = 0; i < 48; i++) { y[48 + i] = v[47 - i]; if (i %% 12 == 0) __syncthreads(); }
     }
 """
 
@@ -164,6 +174,16 @@ class Rewriting(Case):
             original, rewritten = (text for text in log.read_text().split("== ") if "'k'" in text)
             self.assertEqual(("ignored" in original, "ignored" in rewritten), (not trades, False))
             self.assertEqual("Used 168 " in rewritten, trades)
+
+    def test_as_many_blocks_fit_as_before_if_they_may_wait_for_each_other(self):
+        # Registers are given out in eights. A kernel that waits for nothing shows that the checks would take more.
+        for wait, stays in (("while (!*flag);", True), ("", False)):
+            self.write("wait.cu", WAIT % wait)
+            log = self.folder / f"{stays}.log"
+            self.output(*GPU, "-e", 'dev:load("wait.cu"):kernel "k"', STANDIN_JIT_LOG=str(log))
+            original, rewritten = (-(-int(re.search(r"Used (\d+)", text)[1]) // 8)
+                                   for text in log.read_text().split("== ") if "'k'" in text)
+            self.assertEqual(rewritten <= original, stays, log.read_text())
 
     def test_jitter_follows_the_seed(self):
         script = self.write("clocked.lua", CLOCKED)
