@@ -22,6 +22,8 @@ SPEC = Path(__file__).resolve().parents[1]
 ARCHITECTURES = {"hopper": "sm_90a", "blackwell": "sm_100a", "blackwell_rtx": "sm_120a"}
 # These are about the emulator's tools and its own accounts, which show the added code.
 LEFT_OUT = ("debugger_spec.lua", "provenance_spec.lua")
+# On a GPU, findings arrive only with a wait.
+UNWAITED = "testALaunchThatOutlastsItsProcessIsNoPass"
 LOAD = "local module = dev:load(os.getenv 'MODULE') for _, name in ipairs(module:kernels()) do module:kernel(name) end"
 
 
@@ -40,7 +42,8 @@ def outcomes(program: Path, spec: Path, scratch: Path, checks: str, **environmen
     tests, findings = {}, []
     for event in events:
         if event.get("cat") == "finding" and re.match("oob_|use_after_free", event["name"]):
-            findings.append(event["args"]["detail"])
+            # A spec that allocates in the order of a Lua table numbers things differently in each run.
+            findings.append(re.sub(r"#\d+", "#", event["args"]["detail"]))
         elif event.get("cat") == "test":
             tests[event["name"]], findings = (event["args"]["status"], sorted(findings)), []
     return tests, done.stdout + done.stderr
@@ -53,7 +56,8 @@ def compare(build: Path, spec: Path, scratch: Path, totals: Counter) -> None:
     expected, _ = outcomes(program, spec, scratch, "bounds")
     for name, (status, findings) in expected.items():
         got = actual.get(name, ("missing", []))
-        verdict = "skipped" if "skipped" in (status, got[0]) else "agree" if got == (status, findings) else "differ"
+        is_skipped = "skipped" in (status, got[0]) or name.endswith(UNWAITED)
+        verdict = "skipped" if is_skipped else "agree" if got == (status, findings) else "differ"
         totals[f"tests {verdict}"] += 1
         totals["findings agree"] += len(findings) * (verdict == "agree")
         if verdict == "differ":
@@ -100,11 +104,16 @@ def main() -> int:
         scratch = Path(os.environ.get("GPUHARNESS_KEEP_PTX", folder))
         for spec in (file for file in files if file.suffix == ".lua"):
             compare(build, spec, scratch, totals)
-        modules = [*(file for file in files if file.suffix != ".lua"), *sorted(scratch.glob("*.ptx"))]
+        # The stand-in would get a cubin of these, and so not know the original's registers.
+        for source in (file for file in files if file.suffix == ".cu"):
+            done = run(build / "gpuharness", "--device", "emu", "--checks", "none", "--timeout", 0, "-e", LOAD,
+                       MODULE=source, GPUHARNESS_REWRITE=1, GPUHARNESS_KEEP_PTX=scratch)
+            totals["sources that do not load"] += done.returncode != 0
+        modules = [*(file for file in files if file.suffix not in (".lua", ".cu")), *sorted(scratch.glob("*.ptx"))]
         for module in {module.read_bytes(): module for module in modules}.values():
             assemble(build, module, scratch, totals)
-    print(", ".join(f"{count} {what}" for what, count in sorted(totals.items())))
-    return int(totals["tests differ"] + totals["modules differ"] > 0 or not totals)
+    print(", ".join(f"{count} {what}" for what, count in sorted(totals.items()) if count))
+    return int(totals["tests differ"] + totals["modules differ"] > 0 or not totals["modules accepted"])
 
 
 if __name__ == "__main__":

@@ -71,6 +71,15 @@ static gh_view part_within_storage(gh_view buffer, int64_t byte_offset, size_t s
     return (gh_view){buffer.storage, (uint64_t)begin, (uint64_t)(end - begin), GH_U8, NULL};
 }
 
+// A poke that may reach a guard page is meant to fault.
+static bool is_checked_on_host(const poke_op *poke, gh_view buffer) {
+    const gh_runtime *runtime = buffer.storage->runtime;
+    const gh_bound *region = runtime->regions ? gh_region_at(runtime, buffer.storage->memory.address) : NULL;
+    if (!region || !region->paging || buffer.slice) return region;
+    return gh_region_at(runtime, poke->address) == region &&
+           gh_region_at(runtime, poke->address + poke->size - 1) == region;
+}
+
 gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset, const void *bytes, size_t size) {
     static const gh_op_class class = {.action = "poke", .run = run_poke};
     gh_runtime *runtime = stream->device->runtime;
@@ -87,9 +96,7 @@ gh_status gh_stream_poke(gh_stream *stream, gh_view buffer, int64_t byte_offset,
     }
     op->address = gh_buffer_address(buffer) + (uint64_t)byte_offset;
     op->size = size;
-    // Beside a guard page, an overrun is meant to fault.
-    const gh_bound *region = runtime->regions ? gh_region_at(runtime, buffer.storage->memory.address) : NULL;
-    if (region && (!region->paging || buffer.slice))
+    if (is_checked_on_host(op, buffer))
         op->target = buffer;
     else
         gh_note_slice_use(buffer, &op->base.label);
