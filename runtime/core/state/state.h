@@ -83,6 +83,10 @@ typedef struct gh_order {
     gh_moment settled;      // happens before all future work, so older accesses can be forgotten
     uint32_t slot_count;
     GH_VEC(gh_moment) spare_slots; // the last moments of streams that are gone
+    // Stand-ins for the blocks that kernels have allocated, which have a history but no storage; see schedule/races.c.
+    gh_storage_list blocks;
+    gh_map blocks_by_identity;
+    size_t blocks_after_sweep;
 } gh_order;
 
 struct gh_runtime {
@@ -128,6 +132,7 @@ struct gh_runtime {
 
     void *addresses;              // the storages that kernels can name, by address; see storage/addresses.h
     bool has_pools;               // some storage has had a partition
+    bool are_pools_suspended;     // held work was queued before a suballocation was taken back
     struct gh_pointers *pointers; // memory that a program owns; see memory/owned.h
     gh_storage_list watched;      // host memory whose pages are protected; see schedule/host_watch.h
 
