@@ -41,24 +41,30 @@ local prompt
 local left_launch
 
 ---@param point gpuharness.point_state
----@param excuses boolean
-local function remove(point, excuses)
+---@return boolean was_missed
+local function remove(point)
   for position, open in ipairs(points) do
     if open == point then
       table.remove(points, position)
       native.set_plan(points, stops_at_findings)
-      if point.hits > 0 or point.optional or excuses then return end
-      return native.keep_not_found(("the %s was never hit%s; `optional = true` allows that"):format(point.label,
-        point.buffer and "" or ": no thread that matches got there, or an optimised build has no code for it"), point.where)
+      return point.hits == 0 and not point.optional
     end
   end
+  return false
+end
+
+---@param point gpuharness.point_state
+local function fail_as_missed(point)
+  local cause = point.buffer and "" or ": no thread that matches got there, or an optimised build has no code for it"
+  local message = ("the %s was never hit%s; `optional = true` allows that"):format(point.label, cause)
+  native.keep_not_found(message, point.where)
 end
 
 local Point = {}
 
 function Point:close()
   pattern.require(states[self], "argument 1 must be a breakpoint or a watchpoint")
-  remove(states[self], false)
+  if remove(states[self]) then fail_as_missed(states[self]) end
 end
 
 local METATABLE = {
@@ -66,7 +72,9 @@ local METATABLE = {
   __index = function(self, key) return key == "hits" and states[self].hits or Point[key] end,
   __newindex = function() native.raise("invalid_argument", "the fields of a point cannot be set") end,
   -- An error that cut the test short is the reason that it was not hit.
-  __close = function(self, raised) remove(states[self], raised ~= nil) end,
+  __close = function(self, raised)
+    if remove(states[self]) and raised == nil then fail_as_missed(states[self]) end
+  end,
   __tostring = function(self) return ("%s, hit %d times"):format(states[self].label, states[self].hits) end,
 }
 debug.getregistry()[METATABLE.__name] = METATABLE
@@ -106,8 +114,8 @@ function gpu.breakpoint(place, fn, ...)
   pattern.require(line ~= nil or place.kernel ~= nil, "a breakpoint needs a line, or a kernel to stop at the start of")
   pattern.require(line == nil or math.type(line) == "integer" and line >= 1 and line < 1 << 31,
     "line must be a whole number from 1, but is %s", pattern.show(line))
-  pattern.require(file == nil or type(file) == "string" and file:find "^[^\0]+$", "file must be a file's name, but is %s",
-    pattern.show(file))
+  pattern.require(file == nil or type(file) == "string" and file:find "^[^\0]+$",
+    "file must be a file's name, but is %s", pattern.show(file))
   local label = not line and "breakpoint" or ("breakpoint at %s%d"):format(file and file .. ":" or "line ", line)
   return add({ file = file, line = line, label = label }, place, fn)
 end
@@ -124,7 +132,13 @@ function native.open_points() depth = depth + 1 end
 
 function native.close_points()
   for _, point in ipairs { table.unpack(points) } do
-    if point.depth >= depth then remove(point, false) end
+    local was_missed = point.depth >= depth and remove(point)
+    -- Such a watchpoint asserts nothing. It asks who stores there, and that nobody does is an answer.
+    if was_missed and point.buffer and not point.fn then
+      native.warn(("the %s was never hit"):format(point.label))
+    elseif was_missed then
+      fail_as_missed(point)
+    end
   end
   depth = depth - 1
 end

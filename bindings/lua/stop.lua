@@ -58,7 +58,8 @@ function stops.check_keys(given, keys)
   local is_known = {}
   for _, key in ipairs(keys) do is_known[key] = true end
   for key in pairs(given) do
-    pattern.require(is_known[key], "an option must be one of %s, but is %s", table.concat(keys, ", "), pattern.show(key))
+    pattern.require(is_known[key], "an option must be one of %s, but is %s", table.concat(keys, ", "),
+      pattern.show(key))
   end
 end
 
@@ -81,10 +82,9 @@ local function aim(stop, event, block, thread, level)
 end
 
 ---@param stop table
----@param line? integer
 ---@return string
-local function describe_place(stop, line)
-  return ("%s:%d%s"):format(native.path_for_display(stop.file), line or stop.line, stop.name and " in " .. stop.name or "")
+local function describe_place(stop)
+  return ("%s:%d%s"):format(native.path_for_display(stop.file), stop.line, stop.name and " in " .. stop.name or "")
 end
 
 local METATABLE = {

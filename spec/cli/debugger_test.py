@@ -78,6 +78,11 @@ class Stops(Case):
         text = HEAD.replace("local ", "") + 'gpu.breakpoint { line = 10, thread = 3 }\nrun(1)\ntotal = -1\ncontinue()\ny[4]\n'
         self.assertRegex(self.run_program(status=0, input=text).stdout, r"(?s)stopped at a breakpoint.*\n-1\.0\n")
 
+    def test_an_open_watchpoint_that_is_never_hit_fails_only_if_it_has_a_function(self):
+        for arguments, status in ("y, 3", 0), ("y, 3, print", 1):
+            done = self.run_program(self.suite(f"gpu.watch({arguments}) run(1, 3)", HEAD, "a.lua"), status=status)
+            self.assertIn('the watchpoint on element 3 of "y" was never hit', done.stdout + done.stderr)
+
     def test_debug_stops_at_the_faulty_instruction(self):
         console = self.session("stop.line, place, stop.finding.kind, y[3]\n", "function testA() run(2, 3) end",
                                "test", "--debug", status=1)

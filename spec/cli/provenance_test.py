@@ -2,7 +2,7 @@
 
 import json
 
-from support import Case
+from support import Case, Terminal
 
 SCRIPT = """
 local gpu = require "gpuharness"
@@ -27,6 +27,11 @@ class Provenance(Case):
         (failure,) = json.loads((self.folder / "out.json").read_text())["tests"][0]["failures"]
         self.assertEqual((failure["writer"]["line"], failure["origin"]["line"]), (4, 3))
 
-    def test_the_repl_prints_a_buffer_in_rows(self):
-        result = self.run_program("--device", "emu", input='dev:put(gpu.array("i32", 10, 7))\n', status=0)
-        self.assertIn("\n0:  7  7  7  7  7  7  7  7\n8:  7  7\n", result.stdout)
+    def test_a_terminal_gets_a_buffer_in_rows(self):
+        terminal = Terminal(self)
+        terminal.expect("> ")
+        self.assertIn("\n0:  7  7  7  7  7  7  7  7\n8:  7  7\n", terminal.enter('dev:put(gpu.array("i32", 10, 7))'))
+
+    def test_a_pipe_gets_rows_only_for_a_shape(self):
+        text = 'a = gpu.array("i32", 10, 7)\ndev:put(a)\ngpu.save_npy("a.npy", a, { shape = { 2, 5 } })\ngpu.load_npy "a.npy"\n'
+        self.assertRegex(self.run_program(input=text, status=0).stdout, r"^buffer.*\narray.*\n.*\n(\d:(  7){5}\n){2}$")

@@ -37,13 +37,16 @@ local UNDONE = { gate = true, transfer_guard = true, watch = true }
 
 local accepted
 
+-- What only the emulator can do skips the test on a GPU.
+local function is_skip(raised) return debug.getmetatable(raised).__name == "gpuharness.skip" end
+
 local function try(name, fn, ...)
   if name == "compile" and select(2, ...) == "i32" then return end -- both compilers would take their time over it
   local ok, raised = pcall(fn, ...)
   local objection = ok and signatures.objection(fn, ...)
   if objection then accepted[objection] = true end
   if ok and UNDONE[name] and (type(raised) == "userdata" or name == "watch") then raised:close() end
-  if ok or type(raised) == "userdata" and raised.kind then return end
+  if ok or type(raised) == "userdata" and (is_skip(raised) or raised.kind) then return end
   lu.fail(("%s raised no error object: %s"):format(name, raised))
 end
 

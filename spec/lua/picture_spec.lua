@@ -7,12 +7,15 @@ local function map_of(shape, is_wrong)
   local count, columns = 1, shape[#shape]
   for _, size in ipairs(shape) do count = count * size end
   local got = gpu.array("i32", count, function(i) return is_wrong((i - 1) // columns, (i - 1) % columns) and 1 or 0 end)
-  local report = gpu.expect("mismatch", function() gpu.assert_equal(got, gpu.array("i32", count), { shape = shape }) end)
+  local report = gpu.expect("mismatch", function()
+    gpu.assert_equal(got, gpu.array("i32", count), { shape = shape })
+  end)
   return report.message:match "\n(errors lie.*)"
 end
 
 function testASmallMapHasACellForEachElement()
-  lu.assertEquals(map_of({ 5, 6 }, function(row, column) return row == 1 and column > 3 or row == 0 and column == 1 end), [[
+  local function is_wrong(row, column) return row == 1 and column > 3 or row == 0 and column == 1 end
+  lu.assertEquals(map_of({ 5, 6 }, is_wrong), [[
 errors lie within (0-1, 1-5); # is a wrong element
      0
    0 .#....
@@ -70,7 +73,8 @@ function testShowingWhatIsUndefinedIsNoFinding()
 end
 
 function testShowRefusesWhatDoesNotFit()
-  for _, options in ipairs { { shape = { 2, 2 } }, { from = { 6 } }, { from = { -1 } }, { shape = { 2, 3 }, from = { 0 } } } do
+  local unfit = { { shape = { 2, 2 } }, { from = { 6 } }, { from = { -1 } }, { shape = { 2, 3 }, from = { 0 } } }
+  for _, options in ipairs(unfit) do
     gpu.expect("invalid_argument", function() gpu.show(counting(6), options) end)
   end
   local freed = dev:put(counting(6))

@@ -114,6 +114,7 @@ local function run_next_chunk(worker, label)
     if not line and (not lines[1] or loop.signals[1]) then return nil end
     lines[#lines + 1], lines_read = line, lines_read + (line and 1 or 0)
     local command = { code = table.concat(lines, "\n"), line = lines_read - #lines + 1, is_last = not line }
+    command.is_interactive = prompt.is_interactive
     local outcome = prompt.run(worker, command)
     if not outcome.is_incomplete then return outcome end
   end

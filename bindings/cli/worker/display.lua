@@ -65,10 +65,13 @@ function show(value, depth, open)
 end
 
 ---@param value any
+---@param wants_rows boolean? also for a buffer or an array without a shape, which on a pipe takes one line
 ---@return string
-function display.show(value)
+function display.show(value, wants_rows)
   local text = show(value, 0, {})
   if type(value) ~= "userdata" then return text end
+  local is_indexed, shape = pcall(function() return value.shape end)
+  if not wants_rows and not (is_indexed and shape and shape[2]) then return text end
   -- One line shows only a few elements of a buffer or an array, and not its shape.
   local is_view, grid = pcall(_G.require("gpuharness").show, value)
   return is_view and select(2, grid:gsub("\n", "")) > 1 and text .. "\n" .. grid or text

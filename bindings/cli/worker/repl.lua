@@ -30,9 +30,9 @@ local function compile(command, scope)
   return chunk, problem, not chunk and (is_open_expression or ends_too_soon(problem)) and not command.is_last
 end
 
-local function print_values(results)
+local function print_values(results, wants_rows)
   local texts = {}
-  for position = 1, results.n do texts[position] = display.show(results[position]) end
+  for position = 1, results.n do texts[position] = display.show(results[position], wants_rows) end
   if texts[1] then io.stdout:write(table.concat(texts, "\t"), "\n") end
 end
 
@@ -66,7 +66,7 @@ local function evaluate(command, scope, is_at_stop)
   if is_incomplete then return { failures = {}, is_incomplete = true } end
   if not chunk then step:fail_to_compile(problem) end
   local results, exit = step:try(chunk or function() end)
-  if results then step:call(print_values, results) end
+  if results then step:call(print_values, results, command.is_interactive or is_at_stop) end
   return conclude(step, exit, is_at_stop)
 end
 
@@ -93,7 +93,9 @@ end
 ---@param is_at_stop boolean? whether a kernel is stopped, so that the device cannot be waited for
 ---@return table reply
 function repl.answer(command, scope, is_at_stop)
-  if command.complete then return { failures = {}, names = require("worker.completion").names(command.complete, scope) } end
+  if command.complete then
+    return { failures = {}, names = require("worker.completion").names(command.complete, scope) }
+  end
   return command.script and run_script(command.script, scope) or evaluate(command, scope, is_at_stop)
 end
 

@@ -186,7 +186,8 @@ function gpu.no_leaks(fn) end
 ---@return gpuharness.point
 function gpu.breakpoint(place, fn) end
 
----The same, just after each store of a kernel to the element at `offset`, from 0.
+---The same, just after each store of a kernel to the element at `offset`, from 0. One that has no `fn` and is left
+---open only warns if it is never hit.
 ---@param buffer gpuharness.buffer
 ---@param offset integer
 ---@param fn? fun(stop: gpuharness.stop)
