@@ -22,12 +22,18 @@ gh_part *gh_partition_find(const gh_partition *partition, uint64_t offset) {
     return is_part(partition, part) && part->begin <= offset ? part : NULL;
 }
 
-gh_part gh_partition_bound(const gh_partition *partition, uint64_t offset) {
-    gh_part nearest = {0};
+const gh_part *gh_partition_pool(const gh_partition *partition, uint64_t offset) {
+    const gh_part *found = NULL;
     GH_EACH (pool, &partition->pools) {
-        if (offset - pool->begin < pool->identity->bytes) nearest = *pool;
+        if (offset - pool->begin < pool->identity->bytes) found = pool;
     }
-    if (!nearest.identity || partition->is_suspended) return (gh_part){0};
+    return found;
+}
+
+gh_part gh_partition_bound(const gh_partition *partition, uint64_t offset) {
+    const gh_part *pool = gh_partition_pool(partition, offset);
+    if (!pool) return (gh_part){0};
+    gh_part nearest = *pool;
     const gh_part *holder = gh_partition_find(partition, offset);
     if (holder) return *holder;
     uint64_t least = UINT64_MAX;

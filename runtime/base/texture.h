@@ -27,7 +27,7 @@ typedef struct gh_texture {
     uint8_t address_modes[3]; // gh_address_mode
     bool is_buffer;           // plain memory, which has neither addressing nor filtering
     gh_texels texels;
-    bool filters, filters_levels, has_normalised_coordinates, reads_normalised, is_srgb;
+    bool filters, filters_levels, has_normalised_coordinates, reads_normalised, is_srgb, is_layered, is_cube;
     float border[4]; // an integer's are its bits
     float level_bias, least_level, greatest_level;
     uint8_t padding[20];

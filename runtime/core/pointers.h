@@ -38,6 +38,8 @@ GH_MUST_USE gh_status gh_pointers_free_all(gh_device *device);
 void gh_device_reset_heap(gh_device *device, uint64_t bytes);
 // A texture or surface object, which kernels know by its address. Only the emulator has them.
 GH_MUST_USE gh_status gh_texture_create(gh_device *device, const gh_texture *texture, gh_view *out);
+// Whether the host is not yet ordered after some launch that uses it.
+bool gh_texture_is_in_use(gh_view object);
 // Never waits. It releases the view.
 void gh_texture_destroy(gh_view *object);
 // Says that a module's variable is managed, so that its address is one of the host's too.

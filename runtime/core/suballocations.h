@@ -12,7 +12,7 @@
 GH_MUST_USE gh_status gh_pool_begin(gh_runtime *runtime, uint64_t address, uint64_t bytes);
 // `bytes` is that of gh_pool_begin.
 void gh_pool_end(gh_runtime *runtime, uint64_t address, uint64_t bytes);
-// `name` may be NULL. It replaces whatever it overlaps.
+// `name` may be NULL. It replaces whatever it overlaps, which is a doubt if that is live.
 GH_MUST_USE gh_status gh_suballocate(gh_runtime *runtime, uint64_t address, uint64_t bytes, const char *name);
 // These three fail for one that has been freed.
 GH_MUST_USE gh_status gh_suballocation_resize(gh_runtime *runtime, uint64_t address, uint64_t bytes);

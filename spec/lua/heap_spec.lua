@@ -13,6 +13,19 @@ __global__ void brief(int *out, int late) {
   if (!late) out[threadIdx.x] = own[0] + own[1];
   delete[] own;
   if (late) out[threadIdx.x] = own[1];
+}
+__global__ void share(int *out, int freer, int syncs) {
+  __shared__ int *block;
+  if (threadIdx.x == 0) *(block = (int *)malloc(4)) = 7;
+  __syncthreads();
+  out[threadIdx.x] = *block;
+  if (syncs) __syncthreads();
+  if (threadIdx.x == freer) free(block);
+}
+__global__ void last_frees(int **rows, int *out, unsigned *left) {
+  out[blockIdx.x] = rows[0][0];
+  __threadfence();
+  if (atomicSub(left, 1) == 1) { __threadfence(); free(rows[0]); }
 }]]
 
 local function launch(name, ...) dev:launch(dev:compile(SOURCE):kernel(name), { grid = 1, block = 3 }, ...) end
@@ -59,6 +72,31 @@ function TestHeap.testAFreedBlockIsGoneAtOnceAndStaysGone()
   launch("drop", rows, 0)
   gpu.expect({ kind = "use_after_free", line = 2 }, function() launch("put", rows, 0) end)
   gpu.expect({ kind = "use_after_free", line = 4, message = "freed already" }, function() launch("drop", rows, 0) end)
+end
+
+function TestHeap.testAFreeMustFollowEveryThreadsAccess()
+  gpu.requires "data_race"
+  local share, out = dev:compile(SOURCE):kernel "share", dev:alloc("i32", 64)
+  dev:launch(share, { grid = 1, block = 64 }, out, 0, 1)
+  -- Within a warp the loads all come before the free, which only the race check can fault.
+  gpu.expect({ kind = "data_race", line = 18, message = "a free of" }, function()
+    dev:launch(share, { grid = 1, block = 32 }, out, 0, 0)
+  end)
+  local rows = made(4)
+  launch("put", rows, 0)
+  dev:launch(dev:compile(SOURCE):kernel "last_frees", { grid = 5, block = 1 }, rows, out, dev:put("u32", { 5 }))
+end
+
+function TestHeap.testStreamsRaceOnABlock()
+  gpu.requires "data_race"
+  for _, second in ipairs { "put", "drop" } do
+    local rows, module = made(4), dev:compile(SOURCE)
+    dev:sync()
+    gpu.expect({ kind = "stream_race", buffer = "heap block" }, function()
+      dev:stream():launch(module:kernel "put", { grid = 1, block = 1 }, rows, 0)
+      dev:stream():launch(module:kernel(second), { grid = 1, block = 1 }, rows, 0)
+    end)
+  end
 end
 
 function TestHeap.testOnlyABlocksStartCanBeFreed()

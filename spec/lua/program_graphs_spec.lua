@@ -42,6 +42,12 @@ function TestGraphs.testItCannotAllocateWhatIsStillLive()
   expect({ kind = "invalid_argument", message = "nothing has freed it" }, "scratch_not_freed")
 end
 
+function TestGraphs.testAChildThatIsMovedMayAllocate() lu.assertEquals(run("moved_child").stderr, "") end
+
+function TestGraphs.testAnExecutablesCopyKeepsItsKindsOfMemory()
+  expect({ kind = "invalid_argument", message = "kind of memory" }, "changed_memory")
+end
+
 function TestGraphs.testEachBrokenRuleOfCaptureIsOneFinding()
   run "rules"
   local findings = gpu.take_findings()

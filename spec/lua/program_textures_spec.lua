@@ -15,7 +15,9 @@ end
 
 TestTextures = {}
 
-function TestTextures.testEachGeometryAddressingAndFilter() lu.assertEquals(run("modes").stderr, "") end
+function TestTextures.testEachGeometryAddressingAndFilter()
+  gpu.strict(function() lu.assertEquals(run("modes").stderr, "") end)
+end
 
 function TestTextures.testASurfaceIsWrittenReadAndCopied() lu.assertEquals(run("surface").stderr, "") end
 
@@ -34,6 +36,24 @@ end
 
 function TestTextures.testATextureLargerThanItsBufferIsAnOverrun()
   expect({ kind = "oob_read", byte_offset = 8 }, "claims_too_much")
+end
+
+function TestTextures.testAFetchMustSuitItsTexture()
+  gpu.requires "oob_read"
+  gpu.expect({ kind = "invalid_operation", message = "needs tex1Dfetch" }, function() run "line_of_buffer" end)
+  run "plane_of_layers"
+  gpu.strict(function()
+    gpu.expect({ kind = "invalid_operation", message = "has layers" }, function() run "plane_of_layers" end)
+  end)
+end
+
+function TestTextures.testDestroyingAnObjectInUseIsADoubt()
+  run "destroyed_early"
+  gpu.strict(function() expect({ kind = "use_after_free", message = "nothing has waited" }, "destroyed_early") end)
+end
+
+function TestTextures.testLayersHaveALimit()
+  gpu.expect({ kind = "invalid_argument", message = "limit of 2048" }, function() run "too_many_layers" end)
 end
 
 function TestTextures.testAnUnwrittenTexelIsUndefined() expect({ kind = "uninitialized" }, "unwritten") end

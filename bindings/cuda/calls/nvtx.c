@@ -3,6 +3,7 @@
 //
 // The structs are those of nvToolsExtMem.h, version 0x0102, which the compiler's wheels do not include.
 #include "bindings/cuda/calls/handles.h"
+#include "runtime/base/map.h"
 #include "runtime/core/checks.h"
 #include "runtime/core/suballocations.h"
 
@@ -63,6 +64,13 @@ static void annotate(const char *name, gh_status (*body)(gh_call *, const void *
 }
 
 static _Thread_local void *registered_heap;
+static gh_map heaps_by_address; // the latest at each
+
+// NVTX says that a heap's address serves as its handle.
+static const void *handle_of(const void *given) {
+    const void *handle = gh_map_get(&heaps_by_address, (const void *)&given, sizeof given);
+    return handle ? handle : given;
+}
 
 static gh_status register_heap(gh_call *call, const void *argument) {
     const heap_description *heap = argument;
@@ -70,19 +78,21 @@ static gh_status register_heap(gh_call *call, const void *argument) {
     GH_RETURN_IF_FAILED(gh_pool_begin(call->runtime, (uintptr_t)heap->range->pointer, heap->range->size));
     GH_HANDLES_LOCKED;
     registered_heap = gh_handle_create(&heap_class, NULL, call->where, gh_copy_bytes(heap->range, sizeof(range)));
+    gh_map_set(&heaps_by_address, (const void *)&heap->range->pointer, sizeof(void *), registered_heap);
     return NULL;
 }
 
 static gh_status reset_heap(gh_call *call, const void *handle) {
     GH_HANDLES_LOCKED;
     range *heap;
-    GH_RETURN_IF_FAILED(gh_handle_find(call, &heap_class, handle, (void **)&heap));
+    GH_RETURN_IF_FAILED(gh_handle_find(call, &heap_class, handle_of(handle), (void **)&heap));
     return gh_pool_begin(call->runtime, (uintptr_t)heap->pointer, heap->size);
 }
 
 static gh_status unregister_heap(gh_call *call, const void *handle) {
     GH_HANDLES_LOCKED;
     range *heap;
+    handle = handle_of(handle);
     GH_RETURN_IF_FAILED(gh_handle_find(call, &heap_class, handle, (void **)&heap));
     gh_pool_end(call->runtime, (uintptr_t)heap->pointer, heap->size);
     gh_handle_destroy(handle, call->where);

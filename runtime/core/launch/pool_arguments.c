@@ -29,11 +29,10 @@ static bool find_words(const gh_kernel *kernel, const gh_argument *arguments, si
             may_slice &= !use.indirect;
             gh_partition *partition = view.storage ? view.storage->partition : NULL;
             if (!partition || view.storage->is_freed) continue;
-            partition->is_suspended &= runtime->held_count > 0;
             const gh_part *part = gh_partition_find(partition, view.offset);
             may_slice &= part && !part->identity->freed_at && use.is_address && !use.is_compared &&
                          !(use.direct & PTX_ESCAPES) && gh_buffer_address(view) == address &&
-                         view.storage->device == kernel->module->device;
+                         (view.storage->device == kernel->module->device || gh_is_mapped(view.storage));
             if (may_slice) GH_PUSH(out, (pooled_word){i, offset, view, *part});
         }
     }
@@ -74,6 +73,12 @@ static gh_status launch_with_slices(gh_stream *stream, gh_kernel *kernel, const 
         if (!holder->align) gh_text_add_bytes(&holder->bytes, raw[word->index].bytes.data, parameter->slot.size);
         holder->align = 1;
         memcpy(holder->bytes.data + word->offset, &(uint64_t){gh_buffer_address(slice)}, sizeof(uint64_t));
+        // Mapped memory is no buffer, and goes by its address alone.
+        if (gh_is_mapped(slice.storage)) {
+            gh_view_release(&slice);
+            if (arguments[word->index].kind == GH_ARGUMENT_RAW) arguments[word->index].bytes.data = holder->bytes.data;
+            continue;
+        }
         GH_PUSH(&holder->buffers, (gh_struct_member){word->offset, slice});
         arguments[word->index] = parameter->form == GH_FORM_BYTES
                                      ? (gh_argument){GH_ARGUMENT_STRUCT, .structure = holder}
@@ -88,9 +93,11 @@ static gh_status launch_with_slices(gh_stream *stream, gh_kernel *kernel, const 
 
 gh_status gh_launch_in_pools(gh_stream *stream, gh_kernel *kernel, const gh_launch_shape *shape,
                              const gh_argument *arguments, size_t count) {
-    GH_LOCKED(stream->device->runtime);
+    gh_runtime *runtime = stream->device->runtime;
+    GH_LOCKED(runtime);
+    runtime->are_pools_suspended &= runtime->held_count > 0;
     pooled_words words = {0};
-    bool has_slices = stream->device->runtime->has_pools && find_words(kernel, arguments, count, &words) && words.count;
+    bool has_slices = runtime->has_pools && find_words(kernel, arguments, count, &words) && words.count;
     gh_status status = has_slices ? launch_with_slices(stream, kernel, shape, arguments, count, &words)
                                   : gh_stream_launch(stream, kernel, shape, arguments, count);
     GH_VEC_FREE(&words);

@@ -94,21 +94,42 @@ static gh_status check_pageable(const side *self, uint64_t span) {
                    self->role, span, address);
 }
 
-// A range that starts in a suballocation may cover its neighbours too, and a whole pool may be cleared or saved.
-static gh_status check_parts(const side *self, gh_view view, uint64_t span) {
-    const gh_partition *partition = view.storage->partition;
-    const gh_part *first = gh_partition_find(partition, view.offset);
-    if (!first) return NULL;
+// Whether the range is what is left of a pool, or holds a whole one. Allocators clear those, and programs save them.
+static bool is_pool_wide(const gh_partition *partition, uint64_t begin, uint64_t end) {
     GH_EACH (pool, &partition->pools) {
-        if (view.offset <= pool->begin && gh_part_end(*pool) <= view.offset + span) return NULL;
+        if (begin <= pool->begin && gh_part_end(*pool) <= end) return true;
     }
-    const gh_part *last = gh_partition_find(partition, view.offset + span - 1);
-    bool is_freed = first->identity->freed_at;
-    if (!is_freed && last && !last->identity->freed_at) return NULL;
-    if (!gh_partition_bound(partition, view.offset + span - 1).identity) return NULL;
-    gh_report *report = gh_report_access(is_freed ? GH_USE_AFTER_FREE : GH_INVALID_ARGUMENT, first->identity,
-                                         (int64_t)(view.offset - first->begin), span);
-    return gh_report_prefix(report, "%s %s: ", self->role, is_freed ? "has been freed" : "is too small");
+    const gh_part *pool = gh_partition_pool(partition, begin), *next = gh_partition_search(partition, begin);
+    bool has_next = next && next < partition->parts.items + partition->parts.count && next->begin < end;
+    return pool && end == gh_part_end(*pool) && !has_next;
+}
+
+// A row keeps to one suballocation. One that ends exactly where a neighbour does may be meant to move both.
+static gh_status check_row(const side *self, gh_storage *storage, uint64_t begin, uint64_t bytes) {
+    const gh_partition *partition = storage->partition;
+    uint64_t end = begin + bytes;
+    const gh_part *holder = gh_partition_find(partition, begin), *last = gh_partition_find(partition, end - 1);
+    bool is_live = holder && !holder->identity->freed_at;
+    if ((is_live && holder == last) || is_pool_wide(partition, begin, end)) return NULL;
+    gh_part meant = holder ? *holder : gh_partition_bound(partition, begin);
+    if (!meant.identity) return NULL;
+    bool is_freed = holder && !is_live;
+    gh_report *report = gh_report_access(is_freed ? GH_USE_AFTER_FREE : GH_INVALID_ARGUMENT, meant.identity,
+                                         (int64_t)(begin - meant.begin), bytes);
+    gh_report_prefix(report, "%s %s: ", self->role,
+                     is_live    ? "is too small"
+                     : is_freed ? "has been freed"
+                                : "is in no suballocation");
+    bool may_be_meant = is_live && last && gh_part_end(*last) == end;
+    for (const gh_part *part = holder; may_be_meant && part <= last; part++) may_be_meant = !part->identity->freed_at;
+    return may_be_meant ? gh_doubt(storage->runtime, report) : report;
+}
+
+static gh_status check_parts(const side *self, gh_view view, gh_box box) {
+    if (is_pool_wide(view.storage->partition, view.offset, view.offset + span_of(self->place, box))) return NULL;
+    for (uint64_t row = 0; row < row_count(box); row++)
+        GH_RETURN_IF_FAILED(check_row(self, view.storage, view.offset + row_offset(self->place, box, row), box.width));
+    return NULL;
 }
 
 static gh_status open_side(gh_runtime *runtime, side *self, gh_box box) {
@@ -127,7 +148,7 @@ static gh_status open_side(gh_runtime *runtime, side *self, gh_box box) {
         return refuse(GH_INVALID_ARGUMENT, self, view, span,
                       "should be host memory, by the direction, but is on a device");
     }
-    if (view.storage->partition) GH_RETURN_IF_FAILED(check_parts(self, view, span));
+    if (view.storage->partition) GH_RETURN_IF_FAILED(check_parts(self, view, box));
     self->view = gh_view_retain(view);
     return NULL;
 }

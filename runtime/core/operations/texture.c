@@ -36,6 +36,13 @@ gh_status gh_texture_create(gh_device *device, const gh_texture *texture, gh_vie
     return status;
 }
 
+bool gh_texture_is_in_use(gh_view object) {
+    const gh_storage *storage = object.storage;
+    GH_LOCKED(storage->runtime);
+    gh_access_record whole = {.end = storage->identity->bytes, .access = GH_WRITE};
+    return storage->held_uses || gh_history_search(&storage->history, &whole, &storage->runtime->order.host).earlier;
+}
+
 void gh_texture_destroy(gh_view *object) {
     GH_LOCKED(object->storage->runtime);
     gh_buffer_mark_freed(object->storage);

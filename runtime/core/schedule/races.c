@@ -172,8 +172,45 @@ static uint8_t *remove_skew(gh_access_record *record, uint64_t skew) {
     return bits;
 }
 
+// Drops the stand-ins that nothing can race with any more, or all.
+static void sweep_blocks(gh_order *order, bool drops_all) {
+    size_t kept = 0;
+    GH_EACH (entry, &order->blocks) {
+        gh_storage *block = *entry;
+        if (!drops_all) forget_settled(block);
+        if (!drops_all && !block->identity->freed_at && block->history.sets.count) {
+            order->blocks.items[kept++] = block;
+            continue;
+        }
+        gh_map_remove(&order->blocks_by_identity, (const void *)&block->identity, sizeof(gh_identity *));
+        gh_history_free(&block->history);
+        gh_identity_release(block->identity);
+        free(block);
+    }
+    order->blocks.count = order->blocks_after_sweep = kept;
+}
+
+void gh_races_close(gh_runtime *runtime) {
+    sweep_blocks(&runtime->order, true);
+    GH_VEC_FREE(&runtime->order.blocks);
+}
+
+// What keeps the history of a block of a kernel's heap. NULL if it has been freed, and has none.
+static gh_storage *stand_in_for(const gh_op *op, gh_identity *identity) {
+    gh_runtime *runtime = gh_runtime_of(op);
+    gh_order *order = &runtime->order;
+    gh_storage *block = gh_map_get(&order->blocks_by_identity, (const void *)&identity, sizeof(gh_identity *));
+    if (block || identity->freed_at) return block;
+    if (order->blocks.count > 2 * order->blocks_after_sweep) sweep_blocks(order, false);
+    block = GH_NEW(gh_storage);
+    *block = (gh_storage){.runtime = runtime, .identity = gh_identity_retain(identity), .device = op->stream->device};
+    gh_map_set(&order->blocks_by_identity, (const void *)&identity, sizeof(gh_identity *), block);
+    GH_PUSH(&order->blocks, block);
+    return block;
+}
+
 void gh_races_check_touch(gh_op *op, const gh_touch *touch) {
-    gh_storage *storage = touch->identity->owner;
+    gh_storage *storage = touch->identity->owner ? touch->identity->owner : stand_in_for(op, touch->identity);
     if (!storage) return;
     gh_access_record record = {.begin = touch->begin,
                                .end = touch->end,

@@ -11,6 +11,7 @@ void gh_order_host_after(gh_runtime *runtime, const gh_moment *moment);
 void gh_races_check_uses(gh_op *op);
 void gh_races_check_touch(gh_op *op, const gh_touch *touch);
 void gh_races_check_script(gh_view array, gh_access access);
+void gh_races_close(gh_runtime *runtime);
 // Records the race, or warns of it if it is not certain.
 void gh_report_race(gh_storage *storage, const gh_access_record *record, const gh_conflict *conflict);
 // Checks that every use so far is ordered before the operation, which frees the buffer.

@@ -131,7 +131,8 @@ static emu_verdict fit_slice(const emu_access *access, emu_span *span, const emu
 
 // The same for a part of a pool.
 static emu_verdict fit_part(const emu_access *access, emu_span *span, const emu_allocation *whole) {
-    gh_part part = gh_partition_bound(whole->partition, (uint64_t)span->offset);
+    bool is_suspended = whole->partition->is_suspended && *whole->partition->is_suspended;
+    gh_part part = is_suspended ? (gh_part){0} : gh_partition_bound(whole->partition, (uint64_t)span->offset);
     if (!part.identity) return fit(access, span, 0, (int64_t)whole->bytes);
     bool is_in_part = gh_partition_find(whole->partition, (uint64_t)span->offset);
     span->identity = part.identity;

@@ -214,3 +214,47 @@ void emu_race_check_read_only(const emu_access *access, const emu_span *span) {
     emu_visit visit = visit_for(access, span);
     emu_shadow_find_ordered(&visit, writes, on_stale_read, &(emu_conflict){access, span, &visit, NULL});
 }
+
+typedef struct freeing {
+    emu_witness by;
+    emu_span span;
+} freeing;
+
+static void on_early_free(void *context, const emu_visit *visit, const emu_clash *clash) {
+    const freeing *self = context;
+    if (emu_is_exempt_from_free(&(emu_conflict){NULL, &self->span, visit, clash})) return;
+    emu_findings_add(&visit->warp->worker->findings, &(emu_finding){.kind = GH_DATA_RACE,
+                                                                    .by = self->by,
+                                                                    .identity = self->span.identity,
+                                                                    .space = PTX_GLOBAL,
+                                                                    .offset = self->span.offset + start_of(clash),
+                                                                    .size = clash->size,
+                                                                    .count = 1,
+                                                                    .word = word,
+                                                                    .action = "free",
+                                                                    .other = clash->by,
+                                                                    .other_action = action_names[clash->kind]});
+}
+
+// It is judged as a write of each sector.
+void emu_race_check_free(emu_warp *warp, const emu_instruction *call, unsigned lane, const emu_allocation *block) {
+    freeing self = {emu_witness_in(warp, warp->frame, call, lane), {.identity = block->identity}};
+    if (warp->worker->launch->clock_overflowed) return;
+    for (; (uint64_t)self.span.offset < block->bytes; self.span.offset += EMU_PAGE_BYTES) {
+        emu_page *page = self.span.page = emu_existing_page(block, self.span.offset);
+        if (!page || !page->shadow) continue;
+        emu_visit visit = {.warp = warp,
+                           .arena = warp->worker->arena,
+                           .extras = emu_global_extras(warp->worker),
+                           .shadow = page->shadow,
+                           .kind = EMU_WRITE,
+                           .site = self.by.site,
+                           .lane = lane,
+                           .size = EMU_SECTOR_BYTES};
+        unsigned rivals = page->shadow->kinds & emu_rivals_of(EMU_WRITE);
+        for (; visit.begin < emu_page_length(block, self.span.offset); visit.begin = visit.end) {
+            visit.end = visit.begin + EMU_SECTOR_BYTES;
+            emu_shadow_find_clashes(&visit, rivals, on_early_free, &self);
+        }
+    }
+}

@@ -209,6 +209,7 @@ bool emu_keeps_guard(const emu_memory *memory, uint64_t address) {
 }
 
 gh_status emu_add_slice(emu_memory *memory, uint64_t address, gh_identity *identity, uint64_t *out_address) {
+    address = emu_device_address(memory, address);
     emu_allocation *whole = emu_whole_at(memory, address);
     uint64_t middle = next_address(memory, false);
     if (!middle) return gh_fail(GH_OUT_OF_MEMORY, "the emulator has no addresses for more live buffers and slices");

@@ -177,6 +177,38 @@ static void memory() {
     OK(cudaFree(kept));
 }
 
+static void moved_child() {
+#if CUDART_VERSION >= 12090
+    with_scratch(true, true);
+    OK(cudaGraphExecDestroy(step));
+    cudaGraphNodeParams p = {cudaGraphNodeTypeGraph};
+    p.graph = {graph, cudaGraphChildGraphOwnershipMove};
+    cudaGraphNode_t node;
+    OK(cudaGraphCreate(&graph, 0));
+#if CUDART_VERSION >= 13000
+    OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &p));
+#else
+    OK(cudaGraphAddNode(&node, graph, nullptr, 0, &p));
+#endif
+    cudaGraph_t child;
+    OK(cudaGraphChildGraphNodeGetGraph(node, &child));
+    OK(cudaGraphInstantiate(&step, graph, 0));
+    OK(cudaGraphDestroy(graph));
+    OK(cudaGraphLaunch(step, s));
+    CHECK(child == p.graph.graph && first(x) == 6);
+#endif
+}
+
+static void changed_memory() {
+    static int pageable[2];
+    cudaGraphNode_t node;
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddMemcpyNode1D(&node, graph, nullptr, 0, x, pageable, 4, cudaMemcpyDefault));
+    OK(cudaGraphInstantiate(&step, graph, 0));
+    OK(cudaGraphExecMemcpyNodeSetParams1D(step, node, y, pageable + 1, 4, cudaMemcpyDefault));
+    CHECK(cudaGraphExecMemcpyNodeSetParams1D(step, node, y, z, 4, cudaMemcpyDefault) == cudaErrorInvalidValue);
+}
+
 static void broken(cudaError_t code, cudaError_t wanted) {
     CHECK(code == wanted);
     add<<<1, N, 0, s>>>(x, 1);
@@ -228,6 +260,8 @@ int main(int, char **argv) {
     if (is("memory")) memory();
     if (is("scratch_after_free")) add<<<1, N, 0, s>>>(with_scratch(true, true), 1);
     if (is("scratch_not_freed")) with_scratch(false, true), CHECK(cudaGraphLaunch(step, s) == cudaErrorInvalidValue);
+    if (is("moved_child")) moved_child();
+    if (is("changed_memory")) changed_memory();
     if (is("rules")) rules();
     OK(cudaDeviceSynchronize());
     for (int *buffer : {x, y, z}) OK(cudaFree(buffer));

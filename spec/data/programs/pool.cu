@@ -42,7 +42,7 @@ int main(int, char **argv) {
     auto is = [&](const char *name) { return !strcmp(argv[1], name); };
     float *pool, **table, host[64] = {};
     domain = nvtxDomainCreateA("pool");
-    cudaMalloc(&pool, sizeof host);
+    is("managed") ? cudaMallocManaged(&pool, sizeof host) : cudaMalloc(&pool, sizeof host);
     cudaMalloc(&table, sizeof pool);
     nvtxMemVirtualRangeDesc_t whole = {sizeof host, pool};
     nvtxMemHeapDesc_t description = {NVTX_EXT_COMPATID_MEM, sizeof description, 0, NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR,
@@ -52,12 +52,25 @@ int main(int, char **argv) {
     cudaMemcpy(table, &b, sizeof b, cudaMemcpyHostToDevice);
     cudaMemset(pool, 0, sizeof host);
 
-    if (is("neighbour")) put<<<1, 1>>>(a + 2, 6);
+    if (is("neighbour") || is("managed")) put<<<1, 1>>>(a + 2, 6);
     if (is("gap")) put_through<<<1, 1>>>(table, 8);
     if (is("freed")) give_back(b), put<<<1, 1>>>(b, 0);
     if (is("reset")) nvtxMemHeapReset(domain, heap), put<<<1, 1>>>(b, 0);
     if (is("copy")) cudaMemcpy(b, host, 9 * sizeof(float), cudaMemcpyHostToDevice);
+    if (is("copy_into_neighbour")) cudaMemcpy(a, host, 9 * sizeof(float), cudaMemcpyHostToDevice);
+    if (is("fill_of_gap")) cudaMemset(b + 8, 0, sizeof(float));
+    if (is("fill_of_both")) cudaMemset(a, 0, 16 * sizeof(float));
+    if (is("overlap")) take(a + 7, 1, "c");
+    if (is("gap_after_held_work")) {
+        cudaLaunchHostFunc(0, [](void *) {}, nullptr);
+        put<<<1, 1>>>(a, 0);
+        give_back(a);
+        cudaDeviceSynchronize();
+        put_through<<<1, 1>>>(table, 8);
+    }
     if (!is("clean")) return 0;
+    cudaMemset(b + 8, 0, 48 * sizeof(float)); // the rest of the pool
+    cudaMemset2D(a, 8 * sizeof(float), 0, sizeof(float), 2);
     fill<<<1, 1>>>(a, b);
     measure<<<1, 1>>>(a + 6, b + 2);
     resize(b, 9);
@@ -67,7 +80,7 @@ int main(int, char **argv) {
     put<<<1, 1>>>(b, 1);
     give_back(b);
     cudaDeviceSynchronize();
-    nvtxMemHeapUnregister(domain, heap);
+    nvtxMemHeapUnregister(domain, (nvtxMemHeapHandle_t)pool); // its address is a handle too
     put<<<1, 1>>>(pool, 63);
     cudaMemcpy(host, pool, sizeof host, cudaMemcpyDeviceToHost);
     printf("%g %g %g %g %g %g\n", host[6], host[7], host[8], host[9], host[16], host[63]);

@@ -147,6 +147,18 @@ int main(int, char **argv) {
     if (is("surface_overrun")) surface(5, 5);
     if (is("stray_fetch")) CHECK(at(shorts(8), FETCH, 4) == 0);
     if (is("claims_too_much")) at(shorts(16), FETCH, 4);
+    if (is("line_of_buffer")) at(shorts(8), LINE, 1);
+    if (is("plane_of_layers")) at(texture_of(counted({2, 2, 3}, cudaArrayLayered)), PLANE, 1);
+    if (is("destroyed_early")) {
+        cudaTextureObject_t texture = shorts(8);
+        sample<<<1, 1>>>(texture, FETCH, 0, 0, 0);
+        cudaDestroyTextureObject(texture);
+    }
+    if (is("too_many_layers")) {
+        cudaArray_t array;
+        OK(cudaMalloc3DArray(&array, &FLOATS, {1, 1, 2048}, cudaArrayLayered | cudaArrayColorAttachment));
+        CHECK(cudaMalloc3DArray(&array, &FLOATS, {1, 1, 2049}, cudaArrayLayered) == cudaErrorInvalidValue);
+    }
     if (is("unwritten")) decide<<<1, 1>>>(texture_of(counted({4, 0, 0}, 0, false)));
     if (is("destroyed") || is("freed")) {
         cudaResourceDesc line = counted({4, 0, 0});

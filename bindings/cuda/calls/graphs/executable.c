@@ -122,11 +122,16 @@ GH_CUDA_CALL(cudaGraphNodeGetEnabled, (cudaGraphExec_t handle, cudaGraphNode_t n
     return NULL;
 }
 
-static bool is_in_same_memory(uint64_t address, uint64_t next) {
+static bool is_in_same_memory(const gh_job *job, uint64_t address, uint64_t next) {
     gh_runtime *runtime = gh_job_runtime();
     gh_pointer_info before = gh_pointer_describe(runtime, address), after = gh_pointer_describe(runtime, next);
     // The old memory may have been freed, and then nothing is known of it.
-    return before.kind != GH_MEMORY_DEVICE || after.kind == GH_MEMORY_MANAGED || before.device == after.device;
+    GH_EACH (held, &job->held) {
+        if (held->address == address && before.kind == GH_MEMORY_PLAIN) return true;
+    }
+    if (before.kind == GH_MEMORY_MANAGED || after.kind == GH_MEMORY_MANAGED) return true;
+    if (before.kind != GH_MEMORY_DEVICE) return after.kind != GH_MEMORY_DEVICE;
+    return after.kind == GH_MEMORY_DEVICE && before.device == after.device;
 }
 
 // Nodes are paired by the order in which they were added. Sets `*out` to the first of `next` that differs, if any.
@@ -155,11 +160,11 @@ enum cudaGraphExecUpdateResult gh_judge_update(const gh_job *job, const gh_job *
             return cudaGraphExecUpdateErrorAttributesChanged;
         break;
     case cudaGraphNodeTypeMemcpy:
-        is_allowed = is_in_same_memory(job->copy.to.address, next->copy.to.address) &&
-                     is_in_same_memory(job->copy.from.address, next->copy.from.address);
+        is_allowed = is_in_same_memory(job, job->copy.to.address, next->copy.to.address) &&
+                     is_in_same_memory(job, job->copy.from.address, next->copy.from.address);
         break;
     case cudaGraphNodeTypeMemset:
-        is_allowed = is_in_same_memory(job->fill.to.address, next->fill.to.address) &&
+        is_allowed = is_in_same_memory(job, job->fill.to.address, next->fill.to.address) &&
                      job->fill.box.height == next->fill.box.height &&
                      (job->fill.box.height == 1 || job->fill.box.width == next->fill.box.width);
         break;

@@ -133,6 +133,7 @@ bool gh_graph_has_memory_nodes(const gh_graph *graph) {
     GH_EACH (node, &graph->nodes) {
         enum cudaGraphNodeType type = (*node)->job.type;
         if (type == cudaGraphNodeTypeMemAlloc || type == cudaGraphNodeTypeMemFree) return true;
+        if (type == cudaGraphNodeTypeGraph && gh_graph_has_memory_nodes((*node)->job.child)) return true;
     }
     return false;
 }

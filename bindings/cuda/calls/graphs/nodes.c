@@ -117,12 +117,13 @@ static size_t depth_of(const gh_graph *graph) {
     return depth;
 }
 
-static gh_status describe_child(gh_call *call, cudaGraph_t handle, gh_job *out) {
+static gh_status describe_child(gh_call *call, cudaGraph_t handle, bool is_moved, gh_job *out) {
     enum { MAX_DEPTH = 64 };
     GH_HANDLES_LOCKED;
     GH_WITH_GRAPH(child, handle);
-    if (gh_graph_has_memory_nodes(child))
-        return gh_call_misuse(call, cudaErrorNotSupported, "a child graph cannot allocate or free memory");
+    if (!is_moved && gh_graph_has_memory_nodes(child))
+        return gh_call_misuse(call, cudaErrorNotSupported,
+                              "a child graph that is cloned cannot allocate or free memory");
     if (depth_of(child) >= MAX_DEPTH) return gh_call_unsupported(call, "graphs nest at most %d deep", MAX_DEPTH);
     *out = (gh_job){.type = cudaGraphNodeTypeGraph, .device = call->device, .where = call->where, .child = child};
     return NULL;
@@ -146,7 +147,7 @@ static gh_status describe_general(gh_call *call, const struct cudaGraphNodeParam
                                   out);
     case cudaGraphNodeTypeHost:
         return gh_describe_host_function(call, &(struct cudaHostNodeParams){p->host.fn, p->host.userData}, out);
-    case cudaGraphNodeTypeGraph: return describe_child(call, p->graph.graph, out);
+    case cudaGraphNodeTypeGraph: return describe_child(call, p->graph.graph, false, out);
     case cudaGraphNodeTypeEmpty: return NULL;
     case cudaGraphNodeTypeWaitEvent: return gh_describe_event(call, p->type, p->eventWait.event, out);
     case cudaGraphNodeTypeEventRecord: return gh_describe_event(call, p->type, p->eventRecord.event, out);
@@ -173,8 +174,32 @@ static gh_status add_allocation(gh_call *call, cudaGraphNode_t *out, cudaGraph_t
     return status;
 }
 
+static bool moves_child(const struct cudaGraphNodeParams *p) {
+    int ownership; // it follows the graph, and is not in the headers before 12.9
+    memcpy(&ownership, (const char *)&p->graph + sizeof(cudaGraph_t), sizeof ownership);
+    return p->type == cudaGraphNodeTypeGraph && ownership == 1;
+}
+
+// The node takes the graph itself, with its handle, in place of a clone.
+static gh_status add_moved(gh_call *call, cudaGraphNode_t *out, cudaGraph_t graph, const cudaGraphNode_t *nodes,
+                           const cudaGraphEdgeData *data, size_t count, cudaGraph_t child) {
+    DESCRIBED(describe_child(call, child, true, &job));
+    GH_WITH_GRAPH(parent, graph);
+    if (job.child == parent || job.child->is_embedded || job.child->is_being_captured)
+        return gh_call_misuse(call, cudaErrorInvalidValue,
+                              "the child is its own parent, has one, or is being captured");
+    if (parent->is_embedded) return gh_call_unsupported(call, "a graph cannot be moved into another's child");
+    GH_RETURN_IF_FAILED(add(call, out, graph, nodes, data, count, &job));
+    gh_job *kept = &parent->nodes.items[parent->nodes.count - 1]->job;
+    gh_graph_release(kept->child);
+    kept->child = job.child;
+    kept->child->is_embedded = true;
+    return NULL;
+}
+
 static gh_status add_general(gh_call *call, cudaGraphNode_t *out, cudaGraph_t graph, const cudaGraphNode_t *nodes,
                              const cudaGraphEdgeData *data, size_t count, struct cudaGraphNodeParams *p) {
+    if (p && moves_child(p)) return add_moved(call, out, graph, nodes, data, count, p->graph.graph);
     if (p && p->type == cudaGraphNodeTypeMemAlloc) {
         struct cudaMemAllocNodeParams plain = {p->alloc.poolProps, p->alloc.accessDescs, p->alloc.accessDescCount,
                                                p->alloc.bytesize, NULL};
@@ -216,7 +241,7 @@ ADDER(0, cudaGraphAddMemFreeNode, (void *pointer), (pointer)) {
 }
 
 ADDER(0, cudaGraphAddChildGraphNode, (cudaGraph_t child), (child)) {
-    DESCRIBED(describe_child(call, child, &job));
+    DESCRIBED(describe_child(call, child, false, &job));
     return add(call, out, graph, nodes, NULL, count, &job);
 }
 
@@ -242,7 +267,7 @@ GH_CUDA_CALL(cudaGraphExecNodeSetParams,
 GH_CUDA_CALL(cudaGraphExecChildGraphNodeSetParams,
              (cudaGraphExec_t executable, cudaGraphNode_t node, cudaGraph_t child), (executable, node, child)) {
     GH_REQUIRE_POINTER(executable);
-    DESCRIBED(describe_child(call, child, &job));
+    DESCRIBED(describe_child(call, child, false, &job));
     return set(call, executable, node, job);
 }
 

@@ -52,7 +52,8 @@ static gh_status check_extent(gh_call *call, struct cudaExtent extent, unsigned 
     bool is_layered = flags & cudaArrayLayered, is_cube = flags & cudaArrayCubemap;
     if (flags & (cudaArraySparse | cudaArrayDeferredMapping))
         return gh_call_unsupported(call, "an array cannot be sparse, or mapped later");
-    if (flags & ~(unsigned)(cudaArrayLayered | cudaArrayCubemap | cudaArraySurfaceLoadStore | cudaArrayTextureGather))
+    if (flags & ~(unsigned)(cudaArrayLayered | cudaArrayCubemap | cudaArraySurfaceLoadStore | cudaArrayTextureGather |
+                            cudaArrayColorAttachment))
         return gh_call_misuse(call, cudaErrorInvalidValue, "%#x are not an array's flags", flags);
     bool has_shape = is_cube ? extent.width == extent.height && extent.depth && extent.depth % GH_CUBE_FACES == 0 &&
                                    (is_layered || extent.depth == GH_CUBE_FACES)
@@ -60,14 +61,17 @@ static gh_status check_extent(gh_call *call, struct cudaExtent extent, unsigned 
                                   : extent.height || !extent.depth;
     if (!extent.width || !has_shape)
         return gh_call_misuse(call, cudaErrorInvalidValue, "the extent is not that of any array with these flags");
-    static const int limits[2][3] = {
+    static const int limits[][3] = {
         {cudaDevAttrMaxTexture2DWidth, cudaDevAttrMaxTexture2DHeight, cudaDevAttrMaxTexture3DDepth},
-        {cudaDevAttrMaxTexture3DWidth, cudaDevAttrMaxTexture3DHeight, cudaDevAttrMaxTexture3DDepth}};
+        {cudaDevAttrMaxTexture3DWidth, cudaDevAttrMaxTexture3DHeight, cudaDevAttrMaxTexture3DDepth},
+        {cudaDevAttrMaxTexture2DLayeredWidth, cudaDevAttrMaxTexture2DLayeredHeight,
+         cudaDevAttrMaxTexture2DLayeredLayers},
+        {cudaDevAttrMaxTextureCubemapWidth, cudaDevAttrMaxTextureCubemapWidth, cudaDevAttrMaxTexture3DDepth}};
+    int shape = is_cube ? 3 : is_layered ? 2 : extent.depth != 0;
     const size_t sizes[] = {extent.width, extent.height, extent.depth};
     for (int axis = 0; axis < 3; axis++) {
         int limit;
-        GH_RETURN_IF_FAILED(
-            gh_read_attribute(call->device, limits[extent.depth && !is_layered && !is_cube][axis], &limit));
+        GH_RETURN_IF_FAILED(gh_read_attribute(call->device, limits[shape][axis], &limit));
         if (sizes[axis] <= (size_t)limit) continue;
         return gh_call_misuse(call, cudaErrorInvalidValue, "a size of %zu is over the limit of %d", sizes[axis], limit);
     }

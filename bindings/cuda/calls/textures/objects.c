@@ -114,11 +114,14 @@ GH_CUDA_CALL(cudaCreateTextureObject,
              (cudaTextureObject_t * out, const struct cudaResourceDesc *resource, const struct cudaTextureDesc *sampler,
               const struct cudaResourceViewDesc *view),
              (out, resource, sampler, view)) {
-    gh_cuda_array array;
+    gh_cuda_array array = {0};
     if (view) return gh_call_unsupported(call, "gpuharness does not have resource views");
     GH_RETURN_IF_FAILED(read_resource(call, resource, &array));
-    gh_texture texture = {
-        .magic = GH_TEXTURE_MAGIC, .is_buffer = resource->resType == cudaResourceTypeLinear, .texels = array.texels};
+    gh_texture texture = {.magic = GH_TEXTURE_MAGIC,
+                          .is_buffer = resource->resType == cudaResourceTypeLinear,
+                          .texels = array.texels,
+                          .is_layered = array.flags & cudaArrayLayered,
+                          .is_cube = array.flags & cudaArrayCubemap};
     GH_RETURN_IF_FAILED(read_sampler(call, sampler, &texture));
     return create(call, out, &texture, resource, sampler);
 }
@@ -151,8 +154,13 @@ GH_CUDA_CALL(cudaCreateSurfaceObject, (cudaSurfaceObject_t * out, const struct c
 static gh_status destroy(gh_call *call, const gh_handle_class *class, unsigned long long address) {
     if (!address) return NULL;
     WITH_OBJECT(class, address);
+    bool is_in_use = gh_texture_is_in_use(self->view);
     gh_handle_destroy(handle, call->where);
-    return NULL;
+    // The reference does not say that the call waits.
+    return is_in_use ? gh_doubt(call->runtime,
+                                gh_fail(GH_USE_AFTER_FREE, "%s: nothing has waited for a kernel that uses the object",
+                                        call->name))
+                     : NULL;
 }
 
 static gh_status get_resource(gh_call *call, const gh_handle_class *class, unsigned long long address,

@@ -5,6 +5,7 @@
 #include "runtime/base/paths.h"
 #include "runtime/emu/checks/findings.h"
 #include "runtime/emu/checks/init.h"
+#include "runtime/emu/checks/race.h"
 #include "runtime/emu/decode/primitives.h"
 #include "runtime/emu/machine/stop.h"
 #include "runtime/emu/memory/heap.h"
@@ -70,14 +71,28 @@ static void report_bad_free(emu_warp *warp, const emu_instruction *call, unsigne
                        .word = word_bad_free});
 }
 
+// To other threads, and to other streams, a free is a write of the whole block.
+static void observe_free(emu_warp *warp, const emu_instruction *call, unsigned lane, uint64_t address) {
+    const emu_launch *launch = warp->worker->launch;
+    const emu_allocation *block = emu_allocation_at(&launch->machine->memory, address);
+    const gh_launch_observer *observer = launch->request->observer;
+    emu_race_check_free(warp, call, lane, block);
+    if (observer && observer->touched)
+        observer->touched(observer->context, &(gh_touch){block->identity, GH_WRITE, 0, block->bytes, NULL});
+}
+
 static bool release(emu_warp *warp, const emu_instruction *call, emu_lanes lanes) {
     emu_worker *worker = warp->worker;
     const char *where = line_of(warp, call);
     uint64_t addresses[EMU_LANES];
     read_argument(warp, call, lanes, "is freed", addresses);
     EMU_EACH_OF (lane, lanes) {
-        if (addresses[lane] && !emu_heap_free(&worker->launch->machine->memory, addresses[lane], where))
+        if (!addresses[lane]) continue;
+        if (!emu_heap_free(&worker->launch->machine->memory, addresses[lane], where)) {
             report_bad_free(warp, call, lane, addresses[lane]);
+        } else if (warp->checks & GH_CHECK_RACE) {
+            observe_free(warp, call, lane, addresses[lane]);
+        }
     }
     memset(worker->reaches, 0, sizeof worker->reaches);
     worker->changes++;
@@ -89,5 +104,6 @@ emu_action *emu_heap_function(emu_decoder *decoder, const char *name, size_t res
     bool allocates = results == 2 && !strcmp(name, arguments == 2 ? "malloc" : "__nv_aligned_device_malloc_impl");
     if (!(allocates && arguments >= 2) && (strcmp(name, "free") || results || arguments != 2)) return NULL;
     decoder->builder->program->order_matters = true;
+    if (!allocates) decoder->builder->program->pointers.untraced = EMU_ANY_USE; // a free races with mere reads too
     return allocates ? allocate : release;
 }

@@ -150,6 +150,34 @@ static void doubt_stray_fetch(const fetch *f, unsigned lane, const emu_sample *s
                                     .word = word_stray_fetch});
 }
 
+static gh_report *word_misfit(GH_UNUSED const emu_launch *launch, const emu_finding *finding) {
+    return gh_fail(finding->kind, "the fetch does not suit the texture, which %s", finding->remark);
+}
+
+// The guide names a function for each kind of texture, and says nothing of what the others give. An array of one row
+// is commonly fetched as a line, and the other way round.
+static void check_geometry(const fetch *f) {
+    const gh_texture *texture = &f->texture;
+    const form *own = f->form;
+    bool is_plain_fetch = own->takes_integers && own->dimensions == 1 && !own->is_layered;
+    unsigned dimensions = texture->texels.size[2] > 1 ? 3 : texture->texels.size[1] > 1 ? 2 : 1;
+    const char *misfit = NULL;
+    if (own->dimensions < dimensions) misfit = "has more dimensions";
+    if (own->is_layered != texture->is_layered) misfit = own->is_layered ? "has no layers" : "has layers";
+    if (own->is_cube != texture->is_cube) misfit = own->is_cube ? "is no cube" : "is a cube";
+    if (texture->is_buffer) misfit = is_plain_fetch ? NULL : "is over linear memory and so needs tex1Dfetch";
+    if (!misfit || !(f->warp->checks & GH_CHECK_BOUNDS)) return;
+    emu_findings_add(
+        &f->warp->worker->findings,
+        &(emu_finding){.kind = GH_INVALID_OPERATION,
+                       .is_doubt = !texture->is_buffer,
+                       .by = emu_witness_in(f->warp, f->warp->frame, f->instruction, emu_first_lane(f->lanes)),
+                       .space = PTX_GLOBAL,
+                       .count = (uint64_t)__builtin_popcount(f->lanes),
+                       .word = word_misfit,
+                       .remark = misfit});
+}
+
 static bool has_undefined_byte(const emu_payload *payload, unsigned lane, uint32_t size, uint32_t at, uint32_t count) {
     return payload->undefined >> lane & 1 && emu_count_undefined(payload->marks + lane * size + at, count);
 }
@@ -176,6 +204,7 @@ static void add_tap(const fetch *f, const emu_taps *taps, unsigned number, const
 static bool sample_lanes(const fetch *f) {
     emu_taps taps[EMU_LANES];
     unsigned most = 0;
+    check_geometry(f);
     EMU_EACH_OF (lane, f->lanes) {
         emu_sample sample = read_sample(f, lane);
         emu_find_taps(&f->texture, &sample, &taps[lane]);
