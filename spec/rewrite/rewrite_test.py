@@ -139,12 +139,14 @@ class Rewriting(Case):
         self.assertNotIn("warning", self.console + self.errors)
 
     def test_the_selftest_and_that_the_stand_in_alone_sees_less(self):
-        self.assertIn("write past a slice", self.missing("none"))
-        self.assertEqual(self.missing("bounds"), ["write past a local array"])
+        plain, checked = self.verdicts_of_selftest("none"), self.verdicts_of_selftest("bounds")
+        self.assertEqual((plain["read past the end"], checked["read past the end"]), ("not detectable", "caught"))
+        self.assertEqual(checked["write past a local array"], "not detectable")
+        self.assertEqual([checked[what] for what in checked.keys() - plain.keys()], ["caught"] * 5)
 
-    def missing(self, checks):
-        lines = self.run_program("selftest", "--device", "cuda", "--checks", checks, status=0).stdout.split("\n")
-        return [line[:44].strip() for line in lines if " oob_" in line and line.endswith("not detectable")]
+    def verdicts_of_selftest(self, checks):
+        output = self.run_program("selftest", "--device", "cuda", "--checks", checks, status=0).stdout
+        return dict(re.findall(r"(?m)^  (\S.*?)  +\w+ +(caught|not detectable)$", output))
 
     def rewritten(self, source):
         """The text, and each kernel's numbers of unchecked and untied accesses."""

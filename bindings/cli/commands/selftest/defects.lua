@@ -13,6 +13,7 @@
 ---@field what string
 ---@field report table the fields that the report must have
 ---@field needs (string|table)? what only some checks detect, as for gpu.requires; without this, every device must catch it
+---@field tries_bounds_check boolean? it tries one part of that check, and is neither planted nor listed without it
 ---@field scenario fun(t: selftest.bench)
 
 local ONE = { grid = 1, block = 1 }
@@ -81,31 +82,31 @@ return {
   {
     what = "read past a shared array",
     report = { kind = "oob_read", space = "shared", thread = { 31, 0, 0 } },
-    needs = "oob_read",
+    tries_bounds_check = true,
     scenario = function(t) t.launch("load_shared", 32, t.slip, zeros(t, 32)) end,
   },
   {
     what = "write past dynamic shared memory",
     report = { kind = "oob_write", space = "shared", byte_offset = 124 },
-    needs = "oob_read",
+    tries_bounds_check = true,
     scenario = function(t) t.launch("store_dynamic", { grid = 1, block = 32, shared = 128 - 4 * t.slip }) end,
   },
   {
     what = "atomic that leaves the zone as it is",
     report = { kind = "oob_write", buffer = "row", byte_offset = 32 },
-    needs = "oob_read",
+    tries_bounds_check = true,
     scenario = function(t) t.launch("update_through", 1, t.dev:put("ptr", { zeros(t, 8, "row") }), 7 + t.slip, 0) end,
   },
   {
     what = "write past a slice",
     report = { kind = "oob_write", buffer = "part", byte_offset = 16 },
-    needs = "oob_read",
+    tries_bounds_check = true,
     scenario = function(t) t.launch("store_at", 1, 3 + t.slip, zeros(t, 16):slice(4, 4, "part")) end,
   },
   {
     what = "stored pointer used after its free",
     report = { kind = "use_after_free", buffer = "gone" },
-    needs = "oob_read",
+    tries_bounds_check = true,
     scenario = function(t)
       local gone = zeros(t, 8, "gone")
       local rows = t.dev:put("u64", { gone.address })

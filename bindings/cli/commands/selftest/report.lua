@@ -38,8 +38,12 @@ end
 ---@return selftest.reporter
 function report.new(options)
   local self, by_name, paint = {}, {}, format.painter(io.stdout)
+  local checks_bounds = true
 
-  function self.opened(run) stdout.line(format.banner(run.device, options)) end
+  function self.opened(run)
+    checks_bounds = format.checks(run.device):find "bounds" ~= nil
+    stdout.line(format.banner(run.device, options))
+  end
 
   function self.result(result)
     by_name[result.name] = result
@@ -48,14 +52,17 @@ function report.new(options)
 
   function self.finish()
     local counts = { caught = 0, missed = 0, ["not detectable"] = 0, ["false alarm"] = 0, ["not run"] = 0 }
+    local listed = 0
     for number, defect in ipairs(defects) do
-      local verdict, culprit =
-        judge(defect, by_name[("test_defect_%03d"):format(number)], by_name[("test_twin_%03d"):format(number)])
-      counts[verdict] = counts[verdict] + 1
-      print_row(paint, defect, verdict, culprit)
+      if checks_bounds or not defect.tries_bounds_check then
+        local verdict, culprit =
+          judge(defect, by_name[("test_defect_%03d"):format(number)], by_name[("test_twin_%03d"):format(number)])
+        counts[verdict], listed = counts[verdict] + 1, listed + 1
+        print_row(paint, defect, verdict, culprit)
+      end
     end
     stdout.line(summary(counts))
-    self.passed = counts.caught + counts["not detectable"] == #defects
+    self.passed = counts.caught + counts["not detectable"] == listed
   end
 
   return self

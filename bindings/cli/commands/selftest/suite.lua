@@ -16,10 +16,14 @@ local function run(defect, broken)
   defect.scenario { broken = broken, slip = broken and 1 or 0, gpu = gpu, dev = dev, kernel = kernel, launch = launch }
 end
 
-for number, defect in ipairs(assert(load(defects_source, "=selftest"))()) do
+local function add_tests(number, defect)
   _G[("test_twin_%03d"):format(number)] = function() run(defect, false) end
   _G[("test_defect_%03d"):format(number)] = function()
     if defect.needs then gpu.requires(defect.needs) end
     gpu.expect(defect.report, function() run(defect, true) end)
   end
+end
+
+for number, defect in ipairs(assert(load(defects_source, "=selftest"))()) do
+  if not defect.tries_bounds_check or dev:detects "oob_read" then add_tests(number, defect) end
 end
