@@ -13,6 +13,7 @@
 #include "runtime/core/schedule/legacy.h"
 #include "runtime/core/schedule/pump_thread.h"
 #include "runtime/core/schedule/queue.h"
+#include "runtime/core/schedule/races.h"
 #include "runtime/core/schedule/stream.h"
 #include "runtime/core/schedule/stream_error.h"
 #include "runtime/core/schedule/wait.h"
@@ -115,6 +116,7 @@ static void free_records(gh_runtime *runtime) {
     gh_forget_warnings(runtime);
     gh_report_free(runtime->fault);
     gh_report_free(runtime->interruption);
+    gh_races_close(runtime);
     gh_moment_free(&runtime->order.host);
     gh_moment_free(&runtime->order.settled);
     GH_VEC_FREE(&runtime->order.spare_slots);
