@@ -12,3 +12,5 @@ bool gh_is_strict(gh_runtime *runtime);
 GH_MUST_USE gh_status gh_doubt(gh_runtime *runtime, gh_report *doubt);
 // Takes the doubt, and shows it unless this test has had one of that kind at that line.
 void gh_warn_of_doubt(gh_runtime *runtime, gh_report *doubt);
+// Takes a doubt about queued work, which has no call to fail. If that work is strict, it is a finding.
+void gh_doubt_work(gh_runtime *runtime, gh_report *doubt, bool is_strict);

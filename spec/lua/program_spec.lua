@@ -139,6 +139,18 @@ function TestScopes.testStrict()
   gpu.strict(function() gpu.expect("invalid_operation", running "divide") end)
 end
 
+function TestScopes.testFetchingUndefinedValuesIsADoubtButPaddingIsNone()
+  gpu.requires "uninitialized"
+  run "short"
+  gpu.check()
+  local _ <close> = gpu.strict()
+  run "padded"
+  gpu.check()
+  for step, offset in pairs { short = 28, short_pinned = 28, short_padded = 112, bumped = 0 } do
+    gpu.expect({ kind = "uninitialized", where = place "FETCH", byte_offset = offset }, running(step))
+  end
+end
+
 function TestScopes.testARuleCountsOnAcrossRuns()
   local rule <close> = gpu.inject { op = "alloc", nth = 3 }
   run "clean"

@@ -45,13 +45,7 @@ static void on_finding(void *context, gh_report *report) {
 
 static void on_doubt(void *context, gh_report *report) {
     const gh_observed_launch *observed = context;
-    gh_runtime *runtime = gh_runtime_of(observed->op);
-    gh_annotate(observed, report);
-    if (observed->op->label.is_strict) {
-        gh_record_finding(runtime, report);
-    } else {
-        gh_warn_of_doubt(runtime, report);
-    }
+    gh_doubt_work(gh_runtime_of(observed->op), gh_annotate(observed, report), observed->op->label.is_strict);
 }
 
 static void on_touch(void *context, const gh_touch *touch) {

@@ -85,16 +85,20 @@ void gh_add_to_copy(gh_op *op, gh_view to, gh_view from) {
     gh_op_use(op, from, GH_USE_READS, GH_EXACT);
 }
 
-gh_status gh_create_copy(gh_stream *stream, gh_view to, gh_view from, gh_op **out) {
-    static const gh_op_class on_device = {.action = "copy", .run = run_copy};
-    static const gh_op_class on_host = {.action = "copy", .on_host = true, .run = run_host_copy};
-    bool is_on_host = to.storage->host && from.storage->host;
-    if (!is_on_host) GH_RETURN_IF_FAILED(gh_array_pin(to.storage->host ? to.storage : from.storage));
-    gh_op *op = *out = gh_op_create(is_on_host ? &on_host : &on_device, sizeof *op, stream);
+gh_status gh_create_copy_of_class(const gh_op_class *class, gh_stream *stream, gh_view to, gh_view from, gh_op **out) {
+    if (!class->on_host) GH_RETURN_IF_FAILED(gh_array_pin(to.storage->host ? to.storage : from.storage));
+    gh_op *op = *out = gh_op_create(class, sizeof *op, stream);
     gh_add_to_copy(op, to, from);
     gh_watch_storage(to.storage);
     gh_watch_storage(from.storage);
     return NULL;
+}
+
+gh_status gh_create_copy(gh_stream *stream, gh_view to, gh_view from, gh_op **out) {
+    static const gh_op_class on_device = {.action = "copy", .run = run_copy};
+    static const gh_op_class on_host = {.action = "copy", .on_host = true, .run = run_host_copy};
+    return gh_create_copy_of_class(to.storage->host && from.storage->host ? &on_host : &on_device, stream, to, from,
+                                   out);
 }
 
 gh_status gh_enqueue_copy(gh_stream *stream, gh_view to, gh_view from) {

@@ -12,6 +12,7 @@
 #include "runtime/core/memory/own_kernels.h"
 #include "runtime/core/memory/owned.h"
 #include "runtime/core/operations/copy.h"
+#include "runtime/core/operations/fetch.h"
 #include "runtime/core/rules/effects.h"
 #include "runtime/core/rules/transfer_guard.h"
 #include "runtime/core/schedule/device_loss.h"
@@ -185,7 +186,9 @@ static gh_status enqueue_rows(gh_stream *stream, const side *to, const side *fro
     all.count = box.width * row_count(box);
     GH_RETURN_IF_FAILED(gh_check_transfer(all, to->view.storage->device, true));
     gh_op *op = NULL;
-    GH_RETURN_IF_FAILED(gh_create_copy(stream, row_of(to, box, 0), row_of(from, box, 0), &op));
+    bool is_fetch = from->kind == GH_MEMORY_DEVICE && to->kind != GH_MEMORY_DEVICE;
+    GH_RETURN_IF_FAILED(
+        (is_fetch ? gh_create_fetch : gh_create_copy)(stream, row_of(to, box, 0), row_of(from, box, 0), &op));
     for (uint64_t row = 1; row < row_count(box); row++)
         gh_add_to_copy(op, row_of(to, box, row), row_of(from, box, row));
     gh_view first = row_of(to, box, 0), source = row_of(from, box, 0);

@@ -46,3 +46,11 @@ gh_status gh_doubt(gh_runtime *runtime, gh_report *doubt) {
     gh_warn_of_doubt(runtime, doubt);
     return NULL;
 }
+
+void gh_doubt_work(gh_runtime *runtime, gh_report *doubt, bool is_strict) {
+    if (is_strict) {
+        gh_record_finding(runtime, doubt);
+    } else {
+        gh_warn_of_doubt(runtime, doubt);
+    }
+}

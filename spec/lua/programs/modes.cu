@@ -40,6 +40,20 @@ static void recover(bool forgets) {
     cudaFree(keys);
 }
 
+struct Padded { char tag; double value; };
+__global__ void pad(Padded *out) { out[threadIdx.x].tag = 1, out[threadIdx.x].value = 2; }
+__global__ void bump(int *out) { out[threadIdx.x] += 1; }
+
+// The kernel has `threads` threads, and all eight results are fetched.
+template <class T> static void fetch(void (*kernel)(T *), int threads, bool is_pinned = false) {
+    T *out, pageable[8], *host = pageable;
+    cudaMalloc(&out, sizeof pageable);
+    if (is_pinned) cudaMallocHost(&host, sizeof pageable);
+    kernel<<<1, threads>>>(out);
+    cudaMemcpyAsync(host, out, sizeof pageable, cudaMemcpyDeviceToHost);  // FETCH
+    cudaFree(out);
+}
+
 static struct Global {
     int *owned;
     bool overruns;
@@ -66,6 +80,9 @@ int main(int, char **words) {
         else if (step == "trap") give_up<<<1, 1>>>();
         else if (step == "spin") spin<<<1, 1>>>(zero()), cudaDeviceSynchronize();
         else if (step == "divide") divide<<<1, 1>>>(memory = zero(), 0), cudaFree(memory);
+        else if (step == "short" || step == "short_pinned") fetch(iota, 7, step != "short");
+        else if (step == "padded" || step == "short_padded") fetch(pad, step == "padded" ? 8 : 7);
+        else if (step == "bumped") fetch(bump, 8);
         else if (step == "too_big") iota<<<1, 2000>>>(nullptr);
         else if (step == "refused") cudaIpcCloseMemHandle(nullptr);
         else if (step == "leak") zero();
