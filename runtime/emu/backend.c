@@ -267,7 +267,21 @@ static int usable_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
 }
 
+// The variable can only lower the level, for comparing speeds.
+static gh_status choose_level(gh_vector_level *out) {
+    static const char *const names[GH_VECTOR_LEVELS] = {"baseline", "avx2", "avx512"};
+    const char *wanted = getenv("GPUHARNESS_VECTORS");
+    gh_vector_level limit = wanted && *wanted ? GH_BASELINE : GH_AVX512;
+    while (wanted && *wanted && limit < GH_VECTOR_LEVELS && strcmp(wanted, names[limit]) != 0) limit++;
+    if (limit == GH_VECTOR_LEVELS)
+        return gh_fail(GH_INVALID_ARGUMENT, "GPUHARNESS_VECTORS must be baseline, avx2 or avx512, not \"%s\"", wanted);
+    *out = GH_MIN(limit, gh_best_vector_level());
+    return NULL;
+}
+
 gh_status gh_emu_open(const gh_emu_options *options, gh_backend **out) {
+    gh_vector_level level = GH_BASELINE;
+    GH_RETURN_IF_FAILED(choose_level(&level));
     emu_machine *machine = GH_NEW(emu_machine);
     int threads = options->threads > 0 ? options->threads : usable_cores();
     machine->backend =
@@ -275,7 +289,7 @@ gh_status gh_emu_open(const gh_emu_options *options, gh_backend **out) {
     machine->threads = GH_MIN(threads, MAX_HOST_THREADS);
     machine->arch = options->arch ? options->arch : DEFAULT_ARCH;
     machine->arch_suffix = options->arch_suffix;
-    machine->level = gh_best_vector_level();
+    machine->level = level;
     machine->takes_shortcuts = true;
     machine->arenas = emu_alloc_lanes((size_t)machine->threads * sizeof *machine->arenas);
     emu_memory_init(&machine->memory, options->checks & GH_CHECK_INIT);

@@ -55,4 +55,12 @@
     static const emu_fast name[GH_VECTOR_LEVELS] = {{NULL, NULL}, \
         {name##_at_GH_AVX2, name##_step_at_GH_AVX2}, {name##_at_GH_AVX2, name##_step_at_GH_AVX2}}; \
     GH_FOR_AVX2 EMU_FAST_BODY(name)
+
+// For a body in AVX-512's. The other levels have no handler.
+#define EMU_THREADED_AVX512(name) \
+    GH_FOR_AVX512 EMU_FAST_BODY(name); \
+    GH_FOR_AVX512 EMU_HANDLER_AT(name, GH_AVX512) \
+    GH_FOR_AVX512 EMU_STEPPER_AT(name, GH_AVX512) \
+    static const emu_fast name[GH_VECTOR_LEVELS] = {[GH_AVX512] = {name##_at_GH_AVX512, name##_step_at_GH_AVX512}}; \
+    GH_FOR_AVX512 EMU_FAST_BODY(name)
 // clang-format on

@@ -65,6 +65,26 @@ __extension__ typedef unsigned __int128 emu_u128;
 
 static inline uint64_t emu_low_bits(uint64_t count) { return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1; }
 
+// A value of `size` bytes, up to 8. The common sizes become single moves, where memcpy would be a call.
+static inline uint64_t emu_bits_at(const uint8_t *bytes, size_t size) {
+    uint32_t word;
+    uint64_t bits = 0;
+    if (size == sizeof word) return memcpy(&word, bytes, sizeof word), word;
+    if (size == sizeof bits) return memcpy(&bits, bytes, sizeof bits), bits;
+    for (size_t i = 0; i < size; i++) bits |= (uint64_t)bytes[i] << 8 * i;
+    return bits;
+}
+
+static inline void emu_put_bits(uint8_t *bytes, size_t size, uint64_t bits) {
+    if (size == sizeof(uint32_t)) {
+        memcpy(bytes, &bits, sizeof(uint32_t));
+    } else if (size == sizeof bits) {
+        memcpy(bytes, &bits, sizeof bits);
+    } else {
+        for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)(bits >> 8 * i);
+    }
+}
+
 // The low `bits` of `value`, from 1 to 64 of them, extended.
 static inline uint64_t emu_extend(uint64_t value, unsigned bits, bool is_signed) {
     uint64_t sign = (uint64_t)is_signed << (bits - 1);

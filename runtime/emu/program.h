@@ -191,6 +191,7 @@ typedef struct emu_tool {
     // A probe may read or write any register that the PTX names: each has a slot of its own throughout its routine, and
     // no instruction is folded, fused, moved or dropped.
     bool keeps_registers;
+    bool only_counts; // its probes read nothing but guards, so every shortcut may be taken
 } emu_tool;
 
 // One function. The results of its first instruction are its parameters.
@@ -246,6 +247,9 @@ struct gh_function {
     gh_function_info info;
     gh_report *refusal;
 };
+
+// Whether its tool may be watching emu_compute.
+static inline bool emu_is_watched(const emu_program *program) { return program->tool && !program->tool->only_counts; }
 
 // The routine of the module's function number `index`; NULL if the program lacks it.
 static inline emu_routine *emu_routine_of(const emu_program *program, uint32_t index) {

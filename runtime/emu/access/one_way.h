@@ -56,6 +56,19 @@ GH_INLINE bool emu_seen_range(const emu_warp *warp, const emu_page *page, uint32
     return true;
 }
 
+// Sees `length` bytes, which is a constant and a power of two. Returns true.
+GH_INLINE bool emu_see_run(const emu_warp *warp, const emu_page *page, uint32_t begin, uint32_t length) {
+    if (length < EMU_SEEN_BYTES) return emu_seen_range(warp, page, begin, begin + length, true);
+    bool is_parallel = warp->worker->launch->is_parallel;
+    _Atomic uint64_t *words = emu_seen_of(page) + begin / EMU_SEEN_BYTES;
+    uint64_t first = UINT64_MAX << begin % EMU_SEEN_BYTES;
+    emu_see(words, first, is_parallel);
+    _Pragma("GCC unroll 8") for (uint32_t i = 1; i < length / EMU_SEEN_BYTES; i++)
+        emu_see(words + i, UINT64_MAX, is_parallel);
+    if (~first) emu_see(words + length / EMU_SEEN_BYTES, ~first, is_parallel);
+    return true;
+}
+
 // Each of these returns false if the general path must do the whole access. `places` count from the page at `start`,
 // and have `at`.
 

@@ -38,6 +38,37 @@ GH_INLINE bool may_move(const emu_page *page, uint32_t at, uint32_t length, emu_
     return kind == EMU_WRITE || emu_page_is_defined(page, at, length);
 }
 
+// As run_lanes, in fewer steps, for lanes that lie apart in one page, as with an array of structures. It stops
+// wherever a second plane would be needed. `last` is the last place in the page that is in bounds.
+GH_INLINE emu_lanes sweep_page(emu_access *access, const emu_recorder *r, emu_page *page, uint64_t start, uint64_t last,
+                               emu_lanes left) {
+    const uint32_t size = r->size;
+    const bool reads = r->kind == EMU_READ;
+    emu_cell *const *own = page->shadow->planes[r->kind], *const *rivals =
+                                                              page->shadow->planes[reads ? EMU_WRITE : EMU_READ];
+    if (!own[0] || own[1] || rivals[1]) return left;
+    emu_cell *cells = own[0];
+    const emu_cell *rival_cells = rivals[0];
+    uint8_t *bytes = page->bytes, *payload = reads ? access->loaded->bytes : access->stored->bytes;
+    emu_mark *marks = page->marks;
+    uint32_t defined = 0;
+    for (; left; left &= left - 1) {
+        size_t lane = emu_first_lane(left);
+        uint64_t at = access->address[lane] - start;
+        emu_cell now = emu_record_of_lane(r, (unsigned)lane);
+        if (at > last || at % size || (reads && marks && emu_any_mark(marks + at, size))) break;
+        if (rival_cells && !emu_plane_precedes(r, rival_cells, (uint32_t)at, now)) break;
+        if (!emu_plane_precedes(r, cells, (uint32_t)at, now)) break;
+        emu_plane_set(r, cells, (uint32_t)at, now);
+        memcpy(reads ? payload + lane * size : bytes + at, reads ? bytes + at : payload + lane * size, size);
+        if (reads || !marks) continue;
+        defined += emu_count_marks(marks + at, size);
+        emu_clear_marks(marks + at, size);
+    }
+    if (defined) emu_page_count_defined(page, defined);
+    return left;
+}
+
 // A sector that consecutive lanes fill is taken whole, which keeps its cell from being split.
 GH_INLINE emu_lanes run_lanes(emu_access *access, const emu_reach *reach, emu_lanes left, emu_lanes follows,
                               emu_access_kind kind, uint32_t size) {
@@ -77,10 +108,39 @@ GH_INLINE emu_lanes run_lanes(emu_access *access, const emu_reach *reach, emu_la
     return left;
 }
 
+GH_INLINE emu_lanes sweep_pages(emu_access *access, const emu_reach *reach, emu_lanes left, emu_access_kind kind,
+                                uint32_t size) {
+    emu_warp *warp = access->warp;
+    const emu_recorder recorder = emu_recorder_for(warp, access->instruction, kind, size, access->is_read_only);
+    const bool locks = warp->worker->launch->is_parallel;
+    for (emu_lanes before = 0; left && left != before;) {
+        uint64_t start = access->address[emu_first_lane(before = left)] & -(uint64_t)EMU_PAGE_BYTES,
+                 offset = start - reach->first;
+        emu_page *page = offset <= reach->bytes - size ? emu_page_in(reach, start) : NULL;
+        if (!page) break;
+        if (locks) emu_page_lock(page);
+        if (emu_page_suits(warp, page, kind, &recorder))
+            left =
+                sweep_page(access, &recorder, page, start, GH_MIN(reach->bytes - offset, EMU_PAGE_BYTES) - size, left);
+        if (locks) emu_page_unlock(page);
+    }
+    return left;
+}
+
+typedef emu_lanes runner(emu_access *access, const emu_reach *reach, emu_lanes left, emu_lanes follows);
+
+// The code is scalar, so AVX-512 has no copy of its own.
 #define DEFINE_RUNNER(name, kind, size) \
-    GH_VECTORISED(name, (emu_access * access, const emu_reach *reach, emu_lanes *left, emu_lanes follows), \
-                  (access, reach, left, follows)) { \
-        *left = run_lanes(access, reach, *left, follows, kind, size); \
+    static emu_lanes name##_baseline(emu_access *access, const emu_reach *reach, emu_lanes left, emu_lanes follows) { \
+        return run_lanes(access, reach, left, follows, kind, size); \
+    } \
+    GH_FOR_AVX2 static emu_lanes name##_avx2(emu_access *access, const emu_reach *reach, emu_lanes left, \
+                                             emu_lanes follows) { \
+        return run_lanes(access, reach, left, follows, kind, size); \
+    } \
+    GH_FOR_AVX2 static emu_lanes name##_sweep(emu_access *access, const emu_reach *reach, emu_lanes left, \
+                                              GH_UNUSED emu_lanes follows) { \
+        return sweep_pages(access, reach, left, kind, size); \
     }
 #define DEFINE_RUNNERS(size) DEFINE_RUNNER(read_##size, EMU_READ, size) DEFINE_RUNNER(write_##size, EMU_WRITE, size)
 
@@ -90,9 +150,16 @@ DEFINE_RUNNERS(4)
 DEFINE_RUNNERS(8)
 DEFINE_RUNNERS(16)
 
+typedef struct runners {
+    runner *baseline, *avx2, *sweep;
+} runners;
+
+#define THREE(name) \
+    { name##_baseline, name##_avx2, name##_sweep }
+
 // By the log of the size.
-static __typeof__(&read_1[0]) const readers[] = {read_1, read_2, read_4, read_8, read_16};
-static __typeof__(&read_1[0]) const writers[] = {write_1, write_2, write_4, write_8, write_16};
+static const runners readers[] = {THREE(read_1), THREE(read_2), THREE(read_4), THREE(read_8), THREE(read_16)};
+static const runners writers[] = {THREE(write_1), THREE(write_2), THREE(write_4), THREE(write_8), THREE(write_16)};
 
 emu_lanes emu_access_plainly(emu_access *access, emu_lanes lanes, emu_lanes follows) {
     emu_warp *warp = access->warp;
@@ -102,6 +169,9 @@ emu_lanes emu_access_plainly(emu_access *access, emu_lanes lanes, emu_lanes foll
     if (access->stored && (!reach->is_writable || access->stored->undefined || !emu_stores_unwatched(warp, lanes)))
         return lanes;
     warp->worker->changes += access->stored != NULL;
-    (access->stored ? writers : readers)[size_log][warp->level](access, reach, &lanes, follows);
-    return lanes;
+    const runners *three = &(access->stored ? writers : readers)[size_log];
+    if (warp->level == GH_BASELINE) return three->baseline(access, reach, lanes, follows);
+    if (!follows && warp->checks & GH_CHECK_RACE && !access->is_race_checked)
+        lanes = three->sweep(access, reach, lanes, follows);
+    return lanes ? three->avx2(access, reach, lanes, follows) : 0;
 }

@@ -1,4 +1,4 @@
-// A warp's addresses and values in the vectors of AVX2, for isa/effects/direct.c. Only for x86-64.
+// A warp's addresses and values in the vectors of AVX2, for the direct actions of isa/effects. Only for x86-64.
 //
 // In each function the element's `size` and the `count` of a lane's elements are constants.
 #pragma once
@@ -7,7 +7,12 @@
 
 #include "runtime/emu/access/access.h"
 
+// With a sanitizer's checks in each of sixty copies, they would take over a minute to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define EMU_AVX2 GH_FOR_AVX2 static inline
+#else
 #define EMU_AVX2 GH_FOR_AVX2 GH_INLINE
+#endif
 
 // A 32-bit register is four vectors, each a quarter of the warp.
 enum { EMU_QUARTERS = 4, EMU_QUARTER_LANES = 8, EMU_MAX_ELEMENTS = 4 };

@@ -47,12 +47,10 @@ static bool has_access(const emu_touched_page *page, gh_access access) {
     return page->offset >= 0 && (shadow->kinds & kinds_of[access] || (access == GH_READ && shadow->bytes_read));
 }
 
-static void add_bytes_read(const emu_shadow *shadow, uint32_t *bits) {
-    for (size_t i = 0; shadow->bytes_read && i < EMU_SECTORS / 2; i++) {
-        uint64_t two = atomic_load_explicit(&shadow->bytes_read[i], memory_order_relaxed);
-        bits[2 * i] |= (uint32_t)two;
-        bits[2 * i + 1] |= (uint32_t)(two >> 32);
-    }
+// No other thread is left to set a bit.
+static void add_bytes_read(const emu_shadow *shadow, uint32_t *restrict bits) {
+    const uint32_t *read = (const uint32_t *)shadow->bytes_read;
+    for (size_t i = 0; read && i < EMU_SECTORS; i++) bits[i] |= read[i];
 }
 
 // Only a pointer that was forged from small numbers can write to a buffer that the launch takes for read-only.
@@ -60,7 +58,7 @@ static bool has_missed_readers(const emu_shadow *shadow) {
     if (!shadow->bytes_read || !(shadow->kinds & EMU_WRITE_KINDS)) return false;
     uint32_t read[EMU_SECTORS] = {0}, written[EMU_SECTORS] = {0}, both = 0;
     add_bytes_read(shadow, read);
-    EMU_EACH_OF (kind, EMU_WRITE_KINDS) emu_shadow_coverage(shadow, kind, written);
+    EMU_EACH_OF (kind, EMU_WRITE_KINDS) emu_shadow_coverage(shadow, kind, GH_BASELINE, written);
     for (size_t i = 0; i < EMU_SECTORS; i++) both |= read[i] & written[i];
     return both;
 }
@@ -77,7 +75,8 @@ static size_t report_run(const emu_worker *worker, const emu_touched_page *start
     for (size_t i = 0; i < count; i++) {
         if (access == GH_READ) add_bytes_read(start[i].page->shadow, bits->items + i * EMU_SECTORS);
         EMU_EACH_OF (kind, kinds_of[access])
-            emu_shadow_coverage(start[i].page->shadow, kind, bits->items + i * EMU_SECTORS);
+            emu_shadow_coverage(start[i].page->shadow, kind, worker->launch->machine->level,
+                                bits->items + i * EMU_SECTORS);
     }
     report_bits(worker->launch->request->observer, start, access, bits);
     return count;

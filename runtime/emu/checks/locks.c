@@ -32,9 +32,8 @@ typedef struct emu_lock {
 static word word_at(const emu_access *access, unsigned lane, const emu_payload *payload) {
     uint64_t address = access->address[lane];
     bool is_shared = (access->space == PTX_GENERIC ? emu_space_of(address) : access->space) == PTX_SHARED;
-    word found = {.address = is_shared ? (uint32_t)address : address, .is_shared = is_shared};
-    memcpy(&found.value, payload->bytes + lane * access->size, GH_MIN(access->size, sizeof found.value));
-    return found;
+    uint64_t value = emu_bits_at(payload->bytes + lane * access->size, GH_MIN(access->size, sizeof value));
+    return (word){is_shared ? (uint32_t)address : address, value, is_shared};
 }
 
 void emu_locks_note_swap(const emu_access *access, const emu_payload *expected) {

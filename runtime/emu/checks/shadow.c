@@ -345,7 +345,8 @@ static inline uint32_t pass_full_sectors(const visitor *v, uint32_t at) {
 // One lane, whose words two other blocks have had, and which knows of neither.
 static bool changes_nothing(const emu_visit *visit) {
     const emu_warp *warp = visit->warp;
-    if (visit->end - visit->begin != visit->size || visit->size > EMU_SECTOR_BYTES || !warp->takes_shortcuts) return false;
+    if (visit->end - visit->begin != visit->size || visit->size > EMU_SECTOR_BYTES || !warp->takes_shortcuts)
+        return false;
     return !warp->order.informed && !warp->block->order.common.before && !(visit->extras && visit->kind == EMU_READ) &&
            emu_shadow_has_two_blocks(visit->shadow, &warp->worker->launch->records, visit->kind, visit->begin,
                                      visit->size, warp->block->index);
@@ -435,23 +436,22 @@ void emu_shadow_record(const emu_visit *visit, bool observes) {
     }
 }
 
-static uint32_t covered_bytes(const emu_cell *words) {
-    uint32_t bits = 0;
-    emu_cell any = 0;
-    for (uint32_t i = 0; i < EMU_SECTOR_BYTES / 4; i++) {
-        bits |= (words[i] && !emu_is_split(words[i]) ? 0xFU : 0) << 4 * i;
-        any |= words[i];
-    }
+GH_INLINE uint32_t covered_bytes(const emu_cell *words) {
+    typedef uint64_t four __attribute__((vector_size(4 * sizeof(emu_cell)), aligned(sizeof(emu_cell))));
+    const four low = ((const four *)words)[0], high = ((const four *)words)[1], nibbles = {0xF, 0xF0, 0xF00, 0xF000};
+    const four both = ((four)(low != 0) & ((low & 1) - 1) & nibbles) |
+                      ((four)(high != 0) & ((high & 1) - 1) & nibbles << 16) | (low | high) << 63;
+    uint64_t found = both[0] | both[1] | both[2] | both[3];
+    uint32_t bits = (uint32_t)found;
+    emu_cell any = found >> 63;
     for (uint32_t at = 0; emu_is_split(any) && at < EMU_SECTOR_BYTES; at++) {
         if (emu_is_split(words[at / 4])) bits |= (uint32_t)(emu_parts_of(words[at / 4])[at % 4] != 0) << at;
     }
     return bits;
 }
 
-void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_t *bits) {
-    const emu_cell *cells = shadow->planes[kind][0];
+GH_VECTORISED(cover_plane, (const emu_cell *restrict cells, uint32_t *restrict bits), (cells, bits)) {
     uint32_t any = 0;
-    if (!cells) return;
     for (size_t i = 0; i < EMU_SECTORS; i++) {
         uint32_t low = (uint32_t)cells[i], high = (uint32_t)(cells[i] >> 32);
         bits[i] |= -(uint32_t)((low | high) != 0) & ((low & 1) - 1);
@@ -466,4 +466,8 @@ void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_
     for (size_t i = 0; emu_is_split(any) && i < EMU_SECTORS; i++) {
         if (emu_is_split(cells[i])) bits[i] |= covered_bytes(emu_parts_of(cells[i]));
     }
+}
+
+void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, gh_vector_level level, uint32_t *bits) {
+    if (shadow->planes[kind][0]) cover_plane[level](shadow->planes[kind][0], bits);
 }

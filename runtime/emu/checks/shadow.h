@@ -121,6 +121,6 @@ void emu_shadow_record(const emu_visit *visit, bool observes);
 bool emu_shadow_find_any(const emu_shadow *shadow, const emu_record_layout *layout, emu_access_kind kind, int plane,
                          uint32_t begin, uint32_t end, emu_clash *out);
 // Sets a bit in `bits`, one word a sector, for each byte that has had such an access.
-void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, uint32_t *bits);
+void emu_shadow_coverage(const emu_shadow *shadow, emu_access_kind kind, gh_vector_level level, uint32_t *bits);
 
 void emu_race_begin_launch(emu_launch *launch);

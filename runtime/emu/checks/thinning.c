@@ -52,9 +52,10 @@ static void thin_item(emu_deferred *item, element *elements, bool two_are_enough
     emu_lanes needed = 0;
     if (places->pattern != EMU_UNIFORM || elements[places->lowest >> size_log].covered != OTHER_WARP) {
         emu_list_places(places);
-        for (emu_lanes left = places->lanes; left; left &= ~emu_lane_bit(emu_last_lane(left))) {
-            unsigned lane = emu_last_lane(left);
-            if (is_needed(&elements[places->at[lane] >> size_log], item, lane, two_are_enough))
+        const emu_deferred access = *item; // which no element can be taken to overlap
+        for (unsigned lane = EMU_LANES; lane--;) {
+            if (access.places.lanes >> lane & 1 &&
+                is_needed(&elements[access.places.at[lane] >> size_log], &access, lane, two_are_enough))
                 needed |= emu_lane_bit(lane);
         }
     }

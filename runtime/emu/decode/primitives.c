@@ -11,6 +11,12 @@ GH_FOR_AVX2 void emu_copy_slot_avx2(void *to, const void *from) {
     for (size_t i = 0; i < GH_COUNT(parts); i++) ((volatile eight_lanes *)to)[i] = parts[i];
 }
 
+GH_FOR_AVX512 void emu_copy_slot_avx512(void *to, const void *from) {
+    typedef uint32_t sixteen_lanes __attribute__((vector_size(64), aligned(4)));
+    const sixteen_lanes *source = from, parts[] = {source[0], source[1]};
+    for (size_t i = 0; i < GH_COUNT(parts); i++) ((volatile sixteen_lanes *)to)[i] = parts[i];
+}
+
 EMU_THREADED(move_32) {
     uint32_t *d = operand[0];
     const uint32_t *a = operand[1];

@@ -41,15 +41,16 @@ static inline bool emu_needs_no_checks(const emu_warp *warp, const emu_instructi
 
 // Whether an instruction may go past emu_compute, which a tool may be watching.
 static inline bool emu_allows_shortcuts(const emu_decoder *decoder) {
-    return !decoder->builder->program->tool && !decoder->routine->image->is_literal;
+    return !emu_is_watched(decoder->builder->program) && !decoder->routine->image->is_literal;
 }
 
 void emu_copy_slot_avx2(void *to, const void *from);
+void emu_copy_slot_avx512(void *to, const void *from);
 
 // Copies a 32-bit register. A handler's wide loads would stall on the narrow stores of a plain memcpy.
 static inline void emu_copy_slot(gh_vector_level level, void *to, const void *from) {
     if (level == GH_BASELINE)
         memcpy(to, from, EMU_SLOT_BYTES);
     else
-        emu_copy_slot_avx2(to, from);
+        (level == GH_AVX2 ? emu_copy_slot_avx2 : emu_copy_slot_avx512)(to, from);
 }

@@ -210,6 +210,14 @@ uint32_t emu_page_length(const emu_allocation *allocation, int64_t offset);
 // Sets the marks of `count` bytes of a committed page; NULL defines them. Bytes of a zone are left out.
 void emu_page_mark(emu_page *page, uint32_t at, uint32_t count, const emu_mark *marks);
 
+// After so many of its marks have been cleared.
+GH_INLINE void emu_page_count_defined(emu_page *page, uint32_t count) {
+    page->undefined -= (uint16_t)count;
+    if (page->undefined) return;
+    free(page->marks);
+    page->marks = NULL;
+}
+
 // These two are for bytes of the data, and are quickest with a constant `count`.
 GH_INLINE bool emu_page_is_defined(const emu_page *page, uint32_t at, uint32_t count) {
     return !page->marks || !emu_any_mark(page->marks + at, count);
@@ -218,11 +226,9 @@ GH_INLINE bool emu_page_is_defined(const emu_page *page, uint32_t at, uint32_t c
 GH_INLINE void emu_page_define(emu_page *page, uint32_t at, uint32_t count) {
     if (!page->marks) return;
     GH_ASSERT(at + count <= page->marked);
-    page->undefined -= emu_count_marks(page->marks + at, count);
+    uint32_t marked = emu_count_marks(page->marks + at, count);
     emu_clear_marks(page->marks + at, count);
-    if (page->undefined) return;
-    free(page->marks);
-    page->marks = NULL;
+    emu_page_count_defined(page, marked);
 }
 
 // Warps take their turns in no simple order, so the processor does not see that a page is about to be streamed.

@@ -88,7 +88,8 @@ static gh_status find_function(gh_backend *backend, gh_image *image, const char 
     const tooled_image *tooled = find_image(self, image);
     const ptx_function *kernel = tooled && tooled->counts.mapping ? ptx_find_function(image->module, symbol) : NULL;
     if (kernel && kernel->is_kernel && kernel->is_defined && !image->programs[kernel->index]) {
-        tooled->counted[kernel->index] = build(tooled, image, kernel, (emu_tool){.instrument = emu_add_counters});
+        tooled->counted[kernel->index] =
+            build(tooled, image, kernel, (emu_tool){.instrument = emu_add_counters, .only_counts = true});
         image->programs[kernel->index] = tooled->counted[kernel->index]->program;
     }
     return self->plain->find_function(backend, image, symbol, out);
@@ -108,7 +109,10 @@ static emu_probed *find_debugged(tools *self, const gh_launch *request) {
     if (!emu_needs_debugging(self->debugger, request, tooled->source)) return NULL;
     const ptx_function *kernel = request->function->routines.items[0]->function;
     emu_probed **slot = &tooled->debugged[kernel->index];
-    if (!*slot) *slot = build(tooled, image, kernel, (emu_tool){add_stops_and_counters, emu_stop_at_ending, true});
+    if (!*slot)
+        *slot = build(
+            tooled, image, kernel,
+            (emu_tool){.instrument = add_stops_and_counters, .ending = emu_stop_at_ending, .keeps_registers = true});
     return *slot;
 }
 

@@ -25,6 +25,7 @@ typedef struct slicer {
     int32_t *latest_definition; // by register: the head of its list
     int32_t *controller;        // by instruction: the innermost branch that may skip it
     uint32_t *visited;          // by instruction: the latest slice that has it
+    uint32_t *followed;         // by register: the latest slice that has its definitions
     uint32_t *invariant;        // by register: twice the slice in which that was asked, plus 1 if it is
     int32_t *only_reader;       // by register: NONE if nothing reads it, SEVERAL if more than one instruction does
     uint32_t serial;            // of the slice in hand
@@ -71,7 +72,8 @@ static void add(slicer *s, int32_t at) {
 }
 
 static void add_definitions(slicer *s, emu_operand operand) {
-    if (operand.bank != EMU_REGISTERS) return;
+    if (operand.bank != EMU_REGISTERS || s->followed[operand.offset] == s->serial) return;
+    s->followed[operand.offset] = s->serial;
     for (int32_t i = s->latest_definition[operand.offset]; i != NONE; i = s->definitions.items[i].next) {
         add(s, s->definitions.items[i].at);
     }
@@ -304,6 +306,7 @@ void emu_find_idioms(emu_decoder *decoder) {
                 .only_reader = gh_alloc(decoder->register_count, sizeof(int32_t)),
                 .controller = gh_alloc(code->count, sizeof(int32_t)),
                 .visited = gh_alloc(code->count, sizeof(uint32_t)),
+                .followed = gh_alloc(decoder->register_count, sizeof(uint32_t)),
                 .invariant = gh_alloc(decoder->register_count, sizeof(uint32_t))};
     index_code(&s, decoder->register_count);
     find_deciders(&s);
@@ -319,5 +322,6 @@ void emu_find_idioms(emu_decoder *decoder) {
     free(s.only_reader);
     free(s.controller);
     free(s.visited);
+    free(s.followed);
     free(s.invariant);
 }

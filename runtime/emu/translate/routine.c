@@ -198,7 +198,7 @@ static void finish(emu_decoder *decoder) {
     if (!routine->registers && !routine->image->is_literal) emu_simplify(routine, decoder->register_count);
     emu_allocate_registers(routine, decoder->register_count);
     if (routine->slots > MAX_SLOTS) emu_refuse(decoder, "it has more than %d registers in use at once", MAX_SLOTS);
-    emu_make_steps(routine, tool);
+    emu_make_steps(routine);
 }
 
 static uint32_t first_site(emu_builder *builder, const ptx_function *function) {

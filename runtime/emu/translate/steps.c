@@ -233,15 +233,15 @@ static uint32_t place_of(const emu_instruction *instruction, uint32_t number) {
     return operand.offset + (operand.bank == EMU_CONSTANTS ? EMU_IN_CONSTANTS : 0);
 }
 
-void emu_make_steps(emu_routine *routine, bool has_tool) {
+void emu_make_steps(emu_routine *routine) {
     routine->steps = gh_alloc(routine->code.count, sizeof *routine->steps);
     for (size_t i = 0; i < routine->code.count; i++) {
         emu_step *step = &routine->steps[i];
         step->instruction = &routine->code.items[i];
         for (uint32_t k = 0; k < EMU_STEP_OPERANDS; k++) step->places[k] = place_of(step->instruction, k);
         for (size_t mode = 0; mode < EMU_MODES; mode++) step->by_mode[mode] = run_generally;
-        // A tool may be watching emu_compute.
-        bool is_general = routine->image->is_literal || (has_tool && step->instruction->kind == EMU_COMPUTE);
+        bool is_general =
+            routine->image->is_literal || (emu_is_watched(routine->program) && step->instruction->kind == EMU_COMPUTE);
         if (i % MAX_CHAIN && !is_general) choose_steppers(step->instruction, step->by_mode);
     }
 }

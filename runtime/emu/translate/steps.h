@@ -4,7 +4,7 @@
 #include "runtime/emu/decode/stepping.h"
 
 // Comes after registers are allocated.
-void emu_make_steps(emu_routine *routine, bool has_tool);
+void emu_make_steps(emu_routine *routine);
 
 // Runs one chain of steps for the warp's running lanes.
 static inline const emu_step *emu_run_steps(emu_turn *turn, const emu_step *step) {

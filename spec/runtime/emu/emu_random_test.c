@@ -30,7 +30,7 @@ typedef struct step {
     area area;
     bool is_generic, is_signed, is_float;
     uint32_t coarseness; // a store's values are shifted right this far, so that many threads have the same
-    bool hides_pointer; // it goes through local memory
+    bool hides_pointer;  // it goes through local memory
     uint32_t size, parts, times, shift, block_step, plus, mask, warp_step, from, to, turns, stride;
 } step;
 
@@ -211,16 +211,16 @@ static char *run(rig *r, const kernel *k, const char *ptx, unsigned *raced) {
     return gh_text_take(&out);
 }
 
-TEST(fast_paths_agree_with_the_general_one) {
-    rig fast = rig_open(GH_CHECK_ALL, 1), general = rig_open(GH_CHECK_ALL, 1);
+static void compare_paths(unsigned checks, uint64_t first_seed, uint64_t count) {
+    rig fast = rig_open(checks, 1), general = rig_open(checks, 1);
     fast.keeps_doubts = general.keeps_doubts = true;
     emu_machine_of(general.backend)->takes_shortcuts = false;
     emu_machine_of(general.backend)->level = GH_BASELINE;
-    for (uint64_t seed = 0; seed < KERNELS; seed++) {
-        kernel k = random_kernel(seed, false);
+    for (uint64_t seed = first_seed; seed < first_seed + count; seed++) {
+        kernel k = random_kernel(seed, !(checks & GH_CHECK_BOUNDS)); // an overrun would be a fault
         unsigned raced;
         fast.seed = general.seed = seed;
-        gh_vector_level level = PICK(&(uint64_t){~seed}, GH_BASELINE, GH_AVX2, GH_AVX2, GH_AVX512);
+        gh_vector_level level = PICK(&(uint64_t){~seed}, GH_BASELINE, GH_AVX2, GH_AVX2, GH_AVX512, GH_AVX512);
         emu_machine_of(fast.backend)->level = GH_MIN(level, gh_best_vector_level());
         char *ptx = write_kernel(&k), *got = run(&fast, &k, ptx, &raced), *expected = run(&general, &k, ptx, &raced);
         if (strcmp(got, expected)) fprintf(stderr, "%s\nfast:\n%s\ngeneral:\n%s", ptx, got, expected);
@@ -231,6 +231,14 @@ TEST(fast_paths_agree_with_the_general_one) {
     }
     rig_close(&fast);
     rig_close(&general);
+}
+
+TEST(fast_paths_agree_with_the_general_one) { compare_paths(GH_CHECK_ALL, 0, KERNELS); }
+
+TEST(they_agree_with_fewer_checks_too) {
+    static const unsigned choices[] = {0, GH_CHECK_BOUNDS, GH_CHECK_BOUNDS | GH_CHECK_INIT,
+                                       GH_CHECK_BOUNDS | GH_CHECK_RACE};
+    for (size_t i = 0; i < GH_COUNT(choices); i++) compare_paths(choices[i], (i + 1) * KERNELS, KERNELS / 15);
 }
 
 static bool are_ordered(const kernel *k, uint32_t first, uint32_t second, uint32_t a, uint32_t b) {
@@ -300,6 +308,7 @@ TEST(races_are_those_that_a_search_of_all_pairs_finds) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fast_paths_agree_with_the_general_one),
+        cmocka_unit_test(they_agree_with_fewer_checks_too),
         cmocka_unit_test(races_are_those_that_a_search_of_all_pairs_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

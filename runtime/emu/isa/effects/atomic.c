@@ -76,25 +76,24 @@ static bool update_lane(emu_access *access, unsigned lane, uint8_t *bytes, ptx_s
     const uint8_t *values = access->stored->bytes + lane * access->size;
     const emu_payload *expected = access->context;
     unsigned size = ptx_type_size(memory->type);
-    if (memory->operation == CAS && memcmp(bytes, expected->bytes + lane * access->size, access->size)) return false;
-    bool changed = false;
+    bool changed = false, matches = true;
     for (unsigned at = 0; at < access->size; at += size) {
-        uint64_t old = 0, value = 0;
-        memcpy(&old, bytes + at, size);
-        memcpy(&value, values + at, size);
-        uint64_t updated = emu_combine(memory->operation, memory->type, old, value, space);
-        changed |= memcmp(&updated, &old, size) != 0;
-        memcpy(bytes + at, &updated, size);
+        uint64_t old = emu_bits_at(bytes + at, size);
+        emu_put_bits(access->loaded->bytes + lane * access->size + at, size, old);
+        if (memory->operation == CAS) matches &= old == emu_bits_at(expected->bytes + lane * access->size + at, size);
+    }
+    for (unsigned at = 0; matches && at < access->size; at += size) {
+        uint64_t old = emu_bits_at(bytes + at, size);
+        uint64_t updated = emu_combine(memory->operation, memory->type, old, emu_bits_at(values + at, size), space);
+        changed |= ((updated ^ old) & emu_low_bits(8 * size)) != 0;
+        emu_put_bits(bytes + at, size, updated);
     }
     return changed;
 }
 
 static bool update_any(emu_access *access, emu_lanes lanes, uint8_t *bytes, const uint32_t *at, ptx_space space) {
     bool changed = false;
-    EMU_EACH_OF (lane, lanes) {
-        memcpy(access->loaded->bytes + lane * access->size, bytes + at[lane], access->size);
-        changed |= update_lane(access, lane, bytes + at[lane], space);
-    }
+    EMU_EACH_OF (lane, lanes) changed |= update_lane(access, lane, bytes + at[lane], space);
     return changed;
 }
 
@@ -132,11 +131,9 @@ static void reduce_any(const emu_sum *sum) {
     unsigned size = ptx_type_size(memory->type);
     EMU_EACH_OF (lane, sum->lanes) {
         for (unsigned at = 0; at < sum->size; at += size) {
-            uint64_t old = 0, value = 0;
-            memcpy(&old, emu_target_of(sum, lane) + at, size);
-            memcpy(&value, sum->values + lane * sum->size + at, size);
-            old = emu_combine(memory->operation, memory->type, old, value, PTX_GLOBAL);
-            memcpy(emu_target_of(sum, lane) + at, &old, size);
+            uint8_t *target = emu_target_of(sum, lane) + at;
+            uint64_t old = emu_bits_at(target, size), value = emu_bits_at(sum->values + lane * sum->size + at, size);
+            emu_put_bits(target, size, emu_combine(memory->operation, memory->type, old, value, PTX_GLOBAL));
         }
     }
 }

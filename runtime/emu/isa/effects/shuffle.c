@@ -52,9 +52,32 @@ HELPER void shuffle(emu_shuffle_mode mode, uint32_t *d, uint32_t *in_range, cons
     EACH_VECTOR(i)((__m256i *)d)[i] = results[i];
 }
 
+// AVX-512 can permute a whole register.
+GH_FOR_AVX512 GH_INLINE void shuffle_wide(emu_shuffle_mode mode, uint32_t *d, uint32_t *in_range, const uint32_t *a,
+                                          uint32_t b, uint32_t c) {
+    typedef int32_t words __attribute__((vector_size(64)));
+    const __m512i low = ((const __m512i *)a)[0], high = ((const __m512i *)a)[1];
+    int32_t step = (int32_t)(b & 31), segment = (int32_t)(c >> 8 & 31);
+    _Pragma("GCC unroll 2") for (int32_t i = 0; i < 2; i++) {
+        words lane = (words){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + 16 * i;
+        words first = lane & segment, last = first | ((int32_t)(c & 31) & ~segment);
+        words source = mode == EMU_UP          ? lane - step
+                       : mode == EMU_DOWN      ? lane + step
+                       : mode == EMU_BUTTERFLY ? lane ^ step
+                                               : first | (step & ~segment);
+        words is_in = mode == EMU_UP ? source >= last : source <= last;
+        ((__m512i *)d)[i] = _mm512_permutex2var_epi32(low, (__m512i)((is_in & source) | (~is_in & lane)), high);
+        ((words *)in_range)[i] = -is_in;
+    }
+}
+
 #define SHUFFLER(name, mode) \
     GH_FOR_AVX2 static void name(uint32_t *d, uint32_t *in_range, const uint32_t *a, uint32_t b, uint32_t c) { \
         shuffle(mode, d, in_range, a, b, c); \
+    } \
+    GH_FOR_AVX512 static void name##_wide(uint32_t *d, uint32_t *in_range, const uint32_t *a, uint32_t b, \
+                                          uint32_t c) { \
+        shuffle_wide(mode, d, in_range, a, b, c); \
     }
 
 SHUFFLER(up, EMU_UP)
@@ -63,8 +86,10 @@ SHUFFLER(butterfly, EMU_BUTTERFLY)
 SHUFFLER(by_index, EMU_INDEX)
 
 emu_shuffler *emu_shuffler_for(emu_shuffle_mode mode, gh_vector_level level) {
-    static emu_shuffler *const shufflers[] = {NULL, up, down, butterfly, by_index};
-    return level == GH_BASELINE ? NULL : shufflers[mode];
+    static emu_shuffler *const shufflers[GH_VECTOR_LEVELS][EMU_INDEX + 1] = {
+        [GH_AVX2] = {NULL, up, down, butterfly, by_index},
+        [GH_AVX512] = {NULL, up_wide, down_wide, butterfly_wide, by_index_wide}};
+    return shufflers[level][mode];
 }
 #else
 emu_shuffler *emu_shuffler_for(GH_UNUSED emu_shuffle_mode mode, GH_UNUSED gh_vector_level level) { return NULL; }

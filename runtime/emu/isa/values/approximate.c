@@ -63,7 +63,8 @@ EMU_THREADED_AVX2(ex2_avx2) {
     EACH(half, 2) {
         EACH(i, 4) series[4 * half + i] = _mm256_set1_pd(power_terms[9]);
         EACH_TERM(term, 8, 0, 1)
-        EACH(i, 4) series[4 * half + i] =
+        EACH(i, 4)
+        series[4 * half + i] =
             _mm256_fmadd_pd(series[4 * half + i], r[4 * half + i], _mm256_set1_pd(power_terms[term]));
     }
     EACH(i, 4) {
@@ -73,8 +74,32 @@ EMU_THREADED_AVX2(ex2_avx2) {
         ((__m256 *)operand[0])[i] = _mm256_mul_ps(rounded, _mm256_castsi256_ps(_mm256_slli_epi32(exponent, 23)));
     }
 }
+
+// What is too small for a float is made 0 before it is rounded, which would be slow.
+EMU_THREADED_AVX512(ex2_avx512) {
+    __m512d r[4], n[4], series[4];
+    __mmask8 counts[4];
+    EACH(i, 4) {
+        __m512d x = _mm512_min_pd(_mm512_set1_pd(160), _mm512_cvtps_pd(((const __m256 *)operand[1])[i]));
+        counts[i] = _mm512_cmp_pd_mask(x, _mm512_set1_pd(-152), _CMP_NLE_UQ);
+        r[i] = _mm512_reduce_pd(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+        n[i] = _mm512_sub_pd(x, r[i]);
+        series[i] = _mm512_set1_pd(power_terms[9]);
+    }
+    EACH_TERM(term, 8, 0, 1)
+    EACH(i, 4) series[i] = _mm512_fmadd_pd(series[i], r[i], _mm512_set1_pd(power_terms[term]));
+    __m256 powers[4];
+    EACH(i, 4) powers[i] = _mm512_cvtpd_ps(_mm512_maskz_scalef_pd(counts[i], series[i], n[i]));
+    __m512i least = _mm512_set1_epi32(modifiers->flags ? 0x00800000 : 0);
+    EACH(i, 2) {
+        __m512 both = _mm512_insertf32x8(_mm512_castps256_ps512(powers[2 * i]), powers[2 * i + 1], 1);
+        __m512i kept = _mm512_maskz_mov_epi32(_mm512_cmpge_epu32_mask((__m512i)both, least), (__m512i)both);
+        ((__m512i *)operand[0])[i] =
+            _mm512_mask_set1_epi32(kept, _mm512_cmp_ps_mask(both, both, _CMP_UNORD_Q), (int)EMU_F32_NAN);
+    }
+}
 #else
-static const emu_fast *const ex2_avx2 = NULL;
+static const emu_fast *const ex2_avx2 = NULL, *const ex2_avx512 = NULL;
 #endif
 
 GH_INLINE float inverse_root(float x) { return (float)(1 / sqrt((double)x)); }
@@ -248,6 +273,7 @@ static void decode_function(emu_decoder *decoder, emu_modifiers *modifiers, func
     if (which == EX2 && type == PTX_F32) {
         emu_computes_either(decoder, ex2_f32, NULL);
         emu_prefers(decoder, ex2_avx2);
+        emu_prefers(decoder, ex2_avx512);
         return;
     }
     emu_computes_either(decoder, which == RSQRT ? emu_by_width(type, NULL, rsqrt_f32, rsqrt_f64) : any_function,

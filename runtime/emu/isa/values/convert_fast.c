@@ -1,7 +1,7 @@
 // The commonest conversions have a handler each. Any other goes in stages: its source becomes floats or doubles,
 // exactly or rounded to odd, and those are rounded to its result.
 #include "runtime/emu/isa/values/convert_fast.h"
-#include "runtime/emu/isa/values/avx2.h"
+#include "runtime/emu/isa/values/intrinsics.h"
 #include "runtime/emu/isa/values/lanewise.h"
 
 GH_INLINE int32_t truncate_to_s32(float a) {
@@ -339,7 +339,7 @@ void emu_computes_conversion(emu_decoder *decoder, const emu_modifiers *modifier
     // These two treat a NaN as the hardware does, and the general handler does not.
     bool is_definition = own == f32_from_bf16 || own == tf32_from_f32;
     emu_computes_either(decoder, own ? own : any_conversion(modifiers), is_definition ? NULL : general);
-    if (own == f32_from_f16) emu_prefers(decoder, emu_avx2(EMU_AVX2_F32_FROM_F16));
-    if (own == f16_from_f32) emu_prefers(decoder, emu_avx2(EMU_AVX2_F16_FROM_F32));
-    if (own == f16x2_from_f32) emu_prefers(decoder, emu_avx2(EMU_AVX2_F16X2_FROM_F32));
+    if (own == f32_from_f16) emu_prefers_form(decoder, EMU_FORM_F32_FROM_F16);
+    if (own == f16_from_f32) emu_prefers_form(decoder, EMU_FORM_F16_FROM_F32);
+    if (own == f16x2_from_f32) emu_prefers_form(decoder, EMU_FORM_F16X2_FROM_F32);
 }

@@ -1,6 +1,6 @@
 // Counting and finding bits, and moving fields of bits or bytes.
 #include "runtime/data/minifloat.h"
-#include "runtime/emu/isa/values/avx2.h"
+#include "runtime/emu/isa/values/intrinsics.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/scalar.h"
 #include "runtime/emu/isa/values/values.h"
@@ -273,7 +273,7 @@ EMU_FAST(prmt_by_mode) {
     uint32_t last = permutation(modifiers, 2) | permutation(modifiers, 3) << 16;
     const uint32_t *c = operand[3];
     EMU_EACH_LANE (i) controls[i] = (c[i] & 2 ? last : first) >> 16 * (c[i] & 1);
-    const emu_fast *plain = level == GH_BASELINE ? prmt_32 : emu_avx2(EMU_AVX2_PRMT);
+    const emu_fast *plain = level == GH_BASELINE ? prmt_32 : emu_intrinsic(EMU_FORM_PRMT, level);
     plain[level].handler(modifiers, (void *[]){operand[0], operand[1], operand[2], controls}, active);
 }
 
@@ -291,7 +291,7 @@ static void decode_prmt(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->mode = (uint8_t)emu_take_choice(decoder, "f4e b4e rc8 ecl ecr rc16");
     emu_declare_uniform(decoder, modifiers, emu_take_type(decoder, EMU_TYPE(PTX_B32)), 3);
     emu_computes_either(decoder, modifiers->mode ? prmt_by_mode : prmt_32, permute);
-    if (!modifiers->mode) emu_prefers(decoder, emu_avx2(EMU_AVX2_PRMT));
+    if (!modifiers->mode) emu_prefers_form(decoder, EMU_FORM_PRMT);
     emu_flows(decoder, permute_flow);
 }
 

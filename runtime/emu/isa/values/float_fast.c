@@ -1,5 +1,5 @@
 #include "runtime/emu/isa/values/float_fast.h"
-#include "runtime/emu/isa/values/avx2.h"
+#include "runtime/emu/isa/values/intrinsics.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/values.h"
 
@@ -197,8 +197,8 @@ EMU_FAST(halves_with_flags) {
     unsigned count = modifiers->mode == EMU_FMA ? 3 : 2, flags = modifiers->flags;
     void *halves[] = {operand[0], operand[1], operand[2], operand[count]};
     for (unsigned k = 0; flags & EMU_FTZ && k < count; k++) flush_halves(halves[k + 1] = flushed[k], operand[k + 1]);
-    const emu_fast *avx2 = level == GH_BASELINE ? NULL : emu_avx2(EMU_AVX2_ADD_HALVES + modifiers->mode);
-    (avx2 ? avx2[level].handler : plain_halves)(modifiers, halves, active);
+    const emu_fast *plain = emu_intrinsic(EMU_FORM_ADD_HALVES + modifiers->mode, level);
+    (plain ? plain[level].handler : plain_halves)(modifiers, halves, active);
     int16_t *d = operand[0];
     if (flags & EMU_SAT) EMU_EACH_HALF(i) d[i] = (int16_t)(d[i] == 0x7FFF ? 0 : GH_MIN(d[i], 0x3C00));
     if (flags & (EMU_SAT | EMU_RELU)) EMU_EACH_HALF(i) d[i] = (int16_t)GH_MAX(d[i], 0);
@@ -309,5 +309,7 @@ void emu_computes_float(emu_decoder *decoder, const emu_modifiers *modifiers, pt
                            : modifiers->type == PTX_F64 ? for_f64(modifiers)
                                                         : for_halves(modifiers);
     emu_computes_either(decoder, fast, general);
-    if (fast == baseline_halves) emu_prefers(decoder, emu_avx2(EMU_AVX2_ADD_HALVES + modifiers->mode));
+    if ((fast == any_f32 || fast == fma_f32_directed) && type == PTX_F32 && modifiers->source_type == PTX_F32)
+        emu_prefers_form(decoder, EMU_FORM_ROUNDED_F32);
+    if (fast == baseline_halves) emu_prefers_form(decoder, EMU_FORM_ADD_HALVES + modifiers->mode);
 }

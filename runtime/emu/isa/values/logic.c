@@ -1,5 +1,5 @@
 // Bitwise logic and shifts.
-#include "runtime/emu/isa/values/avx2.h"
+#include "runtime/emu/isa/values/intrinsics.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/scalar.h"
 #include "runtime/emu/isa/values/values.h"
@@ -157,7 +157,8 @@ static void decode_shl(emu_decoder *decoder, emu_modifiers *modifiers) {
     ptx_type type = emu_take_type(decoder, EMU_BIT_TYPES);
     modifiers->mode = LEFT;
     declare_shift(decoder, modifiers, type, emu_by_width(type, shl_16, shl_32, shl_64));
-    emu_prefers(decoder, emu_by_width(type, NULL, emu_avx2(EMU_AVX2_SHL_32), emu_avx2(EMU_AVX2_SHL_64)));
+    if (ptx_type_bits(type) > 16)
+        emu_prefers_form(decoder, ptx_type_bits(type) == 32 ? EMU_FORM_SHL_32 : EMU_FORM_SHL_64);
     emu_plays(decoder, EMU_SHIFT, type);
 }
 
@@ -166,10 +167,11 @@ static void decode_shr(emu_decoder *decoder, emu_modifiers *modifiers) {
     modifiers->mode = RIGHT;
     if (ptx_type_is_signed(type)) {
         declare_shift(decoder, modifiers, type, emu_by_width(type, shr_16, shr_s32, shr_s64));
-        emu_prefers(decoder, emu_by_width(type, NULL, emu_avx2(EMU_AVX2_SHR_S32), NULL));
+        if (type == PTX_S32) emu_prefers_form(decoder, EMU_FORM_SHR_S32);
     } else {
         declare_shift(decoder, modifiers, type, emu_by_width(type, shr_16, shr_u32, shr_u64));
-        emu_prefers(decoder, emu_by_width(type, NULL, emu_avx2(EMU_AVX2_SHR_U32), emu_avx2(EMU_AVX2_SHR_U64)));
+        if (ptx_type_bits(type) > 16)
+            emu_prefers_form(decoder, ptx_type_bits(type) == 32 ? EMU_FORM_SHR_U32 : EMU_FORM_SHR_U64);
     }
 }
 

@@ -4,7 +4,7 @@
 // round sooner: the manual leaves that open.
 #include "runtime/emu/isa/values/matrix.h"
 #include "runtime/emu/isa/values/fragment.h"
-#include "runtime/emu/isa/values/matrix_avx2.h"
+#include "runtime/emu/isa/values/matrix_fast.h"
 #include "runtime/emu/isa/values/real.h"
 #include "runtime/emu/isa/values/values.h"
 
@@ -249,6 +249,7 @@ static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers,
     memcpy(modifiers->detail, &p, sizeof p);
     emu_computes_across_warp(decoder, multiply);
     emu_prefers(decoder, emu_avx2_product(modifiers));
+    emu_prefers(decoder, emu_avx512_product(modifiers));
     emu_flows(decoder, product_flow);
 }
 

@@ -2,7 +2,7 @@
 //
 // Four consecutive lanes of a register of C hold the even columns of one row, or the odd ones. B is transposed into
 // that order of columns, and then nothing else has to move between lanes.
-#include "runtime/emu/isa/values/matrix_avx2.h"
+#include "runtime/emu/isa/values/matrix_fast.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -1,7 +1,7 @@
 // Integer products and dot products.
-#include "runtime/emu/isa/values/avx2.h"
 #include "runtime/emu/isa/values/carry.h"
 #include "runtime/emu/isa/values/float.h"
+#include "runtime/emu/isa/values/intrinsics.h"
 #include "runtime/emu/isa/values/lanewise.h"
 #include "runtime/emu/isa/values/real.h"
 
@@ -142,7 +142,7 @@ static void decode_product(emu_decoder *decoder, emu_modifiers *modifiers, bool 
     declare_product(decoder, modifiers, type, adds);
     emu_computes_either(decoder, fast_product(type, modifiers->mode, adds), product);
     if (modifiers->mode == WIDE && ptx_type_bits(type) == 32)
-        emu_prefers(decoder, emu_avx2((adds ? EMU_AVX2_MAD_WIDE_S32 : EMU_AVX2_MUL_WIDE_S32) + (type == PTX_U32)));
+        emu_prefers_form(decoder, (adds ? EMU_FORM_MAD_WIDE_S32 : EMU_FORM_MUL_WIDE_S32) + (type == PTX_U32));
     emu_flows(decoder, product_flow);
     if (modifiers->mode != HIGH) emu_plays(decoder, EMU_PRODUCT, type);
 }
@@ -223,7 +223,7 @@ static void declare_dot(emu_decoder *decoder, emu_modifiers *modifiers) {
 static void decode_dp4a(emu_decoder *decoder, emu_modifiers *modifiers) {
     declare_dot(decoder, modifiers);
     emu_computes_either(decoder, dot_4, NULL);
-    emu_prefers(decoder, emu_avx2(EMU_AVX2_DOT_4));
+    emu_prefers_form(decoder, EMU_FORM_DOT_4);
     emu_flows(decoder, dot_4_flow);
 }
 

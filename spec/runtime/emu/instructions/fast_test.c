@@ -150,6 +150,11 @@ TEST(matrix_products) {
     static const char *const patterns[][2] = {
         {TAMED MMA "m16n8k16.row.col.f32.<f16.f16|bf16.bf16>.f32" LARGE, "iiiff"},
         {TAMED MMA "m16n8k8.row.col.f32.<f16.f16|bf16.bf16>.f32" SMALL, "iiiff"},
+        {TAMED
+         "{ .reg .b32 w, x, y, z; wmma.mma.sync.aligned.row.col.<m16n16k16|m8n32k16|m32n8k16>.f32.f32 "
+         "{a, b, c, e, w, x, y, z}, {t, u, u, t, u, u, t, u}, {u, t, t, t, u, t, u, u}, {e, c, b, a, c, e, e, b}; "
+         "xor.b32 a, a, z; xor.b32 b, b, y; xor.b32 c, c, x; xor.b32 e, e, w; } mov.b32 d, a" FOLDED,
+         "iiiff"},
         {TAMED MMA "m16n8k8.row.col.f32.tf32.tf32.f32" LARGE, "iffff"},
         {TAMED MMA "m16n8k32.row.col.f32.<e4m3|e5m2>.<e4m3|e5m2>.f32" LARGE, "iiiff"},
         {TAMED MMA "m16n8k16.row.col.f16.f16.f16.f16 {a, b}, {t, u, u, t}, {u, t}, {c, e}" FOLDED, "iiiHH"},
@@ -162,7 +167,7 @@ TEST(matrix_products) {
          "ddddd"},
     };
     for (size_t i = 0; i < GH_COUNT(patterns); i++) compare_each(patterns[i][0], patterns[i][1], MAX_ROWS);
-    assert_all_alike(52);
+    assert_all_alike(58);
 }
 
 int main(void) {

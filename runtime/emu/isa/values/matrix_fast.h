@@ -1,4 +1,4 @@
-// matrix.c's products in AVX2's intrinsics.
+// matrix.c's products in the intrinsics of AVX2, and the commonest in those of AVX-512.
 #pragma once
 
 #include "runtime/emu/isa/values/real.h"
@@ -20,5 +20,6 @@ static inline emu_product emu_product_of(const emu_modifiers *modifiers) {
     return p;
 }
 
-// For emu_prefers. NULL on other architectures.
+// For emu_prefers. NULL on other architectures, and the second for other products.
 const emu_fast *emu_avx2_product(const emu_modifiers *modifiers);
+const emu_fast *emu_avx512_product(const emu_modifiers *modifiers);
