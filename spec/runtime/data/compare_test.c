@@ -19,7 +19,11 @@ TEST(the_report_has_the_count_the_first_and_the_worst) {
     assert_string_equal(status->message, "4 of 6 elements of \"y\" differ\n"
                                          "first: element 1 at (0, 1) is 2.5, expected 2.0 (off by 0.5)\n"
                                          "worst: element 3 at (1, 0) is 9.0, expected 4.0 (off by 5)\n"
-                                         "then:  element 5 at (1, 2) is 8.0, expected 6.0 (off by 2)");
+                                         "then:  element 5 at (1, 2) is 8.0, expected 6.0 (off by 2)\n"
+                                         "errors lie within (0-1, 0-2); # is a wrong element\n"
+                                         "     0\n"
+                                         "   0 .#.\n"
+                                         "   1 ###");
     assert_true(status->count == 4 && status->has_offset && status->element == 1 && status->byte_offset == 4);
     assert_string_equal(status->buffer, "y");
     gh_report_free(status);
