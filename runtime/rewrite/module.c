@@ -131,7 +131,8 @@ static void pass_frame(rw_function *f, uint32_t index) {
         names -= kind == TOKEN_END || (kind == TOKEN_NAME && !depth);
     }
     uint32_t callee_end = rw_place_of(&lexer);
-    bool has_list = ptx_next_token(&lexer).kind == ',' && ptx_next_token(&lexer).kind == '(';
+    bool has_more = ptx_next_token(&lexer).kind == ',';
+    bool has_list = has_more && ptx_next_token(&lexer).kind == '(';
     rw_insert(f->splicer, has_list ? rw_place_of(&lexer) : callee_end);
     rw_write(f->splicer, "%s%%__gh_frame, ", has_list ? "" : ", (");
     write_caller(f, index);

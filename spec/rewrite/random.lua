@@ -8,8 +8,8 @@ local function pick(list) return list[math.random(#list)] end
 -- Each has 64 elements, and only those that are read are also compared by their contents.
 local SOURCES = {
   "a", "b", "(t & 1 ? a : b)", "rows[t & 1]", "(a + (b - a))", "((int *)((size_t)a + gap))",
-  "((int *)((size_t)b & ~15UL))",
-  "(end - 64)", "pair.second", "near", "far", "dynamic", "(t & 2 ? near : far)", "(t & 4 ? near : a)", "table", "walker",
+  "((int *)((size_t)b & ~15UL))", "(end - 64)", "pair.second",
+  "near", "far", "dynamic", "(t & 2 ? near : far)", "(t & 4 ? near : a)", "table", "walker",
 }
 local SINKS = { "sums", "(t & 1 ? sums : marks)", "rows[2]", "counts", "totals" }
 local INDICES = { "t", "63 - t", "t * 5 & 63", "a[t] & 63", "blockIdx.x * 32 + t % 32", "7", "t / 2 + i" }

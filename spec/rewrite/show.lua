@@ -10,7 +10,8 @@ local function in_hex(byte) return ("%02x"):format(byte:byte()) end
 function show.outcome(title, ...)
   local lines = {}
   for i, found in ipairs(gpu.take_findings()) do
-    lines[i] = ("finding %s %s %s x%d"):format(found.space, found.element, tostring(found):gsub("\n", " |"), found.count)
+    local text = tostring(found):gsub("\n", " |")
+    lines[i] = ("finding %s %s %s x%d"):format(found.space, found.element, text, found.count)
   end
   table.sort(lines)
   print(title)
