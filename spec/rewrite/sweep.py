@@ -87,6 +87,8 @@ def assemble(build: Path, module: Path, scratch: Path, totals: Counter) -> None:
               and shared_bytes(attempts[0]) == shared_bytes(attempts[-1])):
             totals["modules accepted"] += 1
             totals["kernels accepted"] += attempts[-1].count("Compiling entry function")
+        elif "Insufficient registers" in attempts[-1]:
+            totals["modules left to redzones, since more registers would shrink their blocks"] += 1
         else:
             totals["modules differ"] += 1
             print(f"{module}, for sm_{arch}:", attempts[-1] if len(attempts) > 1 else "it was not rewritten")

@@ -13,7 +13,7 @@
 ---@field what string
 ---@field report table the fields that the report must have
 ---@field needs (string|table)? what only some checks detect, as for gpu.requires; without this, every device must catch it
----@field tries_bounds_check boolean? it tries one part of that check, and is neither planted nor listed without it
+---@field tries_bounds_check boolean? it tries one part of that check, and is left out without it
 ---@field scenario fun(t: selftest.bench)
 
 local ONE = { grid = 1, block = 1 }
