@@ -12,7 +12,7 @@
 ---@class selftest.defect
 ---@field what string
 ---@field report table the fields that the report must have
----@field needs (string|table)? what only some checks detect, as for gpu.requires; without this, every device must catch it
+---@field needs (string|table)? what only some checks detect, as for gpu.requires; else every device must catch it
 ---@field tries_bounds_check boolean? it tries one part of that check, and is left out without it
 ---@field scenario fun(t: selftest.bench)
 
