@@ -19,11 +19,12 @@ for ((turn = 0; turn < ${TURNS:-3}; turn++)); do
 done
 
 awk '
-  NF == 5 {
+  $3 == "workload" || $3 == "pattern" {
     if (!(("with", $2) in least)) names[++count] = $2
     if (!(($1, $2) in least) || $4 < least[$1, $2]) least[$1, $2] = $4
   }
   END {
+    if (!count) { print "run.lua printed no times"; exit 1 }
     for (i = 1; i <= count; i++) {
       a = least["with", names[i]]; b = least["without", names[i]]; logs += log(a / b)
       printf "%s\t%.2f\t<= 1.20\t%.4g ms / %.4g ms\n", names[i], a / b, a, b

@@ -77,7 +77,8 @@ class Coverage(Case):
         self.assertEqual((functions["paths"], lines[15]), (3 * 64, 2 * 7))
 
     def test_host_threads_lose_no_count(self):
-        body = 'dev:launch(dev:load("k.cu"):kernel "paths", { grid = 999, block = 64 }, dev:put(gpu.array("i32", 6e4, 1)), 6e4, 3)'
+        body = 'dev:launch(dev:load("k.cu"):kernel "paths", { grid = 999, block = 64 }, '
+        body += 'dev:put(gpu.array("i32", 6e4, 1)), 6e4, 3)'
         _, functions, _ = self.cover("--threads", "4", self.suite(body, HEAD, "a.lua"))
         self.assertEqual((functions["paths"], functions["halve"]), (999 * 64, 3 * 60000))
 

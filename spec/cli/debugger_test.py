@@ -75,7 +75,8 @@ class Stops(Case):
         self.assertRegex(console, r"(?s)\n0\.0\t0\.0\n.*the thread has ended.*after")
 
     def test_a_breakpoint_in_the_repl(self):
-        text = HEAD.replace("local ", "") + 'gpu.breakpoint { line = 10, thread = 3 }\nrun(1)\ntotal = -1\ncontinue()\ny[4]\n'
+        text = HEAD.replace("local ", "")
+        text += 'gpu.breakpoint { line = 10, thread = 3 }\nrun(1)\ntotal = -1\ncontinue()\ny[4]\n'
         self.assertRegex(self.run_program(status=0, input=text).stdout, r"(?s)stopped at a breakpoint.*\n-1\.0\n")
 
     def test_an_open_watchpoint_that_is_never_hit_fails_only_if_it_has_a_function(self):
@@ -94,7 +95,8 @@ class Stops(Case):
         self.assertEqual(self.session("", body, "--debug"), "")
 
     def test_memory_can_be_read_at_a_fault_and_after_it(self):
-        console = self.session("stop.line, n\ny[1] + 100\ncontinue()\ny:get()[1] + 200\n", "y[1] = 5 run(0, 1)", "--debug", status=1)
+        console = self.session("stop.line, n\ny[1] + 100\ncontinue()\ny:get()[1] + 200\n",
+                               "y[1] = 5 run(0, 1)", "--debug", status=1)
         self.assertRegex(console, r"(?s)trap.*\n11\t0\n100\.0\n.*debugging.*\n200\.0\n")
 
     def test_a_program(self):
@@ -106,7 +108,8 @@ class Stops(Case):
             end)
             gpu.breakpoint({ line = 11, thread = 1, optional = true }, function(stop) print(stop:get "y[1]") end)
         """)
-        script = self.suite('dofile "with.lua" gpu.run { "k.cu", options = "-G" }', "gpu = require 'gpuharness'\n", "a.lua")
+        script = self.suite('dofile "with.lua" gpu.run { "k.cu", options = "-G" }',
+                            "gpu = require 'gpuharness'\n", "a.lua")
         done = self.run_program("--debug", script, input="place, stop:source()\n", status=1)
         self.assertRegex(done.stdout, r"(?s)^8\n8\n.*oob_write.*\n4\ty\[place\] = total;\n30\.0\n")
 

@@ -33,5 +33,6 @@ class Provenance(Case):
         self.assertIn("\n0:  7  7  7  7  7  7  7  7\n8:  7  7\n", terminal.enter('dev:put(gpu.array("i32", 10, 7))'))
 
     def test_a_pipe_gets_rows_only_for_a_shape(self):
-        text = 'a = gpu.array("i32", 10, 7)\ndev:put(a)\ngpu.save_npy("a.npy", a, { shape = { 2, 5 } })\ngpu.load_npy "a.npy"\n'
+        text = 'a = gpu.array("i32", 10, 7)\ndev:put(a)\n'
+        text += 'gpu.save_npy("a.npy", a, { shape = { 2, 5 } })\ngpu.load_npy "a.npy"\n'
         self.assertRegex(self.run_program(input=text, status=0).stdout, r"^buffer.*\narray.*\n.*\n(\d:(  7){5}\n){2}$")
