@@ -39,8 +39,8 @@ function stops.coordinates(value, what)
   local given, triple = type(value) == "table" and value or { value }, { 0, 0, 0 }
   local is_valid = given[1] ~= nil
   for axis, number in pairs(given) do
-    local whole = type(number) == "number" and math.tointeger(number)
-    is_valid = is_valid and triple[axis] and whole and whole >= 0 and whole < 1 << 32
+    local whole = type(number) == "number" and math.tointeger(number) or -1
+    is_valid = is_valid and triple[axis] ~= nil and whole >= 0 and whole < 1 << 32
     if is_valid then triple[axis] = whole end
   end
   pattern.require(is_valid, "%s must be a coordinate from 0, or up to three as in { 5, 0, 0 }, but is %s", what,

@@ -18,7 +18,7 @@ end
 
 local function report(options)
   local lcov, summary = counts.report(options.counts)
-  if not lcov then refusal.raise("%s", summary) end
+  if not lcov then return refusal.raise("%s", summary) end
   file.write(options.coverage, lcov)
   io.stdout:flush()
   io.stderr:write(sys.printable(summary))
@@ -34,7 +34,7 @@ function coverage.around(run, options)
   -- If this run is killed, an earlier one's report must not pass for it.
   if sys.kind_of(options.coverage) and sys.is_replaceable(options.coverage) then file.write(options.coverage, "") end
   local folder, problem = counts.create()
-  if not folder then return refusal.raise("%s", problem) end
+  if not folder then refusal.raise("%s", problem) end ---@cast folder string
   local _ <close> = setmetatable({}, { __close = function() counts.remove(folder) end })
   options.counts = folder
   local status = run(options)
