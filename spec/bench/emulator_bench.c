@@ -191,6 +191,20 @@ static double time_long_kernel(int length) {
     return best;
 }
 
+static double time_ptx(const char *ptx, rig_shape shape, const uint64_t *arguments) {
+    rig r = rig_open(GH_CHECK_ALL, 1);
+    rig_load(&r, ptx);
+    double best = INFINITY;
+    for (int round = 0; round < ROUNDS; round++) {
+        double start = bench_cpu_seconds();
+        rig_require(rig_launch(&r, "k", shape, arguments));
+        best = fmin(best, bench_cpu_seconds() - start);
+        if (r.findings.count) rig_require(r.findings.items[0]);
+    }
+    rig_close(&r);
+    return best;
+}
+
 // Every thread passes a value to its neighbour through shared memory, over and over.
 static double time_block_of(uint32_t threads) {
     static const char ptx[] = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() {\n"
@@ -199,17 +213,20 @@ static double time_block_of(uint32_t threads) {
                               "xor.b32 next, mine, 4;\n"
                               "L: st.shared.u32 [mine], t; bar.sync 0; ld.shared.u32 t, [next]; bar.sync 0;\n"
                               "add.u32 n, n, 1; setp.lt.u32 p, n, 100; @p bra L;\n}\n";
-    rig r = rig_open(GH_CHECK_ALL, 1);
-    rig_load(&r, ptx);
-    double best = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        double start = bench_cpu_seconds();
-        rig_require(rig_launch(&r, "k", (rig_shape){{64}, {threads}, 0}, NULL));
-        best = fmin(best, bench_cpu_seconds() - start);
-        if (r.findings.count) rig_require(r.findings.items[0]);
-    }
-    rig_close(&r);
-    return best;
+    return time_ptx(ptx, (rig_shape){{64}, {threads}, 0}, NULL);
+}
+
+// Every thread looks up random words of a shared table, and counts in a word of its own, with no barrier in the loop.
+static double time_loop_of(uint64_t turns) {
+    static const char ptx[] =
+        ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u32 turns) {\n"
+        ".shared .u32 s[512]; .reg .u32 h, n, v, mine, other; .reg .pred p;\n"
+        "ld.param.u32 n, [turns]; mov.u32 h, %tid.x; mov.u32 mine, s; mad.lo.u32 mine, h, 4, mine;\n"
+        "st.shared.u32 [mine], h; st.shared.u32 [mine + 1024], h; bar.sync 0;\n"
+        "L: mad.lo.u32 h, h, 1664525, n; shr.u32 v, h, 24; mov.u32 other, s; mad.lo.u32 other, v, 4, other;\n"
+        "ld.shared.u32 v, [other]; st.shared.u32 [mine + 1024], v;\n"
+        "sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra L;\n}\n";
+    return time_ptx(ptx, (rig_shape){.block = {BLOCK}}, &turns);
 }
 
 static double peak_mebibytes(void) {
@@ -266,8 +283,13 @@ static void print_table(void) {
                   k < (kernel)BASELINE_KERNELS ? ">= 1.7" : "-");
         print_row("%s: the same for two processes", kernels[k].name, t[k].one_thread_wall, t[k].beside_a_twin / 2, "-");
     }
+}
+
+static void print_growth(void) {
     bench_row("reduce: ten times the blocks", measure(REDUCE, 10 * kernels[REDUCE].size, false).one_thread,
-              t[REDUCE].one_thread, "<= 13");
+              measure(REDUCE, kernels[REDUCE].size, false).one_thread, "<= 13");
+    bench_row("ten times the turns between two barriers", time_loop_of(10000), time_loop_of(1000), "<= 13");
+    bench_row("the same, from a loop too short to be thinned", time_loop_of(1000), time_loop_of(100), "-");
     bench_row("ten times the threads in a block", time_block_of(960), time_block_of(96), "<= 13");
     bench_row("parse, decode and run: ten times the PTX", time_long_kernel(100000), time_long_kernel(10000), "<= 13");
 }
@@ -276,6 +298,9 @@ int main(int argc, char **argv) {
     if (argc == 1) {
         print_memory_table();
         print_table();
+    }
+    if (argc == 1 || (argc == 2 && !strcmp(argv[1], "growth"))) {
+        print_growth();
         return 0;
     }
     if (argc == 3 && !strcmp(argv[1], "long_kernel")) {
@@ -288,6 +313,6 @@ int main(int argc, char **argv) {
         printf("%.6f\n", measure(k, (int)strtol(argv[2], NULL, 10), false).one_thread);
         return 0;
     }
-    (void)fputs("usage: emulator_bench [KERNEL N]\n", stderr);
+    (void)fputs("usage: emulator_bench [growth | KERNEL N]\n", stderr);
     return 2;
 }

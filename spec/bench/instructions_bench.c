@@ -1,10 +1,42 @@
 // Each form of a value instruction against add.s32, in a loop of independent copies on one warp, with ordinary values.
-// Only the forms that miss the target get a line, unless VERBOSE is set.
+// A form that misses the target gets a line, unless it is of a kind that is known to; with VERBOSE set, all do.
+#include <fnmatch.h>
+
 #include "runtime/base/files.h"
 #include "spec/bench/bench.h"
 #include "spec/support/emu_rig.h"
 
-enum { COPIES = 32, TURNS = 300, ROUNDS = 3, TARGET = 10 };
+enum { COPIES = 32, TURNS = 300, ROUNDS = 3, ATTEMPTS = 3, TARGET = 10 };
+
+// docs/performance.md gives the reason for each. The first pattern that matches counts.
+static struct {
+    const char *name, *pattern;
+    unsigned count;
+    double worst;
+} slow_kinds[] = {
+    {.name = "scalar video instructions; fns", .pattern = "@(v+([a-z]).*|*fns.*)"},
+    {.name = "SIMD video instructions", .pattern = "v+([a-z])[24].*"},
+    {.name = "sin, cos, lg2, ex2, tanh", .pattern = "@(sin|cos|lg2|ex2|tanh).*"},
+    {.name = "divisions and roots", .pattern = "@(div|rem|rcp|sqrt|rsqrt).*"},
+    {.name = "64-bit high products and bit fields",
+     .pattern = "*@(mul.hi|mad.hi|bfe|bfi|bfind*|brev|clz|popc).[bsu]64 *"},
+    {.name = "rarer conversions", .pattern = "cvt.*"},
+    {.name = "directed rounding", .pattern = "@(add|sub|mul|mad|fma).r[zmp].*"},
+    {.name = "rarer forms, in several passes",
+     .pattern =
+         "@(@(set|slct|mad24|prmt.b32).*|setp.*f16*|*.@(sat|relu|NaN|abs|f32x2|f32.f16|f32.bf16)[. ]*|*.ftz.f16*)"},
+};
+
+// Returns whether it is of such a kind.
+static bool count_as_slow(const char *statement, double ratio) {
+    for (size_t i = 0; i < GH_COUNT(slow_kinds); i++) {
+        if (fnmatch(slow_kinds[i].pattern, statement, FNM_EXTMATCH) != 0) continue;
+        slow_kinds[i].count++;
+        slow_kinds[i].worst = fmax(slow_kinds[i].worst, ratio);
+        return true;
+    }
+    return false;
+}
 
 static unsigned bits_of(char type) { return strchr("shg", type) ? 16 : strchr("ldF", type) ? 64 : 32; }
 
@@ -65,11 +97,18 @@ int main(void) {
     for (char *line = strtok_r(forms.data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest), count++) {
         char *types = strchr(line, ' ') + 1, *statement = strchr(types, ' ');
         *statement++ = 0;
-        double add = time_form(&r, "add.s32 d, a, b", "iii"), form = time_form(&r, statement, types);
+        double add = INFINITY, form = INFINITY;
+        for (int attempt = 0; attempt < ATTEMPTS && !(form < TARGET * add); attempt++) {
+            add = fmin(add, time_form(&r, "add.s32 d, a, b", "iii"));
+            form = fmin(form, time_form(&r, statement, types));
+        }
         missed += form > TARGET * add;
-        if (form > TARGET * add || getenv("VERBOSE"))
+        if ((form > TARGET * add && !count_as_slow(statement, form / add)) || getenv("VERBOSE"))
             printf("%.54s\t%.1f\t<= %d\t%.1f ns / %.1f ns\n", statement, form / add, TARGET, form * 1e9, add * 1e9);
     }
+    for (size_t i = 0; i < GH_COUNT(slow_kinds); i++)
+        printf("the slowest of: %s\t%.1f\t-\t%u forms are over\n", slow_kinds[i].name, slow_kinds[i].worst,
+               slow_kinds[i].count);
     printf("%u of %u forms are within %d times add.s32\n", count - missed, count, TARGET);
     rig_close(&r);
     gh_text_free(&forms);

@@ -51,12 +51,23 @@ void emu_leave_pages(emu_worker *worker) {
 
 GH_INLINE uint64_t bits_of(uint32_t at, uint32_t size) { return emu_low_bits(size) << at % EMU_SEEN_BYTES; }
 
+// A locked instruction waits for its line, so all of those are asked for first.
+static void see_together(_Atomic uint64_t *const *words, const uint64_t *bits, unsigned count) {
+    emu_lanes unseen = 0;
+    for (unsigned i = 0; i < count; i++) unseen |= (emu_lanes)!emu_has_seen(words[i], bits[i]) << i;
+    EMU_EACH_OF (i, unseen) emu_prefetch_to_write(words[i]);
+    EMU_EACH_OF (i, unseen) emu_see(words[i], bits[i], true);
+}
+
 // Neighbours mostly share a word of the map, or at least a page. The bytes are copied in a loop of their own, so that
 // their cache misses overlap.
 GH_INLINE bool read_lanes(emu_warp *warp, const emu_reach *reach, uint64_t start, const uint32_t *places, bool counts,
                           uint8_t *out, uint32_t size) {
     _Atomic uint64_t *map = NULL;
     const uint8_t *bytes = NULL, *sources[EMU_LANES];
+    _Atomic uint64_t *words[EMU_LANES];
+    uint64_t word_bits[EMU_LANES];
+    unsigned word_count = 0;
     const bool is_parallel = warp->worker->launch->is_parallel;
     for (uint32_t lane = 0, previous = ~places[0]; lane < EMU_LANES;) {
         uint32_t at = places[lane];
@@ -73,10 +84,15 @@ GH_INLINE bool read_lanes(emu_warp *warp, const emu_reach *reach, uint64_t start
             bits |= bits_of(at, size);
             sources[lane] = bytes + at % EMU_PAGE_BYTES;
         } while (++lane < EMU_LANES && ((at = places[lane]) ^ previous) < EMU_SEEN_BYTES);
-        if (counts) emu_see(&map[previous % EMU_PAGE_BYTES / EMU_SEEN_BYTES], bits, is_parallel);
+        _Atomic uint64_t *word = &map[previous % EMU_PAGE_BYTES / EMU_SEEN_BYTES];
+        if (counts && !is_parallel) emu_see(word, bits, false);
+        if (!is_parallel) continue;
+        words[word_count] = word;
+        word_bits[word_count++] = bits;
     }
     _Pragma("GCC unroll 8") for (unsigned lane = 0; lane < EMU_LANES; lane++)
         memcpy(out + lane * size, sources[lane], size);
+    if (counts && is_parallel) see_together(words, word_bits, word_count);
     return true;
 }
 

@@ -1,26 +1,49 @@
 #include "runtime/emu/access/plain.h"
 
-// Each step needs what the one before has fetched, and the lanes' misses overlap within a step.
+GH_INLINE void fetch(const void *line, bool for_writing) {
+    if (for_writing)
+        emu_prefetch_to_write(line);
+    else
+        __builtin_prefetch(line);
+}
+
+// Another thread may be changing the cell, but its value only steers a prefetch.
+__attribute__((no_sanitize_thread)) static void fetch_parts(const emu_access *access, const emu_cell *const *cells,
+                                                            emu_lanes lanes, bool for_writing) {
+    EMU_EACH_OF (lane, lanes) {
+        emu_cell cell = __atomic_load_n(cells[lane], __ATOMIC_RELAXED);
+        if (emu_is_split(cell)) fetch(emu_parts_of(cell) + access->address[lane] % EMU_SECTOR_BYTES / 4, for_writing);
+    }
+}
+
+// Each step needs what the one before has fetched, and the lanes' misses overlap within a step. With several threads,
+// most of those are for lines that another has written.
 void emu_prefetch_lanes(const emu_access *access) {
     emu_worker *worker = access->warp->worker;
     const emu_reach *reach = emu_reach_of(worker, access->address[emu_first_lane(access->lanes)], access->size);
+    const bool locks = worker->launch->is_parallel, takes_over = locks && access->stored;
+    emu_page *pages[EMU_LANES];
     const emu_cell *cells[EMU_LANES];
-    emu_lanes found = 0;
-    // With other threads about, a page may only be looked at under its lock.
-    EMU_EACH_OF (lane, reach && !worker->launch->is_parallel ? access->lanes : 0) {
-        uint64_t address = access->address[lane], at = address % EMU_PAGE_BYTES;
-        const emu_page *page = address - reach->first < reach->bytes ? emu_page_in(reach, address) : NULL;
-        if (!page || !page->bytes) continue;
-        __builtin_prefetch(page->bytes + at);
-        if (page->marks) __builtin_prefetch(page->marks + at);
-        if (!page->shadow || !page->shadow->planes[access->kind][0]) continue;
-        __builtin_prefetch(cells[lane] = page->shadow->planes[access->kind][0] + at / EMU_SECTOR_BYTES);
-        found |= emu_lane_bit(lane);
+    emu_lanes with_pages = 0, with_cells = 0;
+    EMU_EACH_OF (lane, reach ? access->lanes : 0) {
+        uint64_t address = access->address[lane];
+        if (address - reach->first >= reach->bytes || !(pages[lane] = emu_page_in(reach, address))) continue;
+        fetch(&pages[lane]->locked, locks);
+        with_pages |= emu_lane_bit(lane);
     }
-    EMU_EACH_OF (lane, found) {
-        if (emu_is_split(*cells[lane]))
-            __builtin_prefetch(emu_parts_of(*cells[lane]) + access->address[lane] % EMU_SECTOR_BYTES / 4);
+    EMU_EACH_OF (lane, with_pages) {
+        emu_page *page = pages[lane];
+        uint32_t at = access->address[lane] % EMU_PAGE_BYTES;
+        if (locks) emu_page_lock(page);
+        if (page->bytes) fetch(page->bytes + at, takes_over);
+        if (page->marks) fetch(page->marks + at, takes_over);
+        if (page->shadow && page->shadow->planes[access->kind][0]) {
+            __builtin_prefetch(cells[lane] = page->shadow->planes[access->kind][0] + at / EMU_SECTOR_BYTES);
+            with_cells |= emu_lane_bit(lane);
+        }
+        if (locks) emu_page_unlock(page);
     }
+    fetch_parts(access, cells, with_cells, takes_over);
 }
 
 // Moves `length` bytes of consecutive lanes, which the race check has taken.

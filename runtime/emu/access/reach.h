@@ -25,6 +25,15 @@ GH_INLINE const emu_reach *emu_reach_of(emu_worker *worker, uint64_t address, ui
     return is_inside ? reach : emu_find_reach(worker, address, length);
 }
 
+// Asks for the only copy of a cache line, which another thread may have.
+GH_INLINE void emu_prefetch_to_write(const void *line) {
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 // NULL if it has never been asked for.
 GH_INLINE emu_page *emu_page_in(const emu_reach *reach, uint64_t address) {
     return emu_existing_page(reach->allocation, (int64_t)(address - reach->origin));

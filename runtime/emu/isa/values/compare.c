@@ -26,14 +26,14 @@ enum {
     EMU_BINARY(name##_gt, uint32_t, type, type, a > b) \
     EMU_BINARY(name##_ge, uint32_t, type, type, a >= b)
 
-#define FLOAT_SETPS(name, x, y) \
-    SETP(name##_lt, uint32_t, (x) < (y), UNORDERED) \
-    SETP(name##_eq, uint32_t, (x) == (y), UNORDERED) \
-    SETP(name##_ne, uint32_t, ((x) < (y)) | ((x) > (y)), UNORDERED) \
-    SETP(name##_num, uint32_t, !isunordered(x, y), UNORDERED) \
-    SETP(name##_le, uint32_t, (x) <= (y), UNORDERED) \
-    SETP(name##_gt, uint32_t, (x) > (y), UNORDERED) \
-    SETP(name##_ge, uint32_t, (x) >= (y), UNORDERED)
+#define FLOAT_SETPS(name, type, x, y) \
+    SETP(name##_lt, type, (x) < (y), UNORDERED) \
+    SETP(name##_eq, type, (x) == (y), UNORDERED) \
+    SETP(name##_ne, type, ((x) < (y)) | ((x) > (y)), UNORDERED) \
+    SETP(name##_num, type, !isunordered(x, y), UNORDERED) \
+    SETP(name##_le, type, (x) <= (y), UNORDERED) \
+    SETP(name##_gt, type, (x) > (y), UNORDERED) \
+    SETP(name##_ge, type, (x) >= (y), UNORDERED)
 
 // clang-format off
 EMU_BINARY(eq_32, uint32_t, uint32_t, uint32_t, a == b)
@@ -43,8 +43,9 @@ INTEGER_SETPS(s32, int32_t)
 INTEGER_SETPS(u32, uint32_t)
 INTEGER_SETPS(s64, int64_t)
 INTEGER_SETPS(u64, uint64_t)
-FLOAT_SETPS(f32, gh_float_from_bits(a), gh_float_from_bits(b))
-FLOAT_SETPS(ftz, emu_f32_source(a, true), emu_f32_source(b, true))
+FLOAT_SETPS(f32, uint32_t, gh_float_from_bits(a), gh_float_from_bits(b))
+FLOAT_SETPS(ftz, uint32_t, emu_f32_source(a, true), emu_f32_source(b, true))
+FLOAT_SETPS(f64, double, a, b)
 EMU_TERNARY(selp_16, int32_t, uint32_t, uint32_t, emu_short(modifiers, c ? a : b))
 EMU_TERNARY(selp_32, uint32_t, uint32_t, uint32_t, c ? a : b)
 EMU_TERNARY(selp_64, uint64_t, uint64_t, uint32_t, c ? a : b)
@@ -54,6 +55,13 @@ GH_INLINE uint32_t outcome_of(bool is_less, bool is_equal, bool is_unordered) {
     return gh_select_bits(is_unordered, UNORDERED,
                           gh_select_bits(is_less, LESS, gh_select_bits(is_equal, EQUAL, GREATER)));
 }
+
+GH_INLINE uint32_t test_shorts(const emu_modifiers *modifiers, uint32_t a, uint32_t b) {
+    int32_t x = emu_short(modifiers, a), y = emu_short(modifiers, b);
+    return (outcome_of(x < y, x == y, false) & modifiers->mode) != 0;
+}
+
+EMU_BINARY(setp_16, uint32_t, uint32_t, uint32_t, test_shorts(modifiers, a, b))
 
 #define OUTCOMES_OF_INTEGERS(type) \
     EMU_EACH_LANE (i) { \
@@ -238,10 +246,13 @@ static const emu_fast *plain_setp(const emu_modifiers *modifiers, ptx_type type)
         {NULL, s64_lt, eq_64, s64_le, s64_gt, eq_64, s64_ge},
         {NULL, u64_lt, eq_64, u64_le, u64_gt, eq_64, u64_ge},
         {NULL, f32_lt, f32_eq, f32_le, f32_gt, f32_ne, f32_ge, f32_num},
-        {NULL, ftz_lt, ftz_eq, ftz_le, ftz_gt, ftz_ne, ftz_ge, ftz_num}};
+        {NULL, ftz_lt, ftz_eq, ftz_le, ftz_gt, ftz_ne, ftz_ge, ftz_num},
+        {NULL, f64_lt, f64_eq, f64_le, f64_gt, f64_ne, f64_ge, f64_num}};
     unsigned mode = (modifiers->mode & UNORDERED ? ~modifiers->mode : modifiers->mode) & ORDERED;
     if (type == PTX_F32) return handlers[modifiers->flags ? 5 : 4][mode];
-    if (ptx_type_is_float(type) || ptx_type_bits(type) < 32) return NULL;
+    if (type == PTX_F64) return handlers[6][mode];
+    if (ptx_type_is_float(type)) return NULL;
+    if (ptx_type_bits(type) == 16) return setp_16;
     return handlers[(ptx_type_bits(type) == 64 ? 2 : 0) + !ptx_type_is_signed(type)][mode];
 }
 

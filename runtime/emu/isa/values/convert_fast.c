@@ -9,6 +9,13 @@ GH_INLINE int32_t truncate_to_s32(float a) {
     return a >= 0x1p31F ? INT32_MAX : a <= -0x1p31F ? INT32_MIN : within;
 }
 
+// The upper half of the range is converted as if it were the lower.
+GH_INLINE uint32_t truncate_to_u32(float a) {
+    float raised = a > 0 ? a : 0;
+    bool is_upper = raised >= 0x1p31F;
+    return (uint32_t)truncate_to_s32(raised - (is_upper ? 0x1p31F : 0)) | (uint32_t)is_upper << 31;
+}
+
 // The hardware rounds by adding to the bits, and only masks those of a NaN, which can make it an infinity.
 GH_INLINE uint32_t round_to_tf32(uint32_t a) {
     bool is_finite = (a & 0x7F800000) != 0x7F800000;
@@ -32,6 +39,13 @@ EMU_UNARY(s32_from_f32, int32_t, float, truncate_to_s32(a))
 EMU_UNARY(s32_nearest_f32, int32_t, float, truncate_to_s32(rintf(a)))
 EMU_UNARY(f32_nearest, uint32_t, float, emu_f32_result(rintf(a), false))
 EMU_UNARY(f32_truncated, uint32_t, float, emu_f32_result(truncf(a), false))
+EMU_UNARY(f32_floor, uint32_t, uint32_t, emu_f32_result(floorf(emu_f32_source(a, modifiers->flags & EMU_FTZ)), false))
+EMU_UNARY(f32_ceiling, uint32_t, uint32_t, emu_f32_result(ceilf(emu_f32_source(a, modifiers->flags & EMU_FTZ)), false))
+EMU_UNARY(s32_floor_f32, int32_t, uint32_t, truncate_to_s32(floorf(emu_f32_source(a, modifiers->flags & EMU_FTZ))))
+EMU_UNARY(u32_from_f32, uint32_t, float, truncate_to_u32(a))
+EMU_UNARY(f32_from_s64, float, int64_t, a)
+EMU_UNARY(f32_from_u64, float, uint64_t, a)
+EMU_UNARY(f64_from_s32, double, int32_t, a)
 EMU_UNARY(f64_from_f32, double, uint32_t, emu_f32_source(a, modifiers->flags))
 EMU_UNARY(f32_from_f64, uint32_t, double, emu_f32_result((float)a, modifiers->flags))
 EMU_UNARY(f32_from_f16, uint32_t, uint32_t, emu_f32_result(emu_half_value(a, false), false))
@@ -57,6 +71,13 @@ static const struct fast_conversion {
     {PTX_S32, PTX_F32, GH_ROUND_NEAREST_EVEN, EMU_TO_INTEGRAL, EMU_FTZ | EMU_SAT, s32_nearest_f32},
     {PTX_F32, PTX_F32, GH_ROUND_NEAREST_EVEN, EMU_TO_INTEGRAL, EMU_FTZ, f32_nearest},
     {PTX_F32, PTX_F32, GH_ROUND_TOWARD_ZERO, EMU_TO_INTEGRAL, EMU_FTZ, f32_truncated},
+    {PTX_F32, PTX_F32, GH_ROUND_DOWN, EMU_TO_INTEGRAL, EMU_FTZ, f32_floor},
+    {PTX_F32, PTX_F32, GH_ROUND_UP, EMU_TO_INTEGRAL, EMU_FTZ, f32_ceiling},
+    {PTX_S32, PTX_F32, GH_ROUND_DOWN, EMU_TO_INTEGRAL, EMU_FTZ | EMU_SAT, s32_floor_f32},
+    {PTX_U32, PTX_F32, GH_ROUND_TOWARD_ZERO, EMU_TO_INTEGRAL, EMU_FTZ | EMU_SAT, u32_from_f32},
+    {PTX_F32, PTX_S64, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_s64},
+    {PTX_F32, PTX_U64, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_u64},
+    {PTX_F64, PTX_S32, GH_ROUND_NEAREST_EVEN, 0, 0, f64_from_s32},
     {PTX_F64, PTX_F32, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f64_from_f32},
     {PTX_F32, PTX_F64, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_f64},
     {PTX_F32, PTX_F16, GH_ROUND_NEAREST_EVEN, 0, EMU_FTZ, f32_from_f16},

@@ -67,6 +67,17 @@ F32_HANDLERS(max, EMU_MAX)
 F32_HANDLERS(rcp, EMU_RCP)
 F32_HANDLERS(sqrt, EMU_SQRT)
 
+// With .NaN, a NaN wins.
+GH_INLINE uint32_t extreme_or_nan(const emu_modifiers *modifiers, uint32_t a, uint32_t b) {
+    float x = emu_f32_source(a, modifiers->flags & EMU_FTZ), y = emu_f32_source(b, modifiers->flags & EMU_FTZ);
+    uint32_t flipped = modifiers->mode == EMU_MIN ? EMU_F32_SIGN : 0;
+    float most =
+        extreme(gh_float_from_bits(gh_float_bits(x) ^ flipped), gh_float_from_bits(gh_float_bits(y) ^ flipped), false);
+    return gh_select_bits(isunordered(x, y), EMU_F32_NAN, gh_float_bits(most) ^ flipped);
+}
+
+EMU_BINARY(extreme_or_nan_f32, uint32_t, uint32_t, uint32_t, extreme_or_nan(modifiers, a, b))
+
 // The exponential function is built on fma.rm.
 EMU_THREADED(fma_f32_directed) {
     unsigned saved = emu_round_vectors(modifiers->rounding, level);
@@ -283,7 +294,8 @@ static const emu_fast *for_f32(const emu_modifiers *modifiers, ptx_type type) {
     bool is_plain = type == PTX_F32 && modifiers->source_type == PTX_F32 && !(modifiers->flags & ~EMU_FTZ);
     if (is_plain && modifiers->rounding == GH_ROUND_NEAREST_EVEN) return plain[modifiers->mode][modifiers->flags != 0];
     if (is_plain && modifiers->mode == EMU_FMA && !modifiers->flags) return fma_f32_directed;
-    return modifiers->mode == EMU_MIN || modifiers->mode == EMU_MAX ? any_extreme : any_f32;
+    if (modifiers->mode != EMU_MIN && modifiers->mode != EMU_MAX) return any_f32;
+    return (modifiers->flags & ~EMU_FTZ) == EMU_KEEPS_NAN ? extreme_or_nan_f32 : any_extreme;
 }
 
 static const emu_fast *for_f64(const emu_modifiers *modifiers) {
