@@ -20,11 +20,12 @@ static struct {
     {.name = "divisions and roots", .pattern = "@(div|rem|rcp|sqrt|rsqrt).*"},
     {.name = "64-bit high products and bit fields",
      .pattern = "*@(mul.hi|mad.hi|bfe|bfi|bfind*|brev|clz|popc).[bsu]64 *"},
-    {.name = "rarer conversions", .pattern = "cvt.*"},
+    {.name = "rarer conversions", .pattern = "@(cvt.*|*cvt.rn.f16x2.e*)"},
     {.name = "directed rounding", .pattern = "@(add|sub|mul|mad|fma).r[zmp].*"},
+    {.name = "what only AVX-512 does well", .pattern = "@(fma.rn.?(b)f16?(x2) *|@(min|max|testp.*).f64 *)"},
     {.name = "rarer forms, in several passes",
-     .pattern =
-         "@(@(set|slct|mad24|prmt.b32).*|setp.*f16*|*.@(sat|relu|NaN|abs|f32x2|f32.f16|f32.bf16)[. ]*|*.ftz.f16*)"},
+     .pattern = "@(@(set|slct|mad24|prmt.b32).*|setp.*@(f16|p\\|d)*|*.@(sat|relu|NaN|abs|f32x2|f32.f16|f32.bf16)[. "
+                "]*|*.ftz.f16*)"},
 };
 
 // Returns whether it is of such a kind.

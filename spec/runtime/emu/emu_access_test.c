@@ -115,12 +115,62 @@ TEST(float_sums_are_those_of_one_thread) {
     }
 }
 
+static uint64_t hash_of(const void *bytes, size_t size, uint64_t hash) {
+    for (size_t i = 0; i < size; i++) hash = gh_scramble(hash + ((const uint8_t *)bytes)[i]);
+    return hash;
+}
+
+// Of the footprint, and of a buffer's words with their definedness.
+static uint64_t outcome_of(rig *r, gh_memory buffer, size_t size) {
+    uint8_t *bytes = gh_alloc(size, 1);
+    gh_marks marks = {.size = size};
+    rig_read(r, bytes, &marks, buffer.address, size);
+    uint64_t hash = hash_of(marks.undefined, marks.undefined ? size / 8 : 0, hash_of(bytes, size, 0));
+    GH_EACH (touch, &r->touches) {
+        hash = gh_scramble(hash + touch->begin) + gh_scramble(touch->end) + touch->access;
+        if (touch->bits) hash = hash_of(touch->bits, (touch->end - touch->begin + 7) / 8, hash);
+    }
+    gh_marks_free(&marks);
+    free(bytes);
+    return hash;
+}
+
+// Thread i copies word i * x to word i * y, modulo their number, and then adds to that. An odd y gives each thread its
+// own word, and a multiple of 4 does not.
+TEST(scattered_accesses_of_several_threads_are_those_of_one) {
+    enum { BLOCKS = 512, THREADS = 64, WORDS = 2 * BLOCKS * THREADS };
+    static const uint64_t steps[][2] = {{3, 3}, {40503, 1027}, {1027, 40503}, {33, 1028}};
+    static uint32_t values[WORDS];
+    for (size_t i = 0; i < WORDS; i++) values[i] = (uint32_t)gh_scramble(i);
+    for (size_t i = 0; i < GH_COUNT(steps); i++) {
+        uint64_t expected = 0;
+        for (int threads = 1; threads <= 3; threads += 2) {
+            rig r = rig_open(GH_CHECK_ALL, threads);
+            emu_machine_of(r.backend)->takes_shortcuts = threads > 1;
+            gh_memory in = rig_put(&r, "in", values, sizeof values), out = rig_put(&r, "out", NULL, sizeof values);
+            load_body(&r, "mad.lo.u32 t, %ctaid.x, 64, t; mov.b64 {u, w}, c;\n"
+                          "mul.lo.u32 i, t, u; and.b32 i, i, 65535; mad.wide.u32 a, i, 4, a; ld.global.u32 v, [a];\n"
+                          "mul.lo.u32 i, t, w; and.b32 i, i, 65535; mad.wide.u32 b, i, 4, b; st.global.u32 [b], v;\n"
+                          "ld.global.u32 v, [b]; add.u32 v, v, t; st.global.u32 [b], v;");
+            uint64_t arguments[] = {in.address, out.address, steps[i][1] << 32 | steps[i][0]};
+            assert_ok(rig_launch(&r, "k", (rig_shape){{BLOCKS}, {THREADS}, 0}, arguments));
+            bool races = steps[i][1] % 4 == 0;
+            assert_int_equal(r.findings.count && r.findings.items[0]->kind == GH_DATA_RACE, races);
+            uint64_t outcome = outcome_of(&r, races ? in : out, sizeof values);
+            if (threads == 1) expected = outcome;
+            assert_int_equal(outcome, expected);
+            rig_close(&r);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_is_seen_however_its_pointer_was_made),
         cmocka_unit_test(a_read_is_remembered_through_a_long_loop),
         cmocka_unit_test(stamps_outlast_their_epochs),
         cmocka_unit_test(float_sums_are_those_of_one_thread),
+        cmocka_unit_test(scattered_accesses_of_several_threads_are_those_of_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
