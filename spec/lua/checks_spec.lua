@@ -151,7 +151,9 @@ function TestReports.testABarrierThatPartsWarpsAndThenLanesIsOneFinding()
   gpu.requires "barrier_divergence"
   dev:launch(kernel "shrinking", { grid = 1, block = 64 }, 0, zeros(64))
   dev:sync()
-  lu.assertEquals(#gpu.take_findings(), 1)
+  local found = gpu.take_findings()
+  lu.assertEquals(#found, 1)
+  lu.assertEquals(found[1].other.thread, { 32, 0, 0 })
 end
 
 function TestReports.testAnEndlessWaitIsReported()

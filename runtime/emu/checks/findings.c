@@ -91,17 +91,20 @@ static bool is_repeated_by_ending(const emu_launch *launch, const emu_finding *f
 }
 
 static bool stands(emu_launch *launch, const emu_finding *finding) {
-    if (is_repeated_by_ending(launch, finding)) return false;
     // Other host threads may have run blocks beyond the one that ended the launch; a single thread would not have.
     if (launch->is_parallel && finding->first_position > launch->stop_position) return false;
     return !finding->pending_word || !emu_is_flag(launch, finding->identity, finding->offset);
 }
 
-// Drops the findings that do not stand, and merges those that were kept apart.
+// Drops the findings that do not stand and an ending that repeats one that does, and merges those that were kept apart.
 static void settle(emu_findings *findings, emu_launch *launch) {
     emu_findings settled = {0};
     GH_EACH (item, &findings->list) {
         if (!stands(launch, *item)) continue;
+        if (is_repeated_by_ending(launch, *item)) {
+            gh_report_free(launch->ending);
+            launch->ending = NULL;
+        }
         (*item)->pending_word = 0;
         add(&settled, *item, (*item)->first_position);
     }
