@@ -11,7 +11,7 @@ static gh_cache_entry entry_for(const gh_rewrite_request *request) {
     gh_record_add_string(&key, "rewritten");
     gh_record_add_string(&key, gh_rewrite_sources);
     gh_record_add(&key, &digest, sizeof digest);
-    gh_record_add_number(&key, request->checks_bounds + 2U * request->adds_jitter);
+    gh_record_add_number(&key, request->checks_bounds + 2U * request->adds_jitter + 4U * request->uses_standard_calls);
     for (size_t i = 0; request->max_registers && i < module->function_count; i++)
         gh_record_add_number(&key, request->max_registers[i]);
     gh_cache_entry entry = gh_cache_entry_at(&key);

@@ -283,6 +283,7 @@ static void add_support(rw_module *m, const char *source) {
         end = strchr(line, '\n');
         if (gh_starts_with(line, "PARAMETERS")) line = has_parameters ? strchr(line, ' ') : end;
         if (gh_starts_with(line, "CLUSTERS")) line = has_clusters && m->module->arch >= 90 ? strchr(line, ' ') : end;
+        if (gh_starts_with(line, "STANDARD")) line = m->request->uses_standard_calls ? strchr(line, ' ') : end;
         line += strspn(line, " ");
         if (!gh_starts_with(line, "//")) rw_write(&m->splicer, "%.*s ", (int)(end - line), line);
     }

@@ -74,6 +74,8 @@ typedef struct gh_rewrite_request {
     const ptx_module *module;
     bool checks_bounds, adds_jitter;
     const uint32_t *max_registers; // by the index of the function, with 0 for no limit; may be NULL
+    // ptxas's own convention takes far fewer registers, but shares the 7 predicates out, and may run out of those.
+    bool uses_standard_calls;
 } gh_rewrite_request;
 
 // Fails with GH_UNSUPPORTED, and the reason, for a module that must stay as it is.

@@ -8,7 +8,7 @@
 static gh_status print_rewritten(const ptx_module *module, bool adds_jitter) {
     uint32_t *limits = gh_alloc(module->function_count + 1, sizeof *limits);
     gh_rewritten rewritten;
-    gh_status status = gh_rewrite(&(gh_rewrite_request){module, true, adds_jitter, limits}, &rewritten);
+    gh_status status = gh_rewrite(&(gh_rewrite_request){module, true, adds_jitter, limits, false}, &rewritten);
     free(limits);
     if (status) return status;
     (void)fputs(rewritten.text.data, stdout);

@@ -16,6 +16,9 @@
 
 enum { REGISTERS_ATTRIBUTE = 4 }; // as in CUfunction_attribute
 
+// Each is tried if the driver has refused the one before.
+typedef enum attempt { THRIFTY, ROOMY, WITH_STANDARD_CALLS } attempt;
+
 static gh_status limit_registers(gh_device *device, const ptx_module *tree, gh_image *image, bool is_thrifty,
                                  uint32_t *limits) {
     gh_runtime *runtime = device->runtime;
@@ -32,14 +35,14 @@ static gh_status limit_registers(gh_device *device, const ptx_module *tree, gh_i
     return NULL;
 }
 
-static gh_status load_rewritten(gh_device *device, const gh_code *code, bool is_thrifty, gh_loaded_image *image) {
+static gh_status load_rewritten(gh_device *device, const gh_code *code, attempt way, gh_loaded_image *image) {
     gh_runtime *runtime = device->runtime;
     gh_rewritten_image *self = image->rewritten;
     if (!code->tree) return gh_fail(GH_UNSUPPORTED, "it has no PTX");
     uint32_t *limits = gh_alloc(code->tree->function_count + 1, sizeof *limits);
     gh_rewrite_request request = {code->tree, runtime->rewrites & GH_REWRITE_BOUNDS,
-                                  runtime->rewrites & GH_REWRITE_JITTER, limits};
-    gh_status status = limit_registers(device, code->tree, image->image, is_thrifty, limits);
+                                  runtime->rewrites & GH_REWRITE_JITTER, limits, way == WITH_STANDARD_CALLS};
+    gh_status status = limit_registers(device, code->tree, image->image, way == THRIFTY, limits);
     if (!status) status = gh_rewrite_cached(&request, &self->plan);
     free(limits);
     if (status) return status;
@@ -55,16 +58,16 @@ static gh_status load_rewritten(gh_device *device, const gh_code *code, bool is_
     return NULL;
 }
 
-static gh_status load_either_way(gh_device *device, const gh_code *code, gh_loaded_image *image) {
+static gh_status load_any_way(gh_device *device, const gh_code *code, gh_loaded_image *image) {
     gh_rewritten_image *self = image->rewritten;
-    bool is_thrifty = code->tree && !code->tree->is_debug;
-    gh_status status = load_rewritten(device, code, is_thrifty, image);
-    if (!status || status->kind != GH_COMPILE_ERROR || !is_thrifty) return status;
-    gh_report_free(status);
-    gh_rewritten_free(&self->plan);
-    ptx_free((ptx_module *)self->code.tree);
-    self->code = (gh_code){0};
-    return load_rewritten(device, code, false, image);
+    for (attempt way = code->tree && code->tree->is_debug ? ROOMY : THRIFTY;; way++) {
+        gh_status status = load_rewritten(device, code, way, image);
+        if (!status || status->kind != GH_COMPILE_ERROR || way == WITH_STANDARD_CALLS) return status;
+        gh_report_free(status);
+        gh_rewritten_free(&self->plan);
+        ptx_free((ptx_module *)self->code.tree);
+        self->code = (gh_code){0};
+    }
 }
 
 // What machine code allocates or names cannot be seen, nor what the driver's functions, such as malloc, return.
@@ -122,7 +125,7 @@ gh_status gh_rewrite_image(gh_device *device, const gh_code *code, gh_loaded_ima
     self->original = code->tree;
     gh_should_succeed(runtime, keep_original(code->tree));
     if (hooks->compiling) hooks->compiling(hooks->context, true);
-    gh_status status = load_either_way(device, code, image);
+    gh_status status = load_any_way(device, code, image);
     if (hooks->compiling) hooks->compiling(hooks->context, false);
     if (may_find_other_memory(code->tree)) gh_regions_admit_others(runtime);
     if (!status && runtime->rewrites & GH_REWRITE_JITTER && !gh_takes_jitter(code->tree))
