@@ -24,10 +24,6 @@ static inline gh_value gh_number_value(gh_number number) { return (gh_value){GH_
 
 static inline gh_value gh_integer_value(int64_t integer) { return gh_number_value(gh_integer(integer)); }
 
-static inline gh_value gh_boolean_value(bool truth) {
-    return (gh_value){GH_VALUE_BOOLEAN, .number = gh_integer(truth)};
-}
-
 // None for NULL.
 gh_value gh_text_value(const char *text);
 gh_value gh_triple_value(const uint32_t numbers[3]);

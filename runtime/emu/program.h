@@ -131,17 +131,6 @@ static inline bool emu_gives_no_order(const emu_instruction *instruction) {
     return !instruction->act || instruction->effect == EMU_SPECIAL_READ;
 }
 
-enum { EMU_MAX_CALLERS = 32 }; // of an inlined line, that tell sites apart and are reported
-
-// A line of source.
-typedef struct emu_site {
-    const char *file; // interned
-    int line;
-    bool is_library; // a report prefers the line that called it
-    bool is_ptx;     // there is no line information, so this is a line of the module itself
-    const ptx_location *inlined_at;
-} emu_site;
-
 // In shared, local and parameter space too, each variable lies in the middle of a window of its own.
 enum { EMU_VARIABLE_WINDOW_BITS = 22, EMU_MAX_SHARED_VARIABLES = 500, EMU_MAX_STACK_BYTES = 512 << 10 };
 
@@ -235,7 +224,7 @@ struct gh_function {
     GH_VEC(uint8_t) constants;
     GH_VEC(emu_launch_value) launch_values;
     emu_pointers pointers;
-    GH_VEC(emu_site) sites;
+    GH_VEC(ptx_site) sites;
     emu_variables shared, parameters;
     uint32_t reserved_shared;   // the number of the toolkit's own variable, or 0
     uint32_t shared_storage;    // without the dynamic memory

@@ -2,6 +2,7 @@
 
 #include "runtime/ptx/demangle.h"
 
+// Compilers declare most arrays as bytes, so most variables are described in bytes.
 static gh_type element_type(ptx_type type) {
     switch (type) {
     case PTX_F32: return GH_F32;

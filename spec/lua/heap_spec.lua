@@ -5,7 +5,7 @@ local dev = gpu.device()
 local SOURCE = [[
 __global__ void make(int **rows, long bytes) { rows[threadIdx.x] = (int *)malloc(bytes); }
 __global__ void put(int **rows, int at) { rows[threadIdx.x][at] = threadIdx.x + 1; }
-__global__ void get(int **rows, int at, int *out) { if (rows[threadIdx.x][at] > 0) out[threadIdx.x] = rows[threadIdx.x][at]; }
+__global__ void get(int **rows, int at, int *out) { int x = rows[threadIdx.x][at]; if (x > 0) out[threadIdx.x] = x; }
 __global__ void drop(int **rows, int skew) { free(rows[threadIdx.x] + skew); }
 __global__ void brief(int *out, int late) {
   volatile int *own = new int[2];

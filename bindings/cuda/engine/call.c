@@ -78,8 +78,6 @@ cudaError_t gh_error_code(const gh_report *failure) {
     }
 }
 
-cudaError_t gh_sticky_error(void) { return sticky_error; }
-
 void gh_set_last_error(cudaError_t code) { last_error = code; }
 
 cudaError_t gh_last_error(bool clear) {

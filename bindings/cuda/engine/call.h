@@ -66,8 +66,6 @@ GH_MUST_USE gh_status gh_call_device(gh_call *call, int ordinal, gh_device **out
 void gh_set_current_device(gh_device *device);
 // The code for a failure, where no body has chosen one.
 cudaError_t gh_error_code(const gh_report *failure);
-// The code of the fault that a call has returned, or cudaSuccess.
-cudaError_t gh_sticky_error(void);
 // The thread's last error, which a sticky one replaces.
 cudaError_t gh_last_error(bool clear);
 void gh_set_last_error(cudaError_t code);

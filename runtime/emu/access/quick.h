@@ -50,7 +50,8 @@ GH_INLINE void emu_define_places(emu_mark *marks, const emu_places *places, uint
     } else if (places->pattern == EMU_DENSE && places->lanes == EMU_ALL_LANES) {
         emu_clear_marks(marks + places->lowest, size * EMU_LANES);
     } else if (places->lanes == EMU_ALL_LANES) {
-        _Pragma("GCC unroll 8") for (unsigned lane = 0; lane < EMU_LANES; lane++) emu_clear_marks(marks + places->at[lane], size);
+        _Pragma("GCC unroll 8") for (unsigned lane = 0; lane < EMU_LANES; lane++)
+            emu_clear_marks(marks + places->at[lane], size);
     } else {
         EMU_EACH_OF (lane, places->lanes) emu_clear_marks(marks + places->at[lane], size);
     }

@@ -40,7 +40,8 @@ static void aim(emu_sum_cache *cache, const emu_access *access) {
         atomic_store_explicit(&page->has_cached_sums, true, memory_order_relaxed);
         cache->address = address;
         for (uint32_t word = 0; word < WORDS; word++) {
-            cache->is_taken[word] = emu_shadow_has_two_blocks(page->shadow, &launch->records, EMU_UPDATE, 4 * word, 4, EMU_NO_BLOCK);
+            cache->is_taken[word] =
+                emu_shadow_has_two_blocks(page->shadow, &launch->records, EMU_UPDATE, 4 * word, 4, EMU_NO_BLOCK);
         }
     }
     emu_page_unlock(page);

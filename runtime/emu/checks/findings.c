@@ -85,7 +85,7 @@ static int compare_for_report(const void *left, const void *right) {
 // As when warps part at a barrier, and later the lanes of one do.
 static bool is_repeated_by_ending(const emu_launch *launch, const emu_finding *finding) {
     const gh_report *ending = launch->ending;
-    const emu_site *site = &launch->program->sites.items[finding->by.site];
+    const ptx_site *site = &launch->program->sites.items[finding->by.site];
     return ending && ending->kind == finding->kind && ending->kind == GH_BARRIER_DIVERGENCE && !finding->is_doubt &&
            ending->line == site->line && !strcmp(ending->file, site->file);
 }

@@ -190,7 +190,7 @@ static void add_wait(gh_text *text, const emu_block *block, const group *g) {
 static void add_groups(gh_report *report, const emu_block *block, const group_list *groups) {
     gh_text text = {0};
     for (size_t i = 0; i < GH_MIN(groups->count, MAX_GROUPS_LISTED); i++) {
-        const emu_site *site = &block->worker->launch->program->sites.items[groups->items[i].witness.site];
+        const ptx_site *site = &block->worker->launch->program->sites.items[groups->items[i].witness.site];
         add_threads(&text, &groups->items[i]);
         add_wait(&text, block, &groups->items[i]);
         gh_text_printf(&text, ", at %s:%d", gh_path_for_display(site->file), site->line);

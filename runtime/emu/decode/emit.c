@@ -1,6 +1,7 @@
 #include "runtime/emu/decode/emit.h"
 #include "runtime/emu/decode/operands.h"
 #include "runtime/emu/decode/probes.h"
+#include "runtime/ptx/identity.h"
 
 enum { MAX_PARAMETER_BYTES = 1 << 15 };
 
@@ -80,7 +81,7 @@ void emu_add_local(emu_decoder *decoder, const ptx_variable *variable) {
         return;
     }
     remember(&decoder->local_numbers, variable, (uint32_t)routine->locals.count);
-    emu_variable local = {emu_variable_identity(variable), routine->local_bytes, (uint32_t)variable->size, 0, 0};
+    emu_variable local = {ptx_variable_identity(variable), routine->local_bytes, (uint32_t)variable->size, 0, 0};
     GH_PUSH(&routine->locals, local);
     routine->local_bytes += (uint32_t)gh_round_up(variable->size, EMU_MAX_ACCESS_BYTES);
 }

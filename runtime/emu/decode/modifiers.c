@@ -13,7 +13,7 @@ GH_PRINTF(3, 0) static void refuse_as(gh_kind kind, emu_decoder *decoder, const 
     gh_text_vprintf(&text, format, arguments);
 
     gh_report *refusal = decoder->routine->refusal = gh_fail(kind, "%s", text.data);
-    const emu_site *site = &program->sites.items[decoder->site];
+    const ptx_site *site = &program->sites.items[decoder->site];
     refusal->file = gh_copy_string(site->file);
     refusal->line = site->line;
     gh_text_free(&text);

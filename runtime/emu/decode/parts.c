@@ -1,5 +1,6 @@
 #include "runtime/emu/decode/parts.h"
 #include "runtime/emu/decode/shared_layout.h"
+#include "runtime/ptx/identity.h"
 
 enum { RESERVED_SHARED_BYTES = 1024, MAX_SHARED_BYTES = 1 << 20 };
 
@@ -52,7 +53,7 @@ static uint32_t add_shared(emu_decoder *decoder, const ptx_variable *variable) {
         return EMU_DYNAMIC_SHARED;
     }
     gh_identity *identity =
-        variable ? emu_variable_identity(variable) : gh_identity_create("reserved shared memory", GH_U8, size, NULL);
+        variable ? ptx_variable_identity(variable) : gh_identity_create("reserved shared memory", GH_U8, size, NULL);
     if (!variable) program->reserved_shared = (uint32_t)program->shared.count;
     uint32_t align = variable ? GH_MAX(variable->align, 1) : EMU_MAX_ACCESS_BYTES;
     const emu_shared_place *place = variable ? emu_shared_place_of(&builder->shared_layout, variable) : NULL;
@@ -73,7 +74,7 @@ uint64_t emu_shared_address(emu_decoder *decoder, const ptx_variable *variable) 
     emu_builder *builder = decoder->builder;
     if (variable && (variable->linkage == PTX_EXTERN || !variable->size)) {
         emu_variable *dynamic = &builder->program->shared.items[EMU_DYNAMIC_SHARED];
-        if (!dynamic->identity) dynamic->identity = emu_variable_identity(variable);
+        if (!dynamic->identity) dynamic->identity = ptx_variable_identity(variable);
         dynamic->align = GH_MAX(dynamic->align, variable->align);
         return builder->program->is_compact ? dynamic->address : emu_variable_address(EMU_DYNAMIC_SHARED);
     }

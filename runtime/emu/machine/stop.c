@@ -52,27 +52,8 @@ emu_witness emu_block_witness(const emu_block *block) {
     return emu_strand_witness(warp, best);
 }
 
-static gh_report *callers_from(const ptx_location *call) {
-    gh_report *first = NULL, **link = &first;
-    for (int i = 0; i < EMU_MAX_CALLERS && (call = ptx_user_location(call)); i++, call = call->inlined_at) {
-        *link = GH_NEW(gh_report);
-        (*link)->file = gh_copy_string(call->file->path);
-        (*link)->line = (int)call->line;
-        link = &(*link)->next;
-    }
-    return first;
-}
-
 gh_report *emu_place_report(const emu_launch *launch, emu_witness witness, gh_report *report) {
-    const emu_site *site = &launch->program->sites.items[witness.site];
-    report->file = gh_copy_string(site->file);
-    report->line = site->line;
-    report->callers = callers_from(site->inlined_at);
-    if (site->is_ptx) {
-        gh_text quote = {0};
-        ptx_quote_line(launch->program->image->module, (uint32_t)site->line, &quote);
-        report->quote = gh_text_take(&quote);
-    }
+    ptx_place_report(launch->program->image->module, launch->program->sites.items[witness.site], report);
     report->has_thread = true;
     emu_block_coordinates(launch, witness.block, report->block);
     emu_split_index(witness.thread, launch->request->block, report->thread);

@@ -1,8 +1,7 @@
 #include "runtime/emu/memory/image.h"
 #include "runtime/emu/memory/copy.h"
 #include "runtime/emu/program.h"
-
-#include "runtime/ptx/demangle.h"
+#include "runtime/ptx/identity.h"
 
 typedef GH_VEC(const ptx_variable *) variable_list;
 
@@ -67,40 +66,13 @@ void emu_image_destroy(gh_image *image) {
     free(image);
 }
 
-// Compilers declare most arrays as bytes, so most variables are described in bytes.
-static gh_type element_type(ptx_type type) {
-    switch (type) {
-    case PTX_F32: return GH_F32;
-    case PTX_F64: return GH_F64;
-    case PTX_S32: return GH_I32;
-    case PTX_B16:
-    case PTX_U16: return GH_U16;
-    case PTX_B32:
-    case PTX_U32: return GH_U32;
-    case PTX_B64:
-    case PTX_U64: return GH_U64;
-    default: return GH_U8;
-    }
-}
-
-gh_identity *emu_variable_identity(const ptx_variable *variable) {
-    char *demangled = gh_demangle_name(variable->name);
-    const char *name = demangled;
-    // A variable inside a function goes by the name that it has there.
-    if (!strncmp(variable->name, "_ZZ", 3) && strrchr(name, ':')) name = strrchr(name, ':') + 1;
-    if (!strncmp(name, "__local_depot", strlen("__local_depot"))) name = "stack frame";
-    gh_identity *identity = gh_identity_create(name, element_type(variable->type), variable->size, NULL);
-    free(demangled);
-    return identity;
-}
-
 // Gives the variable an address, if it has none, and lists it to be initialised.
 static gh_status reserve(gh_image *image, const ptx_variable *variable, variable_list *fresh) {
     if (image->variables[variable->index]) return NULL;
     if (variable->linkage == PTX_EXTERN || (variable->space != PTX_GLOBAL && variable->space != PTX_CONST)) {
         return gh_fail(GH_UNSUPPORTED, "%s has no global or constant memory in this module", variable->name);
     }
-    gh_memory_request request = {.identity = emu_variable_identity(variable)};
+    gh_memory_request request = {.identity = ptx_variable_identity(variable)};
     gh_status status = emu_allocate(image->memory, image->device, &request, &image->variables[variable->index]);
     gh_identity_release(request.identity);
     if (status) return gh_report_prefix(status, "no room for %s: ", variable->name);

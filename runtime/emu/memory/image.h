@@ -23,9 +23,6 @@ void emu_program_free(gh_function *program);
 // The memory of a variable in global or constant space.
 GH_MUST_USE gh_status emu_image_variable(gh_image *image, const ptx_variable *variable, emu_allocation **out);
 
-// What reports call a variable of any space.
-gh_identity *emu_variable_identity(const ptx_variable *variable);
-
 enum { EMU_FUNCTION_SPACING = 16 };
 
 static inline uint64_t emu_function_address(const ptx_function *function) {

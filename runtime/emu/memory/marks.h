@@ -16,7 +16,8 @@ GH_INLINE bool emu_any_mark(const emu_mark *marks, uint32_t count) {
         return words[0] | words[1];
     }
     emu_marks any = {0};
-    _Pragma("GCC unroll 8") for (uint32_t i = 0; i < count; i += EMU_MARKS_AT_ONCE) any |= *(const emu_marks *)(marks + i);
+    _Pragma("GCC unroll 8") for (uint32_t i = 0; i < count; i += EMU_MARKS_AT_ONCE) any |=
+        *(const emu_marks *)(marks + i);
     emu_mark_words words = (emu_mark_words)any;
     return words[0] | words[1] | words[2] | words[3];
 }

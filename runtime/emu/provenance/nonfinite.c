@@ -219,7 +219,7 @@ static void carry_marks(const step *s, lane_taints *out) {
 static emu_mark mark_nan_from(const step *s, emu_mark infinity) {
     emu_taints *taints = s->taints;
     const emu_program *program = s->warp->worker->launch->program;
-    const emu_site *site = &program->sites.items[emu_user_site(s->warp, s->warp->frame, s->instruction)];
+    const ptx_site *site = &program->sites.items[emu_user_site(s->warp, s->warp->frame, s->instruction)];
     if (taints->latest_nan.site != site || taints->latest_nan.infinity != infinity) {
         char *text = gh_format(EMU_TAINT_PREFIX "became a NaN, from infinity %u", infinity);
         emu_mark mark =

@@ -37,7 +37,7 @@ typedef struct emu_taints {
     // By mark, for a NaN that was made from an infinity: that one's mark. Otherwise 0.
     emu_mark infinities[UINT16_MAX + 1];
     struct {
-        const emu_site *site;
+        const ptx_site *site;
         emu_mark infinity, mark;
     } latest_nan;
     emu_typing typings[256];   // a cache

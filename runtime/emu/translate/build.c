@@ -3,6 +3,7 @@
 #include "runtime/emu/decode/shared_layout.h"
 #include "runtime/emu/translate/offsets.h"
 #include "runtime/emu/translate/routine.h"
+#include "runtime/ptx/identity.h"
 
 enum { MAX_ARGUMENT_BYTES = 1 << 20 };
 
@@ -38,7 +39,7 @@ static void describe(emu_builder *builder, const ptx_function *kernel) {
         const ptx_variable *parameter = kernel->parameters[i];
         gh_slot slot = {(uint32_t)parameter->offset, (uint32_t)parameter->size};
         GH_PUSH(&program->slots, slot);
-        GH_PUSH(&program->parameters, (emu_variable){emu_variable_identity(parameter), slot.offset, slot.size, 0, 0});
+        GH_PUSH(&program->parameters, (emu_variable){ptx_variable_identity(parameter), slot.offset, slot.size, 0, 0});
     }
     const uint32_t *most = kernel->max_threads;
     uint64_t threads = (uint64_t)GH_MIN(most[0], EMU_MAX_THREADS) * GH_MIN(most[1], EMU_MAX_THREADS) * most[2];

@@ -3,8 +3,7 @@
 #include "runtime/ptx/lines.h"
 
 static uint32_t add_site(emu_builder *builder, ptx_site site) {
-    emu_site added = {site.file, site.line, site.is_library, site.is_ptx, site.inlined_at};
-    return (uint32_t)GH_PUSH(&builder->program->sites, added);
+    return (uint32_t)GH_PUSH(&builder->program->sites, site);
 }
 
 static uint32_t number_of(emu_builder *builder, ptx_site site) {
@@ -20,8 +19,7 @@ static uint32_t number_of(emu_builder *builder, ptx_site site) {
 uint32_t emu_site_of(emu_builder *builder, const ptx_location *location, uint32_t ptx_line, const uint32_t *previous) {
     if (previous && location && location == builder->last_location) return *previous;
     builder->last_location = previous ? location : NULL;
-    emu_site before = previous ? builder->program->sites.items[*previous] : (emu_site){0};
-    ptx_site site = {before.file, before.line, before.is_library, before.is_ptx, before.inlined_at};
+    ptx_site site = previous ? builder->program->sites.items[*previous] : (ptx_site){0};
     if (!ptx_next_site(builder->program->image->module, location, ptx_line, &site) && previous) return *previous;
     return site.is_ptx ? add_site(builder, site) : number_of(builder, site);
 }

@@ -159,8 +159,8 @@ class Trsm(Case):
             triangle = apply(operation, np.where(is_read, given, np.eye(order)))
             right = small((count, m, n), dtype)
             a, b = Batch(np.where(is_read, given, np.nan), dtype), Batch(right, dtype)
-            call(getattr(blas, f"cublas{letter}trsm{form}"), self.handle, side, upper, operation, unit, size(m), size(n),
-                 pointer(stored([2], dtype)), a.table() if count > 1 else a.start, size(a.leading),
+            call(getattr(blas, f"cublas{letter}trsm{form}"), self.handle, side, upper, operation, unit,
+                 size(m), size(n), pointer(stored([2], dtype)), a.table() if count > 1 else a.start, size(a.leading),
                  b.table() if count > 1 else b.start, size(b.leading), *[size(count)] * (count > 1))
             inverse = np.linalg.inv(triangle)
             assert_allclose(b.get(), 2 * (right @ inverse if side else inverse @ right), atol=1e-5)

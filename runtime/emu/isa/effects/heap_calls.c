@@ -20,7 +20,7 @@ static void read_argument(emu_warp *warp, const emu_instruction *call, emu_lanes
 }
 
 static const char *line_of(const emu_warp *warp, const emu_instruction *call) {
-    const emu_site *site = &warp->worker->launch->program->sites.items[emu_user_site(warp, warp->frame, call)];
+    const ptx_site *site = &warp->worker->launch->program->sites.items[emu_user_site(warp, warp->frame, call)];
     char *text = gh_format("%s:%d", gh_path_for_display(site->file), site->line);
     const char *where = gh_intern(text);
     free(text);

@@ -5,6 +5,7 @@
 #include "runtime/emu/memory/copy.h"
 #include "runtime/emu/tools/debug/session.h"
 #include "runtime/ptx/demangle.h"
+#include "runtime/ptx/identity.h"
 
 static gh_status stray(uint64_t address, const gh_identity *nearest, int64_t offset) {
     if (!nearest) return gh_fail(GH_INVALID_ARGUMENT, "0x%" PRIx64 " is the address of no buffer or variable", address);
@@ -81,7 +82,7 @@ static variable_list list_shared(const emu_program *program) {
 }
 
 static bool goes_by(const ptx_variable *variable, const char *name) {
-    gh_identity *identity = emu_variable_identity(variable);
+    gh_identity *identity = ptx_variable_identity(variable);
     bool is_same = !strcmp(identity->name, name);
     gh_identity_release(identity);
     return is_same;
@@ -93,7 +94,7 @@ static bool is_dynamic(const ptx_variable *variable) { return variable->linkage 
 static gh_status find_shared(const emu_call *call, const ptx_variable *variable, uint64_t *out_address,
                              uint32_t *out_size) {
     const emu_program *program = call->session->probed->program;
-    gh_identity *identity = emu_variable_identity(variable);
+    gh_identity *identity = ptx_variable_identity(variable);
     variable_list used = list_shared(program);
     size_t position = 0, namesakes = 0, number = EMU_DYNAMIC_SHARED;
     for (; position < used.count && used.items[position] != variable; position++)
