@@ -226,6 +226,42 @@ __device__ void finish(const gh_gemm &job, place corner, int columns, const T (&
     }
 }
 
+struct span {
+    uintptr_t start, end;
+    __device__ bool meets(span other) const { return start < other.end && other.start < end; }
+};
+
+// From the first element of a member to the end of its `last`.
+template <class T> __device__ span span_of(const gh_blas_matrix &matrix, place last) {
+    span bytes;
+    with_member(type<T>(), matrix, last.member, [&](auto *first) {
+        bytes = {uintptr_t(first), uintptr_t(first + last.in(matrix) + 1)};
+    });
+    return bytes;
+}
+
+// Faults as a wide load of NVIDIA's would.
+__device__ void require_alignment(span bytes, int alignment) {
+    if (!alignment || bytes.start % alignment == 0) return;
+    checked(alignment == sizeof(uint4) ? *(const uint4 *)bytes.start : uint4{*(const uint32_t *)bytes.start});
+}
+
+// A block's barriers put its loads before its stores, which would hide a result that overwrites a factor. So a factor
+// that lies among the results is read again after them, each element by two threads, of which one cannot be its writer.
+template <class T> __device__ void probe(const gh_gemm &job, const gh_blas_matrix &factor, place last) {
+    constexpr int READERS = GH_BLAS_THREADS / 2;
+    place corner = {last.member, job.m - 1, job.n - 1};
+    span read = span_of<T>(factor, last), written = span_of<T>(job.d, corner);
+    require_alignment(read, job.alignment);
+    require_alignment(written, job.alignment);
+    if (!read.meets(written) && !(job.aux.start && read.meets(span_of<T>(job.aux, corner)))) return;
+#pragma unroll 1
+    for (place at = {last.member}; at.column <= last.column; at.column++) {
+#pragma unroll 1
+        for (at.row = threadIdx.x % READERS; at.row <= last.row; at.row += READERS) checked(load<T>(factor, at));
+    }
+}
+
 __device__ int at_most(int64_t x, int most) { return x < most ? int(x) : most; }
 
 template <class T> __device__ void gemm(const gh_gemm &job) {
@@ -260,19 +296,26 @@ template <class T> __device__ void gemm(const gh_gemm &job) {
         }
         __syncthreads();
     }
+    if (length && !tile.row && !tile.column) {
+        probe<T>(job, job.a, {tile.member, job.m - 1, job.k - 1});
+        probe<T>(job, job.b, {tile.member, job.k - 1, job.n - 1});
+    }
+    if (job.workspace && !blockIdx.x && !threadIdx.x) *job.workspace = -1;
     if (columns > 0) finish(job, {tile.member, tile.row, tile.column + first_column}, columns, sums);
 }
 
-// A thread solves one column by substitution.
+// A thread solves one column by substitution. A lone column has a second thread that only reads the triangle, so that
+// a solution which overwrites it is a race.
 template <class T> __device__ void trsm(const gh_trsm &job) {
     unsigned across = (job.n + GH_BLAS_THREADS - 1) / GH_BLAS_THREADS;
     place top = {blockIdx.x / across, 0, int64_t(blockIdx.x % across) * GH_BLAS_THREADS + threadIdx.x};
-    if (top.column >= job.n) return;
+    bool solves = top.column < job.n;
+    if (!solves && top.column != 1) return;
     T alpha = scale_at<T>(job.alpha, top), *x;
     use_as<T>(job.b, top.member, [&](T *first) { x = first + top.in(job.b); });
     if (alpha == T()) {
 #pragma unroll 1
-        for (int64_t row = 0; row < job.m; row++) x[row * job.b.row_step] = T();
+        for (int64_t row = 0; solves && row < job.m; row++) x[row * job.b.row_step] = T();
         return;
     }
     const T *a;
@@ -280,6 +323,12 @@ template <class T> __device__ void trsm(const gh_trsm &job) {
     int64_t start = job.is_upper ? job.m - 1 : 0, direction = job.is_upper ? -1 : 1;
     for (int64_t done = 0, row = start; done < job.m; done++, row += direction) {
         const T *factor = a + place{0, row, start}.in(job.a);
+        if (!solves) {
+#pragma unroll 1
+            for (int64_t i = job.has_unit_diagonal; i <= done; i++, factor += direction * job.a.column_step)
+                checked(*factor);
+            continue;
+        }
         T *known = x + start * job.b.row_step, rest = alpha * x[row * job.b.row_step];
 #pragma unroll 1
         for (int64_t i = 0; i < done; i++, factor += direction * job.a.column_step, known += direction * job.b.row_step)

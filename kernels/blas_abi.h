@@ -58,6 +58,10 @@ typedef struct gh_gemm {
     int32_t rounding;     // a gh_blas_rounding
     int32_t sums_in_half; // the sums are rounded to half precision as they grow
     int32_t activation;   // a gh_blas_activation
+    // These two serve only the checks. A member of A, B or D that lacks the alignment faults, and the first byte of a
+    // workspace is overwritten. Either may be 0.
+    int32_t alignment;
+    char *workspace;
 } gh_gemm;
 
 // B = X, where A X = alpha B, A is an m x m triangle and B is m x n. Only the triangle is read, without its diagonal

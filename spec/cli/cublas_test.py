@@ -77,6 +77,19 @@ class Calls(RunCase):
     def test_members_that_overlap(self):
         self.check("overlap", ("data_race", "cublasSgemmStridedBatched"))
 
+    def test_a_result_that_overwrites_a_factor(self):
+        calls = "cublasSgemm ", "cublasSgemmBatched", "cublasStrsm"
+        self.check("overwrite", *[("data_race", name) for name in calls])
+
+    def test_a_misaligned_member(self):
+        self.check("misaligned", ("misaligned", "cublasGemmBatchedEx"))
+
+    def test_streams_that_share_a_workspace(self):
+        self.check("shared", *[("stream_race", "cublas_gemm_f32")] * 2)
+
+    def test_destroying_a_handle_during_a_capture(self):
+        self.check("interrupted", ("invalid_argument", "cublasDestroy"))
+
     def test_a_stream_race(self):
         self.check("race", ("stream_race", "cublas_gemm_f32"))
 
@@ -89,7 +102,7 @@ class Calls(RunCase):
 
     def test_workspaces(self):
         self.check("workspaces", *[("invalid_argument", part) for part in (
-            "aligned to 256", "257 bytes, but its allocation ends after 256", "ends after 496", "has been freed")])
+            "aligned to 256", "257 bytes, but its allocation ends after 256", "aligned to 256", "has been freed")])
 
     def test_in_a_graph(self):
         self.check("captured")
@@ -97,7 +110,7 @@ class Calls(RunCase):
     def test_descriptors(self):
         self.check("descriptors", *[("invalid_argument", part) for part in (
             "has 4 bytes, not 8", "op(A) is 2 x 3, op(B) is 2 x 3", "BIAS_POINTER", "did not come from",
-            "cuBLASLt has no product", "a matrix layout that has been destroyed")])
+            "cuBLASLt has no product", "the same order", "a matrix layout that has been destroyed")])
 
     def test_other_calls_are_refused_by_name(self):
         self.check("other", ("unsupported", "cublasSaxpy"), status=2)

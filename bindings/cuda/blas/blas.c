@@ -27,10 +27,11 @@ gh_status gh_blas_require_one_of(gh_call *call, const char *name, int value, int
     return value >= 0 && value <= last ? NULL : GH_BLAS_INVALID("%d is no value for `%s`", value, name);
 }
 
-gh_status gh_blas_check_workspace(gh_call *call, gh_blas_workspace workspace, unsigned alignment) {
+gh_status gh_blas_check_workspace(gh_call *call, gh_blas_workspace workspace) {
+    enum { ALIGNMENT = 256 };
     uint64_t address = (uintptr_t)workspace.start;
     if (!address || !workspace.bytes) return NULL;
-    if (address % alignment) return GH_BLAS_INVALID("the workspace is not aligned to %u bytes", alignment);
+    if (address % ALIGNMENT) return GH_BLAS_INVALID("the workspace is not aligned to %d bytes", ALIGNMENT);
     gh_pointer_info memory = gh_pointer_describe(call->runtime, address);
     if (memory.kind == GH_MEMORY_PLAIN) return GH_BLAS_INVALID("the workspace has been freed, or is not device memory");
     uint64_t room = memory.start + memory.bytes - address;

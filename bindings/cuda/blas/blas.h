@@ -41,12 +41,12 @@ GH_MUST_USE gh_status gh_blas_require_at_least(gh_call *call, const char *name, 
 GH_MUST_USE gh_status gh_blas_require_one_of(gh_call *call, const char *name, int value, int last);
 
 // The kernels need no workspace, but NVIDIA's may write all of it. So one that is not null must be aligned, and lie in
-// a live allocation.
+// a live allocation; and a product writes its first byte, so that the checks see who shares it.
 typedef struct gh_blas_workspace {
-    const void *start;
+    void *start;
     size_t bytes;
 } gh_blas_workspace;
-GH_MUST_USE gh_status gh_blas_check_workspace(gh_call *call, gh_blas_workspace workspace, unsigned alignment);
+GH_MUST_USE gh_status gh_blas_check_workspace(gh_call *call, gh_blas_workspace workspace);
 
 // What a handle holds.
 typedef struct gh_blas_settings {

@@ -111,8 +111,11 @@ gh_status gh_lt_read_operation(gh_call *call, const void *descriptor, gh_lt_oper
     return read_whole(call, &operations, "computeDesc", descriptor, out);
 }
 
-gh_status gh_lt_check_preference(gh_call *call, const void *descriptor) {
-    return read_whole(call, &preferences, "preference", descriptor, &(preference){0});
+gh_status gh_lt_read_preference(gh_call *call, const void *descriptor, bool *allows_workspace) {
+    preference found = {0};
+    GH_RETURN_IF_FAILED(read_whole(call, &preferences, "preference", descriptor, &found));
+    *allows_workspace = found.workspace_bytes > 0;
+    return NULL;
 }
 
 static gh_status create(gh_call *call, const kind *self, void **descriptor, const void *value) {

@@ -32,5 +32,5 @@ typedef struct gh_lt_operation {
 // These copy a descriptor. `name` is the parameter's.
 GH_MUST_USE gh_status gh_lt_read_layout(gh_call *call, const char *name, const void *descriptor, gh_lt_layout *out);
 GH_MUST_USE gh_status gh_lt_read_operation(gh_call *call, const void *descriptor, gh_lt_operation *out);
-// The kernel suits any preference.
-GH_MUST_USE gh_status gh_lt_check_preference(gh_call *call, const void *descriptor);
+// The kernel suits any preference, so only this much of one matters.
+GH_MUST_USE gh_status gh_lt_read_preference(gh_call *call, const void *descriptor, bool *allows_workspace);

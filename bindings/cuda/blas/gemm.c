@@ -12,6 +12,7 @@ typedef struct product {
     int64_t members;
     int compute_type, algorithm;
     bool must_be_real, must_be_complex; // by the name of a call that takes its matrices' types as arguments
+    bool has_aligned_members;           // as cublasGemmBatchedEx asks
 } product;
 
 static gh_status check_leading(gh_call *call, const char *name, int64_t leading, const char *size, int64_t rows) {
@@ -64,6 +65,15 @@ static gh_status choose_arithmetic(gh_call *call, const product *p, int math_mod
                           "a product of integers needs A and B aligned to 4 bytes, and `lda` and `ldb` multiples of 4");
 }
 
+// NVIDIA's cannot see the pointers in a table, so for tensor cores it documents an alignment that follows from k. More
+// than the leading dimensions keep up from one column to the next would be of no use to it.
+static int32_t member_alignment(const product *p, gh_blas_arithmetic arithmetic) {
+    bool is_half = p->a.type == CUDA_R_16F || p->a.type == CUDA_R_16BF;
+    if (!p->has_aligned_members || !(is_half || (p->a.type == CUDA_R_32F && arithmetic.rounding))) return 0;
+    int64_t sizes = p->k | p->a.leading | p->b.leading | p->c.leading;
+    return sizes % 8 == 0 ? 16 : sizes % 2 == 0 ? 4 : 0;
+}
+
 static gh_status multiply(gh_call *call, product p) {
     gh_blas_settings settings;
     gh_blas_arithmetic arithmetic = {0};
@@ -76,7 +86,9 @@ static gh_status multiply(gh_call *call, product p) {
                    .a = gh_blas_apply(p.transa, gh_blas_matrix_of(p.a)),
                    .b = gh_blas_apply(p.transb, gh_blas_matrix_of(p.b)),
                    .c = gh_blas_matrix_of(p.c),
-                   .d = gh_blas_matrix_of(p.c)};
+                   .d = gh_blas_matrix_of(p.c),
+                   .alignment = member_alignment(&p, arithmetic),
+                   .workspace = settings.workspace.bytes ? settings.workspace.start : NULL};
     bool is_on_device = settings.pointer_mode == CUBLAS_POINTER_MODE_DEVICE;
     GH_RETURN_IF_FAILED(gh_blas_read_scale(call, "alpha", p.alpha, arithmetic.scale_type, is_on_device, &job.alpha));
     GH_RETURN_IF_FAILED(gh_blas_read_scale(call, "beta", p.beta, arithmetic.scale_type, is_on_device, &job.beta));
@@ -134,7 +146,7 @@ PLAIN(cublasZgemm3m, _64, int64_t, CUDA_C_64F, CUBLAS_COMPUTE_64F);
             ONE(B, typeB), ONE(C, typeC), 1, compute, algo); \
     PRODUCT(cublasGemmBatchedEx, suffix, Int, (EX(A, Int)), (EX(B, Int)), \
             (EX(C, Int), Int count, int compute, int algo), TABLE(A, typeA), TABLE(B, typeB), TABLE(C, typeC), count, \
-            compute, algo); \
+            compute, algo, .has_aligned_members = true); \
     PRODUCT(cublasGemmStridedBatchedEx, suffix, Int, (EX(A, Int), long long strideA), (EX(B, Int), long long strideB), \
             (EX(C, Int), long long strideC, Int count, int compute, int algo), STRIDED(A, typeA), STRIDED(B, typeB), \
             STRIDED(C, typeC), count, compute, algo)

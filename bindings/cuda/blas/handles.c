@@ -1,9 +1,8 @@
 // The handles of cuBLAS and cuBLASLt, and their settings.
 #include "bindings/cuda/blas/blas.h"
+#include "bindings/cuda/calls/graphs/capture.h"
 #include "bindings/cuda/calls/streams.h"
 #include "runtime/core/pointers.h"
-
-enum { WORKSPACE_ALIGNMENT = 256 };
 
 static const gh_handle_class full_class = {"a cuBLAS handle", free}, light_class = {"a cuBLASLt handle", free};
 
@@ -23,7 +22,7 @@ static gh_status read_settings(gh_call *call, const gh_handle_class *class, cons
 
 gh_status gh_blas_use_handle(gh_call *call, const void *handle, gh_blas_settings *out) {
     GH_RETURN_IF_FAILED(read_settings(call, &full_class, handle, out));
-    if (out->device == call->device) return gh_blas_check_workspace(call, out->workspace, WORKSPACE_ALIGNMENT);
+    if (out->device == call->device) return gh_blas_check_workspace(call, out->workspace);
     return gh_call_misuse(call, cudaErrorInvalidDevice, "the handle was created on device %d, but device %d is current",
                           gh_device_ordinal(out->device), gh_device_ordinal(call->device));
 }
@@ -53,6 +52,7 @@ static gh_status forget(gh_call *call, const gh_handle_class *class, const void 
 // Both libraries are documented to wait for the device here.
 static gh_status destroy(gh_call *call, const gh_handle_class *class, const void *handle) {
     GH_RETURN_IF_FAILED(forget(call, class, handle));
+    GH_RETURN_IF_FAILED(gh_capture_admit_device_sync(call));
     return gh_pointer_await_device(call->device);
 }
 
@@ -99,7 +99,7 @@ SETTING(SmCountTarget, , int, sm_count_target, gh_blas_require_at_least(call, "s
 
 GH_BLAS_CALL(cublasSetWorkspace, _v2, (void *handle, void *start, size_t bytes), (handle, start, bytes)) {
     gh_blas_workspace workspace = {start, bytes};
-    GH_RETURN_IF_FAILED(gh_blas_check_workspace(call, workspace, WORKSPACE_ALIGNMENT));
+    GH_RETURN_IF_FAILED(gh_blas_check_workspace(call, workspace));
     GH_HANDLES_LOCKED;
     gh_blas_settings *settings;
     GH_RETURN_IF_FAILED(find(call, &full_class, handle, &settings));

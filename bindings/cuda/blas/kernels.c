@@ -46,7 +46,7 @@ static bool is_null(const gh_blas_matrix *matrix) {
     return !matrix->start && !matrix->table && matrix->element != GH_BLAS_ONES;
 }
 
-// Sharing a first element is the one overlap that is certain, and a race check would not see it within a block.
+// The commonest overlap, which is certain. The kernels make any other a race.
 static bool share_start(const gh_blas_matrix *x, const gh_blas_matrix *y) {
     return x->start == y->start && x->table == y->table;
 }

@@ -4,7 +4,7 @@
 #include "bindings/cuda/blas/descriptors.h"
 #include "bindings/cuda/blas/kernels.h"
 
-enum { A, B, C, D, MATRICES, WORKSPACE_ALIGNMENT = 16 };
+enum { A, B, C, D, MATRICES };
 
 // What the bias vector receives, if it is an output: the sums along the rows of D or A, or the columns of B.
 typedef enum gradient { NO_GRADIENT, OF_D, OF_A, OF_B } gradient;
@@ -56,7 +56,7 @@ static gh_status read_layout(gh_call *call, int which, const void *descriptor, g
         return GH_BLAS_INVALID("`%s` has a negative size or batch count", name);
     bool is_by_rows = out->order == CUBLASLT_ORDER_ROW;
     int64_t least = (int64_t)(is_by_rows ? out->columns : out->rows);
-    if (out->leading >= least) return NULL;
+    if (out->leading >= least || (which == C && !out->leading)) return NULL; // 0 repeats one row or column of C
     return GH_BLAS_INVALID("the leading dimension of `%s` is %" PRId64 ", but it has %" PRId64 " %s", name,
                            out->leading, least, is_by_rows ? "columns" : "rows");
 }
@@ -119,16 +119,17 @@ static gh_status find_arithmetic(gh_call *call, plan *self) {
     const gh_lt_layout *layouts = self->layouts;
     if (layouts[D].type == CUDA_R_8I)
         return gh_call_unsupported(call, "gpuharness has no product with a result of 8 bits");
-    self->is_possible = layouts[C].type == layouts[D].type && operation->transc == CUBLAS_OP_N &&
+    self->is_possible = layouts[C].type == layouts[D].type && layouts[C].order == layouts[D].order &&
+                        operation->transc == CUBLAS_OP_N &&
                         gh_blas_find_arithmetic(call, operation->compute_type, layouts[A].type, layouts[B].type,
                                                 layouts[D].type, &self->arithmetic) &&
                         operation->scale_type == self->arithmetic.scale_type;
     if (!self->is_possible || operation->epilogue == CUBLASLT_EPILOGUE_DEFAULT) return NULL;
     if (self->arithmetic.sum != GH_BLAS_F32 && self->arithmetic.sum != GH_BLAS_F64)
         return gh_call_unsupported(call, "gpuharness has epilogues only for real floating-point numbers");
-    // cuBLASLt has no epilogue for a result in the order of rows.
-    self->is_possible =
-        layouts[D].order == CUBLASLT_ORDER_COL && suits(self, operation->bias_type) && suits(self, operation->aux_type);
+    // cuBLASLt has no epilogue for a result in the order of rows, nor for factors of 8 bits.
+    self->is_possible = layouts[D].order == CUBLASLT_ORDER_COL && layouts[A].type != CUDA_R_8I &&
+                        suits(self, operation->bias_type) && suits(self, operation->aux_type);
     return NULL;
 }
 
@@ -145,6 +146,8 @@ static gh_status make_plan(gh_call *call, const void *handle, const void *operat
 
 static gh_status refuse(gh_call *call, const plan *self) {
     const gh_lt_operation *operation = &self->operation;
+    if (self->layouts[C].order != self->layouts[D].order)
+        return gh_call_misuse(call, cudaErrorNotSupported, "C and D must have the same order, of rows or of columns");
     gh_report *report = gh_call_misuse(call, cudaErrorNotSupported, "cuBLASLt has no product with ");
     gh_blas_append_types(report, operation->compute_type, self->layouts[A].type, self->layouts[B].type,
                          self->layouts[C].type);
@@ -225,7 +228,7 @@ static gh_status check_in_place(gh_call *call, const gh_gemm *job) {
 
 // As cublasLtMatmulAlgo_t and cublasLtMatmulHeuristicResult_t.
 typedef struct algorithm {
-    uint64_t words[8];
+    uint64_t tag, uses_workspace, rest[6];
 } algorithm;
 
 typedef struct heuristic {
@@ -236,10 +239,10 @@ typedef struct heuristic {
     int reserved[4];
 } heuristic;
 
-static const heuristic the_one = {.algorithm = {{0x6770756861726E73}}, .waves = 1};
+static const heuristic the_one = {.algorithm = {.tag = 0x6770756861726E73}, .waves = 1};
 
 static gh_status check_algorithm(gh_call *call, const algorithm *algo) {
-    if (!algo || algo->words[0] == the_one.algorithm.words[0]) return NULL;
+    if (!algo || algo->tag == the_one.algorithm.tag) return NULL;
     return GH_BLAS_INVALID("`algo` did not come from cublasLtMatmulAlgoGetHeuristic");
 }
 
@@ -254,15 +257,15 @@ GH_BLAS_CALL(cublasLtMatmul, ,
     GH_RETURN_IF_FAILED(make_plan(call, handle, operation, layouts, &self));
     if (!self.is_possible) return refuse(call, &self);
     GH_RETURN_IF_FAILED(check_algorithm(call, algo));
-    GH_RETURN_IF_FAILED(
-        gh_blas_check_workspace(call, (gh_blas_workspace){workspace, workspace_bytes}, WORKSPACE_ALIGNMENT));
+    GH_RETURN_IF_FAILED(gh_blas_check_workspace(call, (gh_blas_workspace){workspace, workspace_bytes}));
     gh_gemm job = {.m = self.m,
                    .n = self.n,
                    .k = self.k,
                    .a = gh_blas_apply(self.operation.transa, matrix_at(a, &self.layouts[A])),
                    .b = gh_blas_apply(self.operation.transb, matrix_at(b, &self.layouts[B])),
                    .c = matrix_at(c, &self.layouts[C]),
-                   .d = matrix_at(d, &self.layouts[D])};
+                   .d = matrix_at(d, &self.layouts[D]),
+                   .workspace = workspace_bytes && (!algo || algo->uses_workspace) ? workspace : NULL};
     gh_blas_matrix bias = {0};
     GH_RETURN_IF_FAILED(read_scales(call, &self, alpha, beta, &job));
     GH_RETURN_IF_FAILED(check_in_place(call, &job));
@@ -284,10 +287,12 @@ GH_BLAS_CALL(cublasLtMatmulAlgoGetHeuristic, ,
     *returnAlgoCount = 0;
     plan self = {0};
     GH_RETURN_IF_FAILED(make_plan(call, handle, operation, (const void *[]){a, b, c ? c : d, d}, &self));
-    GH_RETURN_IF_FAILED(gh_lt_check_preference(call, preference));
+    bool allows_workspace = false;
+    GH_RETURN_IF_FAILED(gh_lt_read_preference(call, preference, &allows_workspace));
     GH_RETURN_IF_FAILED(gh_blas_require_at_least(call, "requestedAlgoCount", wanted, 1));
     if (!self.is_possible) return gh_call_answer(call, cudaErrorNotSupported);
     heuristicResultsArray[0] = the_one;
+    heuristicResultsArray[0].algorithm.uses_workspace = allows_workspace;
     for (int i = 1; i < wanted; i++) heuristicResultsArray[i] = (heuristic){.status = CUBLAS_STATUS_NOT_SUPPORTED};
     *returnAlgoCount = 1;
     return NULL;

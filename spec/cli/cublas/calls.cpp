@@ -101,6 +101,21 @@ void correct() {
     size_t size;
     WORKS(cublasLtMatrixLayoutGetAttribute(p.left, CUBLASLT_MATRIX_LAYOUT_COLS, &columns, sizeof columns, &size));
     CHECK(columns == 3 && size == sizeof columns);
+
+    // A leading dimension of 0 repeats one column of C.
+    light_product q;
+    cublasLtMatrixLayout_t column;
+    WORKS(cublasLtMatrixLayoutCreate(&column, CUDA_R_32F, 2, 2, 0));
+    WORKS(cublasLtMatmul((cublasLtHandle_t)handle, &q.operation, &one, a, q.left, b, q.right, &one,
+                         put<float>({100, 200}), column, c, q.result, nullptr, nullptr, 0, nullptr));
+    CHECK(c_is({122, 228, 149, 264}));
+
+    // A factor and the result may be parts of one matrix.
+    float *whole = put<float>({1, 2, 0, 0, 3, 4, 0, 0, 5, 6});
+    WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &one, whole, 4, b, 3, &zero, whole + 2, 4));
+    OK(cudaMemcpy2D(c, 8, whole + 2, 16, 8, 2, cudaMemcpyDefault));
+    CHECK(c_is({22, 28, 49, 64}));
+
     p.set(CUBLASLT_MATMUL_DESC_SCALE_TYPE, CUDA_R_64F);
     CHECK(p.search() == CUBLAS_STATUS_NOT_SUPPORTED && p.count == 0);
 
@@ -143,8 +158,8 @@ void undefined() {
     const int i = 1, o = 0;
     void *bytes = fresh<char>(4);
     auto in = CUDA_R_8I, out = CUDA_R_32I;
-    cublasGemmEx(handle, N, N, 1, 1, 1, &i, bytes, in, 4, bytes, in, 4, &o, c, out, 1, out,
-                 CUBLAS_GEMM_DEFAULT); // undefined
+    auto any = CUBLAS_GEMM_DEFAULT;
+    cublasGemmEx(handle, N, N, 1, 1, 1, &i, bytes, in, 4, bytes, in, 4, &o, c, out, 1, out, any); // undefined
     auto side = CUBLAS_SIDE_LEFT;
     auto upper = CUBLAS_FILL_MODE_UPPER;
     cublasStrsm(handle, side, upper, N, CUBLAS_DIAG_UNIT, 2, 2, &one, fresh<float>(4), 2, a, 2); // undefined
@@ -160,6 +175,59 @@ void batch() {
 
 void overlap() {
     cublasSgemmStridedBatched(handle, N, N, 2, 1, 3, &one, a, 2, 0, b, 3, 3, &zero, c, 2, 1, 2); // overlap
+}
+
+void overwrite() {
+    cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, b + 2, 2); // overwrite
+    float **as = put<float *>({a}), **bs = put<float *>({b}), **cs = put<float *>({a});
+    cublasSgemmBatched(handle, N, N, 1, 1, 1, &one, as, 1, bs, 1, &zero, cs, 1, 1); // overwrite
+    auto side = CUBLAS_SIDE_LEFT;
+    cublasStrsm(handle, side, CUBLAS_FILL_MODE_UPPER, N, CUBLAS_DIAG_NON_UNIT, 2, 1, &one, a, 2, a + 3, 2); // overwrite
+}
+
+void misaligned() {
+    auto H = CUDA_R_16F, F = CUDA_R_32F;
+    auto any = CUBLAS_GEMM_DEFAULT;
+    auto table = [](int offset) { return put<void *>({put(std::vector<short>(64)) + offset}); };
+    void **x = table(0), **by_2 = table(1), **by_4 = table(2), **z = table(0);
+    cublasGemmBatchedEx(handle, N, N, 1, 1, 7, &one, x, H, 8, by_2, H, 8, &zero, z, H, 8, 1, F, any);
+    cublasGemmBatchedEx(handle, N, N, 1, 1, 8, &one, x, H, 2, by_4, H, 8, &zero, z, H, 8, 1, F, any);
+    cublasGemmBatchedEx(handle, N, N, 1, 1, 8, &one, x, H, 8, by_4, H, 8, &zero, z, H, 8, 1, F, any); // misaligned
+    cudaDeviceSynchronize();
+}
+
+// Two streams share a workspace. That is harmless for an algorithm that was chosen to need none.
+void shared() {
+    cudaStream_t streams[2];
+    float *results[] = {c, fresh<float>(4)};
+    char *space = fresh<char>(256), *other = fresh<char>(256);
+    light_product p;
+    p.search();
+    for (cudaStream_t &stream : streams) OK(cudaStreamCreate(&stream));
+    for (int i = 0; i < 2; i++) {
+        auto light = (cublasLtHandle_t)handle;
+        auto op = &p.operation;
+        auto A = p.left, B = p.right, D = p.result;
+        float *d = results[i];
+        cublasLtMatmul(light, op, &one, a, A, b, B, &zero, d, D, d, D, &p.found[0].algo, other, 256, streams[i]);
+        cublasLtMatmul(light, op, &one, a, A, b, B, &zero, d, D, d, D, nullptr, space, 256, streams[i]); // shared
+    }
+    OK(cudaDeviceSynchronize());
+    for (int i = 0; i < 2; i++) {
+        WORKS(cublasSetStream(handle, streams[i]));
+        WORKS(cublasSetWorkspace(handle, other, 256));
+        cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, results[i], 2); // shared
+    }
+}
+
+void interrupted() {
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    OK(cudaStreamCreate(&stream));
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    cublasDestroy(handle); // interrupted
+    CHECK(cudaStreamEndCapture(stream, &graph) == cudaErrorStreamCaptureInvalidated);
+    WORKS(cublasCreate(&handle));
 }
 
 void race() {
@@ -200,7 +268,7 @@ void workspaces() {
     light_product p;
     GIVES(INVALID_VALUE, cublasSetWorkspace(handle, space + 16, 4)); // workspaces
     GIVES(INVALID_VALUE, cublasSetWorkspace(handle, space + 256, 257)); // workspaces
-    GIVES(INVALID_VALUE, cublasLtMatmul((cublasLtHandle_t)handle, &p.operation, &one, a, p.left, b, p.right, &zero, c, p.result, c, p.result, nullptr, space + 16, 512, nullptr)); // workspaces
+    GIVES(INVALID_VALUE, cublasLtMatmul((cublasLtHandle_t)handle, &p.operation, &one, a, p.left, b, p.right, &zero, c, p.result, c, p.result, nullptr, space + 16, 4, nullptr)); // workspaces
     WORKS(cublasSetWorkspace(handle, space + 256, 256));
     WORKS(cublasSgemm(handle, N, N, 2, 2, 3, &one, a, 2, b, 3, &zero, c, 2));
     OK(cudaFree(space));
@@ -219,6 +287,12 @@ void descriptors() {
     GIVES(INVALID_VALUE, MULTIPLY(p, p.right, &p.found[0].algo)); // descriptors
     p.set(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, CUBLAS_COMPUTE_64F);
     GIVES(NOT_SUPPORTED, MULTIPLY(p, p.right, nullptr)); // descriptors
+    cublasLtMatrixLayout_t by_rows;
+    cublasLtOrder_t order = CUBLASLT_ORDER_ROW;
+    light_product q;
+    WORKS(cublasLtMatrixLayoutCreate(&by_rows, CUDA_R_32F, 2, 2, 2));
+    WORKS(cublasLtMatrixLayoutSetAttribute(by_rows, CUBLASLT_MATRIX_LAYOUT_ORDER, &order, sizeof order));
+    GIVES(NOT_SUPPORTED, cublasLtMatmul((cublasLtHandle_t)handle, &q.operation, &one, a, q.left, b, q.right, &one, a, by_rows, c, q.result, nullptr, nullptr, 0, nullptr)); // descriptors
     WORKS(cublasLtMatrixLayoutDestroy(p.right));
     GIVES(INVALID_VALUE, MULTIPLY(p, p.right, nullptr)); // descriptors
 }
@@ -242,6 +316,10 @@ extern "C" int run(const char *name) {
     CASE(undefined);
     CASE(batch);
     CASE(overlap);
+    CASE(overwrite);
+    CASE(misaligned);
+    CASE(shared);
+    CASE(interrupted);
     CASE(race);
     CASE(arguments);
     CASE(workspaces);
