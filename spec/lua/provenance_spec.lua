@@ -224,6 +224,14 @@ function TestOrigin.testThroughATensorCore()
   lu.assertEquals({ explain(y, 7).origin.line, y[9] }, { LINE.FRAGMENT, 16 })
 end
 
+function TestOrigin.testATensorCoreIsNotBlamedForHalvesInABufferOfIntegers()
+  gpu.requires { arch = "sm_80" }
+  local y = dev:alloc("f32", 32)
+  launch("raw_product", 32, dev:put("u32", { 0x3C007C00 }), y)
+  lu.assertNil(explain(y, 0).origin)
+  lu.assertStrContains(explain(y, 0).unexplained, "first seen")
+end
+
 function TestOrigin.testANanBehindAFiniteError()
   local report = fails(root_of_negative(64, 9), with_one("f32", 64, 2, 3, 5))
   lu.assertEquals({ report.writer.thread[1], report.origin.line }, { 3, LINE.ROOT })
@@ -261,6 +269,22 @@ for name, options in pairs { Optimised = {}, Debug = { "-G" } } do
     local origin = explain(y, 0).origin
     local is_doubted = origin.message:find "from rcp.*may have moved" ~= nil
     lu.assertEquals(is_doubted, origin.line ~= LINE.HOISTED, tostring(origin))
+  end
+
+  TestOrigin["testAnAtomicBlamesTheValueThatItKeeps" .. name] = function()
+    local y, lines = dev:put(gpu.array("f32", 4)), {}
+    run("atomics", 1, dev:put("f32", { -1, 0, 3e38 }), y)
+    for i = 1, 4 do lines[i] = explain(y, i - 1).origin.line end
+    lu.assertEquals(lines, { LINE.ATOMIC_NAN, LINE.ATOMIC_INFINITY, LINE.ATOMIC_INFINITY, LINE.ATOMIC_SHARED })
+    lu.assertEquals(explain(y, 2).origin.other.line, LINE.ATOMIC_DIFFERENCE)
+  end
+
+  TestOrigin["testAFunctionThatAnswersANanWithItsOwnIsNotBlamed" .. name] = function()
+    local y = dev:alloc("f32", 2)
+    run("remainders", 1, dev:put("f32", { -1, 0 }), y)
+    lu.assertNil(explain(y, 0).origin)
+    lu.assertStrContains(explain(y, 0).unexplained, "met an earlier NaN")
+    lu.assertEquals(explain(y, 1).origin.line, LINE.REMAINDER)
   end
 
   TestOrigin["testNarrowFloats" .. name] = function()

@@ -99,6 +99,8 @@ static void move(emu_access *access, const emu_span *span) {
         emu_sums_add(access->warp->worker, &sum);
     } else if (access->update) {
         access->warp->worker->changes += update(access, span);
+        emu_watcher *watcher = emu_watcher_of_updates(access);
+        if (watcher) watcher->updated(watcher, access, span);
     } else if (access->loaded) {
         move_bytes(access->loaded->bytes + start, span->bytes, span->length);
     } else {

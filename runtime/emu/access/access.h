@@ -34,6 +34,12 @@ static inline void emu_note_store(emu_warp *warp, const emu_instruction *instruc
         memory->watcher->stored(memory->watcher, warp, instruction, span, lane_bytes);
 }
 
+// The memory's watcher, if it is to be told of this update; otherwise NULL.
+static inline emu_watcher *emu_watcher_of_updates(const emu_access *access) {
+    emu_watcher *watcher = access->warp->worker->launch->machine->memory.watcher;
+    return watcher && watcher->updated && access->instruction->effect == EMU_ATOMIC ? watcher : NULL;
+}
+
 // Where a variable of shared, local or parameter space is kept.
 typedef struct emu_storage {
     const emu_variable *variable; // NULL if the address is near none

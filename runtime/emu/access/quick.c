@@ -144,7 +144,7 @@ bool emu_access_quickly(emu_access *access, ptx_space space) {
     if (space == PTX_GLOBAL || space == PTX_CONST) {
         reach = emu_reach_of(access->warp->worker, access->address[emu_first_lane(access->lanes)], access->size);
         if (!reach || !goes_one_way(access, reach)) return false;
-    } else if (access->update && space != PTX_SHARED) {
+    } else if (access->update && (space != PTX_SHARED || emu_watcher_of_updates(access))) {
         return false;
     }
     bool is_done;

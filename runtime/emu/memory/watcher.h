@@ -9,6 +9,7 @@
 
 #include "runtime/emu/lanes.h"
 
+struct emu_access;
 struct emu_allocation;
 struct emu_frame;
 struct emu_instruction;
@@ -32,6 +33,8 @@ struct emu_watcher {
     // A kernel has stored to a page that is still not open. Each lane of the span has stored `lane_bytes`.
     void (*stored)(emu_watcher *self, struct emu_warp *warp, const struct emu_instruction *instruction,
                    const struct emu_span *span, uint32_t lane_bytes);
+    // An atomic operation has been applied to the span, which may be in any space. This comes before `stored`.
+    void (*updated)(emu_watcher *self, const struct emu_access *access, const struct emu_span *span);
     // Takes the place of emu_compute, and then gets every value instruction.
     void (*compute)(emu_watcher *self, struct emu_warp *warp, struct emu_frame *frame,
                     const struct emu_instruction *instruction, emu_lanes lanes);

@@ -135,6 +135,10 @@ static gh_status report_origin(inquiry *q, const char *what, gh_report *report) 
             GH_UNSUPPORTED,
             "it is first seen at %s:%d, and got there by an integer or tensor core instruction or as a stored constant",
             gh_path_for_display(place->file), place->line);
+    case EMU_CHOSEN:
+        return gh_fail(GH_UNSUPPORTED,
+                       "%s:%d chose it as a constant, perhaps because it met an earlier NaN or infinity",
+                       gh_path_for_display(place->file), place->line);
     default: return gh_fail(GH_UNSUPPORTED, "it was mixed with others that have different origins");
     }
     report->origin = report_on(q, &result->origin, message);

@@ -126,9 +126,12 @@ static emu_typing read_spelling(const ptx_spelling *spelling) {
     emu_typing typing = {.spelling = spelling, .is_conversion = strcmp(spelling->opcode, "cvt") == 0};
     for (uint32_t i = 0; i < spelling->modifier_count; i++) {
         ptx_type type = ptx_type_named(spelling->modifiers[i]);
+        if (type && typing.result && !typing.factor) typing.factor = type;
         if (type && !typing.result) typing.result = type;
         if (type) typing.source = type;
     }
+    // With two types, a `wmma` names only those of its sums.
+    if (strcmp(spelling->opcode, "wmma") == 0 && typing.factor == PTX_F32) typing.factor = PTX_F16;
     for (size_t i = 0; i < GH_COUNT(moves); i++) typing.only_moves |= strcmp(spelling->opcode, moves[i]) == 0;
     return typing;
 }
@@ -254,28 +257,63 @@ static value_class classify_source(const step *s, uint32_t index, unsigned lane,
     return classify(f, value, element);
 }
 
-// The origin of a non-finite element of an arithmetic result. A NaN outranks an infinity, then comes the source that
-// the result equals, and a marked one goes before a constant.
+// The search for the source of a non-finite element of an arithmetic result.
+typedef struct blame {
+    value_class made;
+    uint64_t result;
+    unsigned rank; // of the best source so far; 0 for none
+    emu_mark mark;
+    bool is_constant, was_infinite;
+} blame;
+
+// A NaN outranks an infinity, then comes the source that the result equals, and a marked one goes before a constant.
+static void weigh(blame *b, value_class class, uint64_t value, emu_mark mark, bool is_constant) {
+    unsigned rank = 4 * class + 2 * (b->made == INFINITE && value == b->result) + (mark != EMU_DEFINED);
+    if (class == FINITE || class > b->made || rank <= b->rank) return;
+    *b = (blame){b->made, b->result, rank, mark, is_constant, class == INFINITE};
+}
+
+static emu_mark verdict_of(const step *s, blame b) {
+    if (!b.rank || b.is_constant) return mark_arising(s);
+    if (!b.mark) b.mark = mark_here(s, EMU_FIRST_SEEN_TEXT);
+    return b.was_infinite && b.made == NOT_A_NUMBER ? mark_nan_from(s, b.mark) : b.mark;
+}
+
 static emu_mark blame_source(const step *s, unsigned lane, unsigned element, value_class made, uint64_t result) {
     const emu_instruction *instruction = s->instruction;
-    unsigned best = 0;
-    emu_mark blamed = EMU_DEFINED;
-    bool is_constant = true, was_infinite = false;
+    blame b = {.made = made, .result = result};
     for (uint32_t i = instruction->result_count; i < instruction->operand_count; i++) {
         uint64_t value = 0;
         emu_mark mark = EMU_DEFINED;
         value_class class = classify_source(s, i, lane, element, &value, &mark);
-        if (class == FINITE || class > made) continue;
-        unsigned rank = 4 * class + 2 * (made == INFINITE && value == result) + (mark != EMU_DEFINED);
-        if (rank <= best) continue;
-        best = rank;
-        blamed = mark;
-        is_constant = instruction->operands[i].bank == EMU_CONSTANTS;
-        was_infinite = class == INFINITE;
+        weigh(&b, class, value, mark, instruction->operands[i].bank == EMU_CONSTANTS);
     }
-    if (is_constant) return mark_arising(s);
-    if (!blamed) blamed = mark_here(s, EMU_FIRST_SEEN_TEXT);
-    return was_infinite && made == NOT_A_NUMBER ? mark_nan_from(s, blamed) : blamed;
+    return verdict_of(s, b);
+}
+
+// Whether an instruction across the warp has a non-finite source without a mark. A product's addends come last.
+static bool has_stray_source(const step *s) {
+    const emu_instruction *instruction = s->instruction;
+    for (uint32_t i = instruction->result_count; i < instruction->operand_count; i++) {
+        emu_operand source = instruction->operands[i];
+        bool is_addend = i >= instruction->operand_count - instruction->result_count;
+        format f = format_of(is_addend || !s->typing.factor ? s->typing.source : s->typing.factor);
+        EMU_EACH_OF (lane, f.bits ? s->lanes & ~emu_undefined_lanes(s->frame, source, s->lanes) : 0) {
+            for (unsigned element = 0; element < source.bits / f.bits; element++) {
+                if (classify(f, emu_get_lane(s->values[i], source, lane), element) != FINITE) return true;
+            }
+        }
+    }
+    return false;
+}
+
+// Library functions answer a NaN or an infinity with a constant one, by way of a predicate, which carries no mark.
+static void note_test(const step *s, emu_mark tested) {
+    emu_origins *origins = s->taints->origins;
+    emu_mark constant = mark_here(s, EMU_CONSTANT_TEXT);
+    if (s->taints->is_doubted[constant] || is_padding(origins, tested)) return;
+    emu_cause here = emu_cause_of(origins, constant), there = emu_cause_of(origins, tested);
+    s->taints->is_doubted[constant] = here.file != there.file || here.line != there.line;
 }
 
 static bool has_constant_source(const step *s, unsigned lane, uint64_t value) {
@@ -296,13 +334,15 @@ static taint judge_move(const step *s, uint32_t index, unsigned lane, taint carr
         f.bits == result.bits ? classify(f, value, 0) != FINITE : is_nonfinite_constant(value, result.bits);
     if (carried.bits || !is_nonfinite) return carried;
     bool joins = result.bits == 64 && s->instruction->operands[s->instruction->result_count].bits == 32;
-    return joins || has_constant_source(s, lane, value) ? (taint){UINT64_MAX, mark_here(s, EMU_AROSE_TEXT)} : carried;
+    return joins || has_constant_source(s, lane, value) ? (taint){UINT64_MAX, mark_here(s, EMU_CONSTANT_TEXT)}
+                                                        : carried;
 }
 
 static taint judge(const step *s, uint32_t index, unsigned lane, taint carried) {
     emu_operand result = s->instruction->operands[index];
     format f = format_of(s->typing.result);
     if (carried.mark == EMU_LOST_DATA) return carried;
+    if (result.bits == 1 && carried.bits) note_test(s, carried.mark);
     if (result.bits == 1) return (taint){0};
     if (s->typing.only_moves) return judge_move(s, index, lane, carried);
     if (!f.bits || result.bits < f.bits) return ptx_type_is_float(s->typing.source) ? (taint){0} : carried;
@@ -312,10 +352,10 @@ static taint judge(const step *s, uint32_t index, unsigned lane, taint carried) 
         value_class class = classify(f, value, element);
         if (class == FINITE) continue;
         uint64_t bits = emu_low_bits(f.bits) << element * f.bits;
-        emu_mark mark = !s->instruction->across_warp
-                            ? blame_source(s, lane, element, class, (value & bits) >> element * f.bits)
-                        : carried.bits & bits ? carried.mark
-                                              : mark_here(s, EMU_AROSE_TEXT);
+        emu_mark mark =
+            !s->instruction->across_warp ? blame_source(s, lane, element, class, (value & bits) >> element * f.bits)
+            : carried.bits & bits        ? carried.mark
+                                         : mark_here(s, has_stray_source(s) ? EMU_FIRST_SEEN_TEXT : EMU_AROSE_TEXT);
         add_taint(s->taints, &found, (taint){bits, mark});
     }
     return found;
@@ -369,10 +409,58 @@ void emu_compute_tainted(emu_taints *taints, emu_warp *warp, emu_frame *frame, c
     }
 }
 
+// Atomics and stores
+
+static emu_mark mark_in(const step *s, const emu_payload *payload, unsigned lane, uint32_t at, unsigned size) {
+    const emu_origins *origins = s->taints->origins;
+    taint found = {0};
+    for (unsigned i = 0; payload->undefined >> lane & 1 && i < size; i++)
+        add_taint(s->taints, &found, (taint){payload->marks[at + i] != EMU_DEFINED, payload->marks[at + i]});
+    return emu_whole_mark(origins, found.mark);
+}
+
+static bool ends_in_constant(const emu_instruction *instruction) {
+    return instruction->operands[instruction->operand_count - 1].bank == EMU_CONSTANTS;
+}
+
+// `at` is the element's place in the payloads. Integers, as in a maximum or a swap, may be the bits of floats.
+static emu_mark mark_updated(const step *s, const emu_access *access, uint32_t at, unsigned size, uint64_t result) {
+    format f = format_of(access->instruction->memory.type);
+    unsigned lane = at / access->size;
+    uint64_t old = emu_bits_at(access->loaded->bytes + at, size), given = emu_bits_at(access->stored->bytes + at, size);
+    emu_mark of_old = mark_in(s, access->loaded, lane, at, size), of_given = mark_in(s, access->stored, lane, at, size);
+    if (access->ordering & EMU_REPLACES) return of_given;
+    if (of_old == EMU_LOST_DATA || of_given == EMU_LOST_DATA) return EMU_LOST_DATA;
+    if (!f.bits) return result == old ? of_old : result == given || !of_old ? of_given : of_old;
+    blame b = {.made = classify(f, result, 0), .result = result};
+    if (b.made == FINITE) return EMU_DEFINED;
+    weigh(&b, classify(f, old, 0), old, of_old, false);
+    weigh(&b, classify(f, given, 0), given, of_given, ends_in_constant(access->instruction));
+    return verdict_of(s, b);
+}
+
+void emu_update_tainted(emu_taints *taints, const emu_access *access, const emu_span *span) {
+    if (!span->page && !span->marks) return;
+    step s = {.taints = taints, .warp = access->warp, .frame = access->warp->frame, .instruction = access->instruction};
+    ptx_type type = access->instruction->memory.type;
+    unsigned size = format_of(type).bits ? format_of(type).bits / 8 : ptx_type_size(type);
+    emu_payload marked;
+    emu_payload_init(&marked);
+    emu_set_marks(marked.marks + span->lane * access->size, span->count * access->size, EMU_DEFINED);
+    for (uint32_t done = 0; done + size <= span->length; done += size) {
+        uint32_t at = span->lane * access->size + done;
+        emu_mark mark = mark_updated(&s, access, at, size, emu_bits_at(span->bytes + done, size));
+        emu_set_marks(marked.marks + at, size, mark);
+        if (mark) marked.undefined |= emu_lane_bit(at / access->size);
+    }
+    emu_init_observe_store(&(emu_access){.size = access->size, .stored = &marked}, span);
+}
+
 emu_mark emu_mark_for_store(emu_warp *warp, const emu_instruction *instruction) {
     bool is_constant = instruction->effect == EMU_STORE;
     for (uint32_t i = 1; is_constant && i < instruction->operand_count; i++)
         is_constant = instruction->operands[i].bank == EMU_CONSTANTS;
-    bool arose = is_constant || instruction->effect == EMU_ATOMIC;
-    return (emu_mark)emu_origin_here(warp, warp->frame, instruction, arose ? EMU_AROSE_TEXT : EMU_FIRST_SEEN_TEXT).mark;
+    is_constant |= instruction->effect == EMU_ATOMIC && ends_in_constant(instruction);
+    const char *text = is_constant ? EMU_CONSTANT_TEXT : EMU_FIRST_SEEN_TEXT;
+    return (emu_mark)emu_origin_here(warp, warp->frame, instruction, text).mark;
 }

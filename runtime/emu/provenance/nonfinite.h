@@ -22,7 +22,7 @@ enum {
 // What an instruction's spelling says of its values.
 typedef struct emu_typing {
     const ptx_spelling *spelling;
-    ptx_type result, source; // its first and last types
+    ptx_type result, factor, source; // its first, second and last types
     bool only_moves, is_conversion;
 } emu_typing;
 
@@ -36,6 +36,8 @@ typedef struct emu_taints {
     emu_origins *origins;
     // By mark, for a NaN that was made from an infinity: that one's mark. Otherwise 0.
     emu_mark infinities[UINT16_MAX + 1];
+    // By mark, for a constant: its line has tested a value that is not finite, and that another line made.
+    bool is_doubted[UINT16_MAX + 1];
     struct {
         const ptx_site *site;
         emu_mark infinity, mark;
@@ -47,6 +49,7 @@ typedef struct emu_taints {
 // The texts of causes. One that has none is a load of what came from the host, or of what nothing had written.
 #define EMU_TAINT_PREFIX "it "
 #define EMU_AROSE_TEXT EMU_TAINT_PREFIX "arose here"
+#define EMU_CONSTANT_TEXT EMU_TAINT_PREFIX "is a constant here"
 #define EMU_MOVED_TEXT EMU_TAINT_PREFIX "arose in code that may have moved: " // and the instruction's spelling
 #define EMU_FIRST_SEEN_TEXT EMU_TAINT_PREFIX "was first seen here"
 
@@ -61,5 +64,7 @@ bool emu_holds_nonfinite(gh_type type, const uint8_t *bytes, size_t size);
 // Does what emu_compute does, by the rule above.
 void emu_compute_tainted(emu_taints *taints, emu_warp *warp, emu_frame *frame, const emu_instruction *instruction,
                          emu_lanes lanes);
+// Marks what an atomic operation has just left in the span, by the same rule.
+void emu_update_tainted(emu_taints *taints, const emu_access *access, const emu_span *span);
 // The mark for an unmarked non-finite value that this instruction has stored.
 emu_mark emu_mark_for_store(emu_warp *warp, const emu_instruction *instruction);

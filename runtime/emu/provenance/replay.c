@@ -93,6 +93,10 @@ static void compute(emu_watcher *self, emu_warp *warp, emu_frame *frame, const e
     emu_compute_tainted(&((emu_scratch *)self)->taints, warp, frame, instruction, lanes);
 }
 
+static void note_update(emu_watcher *self, const emu_access *access, const emu_span *span) {
+    emu_update_tainted(&((emu_scratch *)self)->taints, access, span);
+}
+
 // While origins are traced, marks are kept apart. Otherwise that of a value which really is undefined can hide `lost`.
 static bool may_rest_on_lost_data(const replay *r, const emu_finding *finding) {
     if (finding->kind == GH_USE_AFTER_FREE) return r->may_lack_blocks && !finding->identity;
@@ -156,6 +160,7 @@ static gh_status launch_again(replay *r, const emu_machine *original) {
     bool is_traced = r->plan->traces_origin && entry->work.source;
     request.function = twin_of(r, request.function, is_traced);
     r->scratch.watcher.compute = is_traced ? compute : NULL;
+    r->scratch.watcher.updated = is_traced ? note_update : NULL;
     machine->arch = entry->arch;
     machine->launches = entry->earlier_launches;
     // The race check has a say in the order of threads only where they release.
@@ -224,6 +229,7 @@ static emu_lineage trace_back(replay *r, emu_mark mark) {
     r->result.origin = suspect_for(r, mark, cause);
     if (!cause.text) return cause.space == PTX_GLOBAL || cause.space == PTX_CONST ? EMU_LOADED : EMU_UNSET;
     if (strcmp(cause.text, EMU_AROSE_TEXT) == 0) return EMU_AROSE;
+    if (strcmp(cause.text, EMU_CONSTANT_TEXT) == 0) return taints->is_doubted[mark] ? EMU_CHOSEN : EMU_AROSE;
     if (gh_starts_with(cause.text, EMU_MOVED_TEXT)) return EMU_MOVED;
     return strcmp(cause.text, EMU_FIRST_SEEN_TEXT) == 0 ? EMU_FIRST_SEEN : EMU_UNSET;
 }

@@ -28,6 +28,7 @@ typedef enum emu_lineage {
     EMU_LOADED,     // by `origin`, from its `buffer`, which the host or nothing had written
     EMU_UNSET,      // `origin` met an undefined value, as its message says
     EMU_FIRST_SEEN, // by `origin`; how it got there is not known
+    EMU_CHOSEN,     // by `origin`, as a constant, perhaps in answer to an earlier NaN or infinity
     EMU_NO_KERNEL,  // none has loaded it
     EMU_EARLIER,    // than the first operation, or in lost data
     EMU_UNCLEAR,

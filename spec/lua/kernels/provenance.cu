@@ -133,3 +133,35 @@ __global__ void hoisted(const float *x, float *y, int n) {
         y[i] = x[i] * share;
     }
 }
+
+// `x` is { -1, 0, 3e38 }, and `y` starts as zeros.
+__global__ void atomics(const float *x, float *y) {
+    __shared__ float sum;
+    float infinity = 1 / x[1]; // ATOMIC_INFINITY
+    float nan = sqrtf(x[0]);   // ATOMIC_NAN
+    atomicAdd(y, infinity);
+    atomicAdd(y, nan);
+    atomicMax((int *)y + 1, __float_as_int(-x[2] * x[2]));
+    atomicMax((int *)y + 1, __float_as_int(infinity));
+    atomicAdd(y + 2, infinity);
+    atomicAdd(y + 2, -infinity); // ATOMIC_DIFFERENCE
+    sum = x[2];
+    atomicAdd(&sum, x[2]); // ATOMIC_SHARED
+    atomicAdd(y + 3, sum);
+}
+
+__global__ void remainders(const float *x, float *y) {
+    float root = sqrtf(x[0]);
+    y[0] = fmodf(root, 2);
+    y[1] = fmodf(2, x[1]); // REMAINDER
+}
+
+__global__ void raw_product(const unsigned *a, float *y) {
+    float d[4] = {};
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%5,%5}, {%5,%5}, {%0,%1,%2,%3};"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+        : "r"(*a), "r"(0x3C003C00));
+#endif
+    y[threadIdx.x] = d[0];
+}
