@@ -210,6 +210,13 @@ static gh_status describe_members(const dwarf_entry *type, budget *used, gh_layo
     return NULL;
 }
 
+static bool lacks_negatives(const dwarf_entry *enumeration) {
+    for (const dwarf_entry *entry = dwarf_first_child(enumeration); entry; entry = dwarf_next_sibling(entry)) {
+        if (number_or_zero(entry, DW_AT_const_value) > INT64_MAX) return false;
+    }
+    return dwarf_first_child(enumeration);
+}
+
 // `out` needs freeing after a failure too.
 static gh_status describe(const dwarf_entry *type, budget *used, gh_layout **out) {
     gh_layout *layout = *out = GH_NEW(gh_layout);
@@ -229,6 +236,7 @@ static gh_status describe(const dwarf_entry *type, budget *used, gh_layout **out
         return describe_members(type, used, layout);
     if (!layout->size) return gh_fail(GH_UNSUPPORTED, "the size of %s is not given", layout->name);
     if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type) layout->kind = kind_of_number(type, layout->size);
+    layout->lacks_negatives = tag == DW_TAG_enumeration_type && lacks_negatives(type);
     if (layout->kind == GH_LAYOUT_FLOAT) layout->element = layout->size == 4 ? GH_F32 : GH_F64;
     return NULL;
 }

@@ -37,7 +37,8 @@ struct gh_layout {
     uint64_t size;
     // The float that it is, also for a class such as __half; or the numbers that it points to. GH_U8 for neither.
     gh_type element;
-    bool is_empty; // it holds no data, like a tag class or an array of length 0
+    bool is_empty;        // it holds no data, like a tag class or an array of length 0
+    bool lacks_negatives; // it is an enum, and none of its enumerators is negative
     uint64_t count;
     const dwarf_entry *pointer;       // the type of a pointer or a reference; it lasts only as long as the DWARF
     gh_layout *item;                  // of an array

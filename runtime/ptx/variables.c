@@ -1,5 +1,7 @@
 #include "runtime/ptx/variables.h"
 
+#include "runtime/ptx/demangle.h"
+
 enum { MAX_SCOPES = 64 };
 
 bool ptx_find_register(const ptx_function *function, const char *name, uint32_t *out) {
@@ -68,22 +70,49 @@ void ptx_list_variables(const ptx_function_map *map, const ptx_place *place, uin
     if (original) list_scope(&l, original, 0);
 }
 
-static const dwarf_entry *find_within(const dwarf_entry *scope, const char *name, int depth) {
-    const dwarf_entry *found = NULL;
-    for (const dwarf_entry *entry = dwarf_first_child(scope); entry && !found; entry = dwarf_next_sibling(entry)) {
-        const char *own = is_variable(entry) ? name_of(entry) : NULL;
-        if (own && !strcmp(own, name) && has_location(entry)) found = entry;
-        if (dwarf_tag(entry) == DW_TAG_namespace && depth < MAX_SCOPES) found = find_within(entry, name, depth + 1);
+typedef struct search {
+    const char *name, *function;
+    const dwarf_entry *nearest, *other; // among those that the function sees by that name, and among the rest
+    size_t nearest_length, other_count;
+} search;
+
+// NVIDIA's compilers describe no namespaces, and give a variable in one its mangled name.
+static void consider(search *s, const dwarf_entry *entry) {
+    const char *symbol = dwarf_string(entry, DW_AT_MIPS_linkage_name);
+    if (!symbol) symbol = dwarf_string(entry, DW_AT_linkage_name);
+    if (!symbol || !gh_starts_with(symbol, "_ZN")) symbol = name_of(entry);
+    if (!symbol || gh_starts_with(symbol, "_ZZ") || !has_location(entry)) return;
+    char *full = gh_demangle(symbol);
+    bool is_absolute = gh_starts_with(s->name, "::");
+    const char *name = s->name + (is_absolute ? 2 : 0);
+    size_t length = strlen(full) - GH_MIN(strlen(full), strlen(name)); // of the namespaces that were left out
+    bool matches = !strcmp(full + length, name) && (!length || (!is_absolute && full[length - 1] == ':'));
+    if (matches && strncmp(s->function, full, length) != 0) {
+        s->other = entry;
+        s->other_count++;
+    } else if (matches && (!s->nearest || length > s->nearest_length)) {
+        s->nearest = entry;
+        s->nearest_length = length;
     }
-    return found;
+    free(full);
 }
 
-const dwarf_entry *ptx_find_global(const dwarf *debug, const char *name) {
-    const dwarf_entry *entry, *found = NULL;
-    for (size_t i = 0; !found && (entry = dwarf_entry_at(debug, i)); i++) {
-        if (dwarf_tag(entry) == DW_TAG_compile_unit) found = find_within(entry, name, 0);
+static void search_within(search *s, const dwarf_entry *scope, int depth) {
+    for (const dwarf_entry *entry = dwarf_first_child(scope); entry; entry = dwarf_next_sibling(entry)) {
+        if (is_variable(entry)) consider(s, entry);
+        if (dwarf_tag(entry) == DW_TAG_namespace && depth < MAX_SCOPES) search_within(s, entry, depth + 1);
     }
-    return found;
+}
+
+const dwarf_entry *ptx_find_global(const dwarf *debug, const ptx_place *place, const char *name) {
+    char *function = gh_demangle_name(place->function ? place->function : "");
+    search s = {.name = name, .function = function};
+    const dwarf_entry *entry;
+    for (size_t i = 0; (entry = dwarf_entry_at(debug, i)); i++) {
+        if (dwarf_tag(entry) == DW_TAG_compile_unit) search_within(&s, entry, 0);
+    }
+    free(function);
+    return s.nearest ? s.nearest : s.other_count == 1 ? s.other : NULL;
 }
 
 static bool is_same_location(const dwarf_location *a, const dwarf_location *b) {
@@ -100,29 +129,57 @@ static bool jumps_to(const ptx_instruction *instruction, uint32_t position) {
     return ptx_branches_to(instruction, &target) && target == position;
 }
 
+static bool is_or_holds(const ptx_operand *operand, uint32_t reg) {
+    bool is_group = operand->kind == PTX_OPERAND_VECTOR || operand->kind == PTX_OPERAND_PAIR;
+    for (uint32_t i = 0; is_group && i < operand->count; i++) {
+        if (is_or_holds(&operand->items[i], reg)) return true;
+    }
+    return operand->kind == PTX_OPERAND_REGISTER && operand->reg == reg;
+}
+
+// Where the variable comes to be in this location; false if it never does. Its first register is often said to hold it
+// from the start of the function, though a parameter's may be that of a later assignment.
+static bool find_beginning(const ptx_function_map *map, const dwarf_location *location, uint32_t *out) {
+    const ptx_function *function = map->function;
+    const ptx_label *label = ptx_find_label(map, location->begin);
+    uint32_t reg;
+    *out = label ? label->position : 0;
+    if (location->begin && !label) return false;
+    if (*out || location->kind != DWARF_IN_REGISTER) return true;
+    if (!ptx_find_register(function, location->register_name, &reg)) return false;
+    for (uint32_t at = 0; at < function->instruction_count; at++) {
+        const ptx_instruction *text = &function->instructions[at];
+        if (!text->operand_count || !is_or_holds(text->operands, reg)) continue;
+        *out = at + 1;
+        return true;
+    }
+    return false;
+}
+
 // A list of locations goes by the order of the text, which is wrong for an `else` or the code after a loop: it names
 // the register that the other arm wrote. But each range begins where the variable gets a value. So this walks back
-// along the paths that lead to the instruction. Gives NULL if they meet no beginning, and sets `out_agree`.
+// along the paths that lead to the instruction. Gives NULL unless they all meet the same location.
 static const dwarf_location *latest_assignment(const ptx_function_map *map, const dwarf_locations *all,
-                                               uint32_t position, bool *out_agree) {
+                                               uint32_t position) {
     const ptx_function *function = map->function;
     const dwarf_location **begins = gh_alloc(function->instruction_count + 1, sizeof *begins), *found = NULL;
     GH_EACH (location, all) {
-        const ptx_label *label = ptx_find_label(map, location->begin);
-        if (label) begins[label->position] = location;
+        uint32_t at;
+        if (find_beginning(map, location, &at)) begins[at] = location;
     }
     bool *is_seen = gh_alloc(function->instruction_count + 1, sizeof *is_seen);
     GH_VEC(uint32_t) work = {0};
-    *out_agree = true;
+    bool agree = true;
     for (GH_PUSH(&work, position); work.count;) {
         uint32_t at = work.items[--work.count];
         if (is_seen[at]) continue;
         is_seen[at] = true;
         if (begins[at]) {
-            *out_agree &= !found || is_same_location(found, begins[at]);
+            agree &= !found || is_same_location(found, begins[at]);
             found = begins[at];
             continue;
         }
+        agree &= at > 0;
         const ptx_instruction *before = at ? &function->instructions[at - 1] : NULL;
         if (before && (before->guard || !ptx_leaves(before))) GH_PUSH(&work, at - 1);
         for (uint32_t from = 0; map->origins[at].is_target && from < function->instruction_count; from++) {
@@ -132,28 +189,7 @@ static const dwarf_location *latest_assignment(const ptx_function_map *map, cons
     GH_VEC_FREE(&work);
     free(is_seen);
     free((void *)begins);
-    return found;
-}
-
-static bool is_or_holds(const ptx_operand *operand, uint32_t reg) {
-    bool is_group = operand->kind == PTX_OPERAND_VECTOR || operand->kind == PTX_OPERAND_PAIR;
-    for (uint32_t i = 0; is_group && i < operand->count; i++) {
-        if (is_or_holds(&operand->items[i], reg)) return true;
-    }
-    return operand->kind == PTX_OPERAND_REGISTER && operand->reg == reg;
-}
-
-// A variable that gets one value is said to be in its register from the start.
-static bool is_written_before(const ptx_function *function, const char *name, uint32_t position) {
-    uint32_t reg;
-    if (!ptx_find_register(function, name, &reg)) return false;
-    bool is_written = false;
-    for (uint32_t at = 0; at < function->instruction_count && !is_written; at++) {
-        const ptx_instruction *text = &function->instructions[at];
-        is_written = text->operand_count && is_or_holds(text->operands, reg);
-        if (is_written && at >= position) return false;
-    }
-    return true;
+    return agree ? found : NULL;
 }
 
 // A parameter is said to be where it was passed, but the code uses the register that it was first loaded into.
@@ -179,12 +215,23 @@ dwarf_location ptx_locate_variable(const ptx_function_map *map, const dwarf_entr
     dwarf_locations all = {0};
     dwarf_locate(variable, &all);
     if (!all.count) dwarf_locate(dwarf_origin(variable, DW_AT_const_value), &all);
-    bool is_list = all.count && all.items[0].begin, agree = true;
-    const dwarf_location *found = is_list ? latest_assignment(map, &all, position, &agree) : all.items;
-    dwarf_location location = found && agree ? *found : (dwarf_location){0};
+    bool may_move = all.count && (all.items[0].begin || all.items[0].kind == DWARF_IN_REGISTER);
+    const dwarf_location *found = may_move ? latest_assignment(map, &all, position) : all.items;
+    dwarf_location location = found ? *found : (dwarf_location){0};
     GH_VEC_FREE(&all);
     if (location.kind == DWARF_AT_SYMBOL && !location.offset) follow_parameter(map, position, &location);
-    bool is_early = !is_list && location.kind == DWARF_IN_REGISTER &&
-                    !is_written_before(map->function, location.register_name, position);
-    return is_early ? (dwarf_location){0} : location;
+    return location;
+}
+
+void ptx_mark_registers(const ptx_function_map *map, const dwarf_entry *variable, bool *out) {
+    dwarf_locations all = {0};
+    dwarf_locate(variable, &all);
+    GH_EACH (location, &all) {
+        uint32_t reg;
+        if (location->kind == DWARF_AT_SYMBOL && !location->offset)
+            follow_parameter(map, (uint32_t)map->function->instruction_count, location);
+        if (location->kind == DWARF_IN_REGISTER && ptx_find_register(map->function, location->register_name, &reg))
+            out[reg] = true;
+    }
+    GH_VEC_FREE(&all);
 }

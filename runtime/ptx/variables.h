@@ -14,11 +14,15 @@ typedef GH_VEC(ptx_source_variable) ptx_source_variables;
 // innermost come first, and hide later ones of the same name.
 void ptx_list_variables(const ptx_function_map *map, const ptx_place *place, uint32_t position,
                         ptx_source_variables *out);
-// One that is outside any function; NULL if there is none.
-const dwarf_entry *ptx_find_global(const dwarf *debug, const char *name);
+// One that is outside any function, as C++ names it at `place`, or else the only one with that name in any namespace.
+// NULL if there is none.
+const dwarf_entry *ptx_find_global(const dwarf *debug, const ptx_place *place, const char *name);
 
 // Where it is just before instruction `position`.
 dwarf_location ptx_locate_variable(const ptx_function_map *map, const dwarf_entry *variable, uint32_t position);
+
+// Sets `out[reg]` for each register that holds it somewhere in the function.
+void ptx_mark_registers(const ptx_function_map *map, const dwarf_entry *variable, bool *out);
 
 // False if the function has no such register.
 bool ptx_find_register(const ptx_function *function, const char *name, uint32_t *out);

@@ -80,6 +80,15 @@ function testAVariableHasTheValueOfThePathThatWasTaken()
   at(LINE.TOTAL, 2, DEBUG, function(stop) fails("not_found", "yet to be set", stop.get, stop, "total") end)
 end
 
+function testNamespacesEnumsAndAParameterThatIsOverwritten()
+  local _ <close> = gpu.breakpoint({ line = LINE.BEFORE_OVERWRITING }, function(stop)
+    lu.assertEquals({ stop:get "limit", stop:get "::limit", stop:get "other::limit", stop:get "only" }, { 2, 1, 3, 4 })
+    lu.assertEquals({ stop:get "shade", stop:get "sign" }, { 200, -1 })
+    fails("not_found", "no value here", stop.get, stop, "spare")
+  end)
+  dev:launch(kernel("own::named", DEBUG), { grid = 1, block = 2 }, dev:alloc("i32", 2), 200, -1, 3):sync()
+end
+
 function testSettingChangesOneThread()
   local out = at(LINE.STORE, 1, DEBUG, function(stop)
     stop:set("total", 1000)
@@ -92,6 +101,13 @@ function testSettingChangesOneThread()
   end)
   gpu.assert_equal(out:view(0, 4), { 69.5, 1018, 69.5, 42.5 })
   lu.assertEquals(at(LINE.TOTAL, 0, DEBUG, function(stop) stop:set("grid[0]", 0, "i32") end)[8], 22.5)
+end
+
+function testSettingAVariableThatHasBeenCopiedForTheOtherPath()
+  local out = dev:alloc("i32", 2)
+  local _ <close> = gpu.breakpoint({ line = LINE.DOUBLING }, function(stop) stop:set("spare", 50) end)
+  dev:launch(kernel("own::named", DEBUG), { grid = 1, block = 2 }, out, 0, 1, 3)
+  gpu.assert_equal(out, { 8, 100 })
 end
 
 function testABacktraceGoesThroughInlinedCalls()

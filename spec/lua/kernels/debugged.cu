@@ -51,3 +51,19 @@ __global__ void chooses(const int *unset, int *out) {
     int value = *unset > 0 ? 1 : 2;  // CHOICE
     out[threadIdx.x] = threadIdx.x < 99 ? 0 : value;
 }
+
+enum Shade : unsigned char { DARK, BRIGHT = 200 };
+enum Sign : signed char { MINUS = -1, PLUS = 1 };
+__device__ int limit = 1;
+namespace other { __device__ int limit = 3, only = 4; }
+namespace own {
+__device__ int limit = 2;
+__global__ void named(int *out, Shade shade, Sign sign, int spare) {
+    int t = threadIdx.x;
+    out[t] = limit + ::limit + other::limit + other::only + shade + sign;  // BEFORE_OVERWRITING
+    spare = t + 8;
+    if (t)
+        spare *= 2;  // DOUBLING
+    out[t] = spare;
+}
+}

@@ -8,7 +8,7 @@
 enum { MAX_EXPRESSION_BYTES = 1000 };
 
 static bool is_signed(const gh_layout *layout) {
-    return layout->kind == GH_LAYOUT_SIGNED || layout->kind == GH_LAYOUT_EITHER_SIGN;
+    return layout->kind == GH_LAYOUT_SIGNED || (layout->kind == GH_LAYOUT_EITHER_SIGN && !layout->lacks_negatives);
 }
 
 static size_t size_of(emu_object object) {
@@ -46,6 +46,42 @@ gh_status emu_load_bits(const emu_call *call, emu_object object, uint64_t *out) 
     return NULL;
 }
 
+static void set_register(const emu_call *call, uint64_t reg, uint64_t bits) {
+    emu_operand operand = call->frame->routine->registers[reg];
+    emu_set_lane(emu_lanes_of(call->frame, operand), operand, call->lane, bits);
+    emu_define(call->frame, operand, emu_lane_bit(call->lane));
+    emu_forget_history(call->frame, operand, emu_lane_bit(call->lane));
+}
+
+// Ahead of a branch, a variable is copied for the path that skips an assignment. DWARF then names the copy, while the
+// other path still reads the original. So this sets each register of it that a move joins to this one, if it is equal.
+static void set_with_copies(const emu_call *call, emu_object object, uint64_t bits) {
+    const emu_routine *routine = call->frame->routine;
+    const ptx_function *function = routine->function;
+    uint64_t old = emu_value(call->frame, routine->registers[object.place], call->lane);
+    bool *is_left = gh_alloc(function->register_count, sizeof *is_left);
+    if (object.variable) ptx_mark_registers(emu_map_of(call->session, call->frame), object.variable, is_left);
+    is_left[object.place] = false;
+    GH_VEC(uint32_t) work = {0};
+    for (GH_PUSH(&work, (uint32_t)object.place); work.count;) {
+        uint32_t reg = work.items[--work.count];
+        set_register(call, reg, bits);
+        for (size_t at = 0; at < function->instruction_count; at++) {
+            const ptx_instruction *text = &function->instructions[at];
+            if (strcmp(text->spelling->opcode, "mov") || text->operand_count != 2) continue;
+            const ptx_operand *to = text->operands, *from = to + 1;
+            if (to->kind != PTX_OPERAND_REGISTER || from->kind != PTX_OPERAND_REGISTER) continue;
+            uint32_t other = to->reg == reg ? from->reg : from->reg == reg ? to->reg : reg;
+            emu_operand copy = routine->registers[other];
+            if (!is_left[other] || !copy.bits || emu_value(call->frame, copy, call->lane) != old) continue;
+            is_left[other] = false;
+            GH_PUSH(&work, other);
+        }
+    }
+    GH_VEC_FREE(&work);
+    free(is_left);
+}
+
 gh_status emu_store_bits(const emu_call *call, emu_object object, uint64_t bits) {
     if (object.home == EMU_IS_CONSTANT) return gh_fail(GH_INVALID_ARGUMENT, "it is a constant");
     uint64_t old = 0;
@@ -62,9 +98,7 @@ gh_status emu_store_bits(const emu_call *call, emu_object object, uint64_t bits)
         bits = (emu_value(call->frame, operand, call->lane) & ~mask) |
                (bits << (object.first_bit + 8 * object.offset) & mask);
     }
-    emu_set_lane(emu_lanes_of(call->frame, operand), operand, call->lane, bits);
-    emu_define(call->frame, operand, emu_lane_bit(call->lane));
-    emu_forget_history(call->frame, operand, emu_lane_bit(call->lane));
+    set_with_copies(call, object, bits);
     return NULL;
 }
 
@@ -80,7 +114,7 @@ emu_object emu_member_object(emu_object owner, const gh_layout_member *member) {
                         member->layout,
                         (uint32_t)(member->bit_offset % 8),
                         (uint32_t)member->bits,
-                        true};
+                        .is_part = true};
 }
 
 void emu_evaluation_free(emu_evaluation *scope) {
@@ -142,7 +176,7 @@ gh_status emu_variable_object(emu_evaluation *scope, const dwarf_entry *variable
     } else if (location.kind == DWARF_AT_SYMBOL) {
         GH_RETURN_IF_FAILED(emu_address_of_symbol(call, location.symbol, &out->place));
     } else if (location.kind == DWARF_IN_REGISTER && has_register) {
-        *out = (emu_object){EMU_IN_REGISTER, .place = reg};
+        *out = (emu_object){EMU_IN_REGISTER, .place = reg, .variable = variable};
     } else if (location.kind == DWARF_AT_REGISTER && has_register) {
         out->place = emu_value(call->frame, routine->registers[reg], call->lane);
     } else {
@@ -207,7 +241,7 @@ static gh_status find_variable(emu_evaluation *scope, const char *name, emu_obje
     ptx_list_variables(emu_map_of(call->session, call->frame), call->place, call->position, &variables);
     const dwarf_entry *entry = entry_named(&variables, name), *self = entry_named(&variables, "this");
     bool is_member = !entry && self && find_own_member(scope, self, name, out);
-    if (!entry && !is_member) entry = ptx_find_global(debug, name);
+    if (!entry && !is_member) entry = ptx_find_global(debug, call->place, name);
     gh_status status = is_member ? follow_reference(scope, out)
                        : entry   ? emu_variable_object(scope, entry, out)
                                  : unknown_name(&variables, name);
@@ -271,7 +305,7 @@ static gh_status expected(const parser *p, const char *what) {
 static char *parse_name(parser *p) {
     accept(p, "");
     const char *start = p->at;
-    while (isalnum((unsigned char)*p->at) || *p->at == '_' || *p->at == '$' || *p->at & 0x80) p->at++;
+    while (isalnum((unsigned char)*p->at) || (*p->at && strchr("_$:", *p->at)) || *p->at & 0x80) p->at++;
     return gh_copy_bytes(start, (size_t)(p->at - start));
 }
 

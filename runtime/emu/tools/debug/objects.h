@@ -10,8 +10,9 @@ typedef struct emu_object {
     uint64_t place;  // a generic address, a register's number, or the constant's bits
     uint64_t offset; // in bytes, from there
     const gh_layout *layout;
-    uint32_t first_bit, bits; // of a bit-field; otherwise 0
-    bool is_part;             // of a struct or an array
+    uint32_t first_bit, bits;    // of a bit-field; otherwise 0
+    bool is_part;                // of a struct or an array
+    const dwarf_entry *variable; // if it is all of one, in a register; otherwise NULL
 } emu_object;
 
 // Owns the layouts of the objects that come from it. Set the first two fields, and zero the rest.
