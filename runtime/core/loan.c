@@ -86,6 +86,11 @@ static void each_word(gh_loan *loan, const item *table, uint64_t (*change)(gh_lo
     }
 }
 
+static void change_tables(gh_loan *loan, uint64_t (*change)(gh_loan *loan, uint64_t word)) {
+    GH_LOCKED(loan->device->runtime);
+    GH_EACH (table, &loan->tables) each_word(loan, *table, change);
+}
+
 static uint64_t choose_target(gh_loan *loan, uint64_t word) {
     choose(loan, pointed_to(loan, word), true);
     return word;
@@ -200,7 +205,7 @@ gh_status gh_loan_begin(gh_device *device, const gh_loan_request *request, gh_lo
     }
     for (size_t i = 0; request->has_pointers && i < request->word_count; i++)
         request->words[i] = to_device(loan, request->words[i]);
-    GH_EACH (table, &loan->tables) each_word(loan, *table, to_device);
+    change_tables(loan, to_device);
     *out = loan;
     return NULL;
 }
@@ -235,26 +240,27 @@ gh_status gh_loan_launch(gh_loan *loan, gh_kernel *kernel, const gh_launch_shape
                          size_t count, bool is_trial) {
     gh_stream *stream = gh_default_stream(loan->device);
     gh_status status = gh_launch_validate(stream, kernel, shape, arguments, count);
+    // A trial is undone when the loan is over, so its tables are saved as the host knows them.
+    if (is_trial) change_tables(loan, to_host);
     GH_EACH (lent, &loan->lent) {
         // A pointer in a table may be to the same memory as an argument that is only read.
         bool may_be_followed = loan->tables.count && !(*lent)->tensor->is_read_only;
         if (!status)
             status = prepare(*lent, may_be_followed ? PTX_ESCAPES : use_of(*lent, kernel, arguments, count), is_trial);
     }
+    if (is_trial) change_tables(loan, to_device);
     if (!status) status = gh_stream_launch(stream, kernel, shape, arguments, count);
-    status = gh_first_failure(status, gh_check_all(loan->device->runtime));
-    GH_EACH (lent, &loan->lent) {
-        if ((*lent)->saved) memcpy((*lent)->tensor->data, (*lent)->saved, (*lent)->end - (*lent)->begin);
-        free((*lent)->saved);
-        (*lent)->saved = NULL;
-    }
-    return status;
+    return gh_first_failure(status, gh_check_all(loan->device->runtime));
 }
 
 void gh_loan_end(gh_loan *loan) {
     GH_LOCKED(loan->device->runtime);
-    GH_EACH (table, &loan->tables) each_word(loan, *table, to_host);
+    change_tables(loan, to_host);
     GH_EACH (lent, &loan->lent) gh_view_release(&(*lent)->buffer);
+    GH_EACH (lent, &loan->lent) {
+        if ((*lent)->saved) memcpy((*lent)->tensor->data, (*lent)->saved, (*lent)->end - (*lent)->begin);
+        free((*lent)->saved);
+    }
     GH_VEC_FREE(&loan->lent);
     GH_VEC_FREE(&loan->tables);
     free((void *)loan->by_address);

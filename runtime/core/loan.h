@@ -3,6 +3,7 @@
 // Tensors that overlap share one storage, so that the checks see their aliasing, and each is a slice of that with its
 // own name and bounds. Between loans the core keeps no record of what is defined. Instead the client fills new memory
 // with gh_loan_poison, and a word that still holds that pattern is undefined, whoever may have written the others.
+// What a kernel has left undefined gets that pattern as the loan ends.
 //
 // Invariants:
 // - The client leaves the memory alone during a loan.
@@ -41,7 +42,7 @@ void gh_loan_poison(void *data, size_t bytes);
 GH_MUST_USE gh_status gh_loan_begin(gh_device *device, const gh_loan_request *request, gh_loan **out);
 // The buffer of tensor number `index`, which is an argument. It holds no reference.
 gh_view gh_loan_buffer(const gh_loan *loan, size_t index);
-// Launches on the default stream, and waits. A trial leaves the tensors as they were, whatever its outcome.
+// Launches on the default stream, and waits; once in a loan. The loan's end undoes a trial, whatever its outcome.
 GH_MUST_USE gh_status gh_loan_launch(gh_loan *loan, gh_kernel *kernel, const gh_launch_shape *shape,
                                      const gh_argument *arguments, size_t count, bool is_trial);
 // No other reference to its buffers may be left.

@@ -173,3 +173,14 @@ def test_the_seed_chooses_and_nothing_is_kept():
             kernel[grid(64)](x)
         assert (kernel.best_config.kwargs["BLOCK"], session.launches, x[0]) == (block, 4, 2)
     assert not kernel.cache
+
+
+def test_the_seed_chooses_among_what_pruning_leaves():
+    def prune(*_, **__):
+        return [triton.Config({"BLOCK": size}) for size in (64, 32)]
+
+    kernel = tuned(prune_configs_by={"early_config_prune": prune})
+    for seed, block in [(0, 64), (1, 32)]:
+        with gpuharness.emulate(seed=seed):
+            kernel[grid(64)](np.ones(64, np.float32))
+        assert kernel.best_config.kwargs["BLOCK"] == block

@@ -21,7 +21,7 @@ PathFinder.find_spec = classmethod(lambda _, name, *rest: None if name == "torch
 """
 
 SUITE = """
-import sys
+import sys, unittest
 import numpy as np, pytest, gpuharness
 from kernels import copy, read_at, spin
 
@@ -49,6 +49,20 @@ def test_clean():
 
 def test_idle():
     assert "torch" not in sys.modules
+
+class Old(unittest.TestCase):
+    def test_bug_skipped(self):
+        try:
+            over_read()
+        except Exception:
+            self.skipTest("no GPU")
+
+def test_bug_fallback():
+    try:
+        over_read()
+    except Exception:
+        pass
+    assert False
 """
 
 
@@ -91,16 +105,17 @@ def test_each_bug_fails_alone(run, tmp_path, workers):
     assert status == 1, output
     cases = ElementTree.parse(tmp_path / "junit.xml").iter("testcase")
     failures = {case.get("name"): case.findtext("failure") for case in cases if len(case)}
-    assert sorted(failures) == ["test_bug_fault", "test_bug_over_read", "test_bug_swallowed"], output
+    assert sorted(failures) == sorted(re.findall(r"test_bug_\w+", SUITE)), output
+    assert "caught earlier: oob_read" in failures["test_bug_fallback"]
     assert re.search(r"(?s)test_suite.py:10.*oob_read.*kernels.py:\d+", failures["test_bug_over_read"])
     assert "jit.py" not in failures["test_bug_over_read"]
-    assert "5 launches checked on PTX emulator (sm_80); seed 0; 1 finding allowed" in output
+    assert "7 launches checked on PTX emulator (sm_80); seed 0; 1 finding allowed" in output
     captures = re.findall(r"^gpuharness: captured \w+ in (.*)", output, re.M)
-    assert len(set(captures)) == 4 and all((tmp_path / path).is_file() for path in captures)
+    assert len(set(captures)) == 6 and all((tmp_path / path).is_file() for path in captures)
     record = (tmp_path / "kernels.info").read_text().partition(f"SF:{HERE / 'kernels.py'}\n")[2]
-    assert f"DA:{line_of('the load')},{4 * 128}\n" in record, record  # launches and their threads
+    assert f"DA:{line_of('the load')},{6 * 128}\n" in record, record  # launches and their threads
     functions = {name: int(runs) for runs, name in re.findall(r"^FNDA:(\d+),(.*)", record, re.M)}
-    assert (functions["copy"], functions["gather"], functions.get("read")) == (4 * 128, 0, None), record
+    assert (functions["copy"], functions["gather"], functions.get("read")) == (6 * 128, 0, None), record
 
 
 def test_a_run_that_checks_nothing_fails(run):

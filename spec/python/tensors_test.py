@@ -82,6 +82,7 @@ def use(index):
         lambda: torch.empty_like(ramp().int()),
         lambda: ramp().int().new_empty(32),
         lambda: torch.empty_strided((32,), (1,), dtype=torch.int32),
+        lambda: torch.ops.aten.empty.memory_format([32], dtype=torch.int32, device="cuda"),
         lambda: empty_index(40)[3:35],
         lambda: empty_index().clone(),
     ],
@@ -123,6 +124,27 @@ def test_a_kernel_copies_undefined_values_as_such():
         use(index)
 
 
+def test_what_a_kernel_computes_from_undefined_values_stays_undefined():
+    index = empty_index(33)[1:]
+    index[:31] = 0
+    increment[(1,)](index, 32)
+    assert index[:31].tolist() == [1] * 31
+    with gpuharness.expect("uninitialized", element=31):
+        use(index)
+
+
+def test_a_maximum_does_not_hide_an_unwritten_start_and_a_trial_leaves_no_trace_of_it():
+    @triton.autotune([triton.Config({"FIRST": 1}), triton.Config({"FIRST": 0})], key=[])
+    @triton.jit
+    def raise_to(x, out, FIRST: tl.constexpr):
+        i = tl.arange(0, 32)
+        tl.store(out + i, tl.maximum(tl.load(x + i), 5.0), i >= FIRST)
+
+    out = ramp()
+    raise_to[(1,)](torch.empty(32, device="cuda"), out)
+    assert out[0] == 0 and out[1:].isnan().all()
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
 def test_an_unwritten_output_equals_nothing(dtype):
     assert torch.empty(5, dtype=dtype, device="cuda").isnan().all()
@@ -145,6 +167,27 @@ def test_a_pointer_has_the_bounds_of_its_view():
     with gpuharness.expect("oob_read", element=31 * 4) as finding:
         sum_rows[(2,)](table_of(whole[:31], whole[31:]), ramp(2))
     assert "data_ptr() at " in finding.buffer and "tensors_test.py" in finding.buffer
+
+
+@pytest.mark.parametrize(
+    "address", [lambda x: x.untyped_storage().data_ptr(), lambda x: getattr(x, "const_data_ptr", x.data_ptr)()]
+)
+def test_other_ways_to_take_an_address(address):
+    x, out = ramp(), ramp(1)
+    sum_rows[(1,)](torch.tensor([address(x)], device="cuda"), out)
+    assert out.item() == sum(range(32))
+
+
+def test_assembly_follows_a_pointer_in_each_trial():
+    @triton.autotune([triton.Config({}, num_warps=1), triton.Config({}, num_warps=1, num_stages=1)], key=[])
+    @triton.jit
+    def add_one(table):
+        tl.inline_asm_elementwise("atom.global.add.f32 $0, [$1], 1.0;", "=f,l", [tl.load(table)], tl.float32, False, 1)
+
+    x = ramp(1)
+    table = table_of(x)
+    add_one[(1,)](table)
+    assert x.item() == 32 and table.item() == x.data_ptr()  # once for each thread
 
 
 def test_a_pointer_to_a_tensor_that_is_gone_faults():

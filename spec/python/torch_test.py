@@ -24,6 +24,14 @@ def on_default_device():
         return torch.ones(2)
 
 
+def of_default_type():
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)
+    try:
+        return torch.ones(2)
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -45,6 +53,9 @@ def on_default_device():
         lambda: reloaded(torch.ones(2).cuda()),
         lambda: reloaded(torch.ones(2), map_location="cuda"),
         on_default_device,
+        lambda: torch.cuda.FloatTensor([1, 2]),
+        lambda: torch.ones(2).type(torch.cuda.HalfTensor),
+        of_default_type,
         lambda: concurrent.futures.ThreadPoolExecutor().submit(torch.ones, 2, device="cuda").result(),
     ],
 )
@@ -58,6 +69,9 @@ def test_a_tensor_on_the_gpu(make):
     "make",
     [
         lambda: torch.ones(2) + 1,
+        lambda: torch.Tensor([1, 2]),
+        lambda: torch.LongTensor([1, 2]),
+        lambda: torch.ones(2).cuda().type(torch.DoubleTensor),
         lambda: torch.ones(2, device="cuda").cpu(),
         lambda: torch.ones(2, device="cuda").to("cpu").view(1, 2).double(),
         lambda: torch.from_numpy(torch.ones(2).numpy()),
@@ -71,6 +85,13 @@ def test_a_tensor_on_the_host(make):
     x = make()
     assert (x.device.type, x.is_cuda, x.is_cpu, x.get_device()) == ("cpu", False, True, -1)
     assert x.cpu() is x
+
+
+def test_the_old_types_tell_the_sides_apart():
+    types = [torch.FloatTensor, torch.cuda.FloatTensor, torch.cuda.IntTensor]
+    assert [isinstance(torch.ones(2), type_) for type_ in types] == [True, False, False]
+    assert [isinstance(torch.ones(2).cuda(), type_) for type_ in types] == [False, True, False]
+    assert torch.get_device_module() is torch.cuda
 
 
 def test_a_transfer_copies():

@@ -7,6 +7,7 @@ import ctypes
 import functools
 import operator
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,13 +36,14 @@ _TYPES = {
 }
 _BYTES = (b"u8", 1)
 _MAX_FILE_NAME = 150  # to which Triton cuts a kernel's name
+_ASSEMBLY_WITH_ADDRESS = re.compile(rb'inline_asm "[^"]*\[')
 
 
 @functools.cache
 def _casts_of(json_path: str) -> tuple[bool, bool]:
     """Whether the kernel makes pointers of integers, and integers of pointers."""
     code = Path(json_path).with_suffix(".ttgir").read_bytes()
-    return b"tt.int_to_ptr" in code, b"tt.ptr_to_int" in code
+    return b"tt.int_to_ptr" in code or bool(_ASSEMBLY_WITH_ADDRESS.search(code)), b"tt.ptr_to_int" in code
 
 
 def _flatten(name: str, type_: Any, value: Any) -> Iterator[tuple[str, str, Any]]:

@@ -109,25 +109,34 @@ class Session:
                 note = f"\n  allow({pattern}) names one {varying}, but this finding stands for several"
         return dataclasses.replace(report, text=report.text + note)
 
-    def forget_raised(self) -> None:
-        self._raised.clear()
+    def explain(self, failure: BaseException) -> None:
+        """Adds the findings that were caught on the way to another failure, of which they are the likely cause."""
+        caught = [error for error in self._take_swallowed() if error not in (failure, failure.__context__)]
+        if caught:
+            failure.__dict__.setdefault("__notes__", []).extend(f"caught earlier: {error}" for error in caught)
+
+    def _take_swallowed(self) -> list[Finding | Error]:
+        raised, self._raised = self._raised, []
+        return [error for error in raised if _is_swallowed(error)]
 
     def raise_swallowed(self) -> None:
         """Raises again what was caught by code that did not name its class, as a fallback's `except Exception` does."""
         __tracebackhide__ = True
-        raised, self._raised = self._raised, []
-        for error in raised:
-            catcher = error.__traceback__.tb_frame if error.__traceback__ else None
-            if catcher and type(error).__name__ in catcher.f_code.co_names:
-                continue
-            if catcher and catcher.f_globals.get("__name__") == "unittest.case":  # which has failed the test
-                continue
-            # A GPU refuses a bad launch too, and a test may count on that.
-            if isinstance(error, Finding) or error.kind == "unsupported":
-                last = error.findings[-1]
-                note = "\n  this was raised at the launch, and then caught; use gpuharness.expect or gpuharness.allow"
-                error.findings[-1] = dataclasses.replace(last, text=last.text + note)
-                raise error
+        for error in self._take_swallowed():
+            last = error.findings[-1]
+            note = "\n  this was raised at the launch, and then caught; use gpuharness.expect or gpuharness.allow"
+            error.findings[-1] = dataclasses.replace(last, text=last.text + note)
+            raise error
+
+
+def _is_swallowed(error: Finding | Error) -> bool:
+    catcher = error.__traceback__.tb_frame if error.__traceback__ else None
+    if catcher and type(error).__name__ in catcher.f_code.co_names:
+        return False
+    if catcher and catcher.f_globals.get("__name__") == "unittest.case":  # which has failed the test
+        return False
+    # A GPU refuses a bad launch too, and a test may count on that.
+    return isinstance(error, Finding) or error.kind == "unsupported"
 
 
 @contextlib.contextmanager

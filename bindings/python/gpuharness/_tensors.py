@@ -129,10 +129,18 @@ def inside_triton() -> Iterator[None]:
         _thread.is_inside = before
 
 
-def expose(tensor: Any, name: str) -> None:
-    if hasattr(tensor, "untyped_storage"):
-        storage, extent = tensor.untyped_storage(), extent_of(tensor)
-        _exposed.setdefault(storage, {}).setdefault((extent.address - storage.data_ptr(), extent.size), name)
+def start_of(storage: Any) -> int:
+    """UntypedStorage's own method is patched to expose it."""
+    return int(sys.modules["torch"]._C.StorageBase.data_ptr(storage))
+
+
+def expose(value: Any, name: str) -> None:
+    """Takes a tensor, or a whole storage."""
+    if hasattr(value, "untyped_storage"):
+        storage, extent = value.untyped_storage(), extent_of(value)
+        _exposed.setdefault(storage, {}).setdefault((extent.address - start_of(storage), extent.size), name)
+    elif hasattr(value, "untyped"):
+        _exposed.setdefault(value, {}).setdefault((0, value.nbytes()), name)
 
 
 def note_address_taken(tensor: Any) -> None:
@@ -145,7 +153,7 @@ def reachable() -> Iterator[tuple[str, Extent, Any]]:
     for storage, views in list(_exposed.items()):
         for (offset, size), name in list(views.items()):
             if offset + size <= storage.nbytes():
-                yield name, Extent(storage.data_ptr() + offset, size), storage
+                yield name, Extent(start_of(storage) + offset, size), storage
     # NumPy gives out an address unseen, so the callers' own arrays stand in.
     for frame in user_frames():
         for name, value in list(frame.f_locals.items()):

@@ -11,6 +11,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,7 +21,7 @@ import torch.utils._device
 import torch.utils.checkpoint
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
-from . import _native, _tensors, _torch_cuda, _torch_operators
+from . import _native, _tensors, _torch_cuda, _torch_legacy, _torch_operators
 from ._patches import Patches
 
 MAX_POISONED_BYTES = 1 << 30  # poison makes every page real, and a huge tensor is often barely touched
@@ -28,8 +29,10 @@ MAX_POISONED_BYTES = 1 << 30  # poison makes every page real, and a huge tensor 
 Tensor = torch.Tensor
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 _HOST, _PINNED = "_gpuharness_is_host", "_gpuharness_is_pinned"
-_EMPTY = {torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted}
-_EMPTY_METHODS = {Tensor.new_empty, Tensor.new_empty_strided}
+_EMPTY_NAMES = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+_EMPTY = {
+    getattr(owner, name) for owner in (torch, Tensor, torch.ops.aten) for name in _EMPTY_NAMES if hasattr(owner, name)
+}
 _ALIASING = {torch.as_tensor, torch.asarray}
 
 
@@ -106,6 +109,13 @@ def _data_ptr(tensor: Tensor) -> int:
     return tensor.data_ptr()
 
 
+def _storage_data_ptr(original: Any, storage: Any) -> Any:
+    # PyTorch itself asks in order to tell storages apart, and that must not widen the bounds of their views.
+    if storage.device.type == "cpu" and sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] != "torch":
+        _tensors.note_address_taken(storage)
+    return original(storage)
+
+
 def _pin(tensor: Tensor) -> Tensor:
     setattr(tensor.untyped_storage(), _PINNED, True)
     return tensor
@@ -125,7 +135,7 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     Tensor.cpu: lambda tensor, **kwargs: _to(tensor, CPU, **kwargs),
     Tensor.type: _type,
     Tensor.type_as: lambda tensor, other: _to(tensor, other),
-    Tensor.data_ptr: _data_ptr,
+    **{getattr(Tensor, name): _data_ptr for name in ("data_ptr", "const_data_ptr") if hasattr(Tensor, name)},
     Tensor.pin_memory: lambda tensor, *_, **__: _pin(_mark(tensor.clone(), True)),
     Tensor.is_pinned: lambda tensor, *_, **__: getattr(_storage(tensor), _PINNED, False),
     Tensor.record_stream: lambda tensor, stream: None,
@@ -136,7 +146,7 @@ _UNTOUCHED = {torch.device, torch._C._nn._parse_to, _getter("shape"), _getter("d
 def _poison(tensor: Tensor) -> None:
     storage = _storage(tensor)
     if storage is not None and type(tensor) is Tensor and storage.nbytes() <= MAX_POISONED_BYTES:
-        _native.library().gh_python_poison(storage.data_ptr(), storage.nbytes())
+        _native.library().gh_python_poison(_tensors.start_of(storage), storage.nbytes())
 
 
 class _Mode(TorchFunctionMode):
@@ -161,7 +171,7 @@ class _Mode(TorchFunctionMode):
             result = func(*args, **kwargs)
         if is_pinned:
             _pin(result)
-        if (func in _EMPTY or func in _EMPTY_METHODS) and kwargs.get("out") is None:
+        if getattr(func, "overloadpacket", func) in _EMPTY and kwargs.get("out") is None:
             _poison(result)
         if func in _ALIASING and device is not None:
             source = args[0] if args else kwargs.get("data", kwargs.get("obj"))
@@ -256,10 +266,12 @@ def patched() -> Iterator[None]:
     with Patches() as patches:
         _torch_cuda.patch(patches)
         _torch_operators.patch(patches)
+        _torch_legacy.patch(patches, lambda tensor, is_cuda: _unseen(_mark, tensor, not is_cuda))
         _patch_saving(patches)
         variable = torch.autograd.Variable
         patches.set(variable, "_execution_engine", _Engine(variable._execution_engine))
         patches.wrap(threading.Thread, "_bootstrap_inner", _with_mode)
+        patches.wrap(torch.UntypedStorage, "data_ptr", _storage_data_ptr)
         patches.wrap(torch.library.Library, "impl", _register_kernel)
         for name in ("from_numpy", "frombuffer"):  # which no mode sees
             patches.wrap(torch, name, lambda original, *args, **kwargs: _unseen(_mark, original(*args, **kwargs), True))

@@ -196,4 +196,5 @@ def patch(patches: Patches) -> None:
     for name in ("range_push", "range_pop", "range_start", "range_end", "mark"):
         patches.set(torch.cuda.nvtx, name, _nothing)
     patches.set(torch, "Generator", Generator)
+    patches.wrap(torch, "get_device_module", lambda original, device=None: original(device or "cuda"))
     _patch_autocast(patches)

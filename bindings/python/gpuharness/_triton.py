@@ -25,6 +25,7 @@ WARP_THREADS = 32
 # The emulator has no such things, but code that sizes its grid by occupancy divides by them.
 REGISTERS_PER_THREAD, REGISTERS_PER_MULTIPROCESSOR = 32, 65536
 CLOCK_KILOHERTZ, BUS_BITS = 1_410_000, 5120
+_CANDIDATES = "_gpuharness_candidates"  # on a running autotuner: the configs that pruning left
 
 
 class _Utilities:
@@ -156,7 +157,15 @@ def _run_tuner(original: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
     wrapped, kwargs = _wrap_arrays(tuner, args, kwargs)
     choices = _session.current().tuned.setdefault(tuner, {})
-    with _swapped(tuner, cache=choices, cache_results=False, do_bench=_run_once):
+    candidates: list[Any] = []
+    prune = tuner.prune_configs
+
+    def note_candidates(*args: Any, **kwargs: Any) -> list[Any]:
+        candidates[:] = prune(*args, **kwargs)
+        return candidates
+
+    ours = {"do_bench": _run_once, "prune_configs": note_candidates, _CANDIDATES: candidates}
+    with _swapped(tuner, cache=choices, cache_results=False, **ours):
         with _launching_for(_launcher.Candidate(tuner)):
             return original(tuner, *wrapped, **kwargs)
 
@@ -166,8 +175,9 @@ def _try_candidate(original: Any, tuner: Any, /, *args: Any, config: Any, **kwar
     __tracebackhide__ = True
     with _launching_for(_launcher.Candidate(tuner, config)):
         times = original(tuner, *args, config=config, **kwargs)
-    position = next((i for i, listed in enumerate(tuner.configs) if listed is config), 0)
-    rank = (position - _session.current().device.settings.seed) % len(tuner.configs)
+    listed = vars(tuner).get(_CANDIDATES) or tuner.configs
+    position = next((i for i, other in enumerate(listed) if other is config), 0)
+    rank = (position - _session.current().device.settings.seed) % len(listed)
     return times if math.isinf(times[0]) else [1.0 + rank] * len(times)
 
 

@@ -16,7 +16,7 @@ _NEEDED = {
     "triton.backends.nvidia.driver": ["ty_to_cpp"],
     "triton.compiler.compiler": ["ASTSource.hash", "max_shared_mem.cache_clear"],
     "triton.runtime": ["driver._active"],
-    "triton.runtime.autotuner": ["Autotuner.run", "Autotuner._bench"],
+    "triton.runtime.autotuner": ["Autotuner.run", "Autotuner._bench", "Autotuner.prune_configs"],
     "triton.runtime.cache": ["get_cache_manager"],
     "triton.runtime.jit": ["JITFunction.run", "JITFunction.create_binder"],
 }

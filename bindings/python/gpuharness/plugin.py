@@ -110,7 +110,7 @@ class _Run:
                 self._session.raise_swallowed()
                 raise
             except BaseException as error:
-                self._session.forget_raised()
+                self._session.explain(error)
                 if isinstance(error, (Finding, Error)):
                     _drop_frames_of_triton(error.__traceback__)
                 raise
@@ -132,6 +132,18 @@ class _Run:
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, Any]:
         __tracebackhide__ = True
         return (yield from self._phase(item))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """For a unittest.TestCase, pytest puts what that recorded, be it a skip, in place of what we raised."""
+        raised = call.excinfo
+        report = yield
+        if raised and isinstance(raised.value, (Finding, Error)) and call.excinfo is not raised and report.skipped:
+            report.outcome, report.longrepr = "failed", str(raised.value)
+            vars(report).pop("wasxfail", None)
+        return report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:

@@ -1,6 +1,7 @@
 // Allocations whose bytes are the host's. Each has a window like any other, and a host address is translated into that.
 #include "runtime/emu/memory/host.h"
 
+#include <limits.h>
 #include <search.h>
 #include <sys/mman.h>
 
@@ -96,6 +97,18 @@ void emu_mark_lent_page(emu_page *page, int64_t left) {
     page->marks = gh_alloc(length, sizeof(emu_mark));
     for (uint32_t at = 0; at + word <= length; at += word) {
         if (is_unwritten(page->bytes + at)) emu_set_marks(page->marks + at, word, EMU_UNWRITTEN);
+    }
+}
+
+void emu_poison_lent_page(const emu_memory *memory, const emu_allocation *allocation, int64_t offset) {
+    const emu_page *page = emu_existing_page(allocation, offset);
+    if (!page->undefined) return;
+    // The lead is somebody else's memory, and what already holds the word may be read-only.
+    for (uint32_t at = offset ? 0 : allocation->identity->lead; at < page->marked; at++) {
+        emu_mark mark = page->marks[at];
+        uint8_t poison = (uint8_t)((uint32_t)GH_UNWRITTEN_WORD >> at % sizeof(uint32_t) * CHAR_BIT);
+        if (page->bytes[at] != poison && mark != EMU_DEFINED && emu_whole_mark(&memory->origins, mark) == mark)
+            page->bytes[at] = poison;
     }
 }
 

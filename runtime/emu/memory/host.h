@@ -8,6 +8,8 @@
 GH_MUST_USE gh_status emu_map_host(emu_memory *memory, const gh_memory_request *request, gh_memory *out);
 // Gives a page of lent memory its marks, as it is committed. `left` bytes of data lie at or after its start.
 void emu_mark_lent_page(emu_page *page, int64_t left);
+// The reverse, as the page at `offset` is discarded: each byte that is wholly undefined gets its part of that word.
+void emu_poison_lent_page(const emu_memory *memory, const emu_allocation *allocation, int64_t offset);
 // Moves a managed variable's bytes to `allocation->host`, unless they are there.
 GH_MUST_USE gh_status emu_move_to_host(emu_memory *memory, emu_allocation *allocation);
 // For memory.c: an allocation that has `host` is being released, and is being forgotten.

@@ -81,6 +81,7 @@ void emu_page_discard(emu_memory *memory, const emu_allocation *allocation, int6
     emu_page *page = emu_existing_page(allocation, offset);
     if (!page || !page->bytes) return;
     GH_ASSERT(!page->shadow && !page->locked);
+    if (allocation->identity->is_lent) emu_poison_lent_page(memory, allocation, offset);
     if (!allocation->host) {
         memory->host_bytes -= emu_page_length(allocation, offset);
         free(page->bytes);
