@@ -142,3 +142,22 @@ function TestSpareThreads.testWhatIsUsedDoes()
   gpu.expect({ kind = "data_race", other = { line = 8 } }, function() rotate(33) end)
   gpu.expect({ kind = "data_race", other = { line = 9 } }, function() rotate(32, "st.global.u32 [b + 512], y;") end)
 end
+
+-- Numba and its like have Python's lines too, but their shared memory is the user's to order.
+function TestSpareThreads.testOnlyTritonMayStoreCopiesOfASum()
+  local function store_to(name)
+    local kernel = dev:compile(([[
+.version 8.0
+.target sm_80
+.address_size 64
+.file 1 "kernel.py"
+.extern .shared .align 16 .b8 %s[];
+.visible .entry k() { .reg .b32 t;
+  .loc 1 5 0
+  mov.u32 t, %%tid.x; st.shared.u32 [%s], t;
+}]]):format(name, name)):kernel "k"
+    dev:launch(kernel, { grid = 1, block = 64, shared = 4 })
+  end
+  store_to "global_smem"
+  gpu.expect("data_race", function() store_to "best" end)
+end

@@ -60,10 +60,11 @@ static bool is_triton_code(const emu_conflict *c) {
 }
 
 // "Reduction": Triton has every thread store its copy of a partial sum. Fused multiply-adds round the copies
-// differently.
+// differently. Kernels from Numba and its like have Python's lines too, but shared memory that the user declares.
 static bool stores_partial_result(const emu_conflict *c) {
     return c->span->space == PTX_SHARED && c->visit->kind == EMU_WRITE && c->clash->kind == EMU_WRITE &&
-           c->clash->by.site == c->visit->site && is_same_block(c) && is_triton_code(c);
+           c->clash->by.site == c->visit->site && is_same_block(c) && is_triton_code(c) &&
+           !strcmp(c->span->identity->name, "global_smem");
 }
 
 // "Spare threads" is mostly in translate/postponed.c, which takes a read away before the check sees it. This is the

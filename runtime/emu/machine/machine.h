@@ -100,6 +100,7 @@ struct emu_block {
     uint8_t warp_order[EMU_MAX_WARPS];
     bool paused;                   // a warp has used up its budget,
     bool spinning;                 // or keeps reading the same value from the same place
+    uint32_t turns_given;          // before releases
     uint64_t time;                 // for %clock and %globaltimer
     const emu_variable *variables; // the launch's, close at hand
     size_t variable_count;

@@ -93,7 +93,7 @@ static void start_block(emu_block *block, uint64_t position) {
         emu_async_start(block);
     }
     block->has_async_checks = block->async || launch->predecessor;
-    block->time = 0;
+    block->time = block->turns_given = 0;
     block->live_warps = block->runnable_warps = emu_lane_range(0, launch->warp_count);
     reset_shared(block, launch);
 

@@ -115,6 +115,26 @@ TEST(float_sums_are_those_of_one_thread) {
     }
 }
 
+// After a barrier of some lanes, a warp lets others go first before each atomic operation, but only so often. That
+// must not depend on which blocks its host thread has run.
+TEST(so_are_those_of_warps_that_take_turns) {
+    enum { BLOCKS = 400, THREADS = 64 };
+    static const uint32_t zeros[BLOCKS];
+    static uint32_t expected[BLOCKS], sums[BLOCKS];
+    for (int threads = 1; threads <= 3; threads++) {
+        rig r = rig_open(GH_CHECK_ALL, threads);
+        gh_memory out = rig_put(&r, "out", zeros, sizeof zeros);
+        load_body(&r, "and.b32 i, t, 16; shl.b32 i, 0xFFFF, i; bar.warp.sync i; mad.wide.u32 a, %ctaid.x, 4, a;\n"
+                      "mad.lo.u32 v, %ctaid.x, 64, t; mov.u32 n, 0;\n"
+                      "L: mad.lo.u32 v, v, 0x9E3779B1, n; lop3.b32 w, v, 0x87FFFFFF, 0x38000000, 0xEA;\n"
+                      "red.global.add.f32 [a], w; add.u32 n, n, 1; setp.lt.u32 p, n, 4; @p bra L;");
+        assert_ok(rig_launch(&r, "k", (rig_shape){{BLOCKS}, {THREADS}, 0}, (uint64_t[]){out.address, 0, 0}));
+        rig_read(&r, threads == 1 ? expected : sums, NULL, out.address, sizeof sums);
+        if (threads > 1) assert_memory_equal(sums, expected, sizeof sums);
+        rig_close(&r);
+    }
+}
+
 static uint64_t hash_of(const void *bytes, size_t size, uint64_t hash) {
     for (size_t i = 0; i < size; i++) hash = gh_scramble(hash + ((const uint8_t *)bytes)[i]);
     return hash;
@@ -170,6 +190,7 @@ int main(void) {
         cmocka_unit_test(a_read_is_remembered_through_a_long_loop),
         cmocka_unit_test(stamps_outlast_their_epochs),
         cmocka_unit_test(float_sums_are_those_of_one_thread),
+        cmocka_unit_test(so_are_those_of_warps_that_take_turns),
         cmocka_unit_test(scattered_accesses_of_several_threads_are_those_of_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,6 +31,8 @@ typedef struct step {
     bool is_generic, is_signed, is_float;
     uint32_t coarseness; // a store's values are shifted right this far, so that many threads have the same
     bool hides_pointer;  // it goes through local memory
+    bool is_narrow;      // a shared address has 32 bits, as compilers have it
+    int displacement;    // the part of the address that the instruction adds
     uint32_t size, parts, times, shift, block_step, plus, mask, warp_step, from, to, turns, stride;
 } step;
 
@@ -56,6 +58,8 @@ static step random_step(uint64_t *state, bool is_tame) {
     s.coarseness = PICK(state, 0, 0, 4, 5, 8);
     s.is_float = PICK(state, 0, 1);
     s.hides_pointer = s.area <= FRESH && PICK(state, 0, 0, 0, 0, 1);
+    s.is_narrow = PICK(state, 0, 1);
+    s.displacement = (int)PICK(state, 0, 0, 2, 16, 4096, (uint32_t)-64);
     s.times = PICK(state, 1, 1, 1, 1, 2, 3, 33, 1027, UINT32_MAX);
     s.shift = PICK(state, 0, 0, 0, 0, 0, 1, 4);
     s.block_step = PICK(state, 0, 128, 128, s.action == LOAD ? 0 : 128);
@@ -103,6 +107,7 @@ static void write_address(gh_text *ptx, const step *s) {
     gh_text_printf(ptx, "mad.wide.u32 a, i, %u, a; setp.ge.u32 p, t, %u; setp.lt.and.u32 p, t, %u, p;\n", s->size,
                    s->from, s->to);
     if (s->is_generic) gh_text_printf(ptx, "cvta.%s.u64 a, a;\n", space_names[s->area]);
+    gh_text_printf(ptx, "sub.s64 a, a, %d; cvt.u32.u64 i, a;\n", s->displacement);
 }
 
 // Each step has an address register of its own, as a compiler would give it.
@@ -111,24 +116,26 @@ static void write_access(gh_text *ptx, const step *s, uint32_t number) {
     static const char *const values[] = {"", "v", "{v, t}", "", "{v, w, t, v}"};
     static const char *const results[] = {"", "w", "{w, x}", "", "{w, x, y, z}"};
     static const char *const pairs[] = {"", "d", "{d, e}"};
-    char space[16] = "", type[16];
+    char space[16] = "", type[16], at[16];
     bool is_wide = s->size / s->parts == 8;
     snprintf(type, sizeof type, "%s.%c%u", vectors[s->parts], s->is_signed ? 's' : 'u', 8 * s->size / s->parts);
+    bool is_narrow = s->is_narrow && s->area == SHARED && !s->is_generic;
+    snprintf(at, sizeof at, "[%c+%d]", is_narrow ? 'i' : 'a', s->displacement);
     if (!s->is_generic) snprintf(space, sizeof space, ".%s", space_names[s->area]);
     gh_text_printf(ptx, "{ .reg .u64 a; mov.u32 n, 0; mov.b64 d, {v, w}; mov.b64 e, {t, v};\nAGAIN%u:\n", number);
     write_address(ptx, s);
     if (s->coarseness && s->action == STORE && s->parts == 1)
         gh_text_printf(ptx, "shr.u32 v, t, %u; cvt.u64.u32 d, v;\n", s->coarseness);
     if (s->action == STORE || s->action == VOLATILE_STORE) {
-        gh_text_printf(ptx, "@p st%s%s%s [a], %s;\n", s->action == STORE ? "" : ".volatile", space, type,
+        gh_text_printf(ptx, "@p st%s%s%s %s, %s;\n", s->action == STORE ? "" : ".volatile", space, type, at,
                        (is_wide ? pairs : values)[s->parts]);
     }
-    if (s->action == ADD) gh_text_printf(ptx, "@p red%s.add.%s [a], v;\n", space, s->is_float ? "f32" : "u32");
+    if (s->action == ADD) gh_text_printf(ptx, "@p red%s.add.%s %s, v;\n", space, s->is_float ? "f32" : "u32", at);
     if (s->action == COPY)
-        gh_text_printf(ptx, "mad.wide.u32 c, t, 16, fresh; @p cp.async.ca.shared.global [a], [c], %u;\n", s->size);
+        gh_text_printf(ptx, "mad.wide.u32 c, t, 16, fresh; @p cp.async.ca.shared.global %s, [c], %u;\n", at, s->size);
     if (s->action == LOAD || s->action == VOLATILE_LOAD) {
-        gh_text_printf(ptx, "@p ld%s%s%s %s, [a];\n", s->action == LOAD ? "" : ".volatile", space, type,
-                       (is_wide ? pairs : results)[s->parts]);
+        gh_text_printf(ptx, "@p ld%s%s%s %s, %s;\n", s->action == LOAD ? "" : ".volatile", space, type,
+                       (is_wide ? pairs : results)[s->parts], at);
         if (is_wide) gh_text_add(ptx, "mov.b64 {w, x}, d; mov.b64 {y, z}, e;\n");
         gh_text_add(ptx, "add.u32 v, v, w; mad.lo.u32 v, x, 3, v; mad.lo.u32 v, y, 5, v; mad.lo.u32 v, z, 7, v;\n");
     }
