@@ -7,7 +7,11 @@ static uint64_t value_of(const emu_launch *launch, const emu_pointer *root) {
     return *(const uint64_t *)(launch->constants + root->offset);
 }
 
-static bool is_index(uint64_t value) { return value + MAX_INDEX < 2 * MAX_INDEX; }
+// The host's own addresses can be as small.
+static bool is_index(const emu_launch *launch, const emu_pointer *root) {
+    uint64_t value = value_of(launch, root);
+    return value + MAX_INDEX < 2 * MAX_INDEX && emu_device_address(&launch->machine->memory, value) == value;
+}
 
 // NULL unless the root is a pointer into a live buffer, or just outside one.
 static emu_allocation *target_of(const emu_launch *launch, const emu_pointer *root) {
@@ -24,7 +28,7 @@ void emu_find_uses(emu_launch *launch) {
     GH_EACH (root, &pointers->roots) {
         emu_allocation *target = target_of(launch, root);
         if (target) target->uses |= root->uses;
-        if (!target && !is_index(value_of(launch, root))) launch->untraced_uses |= root->uses;
+        if (!target && !is_index(launch, root)) launch->untraced_uses |= root->uses;
     }
 }
 

@@ -1,4 +1,6 @@
 // What the fast paths of memory must not miss, in kernels that random ones seldom resemble.
+#include <sys/mman.h>
+
 #include "runtime/base/rng.h"
 #include "runtime/data/minifloat.h"
 #include "runtime/emu/checks/stamps.h"
@@ -135,6 +137,28 @@ TEST(so_are_those_of_warps_that_take_turns) {
     }
 }
 
+// Where a program is not position-independent, its heap has addresses that look like indices.
+TEST(and_those_in_host_memory_at_a_low_address) {
+    float *host = mmap((void *)(1 << 28), BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(host != MAP_FAILED);
+    float expected[32];
+    for (int threads = 1; threads <= 3; threads++) {
+        rig r = rig_open(GH_CHECK_ALL, threads);
+        gh_memory_request request = {.identity = gh_identity_create("host", GH_F32, BYTES, NULL), .host = host};
+        gh_memory mapped;
+        assert_ok(r.backend->calls->allocate(r.backend, 0, &request, &mapped));
+        gh_identity_release(request.identity);
+        memset(host, 0, BYTES);
+        load_body(&r, "mad.lo.u32 v, %ctaid.x, 32, t; mul.lo.u32 v, v, 0x9E3779B1; mad.wide.u32 a, t, 4, a;\n"
+                      "lop3.b32 w, v, 0x87FFFFFF, 0x38000000, 0xEA; red.global.add.f32 [a], w;");
+        assert_ok(rig_launch(&r, "k", (rig_shape){{20000}, {32}, 0}, (uint64_t[]){mapped.address, 0, 0}));
+        if (threads == 1) memcpy(expected, host, sizeof expected);
+        assert_memory_equal(host, expected, sizeof expected);
+        rig_close(&r);
+    }
+    munmap(host, BYTES);
+}
+
 static uint64_t hash_of(const void *bytes, size_t size, uint64_t hash) {
     for (size_t i = 0; i < size; i++) hash = gh_scramble(hash + ((const uint8_t *)bytes)[i]);
     return hash;
@@ -191,6 +215,7 @@ int main(void) {
         cmocka_unit_test(stamps_outlast_their_epochs),
         cmocka_unit_test(float_sums_are_those_of_one_thread),
         cmocka_unit_test(so_are_those_of_warps_that_take_turns),
+        cmocka_unit_test(and_those_in_host_memory_at_a_low_address),
         cmocka_unit_test(scattered_accesses_of_several_threads_are_those_of_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
