@@ -72,6 +72,14 @@ void gh_identity_describe(const gh_identity *identity, gh_text *out) {
 
 static uint64_t magnitude(int64_t value) { return value < 0 ? 0 - (uint64_t)value : (uint64_t)value; }
 
+void gh_identity_name_element(const gh_identity *identity, int64_t element, gh_text *out) {
+    if (callers_in_name(identity)) {
+        gh_text_printf(out, "%s %" PRId64, identity->type == GH_U8 ? "offset" : "element", element);
+    } else {
+        gh_text_printf(out, "%s %c %" PRIu64, identity->name, element < 0 ? '-' : '+', magnitude(element));
+    }
+}
+
 static void add_relation(gh_text *out, uint64_t bytes, int64_t offset, uint64_t size) {
     uint64_t distance = magnitude(offset);
     if (offset < 0 && distance == size) {
@@ -95,11 +103,7 @@ gh_report *gh_report_access(gh_kind kind, const gh_identity *identity, int64_t b
 
     gh_text text = {0};
     gh_text_printf(&text, "%" PRIu64 " byte%s at ", size, plural(size));
-    if (callers_in_name(identity)) {
-        gh_text_printf(&text, "%s %" PRId64, identity->type == GH_U8 ? "offset" : "element", element);
-    } else {
-        gh_text_printf(&text, "%s %c %" PRIu64, identity->name, element < 0 ? '-' : '+', magnitude(element));
-    }
+    gh_identity_name_element(identity, element, &text);
     if (is_untyped(identity) && element) gh_text_printf(&text, " byte%s", plural(magnitude(element)));
     if (excess) gh_text_printf(&text, " (plus %" PRId64 " byte%s)", excess, plural((uint64_t)excess));
     gh_text_add(&text, ", ");

@@ -27,6 +27,8 @@ void gh_identity_release(gh_identity *identity);
 
 // Adds `"y" (1000 x f32, allocated at saxpy.lua:5)`.
 void gh_identity_describe(const gh_identity *identity, gh_text *out);
+// Adds `y + 1000`, or `element 1000` for a program's buffer, which has only a place for a name.
+void gh_identity_name_element(const gh_identity *identity, int64_t element, gh_text *out);
 
 // A report on an access of `size` bytes, with `buffer`, `byte_offset` and `element` set. Its message says how the
 // access lies to the memory: `4 bytes at y + 1000, just past the end of "y" (1000 x f32, allocated at saxpy.lua:5)`.

@@ -69,7 +69,8 @@ class Calls(RunCase):
         self.check("leading", ("oob_read", "cublasSgemm with m 2, n 2, k 3"), ("oob_write", "past the end"))
 
     def test_undefined_inputs(self):
-        self.check("undefined", *[("uninitialized", "an input of the call is undefined")] * 4)
+        self.check("undefined", *[("uninitialized", "an input of the call is undefined")] * 3,
+                   ("uninitialized", "it came from offset 8, in the buffer allocated at"))
 
     def test_a_bad_batch_pointer(self):
         self.check("batch", ("use_after_free", "cublasSgemmBatched"), ("illegal_address", "cublasSgemmBatched"))

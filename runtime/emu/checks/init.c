@@ -99,7 +99,8 @@ static gh_report *word(const emu_launch *launch, const emu_finding *finding) {
         report->has_offset = true;
         report->element = (finding->offset - cause.identity->lead) / element_size;
         report->byte_offset = report->element * element_size;
-        gh_text_printf(&text, "%s + %lld, in ", cause.identity->name, (long long)report->element);
+        gh_identity_name_element(cause.identity, report->element, &text);
+        gh_text_add(&text, ", in ");
     }
     emu_cause_describe(&cause, &text);
 
