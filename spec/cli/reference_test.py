@@ -14,6 +14,18 @@ SAXPY = """
         if (i < n) y[i] = a * x[i] + y[i];
     }
 """
+# Where the examples of a stop's methods run.
+TILED = """__global__ void tiled(int n, float a, const float *x, float *y) {
+    __shared__ float tile[3];
+    int i = threadIdx.x;
+    tile[i] = x[i];
+    if (i < n) y[i] = a * tile[i];
+}"""
+AT_A_STOP = """local _ <close> = gpu.breakpoint({ file = "tiled.cu", line = 5, thread = 2 }, function(stop)
+%send)
+local x = dev:put("f32", { 1, 2, 3 })
+dev:launch(dev:load("tiled.cu", { options = { "-G" } }):kernel "tiled", { grid = 1, block = 3 }, 3, 2.0, x, x)
+"""
 
 
 class Reference(Case):
@@ -32,9 +44,11 @@ class Reference(Case):
     def test_every_function_has_an_example_that_runs(self):
         sections = re.split(r"^### ", (ROOT / "docs/lua.md").read_text(encoding="utf-8"), flags=re.M)[1:]
         examples = {text.split()[0]: re.search(r"```lua\n(.*?)```", text, re.S)[1] for text in sections}
+        examples |= {name: AT_A_STOP % code for name, code in examples.items() if name.startswith("stop:")}
         self.suite("".join(f"_G['test {name}'] = function()\n{code}end\n" for name, code in examples.items()),
                    head='local gpu = require "gpuharness" local dev = gpu.device()\n')
         self.write("saxpy.cu", SAXPY)
+        self.write("tiled.cu", TILED)
         self.write("solver.cu", "int main() { return cudaFree(0); }")
         shutil.copy(ROOT / "spec/data/triton/ffi.mlir", self.folder / "dump.mlir")
         shutil.copytree(ROOT / "spec/lua/kernels/triton", self.folder / "cache")

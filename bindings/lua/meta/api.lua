@@ -181,6 +181,11 @@ function gpu.no_leaks(fn) end
 
 ---Stops each matching thread before it runs that line, and calls `fn`; an error in that fails the launch. Without `fn`
 ---it opens the REPL. On a GPU it skips the test. See [the debugger](explaining.md#the-debugger).
+---```lua
+---local saxpy, x = dev:load("saxpy.cu", { options = { "-G" } }):kernel "saxpy", dev:put("f32", { 1, 2, 3 })
+---local _ <close> = gpu.breakpoint({ kernel = saxpy, thread = 2 }, function(stop) print(stop:get "a") end)
+---dev:launch(saxpy, { grid = 1, block = 3 }, 3, 2.0, x, x)
+---```
 ---@param place gpuharness.place|string A table, or `"scan.cu:12"`.
 ---@param fn? fun(stop: gpuharness.stop)
 ---@return gpuharness.point
@@ -188,6 +193,11 @@ function gpu.breakpoint(place, fn) end
 
 ---The same, just after each store of a kernel to the element at `offset`, from 0. One that has no `fn` and is left
 ---open only warns if it is never hit.
+---```lua
+---local y = dev:put("f32", { 1, 2, 3 })
+---local _ <close> = gpu.watch(y, 2, function(stop) print(stop.line, stop.old, stop.new) end)
+---dev:launch(dev:load("saxpy.cu"):kernel "saxpy", { grid = 1, block = 3 }, 3, 2.0, y, y)
+---```
 ---@param buffer gpuharness.buffer
 ---@param offset integer
 ---@param fn? fun(stop: gpuharness.stop)
