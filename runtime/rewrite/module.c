@@ -69,7 +69,7 @@ static gh_status check_module(rw_module *m) {
 static bool add_shared(rw_function *f, const ptx_variable *variable) {
     if (variable->space != PTX_SHARED) return true;
     GH_EACH (known, &f->shared)
-        if (*known == variable || (rw_is_dynamic(*known) && rw_is_dynamic(variable))) return true;
+        if (*known == variable || rw_are_aliases(f->parent->module, *known, variable)) return true;
     GH_PUSH(&f->shared, variable);
     return rw_can_name(f->function, variable);
 }
@@ -85,13 +85,22 @@ static bool may_call_anything(const gh_needs *needs) {
     return false;
 }
 
-static bool names_shared(const ptx_function *function) {
+static bool is_reserved_shared(const ptx_operand *operand) {
+    return operand->kind == PTX_OPERAND_SPECIAL && gh_starts_with(operand->special, "%reserved_smem_offset");
+}
+
+static bool is_any_shared(const ptx_operand *operand) {
+    return is_reserved_shared(operand) ||
+           (operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_SHARED);
+}
+
+static bool names(const ptx_function *function, bool (*is_wanted)(const ptx_operand *)) {
     for (size_t i = 0; i < function->instruction_count; i++) {
         const ptx_instruction *instruction = &function->instructions[i];
         for (uint32_t k = 0; k < instruction->operand_count; k++) {
             const ptx_operand *operand = &instruction->operands[k];
             if (operand->kind == PTX_OPERAND_ADDRESS && operand->count) operand = operand->items;
-            if (operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == PTX_SHARED) return true;
+            if (is_wanted(operand)) return true;
         }
     }
     return false;
@@ -100,11 +109,12 @@ static bool names_shared(const ptx_function *function) {
 // Returns whether the list is whole; if not, it is left empty.
 static bool list_shared(rw_function *f, const gh_needs *needs) {
     const ptx_module *module = f->parent->module;
-    bool is_whole = !f->parent->uses_reserved_shared;
+    bool is_whole = true;
+    GH_EACH (function, &needs->functions) is_whole &= !names(*function, is_reserved_shared);
     GH_EACH (variable, &needs->variables) is_whole &= add_shared(f, *variable);
     if (f->parent->calls_indirectly && may_call_anything(needs)) {
         for (size_t i = 0; i < module->function_count; i++)
-            is_whole &= module->functions[i]->is_kernel || !names_shared(module->functions[i]);
+            is_whole &= module->functions[i]->is_kernel || !names(module->functions[i], is_any_shared);
     }
     if (!is_whole) f->shared.count = 0;
     return is_whole;
@@ -211,7 +221,7 @@ static void rewrite_function(rw_module *m, const ptx_function *function) {
         rw_kernel_of(&f)->first_tie = (uint32_t)m->out->ties.count;
     }
     size_t first_edit = m->splicer.edits.count;
-    rw_origins_find(function, &f.origins);
+    rw_origins_find(m->module, function, &f.origins);
     bool has_jitter = m->request->adds_jitter && gh_takes_jitter(m->module);
     if (m->request->checks_bounds) rw_plan(&f);
     rw_write_runs(&f);
@@ -293,7 +303,6 @@ gh_status gh_rewrite(const gh_rewrite_request *request, gh_rewritten *out) {
     const ptx_module *module = request->module;
     *out = (gh_rewritten){0};
     rw_module m = {.request = request, .module = module, .out = out, .splicer.module = module};
-    m.uses_reserved_shared = strstr(module->text, "%reserved_smem_offset");
     GH_RETURN_IF_FAILED(check_module(&m));
     m.summaries = gh_alloc(module->function_count + 1, sizeof *m.summaries);
     for (size_t i = 0; i < module->function_count; i++) GH_PUSH(&out->kernels, (gh_rewritten_kernel){0});

@@ -48,7 +48,10 @@ void rw_write_size(rw_function *f, const rw_reference *reference) {
                  reference->amount->negated ? 0 : reference->size, amount);
         break;
     case RW_STRIDED:
-        rw_write(f->splicer, "mad.lo.u32 %%__gh_size, %s, %u, %u; shr.u32 %%__gh_size, %%__gh_size, 3; ", amount,
-                 reference->steps * reference->element_bits, reference->size * 8);
+        // A wild stride must not wrap to a small size.
+        rw_write(f->splicer,
+                 "mad.wide.u32 %%__gh_c64, %s, %u, %u; shr.u64 %%__gh_c64, %%__gh_c64, 3; "
+                 "cvt.sat.u32.u64 %%__gh_size, %%__gh_c64; ",
+                 amount, reference->steps * reference->element_bits, reference->size * 8);
     }
 }

@@ -2,16 +2,24 @@
 
 #include "runtime/rewrite/accesses.h"
 
-enum { MAX_PASSES = 64, MAX_STEPS = 8, SMALL_MASK = 1 << 16 };
+enum { MAX_PASSES = 64, MAX_STEPS = 8, SMALL_MASK = 1 << 16, LEAST_DYNAMIC_ALIGNMENT = 16 };
 
 static const rw_value number = {.is_set = true},
                       opaque = {.origin.is_opaque = true, .is_set = true, .may_be_foreign = true};
+
+// ptxas places the names one after another, each with no size, so one with a greater alignment may move the rest.
+bool rw_are_aliases(const ptx_module *module, const ptx_variable *a, const ptx_variable *b) {
+    bool are = rw_is_dynamic(a) && rw_is_dynamic(b);
+    for (size_t i = 0; are && a != b && i < module->variable_count; i++)
+        are = !rw_is_dynamic(module->variables[i]) || module->variables[i]->align <= LEAST_DYNAMIC_ALIGNMENT;
+    return are;
+}
 
 static rw_value root_value(rw_origins *origins, rw_root root) {
     uint32_t index = 0;
     for (; index < origins->root_count; index++) {
         const rw_root *known = &origins->roots[index];
-        if (rw_is_dynamic(known->variable) && rw_is_dynamic(root.variable)) break;
+        if (rw_are_aliases(origins->module, known->variable, root.variable)) break;
         if (known->variable == root.variable && known->is_word == root.is_word && known->offset == root.offset) break;
     }
     if (index == GH_MAX_ROOTS) return opaque;
@@ -204,8 +212,9 @@ static void find_definitions(rw_origins *origins) {
     free(writes);
 }
 
-void rw_origins_find(const ptx_function *function, rw_origins *out) {
-    *out = (rw_origins){.function = function,
+void rw_origins_find(const ptx_module *module, const ptx_function *function, rw_origins *out) {
+    *out = (rw_origins){.module = module,
+                        .function = function,
                         .values = gh_alloc(function->register_count + 1, sizeof(rw_value)),
                         .definitions = gh_alloc(function->register_count + 1, sizeof(const ptx_instruction *))};
     find_definitions(out);

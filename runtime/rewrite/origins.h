@@ -21,6 +21,7 @@ typedef struct rw_value {
 } rw_value;
 
 typedef struct rw_origins {
+    const ptx_module *module;
     const ptx_function *function;
     rw_root roots[GH_MAX_ROOTS];
     uint32_t root_count;
@@ -30,7 +31,7 @@ typedef struct rw_origins {
     const ptx_instruction **definitions;
 } rw_origins;
 
-void rw_origins_find(const ptx_function *function, rw_origins *out);
+void rw_origins_find(const ptx_module *module, const ptx_function *function, rw_origins *out);
 void rw_origins_free(rw_origins *origins);
 rw_value rw_value_of(rw_origins *origins, const ptx_operand *operand);
 // The variable that a value is an address in or near, whatever the launch; NULL if it may be in something else.
@@ -38,7 +39,9 @@ const ptx_variable *rw_variable_of(const rw_origins *origins, gh_origin origin);
 
 static inline gh_roots rw_root_bit(uint32_t index) { return (gh_roots)1 << index; }
 
-// All names of dynamic shared memory have one address.
 static inline bool rw_is_dynamic(const ptx_variable *variable) {
     return variable->space == PTX_SHARED && (variable->linkage == PTX_EXTERN || !variable->size);
 }
+
+// Whether two variables are names of dynamic shared memory that certainly have one address.
+bool rw_are_aliases(const ptx_module *module, const ptx_variable *a, const ptx_variable *b);

@@ -63,7 +63,7 @@ uint32_t gh_register_limit(const ptx_module *module, const ptx_function *kernel,
                            uint32_t max_threads, bool is_thrifty) {
     gh_needs needs = gh_needs_of(module, kernel);
     bool keeps_trading = is_thrifty && can_keep_trading(kernel, &needs);
-    bool syncs_grid = rw_may_sync_grid(&needs) || (is_thrifty && may_wait_for_blocks(&needs));
+    bool syncs_grid = rw_may_sync_grid(&needs) || (!module->is_debug && may_wait_for_blocks(&needs));
     gh_needs_free(&needs);
     if (keeps_trading || !max_threads) return 0;
     uint32_t limit = REGISTERS / (uint32_t)gh_round_up(max_threads, (uint64_t)PARTS * WARP) / UNIT * UNIT;

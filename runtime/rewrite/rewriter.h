@@ -21,7 +21,7 @@ typedef struct rw_module {
     rw_splicer splicer;
     rw_summary *summaries; // by function
     uint32_t labels;       // made so far
-    bool uses_reserved_shared, calls_indirectly, moves_rows;
+    bool calls_indirectly, moves_rows;
 } rw_module;
 
 // How one operand is checked.
@@ -137,7 +137,7 @@ unsigned rw_register_bits(const rw_function *f, uint32_t reg);
 static inline unsigned rw_width_of(ptx_space space) { return space == PTX_SHARED ? 32 : 64; }
 // Sets register `to` to a variable's address, as an access in `space` has it.
 void rw_write_variable_address(rw_function *f, const char *to, const ptx_variable *variable, ptx_space space);
-// Sets %__gh_size to the bytes that a reference touches.
+// Sets %__gh_size to the bytes that a reference touches. It may change %__gh_c64.
 void rw_write_size(rw_function *f, const rw_reference *reference);
 
 // registers.c

@@ -118,4 +118,6 @@ function testFragmentsAreCheckedAsAWhole()
     dev:launch(fragments, WARP, 0, input, out, 24)
   end)
   gpu.assert_equal(out, gpu.array("f32", 256))
+  -- The tile's extent in bits is a multiple of 2^32, plus one row.
+  gpu.expect({ kind = "oob_read", buffer = "in" }, function() dev:launch(fragments, WARP, 0, input, out, 1 << 27) end)
 end

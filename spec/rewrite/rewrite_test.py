@@ -101,6 +101,41 @@ REMOTE = """
     }
 """
 
+RESERVED = """
+    .version 8.0
+    .target sm_80
+    .address_size 64
+    .func scratch() { .reg .b32 at; mov.u32 at, %reserved_smem_offset_1; st.shared.u32 [at], 1; ret; }
+    .entry with_scratch() { call scratch; ret; }
+    .entry without(.param .u32 where) {
+        .shared .b32 first, second;
+        .reg .b32 at;
+        ld.param.u32 at, [where];
+        st.shared.u32 [first], 1;
+        st.shared.u32 [second], 1;
+        st.shared.u32 [at], 1;
+        ret;
+    }
+"""
+
+# For a stricter alignment than 16, ptxas puts `first` at 16 and `second` at that alignment.
+DYNAMIC = """
+    .version 8.0
+    .target sm_80
+    .address_size 64
+    .extern .shared .align 16 .b8 first[];
+    .extern .shared .align ALIGNMENT .b8 second[];
+    .entry k(.param .u32 offset) {
+        .shared .b32 fixed;
+        .reg .b32 by, a, b;
+        ld.param.u32 by, [offset];
+        st.shared.u32 [fixed], 1;
+        mov.u32 a, first; add.s32 a, a, by; st.shared.u32 [a], 1;
+        mov.u32 b, second; add.s32 b, b, by; st.shared.u32 [b], 1;
+        ret;
+    }
+"""
+
 
 class Rewriting(Case):
     def output(self, *words, **environment):
@@ -189,6 +224,27 @@ class Rewriting(Case):
                                    for text in log.read_text().split("== ") if "'k'" in text)
             self.assertEqual(rewritten <= original, stays, log.read_text())
 
+    def test_a_module_that_the_driver_refuses_is_tried_with_more_registers_and_then_with_standard_calls(self):
+        def attempt(refusals, wait):
+            self.write("wait.cu", WAIT % wait)
+            log = self.folder / f"{refusals}{bool(wait)}.log"
+            self.output(*GPU, "-e", """gpu.expect({ kind = "oob_write", element = 95, line = 5 }, function()
+                local y, flag = dev:put(gpu.array("f32", 95)), dev:put("i32", { 1 })
+                dev:launch(dev:load("wait.cu"):kernel "k", { grid = 1, block = 1 }, y, flag)
+            end)""", STANDIN_JIT_LOG=str(log), STANDIN_REFUSALS=str(refusals))
+            reports = [text for text in log.read_text().split("== ") if "'k'" in text]
+            original, rewritten = (-(-int(re.search(r"Used (\d+)", text)[1]) // 8) for text in reports)
+            # Only under the standard convention does a callee save registers, in a frame of its own.
+            return rewritten > original, bool(re.search(r"properties for __gh_check\s+[1-9]", reports[1]))
+
+        self.assertEqual(attempt(1, ""), (True, False))
+        self.assertEqual(attempt(1, "while (!*flag);"), (False, False))
+        self.assertEqual(attempt(2, "while (!*flag);"), (False, True))
+        self.environment["STANDIN_REFUSALS"] = "3"
+        done = self.run_program(*GPU, "-e", """dev:launch(dev:compile("__global__ void k() {}"):kernel "k",
+            { grid = 1, block = 1 })""", status=0)
+        self.assertRegex(done.stderr, "(?s)kernel k has only redzones: .*Register allocation failed")
+
     def test_jitter_follows_the_seed(self):
         script = self.write("clocked.lua", CLOCKED)
         plain, first, again, other = (self.output("--device", "cuda", *flags.split(), script)
@@ -216,6 +272,14 @@ class Rewriting(Case):
     def test_another_blocks_shared_memory_is_counted(self):
         (self.folder / "remote.ptx").write_text(REMOTE)
         self.assertEqual(self.rewritten(self.folder / "remote.ptx")[1][0][0], 2)
+
+    def test_reserved_shared_memory_costs_only_the_kernels_that_use_it(self):
+        self.assertEqual(self.rewritten(self.folder / self.write("reserved.ptx", RESERVED))[1], [(1, 0), (0, 0)])
+
+    def test_names_of_dynamic_shared_memory_that_may_lie_apart_have_their_own_bounds(self):
+        for alignment, bounds in (("16", ["first", "first"]), ("256", ["first", "second"])):
+            text, _ = self.rewritten(self.folder / self.write("dynamic.ptx", DYNAMIC.replace("ALIGNMENT", alignment)))
+            self.assertEqual(re.findall(r"%__gh_lowest\d, (first|second);", text), bounds)
 
     def test_what_is_not_checked_is_counted_and_keeps_its_zones(self):
         self.write("barrier.cu", """

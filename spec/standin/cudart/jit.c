@@ -63,6 +63,11 @@ static void log_verdict(bool is_valid, const char *report) {
 }
 
 cudaError_t compile_ptx(const ptx_module *module, gh_text *log) {
+    if (standin.settings.refusals && strstr(module->text, "__gh_launch")) {
+        standin.settings.refusals--;
+        gh_text_add(log, "ptxas fatal   : Register allocation failed");
+        return cudaErrorInvalidPtx;
+    }
     if (compiler_report(module)) return cudaSuccess;
     char *architecture = architecture_for(module), *key = key_of(module);
     gh_text output = {0};

@@ -91,6 +91,7 @@ static void start_from_environment(void) {
                                      .arch = (int)number_from("STANDIN_ARCH"),
                                      .machine = choice_from("STANDIN_MACHINE", machines),
                                      .clock_jump = number_from("STANDIN_CLOCK_JUMP"),
+                                     .refusals = number_from("STANDIN_REFUSALS"),
                                      .failing_call = number_from("STANDIN_FAIL"),
                                      .counted = getenv("STANDIN_COUNT"),
                                      .failure = choice_from("STANDIN_FAILURE", failures)});

@@ -34,6 +34,7 @@ typedef struct standin_settings {
     int arch;      // 90 for sm_90; 0 for one that no compiler knows, which is therefore given PTX
     standin_machine machine;
     uint64_t clock_jump;   // seconds that the device's clock gains after its first reading
+    uint64_t refusals;     // how many rewritten modules the compiler refuses before it judges one
     uint64_t failing_call; // counted from 1; 0 for none
     const char *counted;   // the one function whose calls count, or NULL for all
     standin_failure failure;
