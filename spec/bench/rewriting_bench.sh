@@ -13,13 +13,14 @@ profile() {
     spec/bench/workloads/run.lua - - 1 "${names[@]}" | sed "s/^/$1 /"
 }
 
-{ profile none && profile bounds; } | awk '
+{ profile none && profile bounds; } | awk -v wanted="${#names[@]}" '
   NF == 4 && $2 !~ /_zones$/ { executed += $3; if ($4 > most) most = $4 }
-  NF == 5 {
+  $3 == "workload" || $3 == "pattern" {
     if ($1 == "none") names[++count] = $2
     instructions[$1, $2] = executed; registers[$1, $2] = most; executed = most = 0
   }
   END {
+    if (count != wanted) { print "only " count + 0 " of " wanted " workloads reported"; exit 1 }
     for (i = 1; i <= count; i++) {
       name = names[i]; ratio = instructions["bounds", name] / instructions["none", name]
       printf "%s: instructions, checked / original\t%.2f\t-\t%d / %d registers\n", name, ratio,
