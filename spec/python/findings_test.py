@@ -120,6 +120,8 @@ def test_an_empty_grid_does_nothing_and_a_bad_one_is_refused():
     increment[(0,)](x, 32)
     with pytest.raises(RuntimeError, match="invalid_launch"):
         increment[(1, 1 << 16)](x, 32)
+    with pytest.raises(RuntimeError, match="invalid_launch"):
+        increment[(2**64 + 1,)](x, 32)
     with pytest.raises(TypeError, match="float"):
         increment[(32 / 32,)](x, 32)
     assert not x.any()

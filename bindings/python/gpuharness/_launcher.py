@@ -35,6 +35,7 @@ _TYPES = {
     "fp8e5": (b"f8e5m2", 1),
 }
 _BYTES = (b"u8", 1)
+_MAX_I64 = 2**63 - 1  # ctypes would wrap what is larger
 _MAX_FILE_NAME = 150  # to which Triton cuts a kernel's name
 _ASSEMBLY_WITH_ADDRESS = re.compile(rb'inline_asm "[^"]*\[')
 
@@ -139,7 +140,7 @@ class Launcher:
             kernel=os.fsencode(path),
             where=os.fsencode(_tensors.caller()),
             config=os.fsencode(_describe(config)) if config else None,
-            grid=_array_of(ctypes.c_int64, [operator.index(size) for size in grid]),
+            grid=_array_of(ctypes.c_int64, [max(-_MAX_I64, min(operator.index(size), _MAX_I64)) for size in grid]),
             arguments=_array_of(_native.Argument, call.arguments),
             argument_count=len(call.arguments),
             tensors=_array_of(_native.Tensor, call.tensors),

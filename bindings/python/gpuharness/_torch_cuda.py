@@ -188,6 +188,7 @@ def patch(patches: Patches) -> None:
         for name in replacements.keys() & vars(module).keys():
             patches.set(module, name, replacements[name])
     patches.set(torch._C, "_cuda_getCurrentRawStream", _returning(stream.cuda_stream))
+    patches.set(torch._C, "_cuda_getDevice", _returning(0))
     patches.set(torch, "Stream", Stream)
     patches.set(torch, "Event", Event)
     for name in ("start", "stop"):

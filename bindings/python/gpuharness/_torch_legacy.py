@@ -9,7 +9,7 @@ import torch
 
 from ._patches import Patches
 
-_NAMES = [f"{kind}Tensor" for kind in "Double Float Half BFloat16 Long Int Short Char Byte Bool".split()]
+_NAMES = {f"{kind}Tensor" for kind in "Double Float Half BFloat16 Long Int Short Char Byte Bool".split()}
 
 
 class _TensorType(type):
@@ -48,8 +48,10 @@ def patch(patches: Patches, place: Callable[[Any, bool], None]) -> None:
         torch.set_default_device("cuda" if is_ours and type_.is_cuda else None)
 
     patches.set(torch.Tensor, "__init__", initialize)
-    patches.wrap(torch, "set_default_tensor_type", set_default)
-    for name in _NAMES:
+    # All of these are deprecated, so a later PyTorch may lack them.
+    if hasattr(torch, "set_default_tensor_type"):
+        patches.wrap(torch, "set_default_tensor_type", set_default)
+    for name in _NAMES & vars(torch).keys():
         shared = {"original": getattr(torch, name), "place": place}
         for module in (torch, torch.cuda):
             own = {"__module__": module.__name__, "is_cuda": module is torch.cuda}
