@@ -103,7 +103,8 @@ class Wheel(Outside):
         self.forget_this_machine()
         self.program = str(self.prefix / "bin/python")
         self.write("test_double.py", TRITON_TEST)
-        report = self.run_program("-m", "pytest", "--gpuharness", "test_double.py", status=1).stdout
+        # -B, because pip does not know of the bytecode that pytest keeps beside every plugin.
+        report = self.run_program("-B", "-m", "pytest", "--gpuharness", "test_double.py", status=1).stdout
         self.assertRegex(report, r"(?s)oob_read.*test_double\.py:6.*1 failed, 1 passed")
 
         self.follow("pip uninstall --yes gpuharness")
