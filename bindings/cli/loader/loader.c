@@ -190,22 +190,22 @@ static _Noreturn void refuse_mapping(void) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the loader's signature
-unsigned la_objopen(struct link_map *map, Lmid_t namespace, uintptr_t *cookie) {
-    (void)namespace, (void)cookie;
+unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie) {
+    (void)lmid, (void)cookie;
     if (is_emulated) return 0;
     if (starts_with(base_name(map->l_name), "libcuda.so")) return LA_FLG_BINDTO;
     return !may_use_driver(map) && links_only_served_calls(map, "libcuda.so.1") ? LA_FLG_BINDFROM : 0;
 }
 
 // NOLINTBEGIN(readability-non-const-parameter, performance-no-int-to-ptr)
-uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags,
+uintptr_t la_symbind64(Elf64_Sym *sym, unsigned ndx, uintptr_t *refcook, uintptr_t *defcook, unsigned *flags,
                        const char *name) {
-    (void)index, (void)to, (void)flags;
+    (void)ndx, (void)defcook, (void)flags;
     // For dlsym, the loader calls this whoever asks.
-    if (may_use_driver((const struct link_map *)*from)) return symbol->st_value;
+    if (may_use_driver((const struct link_map *)*refcook)) return sym->st_value;
     if (strcmp(name, "cuMemCreate") == 0 || strcmp(name, "cuMemAddressReserve") == 0) return (uintptr_t)refuse_mapping;
-    if (strcmp(name, "cuDeviceGetAttribute") != 0) return symbol->st_value;
-    get_real_attribute = (int (*)(int *, int, int))symbol->st_value;
+    if (strcmp(name, "cuDeviceGetAttribute") != 0) return sym->st_value;
+    get_real_attribute = (int (*)(int *, int, int))sym->st_value;
     return (uintptr_t)get_attribute;
 }
 // NOLINTEND(readability-non-const-parameter, performance-no-int-to-ptr)
