@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "runtime/core/checks.h"
+#include "runtime/core/doubts.h"
 #include "runtime/core/launch/kernel.h"
 #include "runtime/core/schedule/device_loss.h"
 #include "runtime/core/storage/addresses.h"
@@ -15,6 +16,7 @@ typedef struct item {
     struct item *furthest; // of those up to this one in `by_address`, the first that ends last
     bool is_lent;
     gh_view buffer;
+    uint8_t use; // by the kernel, as PTX_ bits
     void *saved; // its contents before a trial
 } item;
 
@@ -33,6 +35,19 @@ void gh_loan_poison(void *data, size_t bytes) {
     size_t whole = bytes - bytes % sizeof word;
     for (size_t at = 0; at < whole; at += sizeof word) memcpy((uint8_t *)data + at, &word, sizeof word);
     memcpy((uint8_t *)data + whole, &word, bytes - whole);
+}
+
+static bool is_poison_at(const void *data, size_t offset) {
+    const uint32_t word = GH_UNWRITTEN_WORD;
+    return memcmp((const uint8_t *)data + offset, &word, sizeof word) == 0;
+}
+
+bool gh_loan_is_poison(const void *data, size_t bytes) {
+    size_t first = -(uintptr_t)data % sizeof(uint32_t), at = first;
+    for (; at + sizeof(uint32_t) <= bytes; at += sizeof(uint32_t)) {
+        if (!is_poison_at(data, at)) return false;
+    }
+    return at > first;
 }
 
 static int by_host_address(const void *left, const void *right) {
@@ -221,8 +236,9 @@ static uint8_t use_of(const item *lent, const gh_kernel *kernel, const gh_argume
     return PTX_ESCAPES;
 }
 
-static gh_status prepare(item *lent, uint8_t use, bool is_trial) {
+static gh_status prepare(item *lent, bool is_trial) {
     const gh_host_tensor *tensor = lent->tensor;
+    uint8_t use = lent->use;
     uint64_t bytes = lent->end - lent->begin;
     if (!(use & ~PTX_READS) || !bytes) return NULL;
     if (tensor->is_read_only && !(use & PTX_ESCAPES))
@@ -236,6 +252,42 @@ static gh_status prepare(item *lent, uint8_t use, bool is_trial) {
     return NULL;
 }
 
+// Through its own parameter, or through another that was given the same tensor.
+static bool is_read(const gh_loan *loan, const item *lent) {
+    GH_EACH (other, &loan->lent) {
+        if ((*other)->begin == lent->begin && (*other)->use & (PTX_READS | PTX_UPDATES)) return true;
+    }
+    return false;
+}
+
+static gh_report *doubt_of_trial(const gh_loan *loan, const item *lent) {
+    const gh_host_tensor *tensor = lent->tensor;
+    if (tensor->care == GH_TUNER_RESETS || !is_read(loan, lent)) return NULL;
+    if (tensor->care == GH_TUNER_ZEROES_UNWRITTEN)
+        return gh_fail(GH_UNINITIALIZED,
+                       "the kernel reads \"%s\", which only reset_to_zero has written: Triton does that for the call "
+                       "that tunes, and for no later one",
+                       tensor->name);
+    uint64_t bytes = lent->end - lent->begin;
+    // A kernel may read back its own output, but cannot depend on what a new tensor held.
+    if (!lent->saved || gh_loan_is_poison(lent->saved, bytes) || memcmp(lent->saved, tensor->data, bytes) == 0)
+        return NULL;
+    return gh_fail(GH_INVALID_ARGUMENT,
+                   "the kernel reads and changes \"%s\", so on a GPU each run of the autotuner starts from what the "
+                   "last one left: name it in restore_value or reset_to_zero",
+                   tensor->name);
+}
+
+static gh_status judge_trial(const gh_loan *loan) {
+    GH_EACH (lent, &loan->lent) {
+        gh_report *doubt = doubt_of_trial(loan, *lent);
+        if (!doubt) continue;
+        doubt->buffer = gh_copy_string((*lent)->tensor->name);
+        GH_RETURN_IF_FAILED(gh_doubt(loan->device->runtime, doubt));
+    }
+    return NULL;
+}
+
 gh_status gh_loan_launch(gh_loan *loan, gh_kernel *kernel, const gh_launch_shape *shape, const gh_argument *arguments,
                          size_t count, bool is_trial) {
     gh_stream *stream = gh_default_stream(loan->device);
@@ -245,12 +297,14 @@ gh_status gh_loan_launch(gh_loan *loan, gh_kernel *kernel, const gh_launch_shape
     GH_EACH (lent, &loan->lent) {
         // A pointer in a table may be to the same memory as an argument that is only read.
         bool may_be_followed = loan->tables.count && !(*lent)->tensor->is_read_only;
-        if (!status)
-            status = prepare(*lent, may_be_followed ? PTX_ESCAPES : use_of(*lent, kernel, arguments, count), is_trial);
+        if (status) break;
+        (*lent)->use = may_be_followed ? PTX_ESCAPES : use_of(*lent, kernel, arguments, count);
+        status = prepare(*lent, is_trial);
     }
     if (is_trial) change_tables(loan, to_device);
     if (!status) status = gh_stream_launch(stream, kernel, shape, arguments, count);
-    return gh_first_failure(status, gh_check_all(loan->device->runtime));
+    status = gh_first_failure(status, gh_check_all(loan->device->runtime));
+    return status || !is_trial ? status : judge_trial(loan);
 }
 
 void gh_loan_end(gh_loan *loan) {

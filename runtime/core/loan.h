@@ -14,6 +14,13 @@
 
 typedef struct gh_loan gh_loan;
 
+// What the client's autotuner does with a tensor on a GPU, where nothing undoes a trial.
+typedef enum gh_tuner_care {
+    GH_TUNER_RESETS,           // it puts it back between candidates, or it may
+    GH_TUNER_IGNORES,          // each candidate gets what the one before it left
+    GH_TUNER_ZEROES_UNWRITTEN, // nothing else had written it, and a call that does not tune leaves it so
+} gh_tuner_care;
+
 // The extent of a tensor: from its lowest element to its highest.
 typedef struct gh_host_tensor {
     void *data;
@@ -22,6 +29,7 @@ typedef struct gh_host_tensor {
     const char *name;
     bool is_argument; // any other is lent only if a pointer leads to it
     bool is_read_only;
+    gh_tuner_care care; // in a trial
 } gh_host_tensor;
 
 typedef struct gh_loan_request {
@@ -37,12 +45,15 @@ typedef struct gh_loan_request {
 
 // Makes host memory undefined for later loans. It starts at a multiple of 4.
 void gh_loan_poison(void *data, size_t bytes);
+// Whether it has a whole word, and all such words are still undefined.
+bool gh_loan_is_poison(const void *data, size_t bytes);
 
 // Fails with GH_UNSUPPORTED unless the device is the emulator with its bounds check.
 GH_MUST_USE gh_status gh_loan_begin(gh_device *device, const gh_loan_request *request, gh_loan **out);
 // The buffer of tensor number `index`, which is an argument. It holds no reference.
 gh_view gh_loan_buffer(const gh_loan *loan, size_t index);
 // Launches on the default stream, and waits; once in a loan. The loan's end undoes a trial, whatever its outcome.
+// A trial raises a doubt where that hides what a GPU would do.
 GH_MUST_USE gh_status gh_loan_launch(gh_loan *loan, gh_kernel *kernel, const gh_launch_shape *shape,
                                      const gh_argument *arguments, size_t count, bool is_trial);
 // No other reference to its buffers may be left.

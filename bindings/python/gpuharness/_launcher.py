@@ -18,10 +18,19 @@ from . import _native, _session, _tensors
 
 
 class Candidate(NamedTuple):
-    """The autotuner that is launching, and its config if that is on trial."""
+    """The autotuner that is launching, the parameters that it found unwritten, and its config if that is on trial."""
 
     tuner: Any
+    unwritten: frozenset[str]
     on_trial: Any = None
+
+    def care_for(self, name: str) -> int:
+        tuner = self.tuner
+        if self.on_trial.pre_hook or tuner.user_defined_pre_hook or tuner.user_defined_post_hook:
+            return _native.TUNER_RESETS
+        if name in self.unwritten:
+            return _native.TUNER_ZEROES_UNWRITTEN
+        return _native.TUNER_RESETS if name in (*tuner.reset_to_zero, *tuner.restore_value) else _native.TUNER_IGNORES
 
 
 candidate: contextvars.ContextVar[Candidate | None] = contextvars.ContextVar("candidate", default=None)
@@ -135,6 +144,9 @@ class Launcher:
             call.add_tensor(label, "u8", extent)
             call.keep_alive.append(owner)
         tuning = candidate.get()
+        if tuning and tuning.on_trial:
+            for tensor in call.tensors:
+                tensor.care = tuning.care_for(os.fsdecode(tensor.name))
         config = tuning and (tuning.on_trial or getattr(tuning.tuner, "best_config", None))
         request = _native.Request(
             kernel=os.fsencode(path),

@@ -9,6 +9,7 @@ from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t
 from pathlib import Path
 
 INTEGER, REAL, TENSOR, DESCRIPTOR = range(4)
+TUNER_RESETS, TUNER_IGNORES, TUNER_ZEROES_UNWRITTEN = range(3)
 
 
 class SetupError(RuntimeError):
@@ -26,6 +27,7 @@ class Tensor(ctypes.Structure):
         ("type", c_char_p),
         ("name", c_char_p),
         ("is_read_only", c_bool),
+        ("care", c_int),
     ]
 
 
@@ -73,6 +75,7 @@ _FUNCTIONS: dict[str, tuple[type | None, list[type]]] = {
     "class_of": (c_char_p, [c_char_p]),
     "interrupt": (None, [c_bool]),
     "poison": (None, [c_void_p, c_size_t]),
+    "is_poison": (c_bool, [c_void_p, c_size_t]),
 }
 
 

@@ -18,7 +18,7 @@ from triton.runtime import driver
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction
 
-from . import _launcher, _session, _tensors
+from . import _launcher, _native, _session, _tensors
 from ._patches import Patches
 
 WARP_THREADS = 32
@@ -152,6 +152,11 @@ def _launching_for(candidate: _launcher.Candidate) -> Iterator[None]:
         _launcher.candidate.reset(token)
 
 
+def _is_unwritten(value: Any) -> bool:
+    extent = _tensors.extent_of(value)
+    return bool(_native.library().gh_python_is_poison(extent.address, extent.size))
+
+
 def _run_tuner(original: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Its choices here are kept apart from those for a GPU, and off the disk."""
     __tracebackhide__ = True
@@ -164,16 +169,19 @@ def _run_tuner(original: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         candidates[:] = prune(*args, **kwargs)
         return candidates
 
+    named = dict(zip(tuner.arg_names, wrapped, strict=False), **kwargs)
+    unwritten = frozenset(n for n in tuner.reset_to_zero if hasattr(named.get(n), "zero_") and _is_unwritten(named[n]))
     ours = {"do_bench": _run_once, "prune_configs": note_candidates, _CANDIDATES: candidates}
     with _swapped(tuner, cache=choices, cache_results=False, **ours):
-        with _launching_for(_launcher.Candidate(tuner)):
+        with _launching_for(_launcher.Candidate(tuner, unwritten)):
             return original(tuner, *wrapped, **kwargs)
 
 
 def _try_candidate(original: Any, tuner: Any, /, *args: Any, config: Any, **kwargs: Any) -> Any:
     """Runs it once, and undoes its writes. The seed picks which of those that fit is the fastest."""
     __tracebackhide__ = True
-    with _launching_for(_launcher.Candidate(tuner, config)):
+    tuning = _launcher.candidate.get()
+    with _launching_for(_launcher.Candidate(tuner, tuning.unwritten if tuning else frozenset(), config)):
         times = original(tuner, *args, config=config, **kwargs)
     listed = vars(tuner).get(_CANDIDATES) or tuner.configs
     position = next((i for i, other in enumerate(listed) if other is config), 0)

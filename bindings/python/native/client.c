@@ -68,3 +68,5 @@ void gh_python_write_coverage(gh_python_client *client, const char *folder, cons
 void gh_python_interrupt(bool is_wanted) { (is_wanted ? gh_interrupt_request : gh_interrupt_clear)(); }
 
 void gh_python_poison(void *data, size_t bytes) { gh_loan_poison(data, bytes); }
+
+bool gh_python_is_poison(const void *data, size_t bytes) { return gh_loan_is_poison(data, bytes); }

@@ -31,6 +31,7 @@ typedef struct gh_python_tensor {
     uint64_t count;
     const char *type, *name;
     bool is_read_only;
+    int care; // a gh_tuner_care
 } gh_python_tensor;
 
 typedef enum gh_python_kind {
@@ -81,6 +82,7 @@ const char *gh_python_class_of(const char *kind);
 // Raises or lowers the process's stop flag, from any thread.
 void gh_python_interrupt(bool is_wanted);
 void gh_python_poison(void *data, size_t bytes);
+bool gh_python_is_poison(const void *data, size_t bytes);
 
 // Within the library. The first takes the report, and ignores NULL.
 void gh_client_add_report(gh_python_client *client, gh_report *report);

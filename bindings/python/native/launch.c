@@ -55,8 +55,11 @@ static gh_status find_type(const char *name, gh_type *out) {
 static gh_status read_tensors(call *self) {
     for (size_t i = 0; i < self->request->tensor_count; i++) {
         const gh_python_tensor *given = &self->request->tensors[i];
-        self->tensors[i] = (gh_host_tensor){
-            .data = given->data, .count = given->count, .name = given->name, .is_read_only = given->is_read_only};
+        self->tensors[i] = (gh_host_tensor){.data = given->data,
+                                            .count = given->count,
+                                            .name = given->name,
+                                            .is_read_only = given->is_read_only,
+                                            .care = (gh_tuner_care)given->care};
         GH_RETURN_IF_FAILED(find_type(given->type, &self->tensors[i].type));
     }
     return NULL;
