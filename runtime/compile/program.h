@@ -76,6 +76,8 @@ void gh_program_forget_all(void);
 
 // `image` is 0, or comes from a kernel or a variable. The code of a cubin or fatbin has no `ptx` and no `tree`.
 const gh_code *gh_program_code(gh_program *program, size_t image);
+// A source's copy beside the PTX, with this added to its name, is the text that the PTX was made from.
+#define GH_SAVED_SOURCE_ENDING ".saved"
 // A new string with the text of a line, without its ending; NULL if unknown. `file` is spelt as in the PTX.
 char *gh_program_quote(gh_program *program, const char *file, int line);
 // In a library's code, a thread and a line tell the user nothing. This replaces them with the line of the call, in a

@@ -17,9 +17,10 @@ static char *read_source(const char *path) {
 }
 
 // PTX is often compiled elsewhere, and kept beside its source.
-static char *read_beside(const gh_program *program, const char *file) {
+static char *read_beside(const gh_program *program, const char *file, const char *ending) {
+    if (program->kind == GH_CODE_CUDA || !program->has_file) return NULL;
     const char *slash = strrchr(file, '/');
-    char *folder = gh_folder_of(program->path), *path = gh_format("%s/%s", folder, slash ? slash + 1 : file);
+    char *folder = gh_folder_of(program->path), *path = gh_format("%s/%s%s", folder, slash ? slash + 1 : file, ending);
     char *text = read_source(path);
     free(path);
     free(folder);
@@ -37,8 +38,9 @@ static const char *source_text(gh_program *program, const char *file) {
     }
     char *text = gh_map_get(&program->sources, file, strlen(file));
     if (text) return text;
-    text = read_source(file);
-    if (!text && program->kind != GH_CODE_CUDA && program->has_file) text = read_beside(program, file);
+    text = read_beside(program, file, GH_SAVED_SOURCE_ENDING);
+    if (!text) text = read_source(file);
+    if (!text) text = read_beside(program, file, "");
     if (!text) text = gh_copy_string("");
     gh_map_set(&program->sources, file, strlen(file), text);
     program->weight += strlen(text);

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import triton
+import triton.language as tl
 from kernels import copy, divide, increment, line_of, read_at
 
 
@@ -142,10 +143,14 @@ def test_a_capture_repeats_the_finding(tmp_path):
     assert run.returncode == 1
     assert "oob_read: 4 bytes at x + 30" in run.stdout + run.stderr
     assert f"kernels.py:{line_of('the load')}" in run.stdout + run.stderr
+    assert not list(tmp_path.rglob("*.py"))  # which pytest might collect
+    saved = tmp_path / "copy/kernels.py.saved"
+    saved.write_text(saved.read_text().replace("# the load", "# as it was"))
+    assert "# as it was" in subprocess.run(run.args, capture_output=True, text=True).stderr
 
 
-def tuned(**options):
-    return triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], key=[], **options)(increment)
+def tuned(kernel=increment, **options):
+    return triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], key=[], **options)(kernel)
 
 
 def grid(size):
@@ -160,9 +165,49 @@ def test_each_candidate_starts_from_the_same_inputs():
     assert torch.equal(x, torch.ones(64))
 
 
+@triton.jit
+def add_to(x, y, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(y + i, tl.load(x + i))
+
+
+@triton.jit
+def double(x, y, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + i, 2 * tl.load(x + i))
+
+
+def test_an_update_that_a_gpus_tuning_would_repeat_is_a_doubt():
+    x, y = torch.ones(64), torch.zeros(64)
+    with pytest.warns(gpuharness.Doubt, match='changes "y".*reset_to_zero'):
+        tuned(add_to)[grid(64)](x, y)
+    assert torch.equal(x, y)
+    with pytest.warns(gpuharness.Doubt, match='changes "y"'):
+        tuned(double)[grid(64)](x, x)
+    with gpuharness.emulate(strict=True), gpuharness.expect("invalid_argument", buffer="x"):
+        tuned()[grid(64)](x)
+
+
+def test_tuning_that_leaves_no_trace_is_silent():
+    x, y = torch.ones(64), torch.ones(64)
+    tuned(double)[grid(64)](x, y)
+    tuned(add_to)[grid(64)](torch.zeros(64), y)
+    tuned(add_to, restore_value=["y"])[grid(64)](x, y)
+    assert y[0] == 3
+    tuned(add_to, reset_to_zero=["y"])[grid(64)](x, y)
+    assert y[0] == 1
+
+
+def test_an_accumulator_that_only_the_tuning_call_clears_is_a_doubt():
+    x = torch.ones(64)
+    with pytest.warns(gpuharness.Doubt, match='reads "y", which only reset_to_zero has written'):
+        tuned(add_to, reset_to_zero=["y"])[grid(64)](x, y=torch.empty(64, device="cuda"))
+    tuned(double, reset_to_zero=["y"])[grid(64)](x, torch.empty(64, device="cuda"))
+
+
 def test_a_finding_names_a_candidate_that_would_not_be_chosen():
     with gpuharness.expect("oob_read") as expected:
-        tuned()[grid(32)](torch.zeros(32))
+        tuned(restore_value=["x"])[grid(32)](torch.zeros(32))
     assert ["BLOCK: 64" in finding.config for finding in expected.findings] == [True]
 
 
@@ -181,7 +226,7 @@ def test_the_seed_chooses_among_what_pruning_leaves():
     def prune(*_, **__):
         return [triton.Config({"BLOCK": size}) for size in (64, 32)]
 
-    kernel = tuned(prune_configs_by={"early_config_prune": prune})
+    kernel = tuned(prune_configs_by={"early_config_prune": prune}, restore_value=["x"])
     for seed, block in [(0, 64), (1, 32)]:
         with gpuharness.emulate(seed=seed):
             kernel[grid(64)](np.ones(64, np.float32))

@@ -110,16 +110,16 @@ static gh_text read_source(gh_program *program, const char *path) {
     return text;
 }
 
-// A report looks for a source that has gone beside the PTX.
+// Reports quote this copy, since the original may be mended by then. Its ending also keeps test runners off it.
 static void write_source(writer *self, const char *path) {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    char *name = gh_format("%s" GH_SAVED_SOURCE_ENDING, strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
     char *copy = gh_format("%s/%s", self->folder, name);
-    bool is_taken =
-        access(copy, F_OK) == 0 || errno != ENOENT || gh_has_extension(name, "lua") || gh_has_extension(name, "npy");
+    bool is_taken = access(copy, F_OK) == 0 || errno != ENOENT;
     gh_text text = is_taken ? (gh_text){0} : read_source(self->snapshot->kernel->module->program, path);
     if (text.length > 1) write_file(self, name, text.data, text.length);
     gh_text_free(&text);
     free(copy);
+    free(name);
 }
 
 // Returns the file's name.
