@@ -139,6 +139,9 @@ class Verdicts(RunCase):
         self.errors_of("--sweep", "alloc", "--leaks", MODES, "recover", "clean", status=0)
         self.assertIn("alloc number 2 failed", self.errors_of("--sweep", "alloc", MODES, "forget", status=1))
 
+    def test_a_flag_behind_the_program_is_pointed_out(self):
+        self.assertIn("--leaks went to the program", self.errors_of(MODES, "leak", "0", "--leaks", status=0))
+
     def test_a_buffer_is_named_once(self):
         self.assertRegex(self.errors_of(MODES, "overrun", status=1),
                          r"4 bytes at element 8, just past the end of the buffer allocated at \S*modes.cu:\d+"

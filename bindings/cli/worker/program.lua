@@ -8,6 +8,8 @@ local program = {}
 
 local FAILED, CANNOT_RUN = 1, 2
 local STOPS_THE_RUN = { unsupported = true, compile_error = true, bad_format = true }
+-- Those that ask for a check, and that a program is unlikely to have itself.
+local OWN_FLAGS = { ["--leaks"] = true, ["--sweep"] = true, ["--strict"] = true, ["--transfer-guard"] = true }
 
 ---@class host.program_run
 ---@field has_started boolean?
@@ -66,8 +68,18 @@ local function exit_status(failures, run)
 end
 
 ---@param job host.file_job
+local function warn_of_misplaced_flags(job)
+  for _, word in ipairs(job.arguments) do
+    if OWN_FLAGS[word:match "^[^=]*"] then
+      harness.warn(("warning: %s went to the program; flags for gpuharness go before the program's name"):format(word))
+    end
+  end
+end
+
+---@param job host.file_job
 function program.run(job)
   environment.prepare(job)
+  warn_of_misplaced_flags(job)
   harness.open_scope()
   local step, run = Step.begin(job.seed, true), {}
   if job.debug then harness.debugging().stop_at_findings(true) end
