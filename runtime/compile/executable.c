@@ -136,7 +136,7 @@ static char *sort_log(const recipe *job, const char *log, double started, gh_inp
         const char *name = depth && line[depth] == ' ' ? line + depth + 1 : line;
         if (gh_file_stamp(name)) {
             add_input(job, name, started, inputs);
-        } else if (!gh_starts_with(line, job->scratch) || strstr(line, ": ")) {
+        } else if (!gh_starts_with(name, job->scratch) || strstr(line, ": ")) {
             if (!gh_starts_with(line, "Multiple include guards")) gh_text_printf(&rest, "%s\n", line);
         }
         free(line);

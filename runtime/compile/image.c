@@ -108,6 +108,7 @@ static gh_status parse(gh_program *program, gh_program_image *image, const char 
     }
     if (status) return status;
     restore_paths(image->tree);
+    image->tree->is_library = program->is_library;
     image->code.ptx = image->tree->text;
     image->code.tree = image->tree;
     for (size_t i = 0; i < image->tree->function_count; i++) {

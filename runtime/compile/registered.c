@@ -58,8 +58,9 @@ void gh_program_blame_caller(gh_program *program, gh_report *report) {
     if (!program->is_library || !report->file || strcmp(report->file, gh_program_code(program, 0)->tree->name) != 0)
         return;
     if (report->kind == GH_UNINITIALIZED && report->has_thread) {
+        char *message = gh_format("an input of the call is undefined%s", strchrnul(report->message, '\n'));
         free(report->message);
-        report->message = gh_copy_string("an input of the call is undefined");
+        report->message = message;
     }
     const char *colon = report->where ? strrchr(report->where, ':') : NULL;
     free(report->quote);

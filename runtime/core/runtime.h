@@ -66,3 +66,8 @@ const gh_device_info *gh_device_describe(const gh_device *device);
 // Names the script line on whose behalf this thread's next calls are made. `where` is interned, or NULL.
 void gh_set_caller(const char *where);
 const char *gh_caller(void);
+// Says which lines called the line `where`, as " < a.cu:13", for as long as that is the caller. Both strings last.
+void gh_set_outer_callers(const char *where, const char *callers);
+// Names the line that launched the graph whose nodes this thread now queues. It is interned, or NULL after the last
+// node.
+void gh_set_graph_launch(const char *where);

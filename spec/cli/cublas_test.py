@@ -65,8 +65,12 @@ class Calls(RunCase):
     def test_correct_calls_are_silent(self):
         self.check("correct")
 
+    def test_coverage_does_not_ask_for_the_librarys_lines(self):
+        done = self.run_program("run", "--coverage", "lines.info", str(BUILT / "calls"), "correct", status=0)
+        self.assertNotIn("left out", done.stdout + done.stderr)
+
     def test_a_wrong_leading_dimension(self):
-        self.check("leading", ("oob_read", "cublasSgemm with m 2, n 2, k 3"), ("oob_write", "past the end"))
+        self.check("leading", ("oob_read", "cublasSgemm with m 2, n 2, k 3, leading dimensions 3, 3, 2"), ("oob_write", "past the end"))
 
     def test_undefined_inputs(self):
         self.check("undefined", *[("uninitialized", "an input of the call is undefined")] * 3,

@@ -30,6 +30,13 @@ end
 function TestGraphs.testAPointerThatOutlivesItsBufferNamesTheFree()
   local text = tostring(expect("use_after_free", "stale"))
   lu.assertStrMatches(text, ".*freed at [^\n]*graphs%.cu:" .. line_with "the free that the graph outlives" .. "%D.*")
+  lu.assertStrMatches(text, ".*freed at [^\n]* < graphs%.cu:" .. line_with "the caller of the free" .. "%).*")
+  lu.assertStrMatches(text, ".*in the graph launched at [^\n]*:" .. line_with "the launch after the free" .. "%D.*")
+end
+
+function TestGraphs.testAMissingWaitBelongsBeforeTheLaunch()
+  local text, line = tostring(expect("stream_race", "missing_wait")) .. "\n", line_with "the launch that does not wait"
+  lu.assertStrMatches(text, ".*missing: a wait for stream [^\n]* before [^\n]*graphs%.cu:" .. line .. "\n.*")
 end
 
 function TestGraphs.testItsMemoryIsAllocatedAtEachLaunch()

@@ -51,6 +51,8 @@ static bool share_start(const gh_blas_matrix *x, const gh_blas_matrix *y) {
     return x->start == y->start && x->table == y->table;
 }
 
+static int64_t leading_dimension(const gh_blas_matrix *matrix) { return GH_MAX(matrix->row_step, matrix->column_step); }
+
 static gh_status check_factor(gh_call *call, const char *name, const gh_blas_matrix *factor,
                               const gh_blas_matrix *result) {
     if (is_null(factor)) return GH_BLAS_INVALID("`%s` is null", name);
@@ -68,6 +70,7 @@ gh_status gh_blas_launch_gemm(gh_call *call, cudaStream_t stream, gh_blas_arithm
     } else if (is_null(&job.c) && !job.beta.on_device.start) {
         return GH_BLAS_INVALID("`C` is null, but beta is not 0");
     }
+    int64_t lda = leading_dimension(&job.a), ldb = leading_dimension(&job.b);
     if (!job.k || gh_blas_is_known_zero(&job.alpha)) {
         job.a = job.b = (gh_blas_matrix){0};
     } else {
@@ -78,7 +81,9 @@ gh_status gh_blas_launch_gemm(gh_call *call, cudaStream_t stream, gh_blas_arithm
     job.sums_in_half = arithmetic.sums_in_half;
     return launch(call, stream, GEMM_F32 + kernel_offsets[arithmetic.sum], &job, pieces(job.m, GH_GEMM_TILE),
                   pieces(job.n, GH_GEMM_TILE), members,
-                  gh_format("%s with m %" PRId64 ", n %" PRId64 ", k %" PRId64, call->name, job.m, job.n, job.k));
+                  gh_format("%s with m %" PRId64 ", n %" PRId64 ", k %" PRId64 ", leading dimensions %" PRId64
+                            ", %" PRId64 ", %" PRId64,
+                            call->name, job.m, job.n, job.k, lda, ldb, leading_dimension(&job.d)));
 }
 
 gh_status gh_blas_launch_trsm(gh_call *call, cudaStream_t stream, gh_trsm job, int64_t members) {

@@ -94,6 +94,7 @@ gh_status gh_call_enter(gh_call *call) {
     call->outer_caller = gh_caller();
     call->where = call->place->where ? call->place->where : call->outer_caller;
     gh_set_caller(call->where);
+    if (call->place->where) gh_set_outer_callers(call->where, strstr(call->place->name, " < "));
     if (gh_is_in_asynchronous_callback())
         return gh_call_misuse(call, cudaErrorNotPermitted, "a host function or stream callback must not call CUDA");
     if (sticky_error && !call->ignores_fault) return gh_fail(GH_DEVICE_LOST, "the device was lost to an earlier fault");

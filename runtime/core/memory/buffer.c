@@ -116,7 +116,7 @@ void gh_buffers_unlink(gh_device *device) {
 
 void gh_buffer_mark_freed(gh_storage *storage) {
     storage->is_freed = true;
-    storage->identity->freed_at = gh_where_in_words(gh_caller());
+    storage->identity->freed_at = gh_caller_in_full();
     gh_allocator_discount(storage);
     gh_pointees_clear(storage);
     dispose_if_unused(storage);

@@ -108,6 +108,6 @@ void gh_mapped_mark_freed(gh_storage *storage) {
     gh_unwatch_storage(storage);
     if (!storage->uses && !storage->runtime->fault) gh_mapped_check_zones(storage);
     storage->is_freed = true;
-    storage->identity->freed_at = gh_where_in_words(gh_caller());
+    storage->identity->freed_at = gh_caller_in_full();
     release_if_unused(storage);
 }

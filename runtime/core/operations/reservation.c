@@ -21,7 +21,7 @@ static void set_occupied(gh_storage *storage, bool is_occupied) {
     uint64_t *total = &storage->device->reserved_bytes;
     *total = is_occupied ? *total + storage->identity->bytes : *total - storage->identity->bytes;
     storage->is_vacant = !is_occupied;
-    storage->identity->freed_at = is_occupied ? NULL : gh_where_in_words(gh_caller());
+    storage->identity->freed_at = is_occupied ? NULL : gh_caller_in_full();
 }
 
 gh_status gh_reservation_create(const gh_pointer_request *request, gh_view *out) {

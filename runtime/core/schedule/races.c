@@ -36,8 +36,24 @@ static char *describe_access(const gh_access_record *record) {
     return gh_text_take(&text);
 }
 
+// A graph's branches are not the program's streams, and the lines of its nodes ran long before: only its launch can
+// wait.
+static void append_missing_graph_wait(gh_report *report, const gh_op_label *first, const gh_op_label *second) {
+    gh_text earlier = {0};
+    if (first->graph_launch) {
+        gh_text_printf(&earlier, "the graph launched at %s", first->graph_launch);
+    } else {
+        gh_text_printf(&earlier, "stream \"%s\"", first->stream);
+    }
+    gh_report_append(report, "\nmissing: a wait for %s before %s", earlier.data,
+                     gh_where_in_words(second->graph_launch ? second->graph_launch : second->where));
+    gh_text_free(&earlier);
+}
+
 static void append_missing_wait(gh_report *report, const gh_op_label *first, const gh_op_label *second) {
-    if (!first->stream) {
+    if (first->stream && first->graph_launch != second->graph_launch) {
+        append_missing_graph_wait(report, first, second);
+    } else if (!first->stream) {
         gh_report_append(report, "\nmissing: a sync of stream \"%s\" before %s, or queue its work after that line",
                          second->stream, gh_where_in_words(first->where));
     } else if (!second->stream) {

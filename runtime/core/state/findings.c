@@ -31,6 +31,8 @@ gh_report *gh_report_range(gh_kind kind, const gh_identity *identity, int64_t by
 
 gh_report *gh_attribute(gh_report *report, const gh_op_label *label) {
     if (!report) return NULL;
+    if (label->graph_launch && report->operation != label->serial)
+        gh_report_append(report, "\nin the graph launched at %s", label->graph_launch);
     report->operation = label->serial;
     report->is_strict = label->is_strict;
     report->where = label->where;

@@ -29,7 +29,8 @@ typedef struct gh_op_label {
     uint64_t serial;
     const char *action; // "copy"
     const char *where, *stream, *kernel, *config;
-    bool is_strict; // it was queued in strict mode
+    const char *graph_launch; // the line that launched the graph of which it is a node
+    bool is_strict;           // it was queued in strict mode
 } gh_op_label;
 
 typedef GH_VEC(gh_stream *) gh_stream_list;

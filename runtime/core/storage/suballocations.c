@@ -51,7 +51,7 @@ gh_status gh_pool_begin(gh_runtime *runtime, uint64_t address, uint64_t bytes) {
     if (pools == partition->pools.count) gh_partition_clear(partition, view.offset, view.offset + bytes);
     GH_EACH (part, &partition->parts) {
         if (part->begin - view.offset < bytes && !part->identity->freed_at)
-            part->identity->freed_at = gh_where_in_words(gh_caller());
+            part->identity->freed_at = gh_caller_in_full();
     }
     GH_PUSH(&partition->pools, (gh_part){view.offset, gh_identity_create("pool", GH_U8, bytes, gh_caller())});
     return NULL;
@@ -137,6 +137,6 @@ gh_status gh_suballocation_free(gh_runtime *runtime, uint64_t address) {
     gh_part *part;
     GH_RETURN_IF_FAILED(find_live(runtime, address, &part));
     spare_held_work(runtime);
-    if (part) part->identity->freed_at = gh_where_in_words(gh_caller());
+    if (part) part->identity->freed_at = gh_caller_in_full();
     return NULL;
 }

@@ -7,8 +7,10 @@ static emu_mark mark_at(emu_worker *worker, uint32_t site_number, const void *wh
     emu_remembered_mark *entry = &cache->entries[((uintptr_t)what / 16 + site_number) % GH_COUNT(cache->entries)];
     if (entry->what == what && entry->site == site_number) return entry->mark;
     const ptx_site *site = &worker->launch->program->sites.items[site_number];
-    cause.file = site->file;
-    cause.line = site->line;
+    if (!worker->launch->program->image->module->is_library) {
+        cause.file = site->file;
+        cause.line = site->line;
+    }
     *entry = (emu_remembered_mark){what, site_number, emu_mark_for(&worker->launch->machine->memory.origins, &cause)};
     return entry->mark;
 }

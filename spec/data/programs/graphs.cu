@@ -109,7 +109,8 @@ static void explicit_nodes() {
     OK(cudaGraphAddMemcpyNode1D(&download, graph, &nested, 1, pinned, x, BYTES, cudaMemcpyDeviceToHost));
     OK(cudaGraphAddHostNode(&look, graph, &download, 1, &reader));
     cudaUserObject_t object;
-    OK(cudaUserObjectCreate(&object, nullptr, [](void *) { destroyed++; }, 1, cudaUserObjectNoDestructorSync));
+    OK(cudaUserObjectCreate(
+        &object, nullptr, [](void *) { destroyed++; }, 1, cudaUserObjectNoDestructorSync));
     OK(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
     OK(cudaGraphInstantiate(&step, graph, 0));
     OK(cudaGraphLaunch(step, s));
@@ -148,7 +149,17 @@ static void stale() {
     end();
     OK(cudaFree(x)); // the free that the graph outlives
     OK(cudaMalloc(&x, BYTES));
-    OK(cudaGraphLaunch(step, s));
+    OK(cudaGraphLaunch(step, s)); // the launch after the free
+}
+
+static void missing_wait() {
+    begin();
+    add<<<1, N, 0, s>>>(x, 1);
+    end();
+    cudaStream_t other;
+    OK(cudaStreamCreate(&other));
+    add<<<1, N, 0, other>>>(x, 2);
+    OK(cudaGraphLaunch(step, s)); // the launch that does not wait
 }
 
 static int *with_scratch(bool frees, bool fills, unsigned flags = 0) {
@@ -256,7 +267,8 @@ int main(int, char **argv) {
     if (is("captured")) captured();
     if (is("explicit")) explicit_nodes();
     if (is("missing_edge")) missing_edge();
-    if (is("stale")) stale();
+    if (is("stale")) stale(); // the caller of the free
+    if (is("missing_wait")) missing_wait();
     if (is("memory")) memory();
     if (is("scratch_after_free")) add<<<1, N, 0, s>>>(with_scratch(true, true), 1);
     if (is("scratch_not_freed")) with_scratch(false, true), CHECK(cudaGraphLaunch(step, s) == cudaErrorInvalidValue);

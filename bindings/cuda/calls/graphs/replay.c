@@ -161,7 +161,12 @@ static gh_status replay_graph(replay *self, gh_stream *stream, const gh_graph *g
 
 gh_status gh_replay(gh_call *call, gh_stream *stream, const gh_graph *graph, gh_lanes *lanes, bool frees_first) {
     if (lanes->latest) GH_RETURN_IF_FAILED(AS_OWN_WORK(gh_stream_wait(stream, lanes->latest)));
-    GH_RETURN_IF_FAILED(replay_graph(&(replay){call, lanes, 0, frees_first}, stream, graph));
+    gh_set_graph_launch(call->where);
+    gh_status status = replay_graph(&(replay){call, lanes, 0, frees_first}, stream, graph);
+    gh_set_graph_launch(NULL);
+    if (status && call->where && !status->operation)
+        gh_report_append(status, "\nin the graph launched at %s", call->where);
+    GH_RETURN_IF_FAILED(status);
     gh_event_release(lanes->latest);
     lanes->latest = NULL;
     return AS_OWN_WORK(gh_stream_record(stream, &lanes->latest));
