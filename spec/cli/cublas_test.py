@@ -70,7 +70,8 @@ class Calls(RunCase):
         self.assertNotIn("left out", done.stdout + done.stderr)
 
     def test_a_wrong_leading_dimension(self):
-        self.check("leading", ("oob_read", "cublasSgemm with m 2, n 2, k 3, leading dimensions 3, 3, 2"), ("oob_write", "past the end"))
+        self.check("leading", ("oob_read", "cublasSgemm with m 2, n 2, k 3, leading dimensions 3, 3, 2"),
+                   ("oob_write", "past the end"))
 
     def test_undefined_inputs(self):
         self.check("undefined", *[("uninitialized", "an input of the call is undefined")] * 3,
