@@ -28,7 +28,7 @@ function TestGraphs.testAMissingEdgeIsARace()
 end
 
 function TestGraphs.testAPointerThatOutlivesItsBufferNamesTheFree()
-  local text = tostring(expect("use_after_free", "stale"))
+  local text = tostring(expect("use_after_free", "stale")) .. "\n"
   lu.assertStrMatches(text, ".*freed at [^\n]*graphs%.cu:" .. line_with "the free that the graph outlives" .. "%D.*")
   lu.assertStrMatches(text, ".*freed at [^\n]* < graphs%.cu:" .. line_with "the caller of the free" .. "%).*")
   lu.assertStrMatches(text, ".*in the graph launched at [^\n]*:" .. line_with "the launch after the free" .. "%D.*")
