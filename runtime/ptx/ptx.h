@@ -240,7 +240,7 @@ typedef struct ptx_module {
     uint32_t arch;      // 90
     uint32_t address_bits;
     bool is_debug;
-    bool is_library; // it stands for a library's call, so its lines tell the user nothing; the parser never sets this
+    bool is_library; // the harness's own code, whose lines tell the user nothing; the parser never sets this
     const ptx_function *const *functions; // in order of first mention; one for a declaration and its definition
     size_t function_count;
     const ptx_variable *const *variables; // all of them: the module's, the functions' and their parameters

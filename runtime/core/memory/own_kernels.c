@@ -25,6 +25,7 @@ static gh_status load(gh_device *device) {
     static const char name[] = "gpuharness.ptx";
     gh_runtime *runtime = device->runtime;
     if (!runtime->own_ptx) GH_RETURN_IF_FAILED(ptx_parse(name, gh_kernels_ptx, gh_kernels_ptx_size, &runtime->own_ptx));
+    runtime->own_ptx->is_library = true;
     gh_own_kernels *own = GH_NEW(gh_own_kernels);
     own->code = (gh_code){name, gh_kernels_ptx, runtime->own_ptx, gh_kernels_fatbin, gh_kernels_fatbin_size};
     gh_status status = GH_BACKEND(runtime, load, device->ordinal, &own->code, &own->image);

@@ -5,9 +5,6 @@
 #include "runtime/emu/tools/coverage/counting.h"
 #include "runtime/emu/tools/debug/session.h"
 
-// The name under which the core loads its fills and checks.
-static const char own_code[] = "gpuharness.ptx";
-
 typedef struct tooled_image {
     ptx_source_map *source;
     emu_module_counts counts; // all zeros without coverage
@@ -68,7 +65,7 @@ static gh_status unload(gh_backend *backend, gh_image *image) {
 static gh_status load(gh_backend *backend, int device, const gh_code *code, gh_image **out) {
     tools *self = tools_of(backend);
     GH_RETURN_IF_FAILED(self->plain->load(backend, device, code, out));
-    if (!self->coverage_folder || !strcmp(code->name, own_code) || code->tree->is_library) return NULL;
+    if (!self->coverage_folder || code->tree->is_library) return NULL;
     tooled_image *tooled = require_image(self, *out);
     gh_status status = emu_counts_open(self->coverage_folder, code->tree, tooled->source, &tooled->counts);
     return status ? gh_first_failure(status, unload(backend, *out)) : NULL;
