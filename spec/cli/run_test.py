@@ -142,6 +142,12 @@ class Verdicts(RunCase):
     def test_a_flag_behind_the_program_is_pointed_out(self):
         self.assertIn("--leaks went to the program", self.errors_of(MODES, "leak", "0", "--leaks", status=0))
 
+    def test_a_failed_link_shows_no_list_of_headers(self):
+        self.write("unlinked.cu", "void missing();\nint main() { missing(); }\n")
+        errors = self.errors_of("unlinked.cu", status=2)
+        self.assertIn("undefined reference", errors)
+        self.assertNotIn(".stub.c", errors)
+
     def test_a_buffer_is_named_once(self):
         self.assertRegex(self.errors_of(MODES, "overrun", status=1),
                          r"4 bytes at element 8, just past the end of the buffer allocated at \S*modes.cu:\d+"
