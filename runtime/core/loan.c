@@ -16,7 +16,6 @@ typedef struct item {
     struct item *furthest; // of those up to this one in `by_address`, the first that ends last
     bool is_lent;
     gh_view buffer;
-    uint8_t use; // by the kernel, as PTX_ bits
     void *saved; // its contents before a trial
 } item;
 
@@ -37,17 +36,13 @@ void gh_loan_poison(void *data, size_t bytes) {
     memcpy((uint8_t *)data + whole, &word, bytes - whole);
 }
 
-static bool is_poison_at(const void *data, size_t offset) {
-    const uint32_t word = GH_UNWRITTEN_WORD;
-    return memcmp((const uint8_t *)data + offset, &word, sizeof word) == 0;
-}
+static uint8_t poison_at(uintptr_t address) { return (uint8_t)(GH_UNWRITTEN_WORD >> 8 * (address % sizeof(uint32_t))); }
 
 bool gh_loan_is_poison(const void *data, size_t bytes) {
-    size_t first = -(uintptr_t)data % sizeof(uint32_t), at = first;
-    for (; at + sizeof(uint32_t) <= bytes; at += sizeof(uint32_t)) {
-        if (!is_poison_at(data, at)) return false;
+    for (const uint8_t *at = data; at < (const uint8_t *)data + bytes; at++) {
+        if (*at != poison_at((uintptr_t)at)) return false;
     }
-    return at > first;
+    return bytes >= sizeof(uint16_t); // one byte may match by chance
 }
 
 static int by_host_address(const void *left, const void *right) {
@@ -128,6 +123,7 @@ static uint64_t to_host(gh_loan *loan, uint64_t word) {
 }
 
 static void give_back(gh_storage *storage) {
+    free(storage->was_read);
     if (!storage->memory.handle) return;
     gh_should_succeed(storage->runtime,
                       GH_BACKEND(storage->runtime, release, storage->device->ordinal, storage->memory));
@@ -236,9 +232,8 @@ static uint8_t use_of(const item *lent, const gh_kernel *kernel, const gh_argume
     return PTX_ESCAPES;
 }
 
-static gh_status prepare(item *lent, bool is_trial) {
+static gh_status prepare(item *lent, uint8_t use, bool is_trial) {
     const gh_host_tensor *tensor = lent->tensor;
-    uint8_t use = lent->use;
     uint64_t bytes = lent->end - lent->begin;
     if (!(use & ~PTX_READS) || !bytes) return NULL;
     if (tensor->is_read_only && !(use & PTX_ESCAPES))
@@ -252,38 +247,59 @@ static gh_status prepare(item *lent, bool is_trial) {
     return NULL;
 }
 
-// Through its own parameter, or through another that was given the same tensor.
-static bool is_read(const gh_loan *loan, const item *lent) {
-    GH_EACH (other, &loan->lent) {
-        if ((*other)->begin == lent->begin && (*other)->use & (PTX_READS | PTX_UPDATES)) return true;
+static gh_status note_reads(const item *lent) {
+    gh_storage *storage = lent->buffer.storage;
+    if (storage->was_read || (!lent->saved && lent->tensor->tuner != GH_TUNER_ZEROES_UNWRITTEN)) return NULL;
+    storage->was_read = gh_try_alloc(storage->identity->bytes + 1, sizeof(bool));
+    return storage->was_read
+               ? NULL
+               : gh_fail(GH_OUT_OF_MEMORY, "the host has no room to follow the reads of \"%s\"", lent->tensor->name);
+}
+
+// One for each of its bytes, or NULL.
+static bool *reads_of(const item *lent) {
+    bool *all = lent->buffer.storage->was_read;
+    return all ? all + lent->buffer.offset : NULL;
+}
+
+// A kernel may read back its own output, so a byte that held poison before does not count.
+static bool changed_what_it_read(const item *lent) {
+    const uint8_t *before = lent->saved, *after = lent->tensor->data;
+    const bool *was_read = reads_of(lent);
+    for (uint64_t i = 0; before && i < lent->end - lent->begin; i++) {
+        if (was_read[i] && before[i] != after[i] && before[i] != poison_at(lent->begin + i)) return true;
     }
     return false;
 }
 
-static gh_report *doubt_of_trial(const gh_loan *loan, const item *lent) {
-    const gh_host_tensor *tensor = lent->tensor;
-    if (tensor->care == GH_TUNER_RESETS || !is_read(loan, lent)) return NULL;
-    if (tensor->care == GH_TUNER_ZEROES_UNWRITTEN)
-        return gh_fail(GH_UNINITIALIZED,
-                       "the kernel reads \"%s\", which only reset_to_zero has written: Triton does that for the call "
-                       "that tunes, and for no later one",
-                       tensor->name);
-    uint64_t bytes = lent->end - lent->begin;
-    // A kernel may read back its own output, but cannot depend on what a new tensor held.
-    if (!lent->saved || gh_loan_is_poison(lent->saved, bytes) || memcmp(lent->saved, tensor->data, bytes) == 0)
-        return NULL;
-    return gh_fail(GH_INVALID_ARGUMENT,
-                   "the kernel reads and changes \"%s\", so on a GPU each run of the autotuner starts from what the "
-                   "last one left: name it in restore_value or reset_to_zero",
-                   tensor->name);
+static gh_status doubt(const gh_loan *loan, const item *lent, gh_report *report) {
+    report->buffer = gh_copy_string(lent->tensor->name);
+    return gh_doubt(loan->device->runtime, report);
 }
 
 static gh_status judge_trial(const gh_loan *loan) {
     GH_EACH (lent, &loan->lent) {
-        gh_report *doubt = doubt_of_trial(loan, *lent);
-        if (!doubt) continue;
-        doubt->buffer = gh_copy_string((*lent)->tensor->name);
-        GH_RETURN_IF_FAILED(gh_doubt(loan->device->runtime, doubt));
+        const gh_host_tensor *tensor = (*lent)->tensor;
+        uint64_t bytes = (*lent)->end - (*lent)->begin;
+        bool *was_read = reads_of(*lent);
+        if (!was_read || tensor->tuner == GH_TUNER_IGNORES) continue;
+        if (tensor->tuner == GH_TUNER_ZEROES_UNWRITTEN && memchr(was_read, true, bytes))
+            GH_RETURN_IF_FAILED(
+                doubt(loan, *lent,
+                      gh_fail(GH_UNINITIALIZED,
+                              "the kernel reads \"%s\", which only reset_to_zero has written: Triton does "
+                              "that for the call that tunes, and for no later one",
+                              tensor->name)));
+        memset(was_read, false, bytes); // these bytes are put back, under whatever other name the kernel has them
+    }
+    GH_EACH (lent, &loan->lent) {
+        if (!changed_what_it_read(*lent)) continue;
+        return doubt(
+            loan, *lent,
+            gh_fail(GH_INVALID_ARGUMENT,
+                    "the kernel reads and changes \"%s\", so on a GPU each run of the autotuner starts from what "
+                    "the last one left: name it in restore_value or reset_to_zero",
+                    (*lent)->tensor->name));
     }
     return NULL;
 }
@@ -297,14 +313,18 @@ gh_status gh_loan_launch(gh_loan *loan, gh_kernel *kernel, const gh_launch_shape
     GH_EACH (lent, &loan->lent) {
         // A pointer in a table may be to the same memory as an argument that is only read.
         bool may_be_followed = loan->tables.count && !(*lent)->tensor->is_read_only;
-        if (status) break;
-        (*lent)->use = may_be_followed ? PTX_ESCAPES : use_of(*lent, kernel, arguments, count);
-        status = prepare(*lent, is_trial);
+        if (!status)
+            status = prepare(*lent, may_be_followed ? PTX_ESCAPES : use_of(*lent, kernel, arguments, count), is_trial);
+        if (!status && is_trial) status = note_reads(*lent);
     }
     if (is_trial) change_tables(loan, to_device);
     if (!status) status = gh_stream_launch(stream, kernel, shape, arguments, count);
     status = gh_first_failure(status, gh_check_all(loan->device->runtime));
-    return status || !is_trial ? status : judge_trial(loan);
+    if (status || !is_trial) return status;
+    change_tables(loan, to_host);
+    status = judge_trial(loan);
+    change_tables(loan, to_device);
+    return status;
 }
 
 void gh_loan_end(gh_loan *loan) {

@@ -15,11 +15,11 @@
 typedef struct gh_loan gh_loan;
 
 // What the client's autotuner does with a tensor on a GPU, where nothing undoes a trial.
-typedef enum gh_tuner_care {
+typedef enum gh_tuner_action {
     GH_TUNER_RESETS,           // it puts it back between candidates, or it may
     GH_TUNER_IGNORES,          // each candidate gets what the one before it left
     GH_TUNER_ZEROES_UNWRITTEN, // nothing else had written it, and a call that does not tune leaves it so
-} gh_tuner_care;
+} gh_tuner_action;
 
 // The extent of a tensor: from its lowest element to its highest.
 typedef struct gh_host_tensor {
@@ -29,7 +29,7 @@ typedef struct gh_host_tensor {
     const char *name;
     bool is_argument; // any other is lent only if a pointer leads to it
     bool is_read_only;
-    gh_tuner_care care; // in a trial
+    gh_tuner_action tuner; // in a trial
 } gh_host_tensor;
 
 typedef struct gh_loan_request {
@@ -45,7 +45,7 @@ typedef struct gh_loan_request {
 
 // Makes host memory undefined for later loans. It starts at a multiple of 4.
 void gh_loan_poison(void *data, size_t bytes);
-// Whether it has a whole word, and all such words are still undefined.
+// Whether it has at least two bytes, and all are still as gh_loan_poison left them.
 bool gh_loan_is_poison(const void *data, size_t bytes);
 
 // Fails with GH_UNSUPPORTED unless the device is the emulator with its bounds check.

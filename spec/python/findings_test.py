@@ -10,6 +10,7 @@ import torch
 import triton
 import triton.language as tl
 from kernels import copy, divide, increment, line_of, read_at
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 
 def over_read(size=30):
@@ -196,6 +197,42 @@ def test_tuning_that_leaves_no_trace_is_silent():
     assert y[0] == 3
     tuned(add_to, reset_to_zero=["y"])[grid(64)](x, y)
     assert y[0] == 1
+
+
+def test_tuning_is_judged_by_bytes_and_not_by_parameters():
+    x = torch.ones(96)
+    tuned(double, restore_value=["x"])[grid(64)](x, x)
+    with pytest.warns(gpuharness.Doubt, match='changes "y"'):
+        tuned(add_to)[grid(64)](torch.ones(64), x[32:])
+
+    @triton.jit
+    def evens_to_odds(x, BLOCK: tl.constexpr):
+        i = 2 * tl.arange(0, BLOCK)
+        tl.store(x + i + 1, tl.load(x + i) + 1)
+
+    tuned(evens_to_odds)[(1,)](torch.zeros(128))
+
+
+def test_reading_back_a_new_output_is_no_doubt_at_any_alignment():
+    @triton.jit
+    def read_back(y, BLOCK: tl.constexpr):
+        i = tl.arange(0, 128)
+        tl.store(y + i, i)
+        tl.debug_barrier()
+        tl.store(y + i, tl.load(y + i, volatile=True) + 1)
+
+    y = torch.empty(129, dtype=torch.half, device="cuda")[1:]
+    tuned(read_back)[(1,)](y)
+    assert y[31] == 32
+
+
+def test_an_update_through_a_descriptor_is_a_doubt():
+    @triton.jit
+    def add_one(tile, BLOCK: tl.constexpr):
+        tile.store([0, 0], tile.load([0, 0]) + 1)
+
+    with gpuharness.emulate("sm_90a"), pytest.warns(gpuharness.Doubt, match='changes "tile"'):
+        tuned(add_one)[(1,)](TensorDescriptor.from_tensor(torch.ones(16, 16), [16, 16]))
 
 
 def test_an_accumulator_that_only_the_tuning_call_clears_is_a_doubt():

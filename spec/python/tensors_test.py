@@ -186,7 +186,8 @@ def test_assembly_follows_a_pointer_in_each_trial():
 
     x = ramp(1)
     table = table_of(x)
-    add_one[(1,)](table)
+    with pytest.warns(gpuharness.Doubt, match="reads and changes"):
+        add_one[(1,)](table)
     assert x.item() == 32 and table.item() == x.data_ptr()  # once for each thread
 
 

@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
     unwritten: frozenset[str]
     on_trial: Any = None
 
-    def care_for(self, name: str) -> int:
+    def action_on(self, name: str) -> int:
         tuner = self.tuner
         if self.on_trial.pre_hook or tuner.user_defined_pre_hook or tuner.user_defined_post_hook:
             return _native.TUNER_RESETS
@@ -146,7 +146,7 @@ class Launcher:
         tuning = candidate.get()
         if tuning and tuning.on_trial:
             for tensor in call.tensors:
-                tensor.care = tuning.care_for(os.fsdecode(tensor.name))
+                tensor.tuner = tuning.action_on(os.fsdecode(tensor.name))
         config = tuning and (tuning.on_trial or getattr(tuning.tuner, "best_config", None))
         request = _native.Request(
             kernel=os.fsencode(path),

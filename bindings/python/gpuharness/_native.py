@@ -27,7 +27,7 @@ class Tensor(ctypes.Structure):
         ("type", c_char_p),
         ("name", c_char_p),
         ("is_read_only", c_bool),
-        ("care", c_int),
+        ("tuner", c_int),
     ]
 
 

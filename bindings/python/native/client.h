@@ -31,7 +31,7 @@ typedef struct gh_python_tensor {
     uint64_t count;
     const char *type, *name;
     bool is_read_only;
-    int care; // a gh_tuner_care
+    int tuner; // a gh_tuner_action
 } gh_python_tensor;
 
 typedef enum gh_python_kind {

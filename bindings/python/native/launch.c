@@ -59,7 +59,7 @@ static gh_status read_tensors(call *self) {
                                             .count = given->count,
                                             .name = given->name,
                                             .is_read_only = given->is_read_only,
-                                            .care = (gh_tuner_care)given->care};
+                                            .tuner = (gh_tuner_action)given->tuner};
         GH_RETURN_IF_FAILED(find_type(given->type, &self->tensors[i].type));
     }
     return NULL;

@@ -18,8 +18,15 @@ static void guard_mapped(gh_reach *reach, gh_view view, uint8_t use) {
     if (use & (PTX_WRITES | PTX_UPDATES)) reach->is_left_out |= !gh_admit_mapped_access(view, GH_WRITE, label);
 }
 
+static void mark_read(bool *was_read, const gh_touch *touch) {
+    GH_ASSERT(touch->end <= touch->identity->bytes);
+    for (uint64_t i = 0; i < touch->end - touch->begin; i++)
+        was_read[touch->begin + i] |= !touch->bits || touch->bits[i / 8] >> i % 8 & 1;
+}
+
 void gh_reach_touched(const gh_op *op, const gh_touch *touch) {
     gh_storage *storage = touch->identity->owner;
+    if (storage && storage->was_read && touch->access != GH_WRITE) mark_read(storage->was_read, touch);
     if (!storage || !gh_is_mapped(storage) || storage->guarded == op->label.serial) return;
     gh_view view = {storage, 0, touch->end - touch->begin, GH_U8, NULL};
     if (!gh_admit_mapped_access(view, touch->access, &op->label)) storage->guarded = op->label.serial;

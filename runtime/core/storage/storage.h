@@ -82,6 +82,7 @@ struct gh_storage {
     struct gh_address_range *ranges; // its entries in the index of addresses
     gh_slice *slices;                // a list
     gh_map slices_by_key;
+    bool *was_read; // NULL, or for each byte whether a kernel has read or updated it; whoever sets this frees it
     gh_partition *partition;    // NULL unless a program has suballocated it
     bool is_freed;              // the client has freed it, though the memory may not have gone yet
     bool is_freed_in_order;     // by a stream
